@@ -1,0 +1,39 @@
+PYTHON ?= python3
+BIN := .venv/bin
+
+.PHONY: demo test test-full lint bench docs
+
+demo: .venv/.base
+	$(BIN)/pliant demo
+
+test: .venv/.dev
+	$(BIN)/pytest
+
+test-full: .venv/.dev
+	$(BIN)/pytest -m ""
+
+lint: .venv/.dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/.bench
+	$(BIN)/python -m benchmarks.indexing
+	$(BIN)/python -m benchmarks.startup
+	$(BIN)/python -m benchmarks.memory
+
+docs: .venv/.dev
+	$(BIN)/python -m typer pliant._cli.app utils docs --name pliant --title "Command reference" --output docs/cli.md
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Pliant needs Python 3.11 or newer: run make PYTHON=python3.11")'
+	$(PYTHON) -m venv .venv
+
+.venv/.base: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --no-compile -e .
+	@touch $@
+
+.venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --no-compile -e '.[$*]'
+	@touch $@ .venv/.base

@@ -1,0 +1,33 @@
+"""Find and label images by composing concepts in a vision-language model's embedding space.
+
+The names in ``__all__`` are the whole public interface. They load on first use, so that
+``import pliant`` costs nothing.
+"""
+
+from importlib import import_module as _import_module
+from typing import TYPE_CHECKING as _TYPE_CHECKING
+
+if _TYPE_CHECKING:
+    from pliant._base.errors import PliantError
+    from pliant._collection import Collection
+    from pliant._search.hits import Hits
+
+__all__ = ["Collection", "Hits", "PliantError"]
+
+_HOMES = {
+    "Collection": "pliant._collection",
+    "Hits": "pliant._search.hits",
+    "PliantError": "pliant._base.errors",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name == "__version__":
+        return _import_module("importlib.metadata").version("pliant")
+    if name not in _HOMES:
+        raise AttributeError(f"module 'pliant' has no attribute {name!r}")
+    return getattr(_import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

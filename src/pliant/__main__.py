@@ -1,0 +1,3 @@
+from pliant._cli import main
+
+main()

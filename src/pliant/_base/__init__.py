@@ -1,0 +1,1 @@
+"""What every layer needs: errors, file handling, text folding and unit vectors."""

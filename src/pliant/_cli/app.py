@@ -1,0 +1,33 @@
+"""The list of commands."""
+
+from typing import Annotated
+
+import typer
+
+import pliant
+from pliant._cli import demo, describe, index, search, vectors
+
+app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        print(f"pliant {pliant.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Find and label images by composing concepts."""
+
+
+app.command()(demo.demo)
+app.command()(index.index)
+app.command()(search.search)
+app.command()(describe.info)
+app.command("import")(vectors.import_vectors)
+app.command()(vectors.export)
+app.command()(index.forget)
+app.command()(describe.models)

@@ -1,0 +1,99 @@
+"""Writing to the terminal. Nothing here reads markup, so users' text stays text."""
+
+import json
+import logging
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+from pathlib import Path
+
+from rich.console import Console
+
+from pliant._base.files import writing
+from pliant._base.text import printable
+from pliant._indexing.report import Progress
+from pliant._output.tables import Cell, csv_text, terminal_table
+
+_LOG_EVERY = 15.0  # seconds between progress lines where there is no terminal
+
+
+def say(line: str = "") -> None:
+    print(printable(line))
+
+
+def tell(line: str) -> None:
+    print(printable(line), file=sys.stderr, flush=True)
+
+
+def show_json(value: object) -> None:
+    print(json.dumps(value, indent=2, allow_nan=False))
+
+
+def show_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], decimals: int = 4) -> None:
+    console = Console(width=None if sys.stdout.isatty() else 10_000, highlight=False)
+    with console.capture() as captured:
+        console.print(terminal_table(header, rows, decimals))
+    print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def save_csv(target: Path, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
+    """To standard output if `target` is '-'. A file gets the mark by which Excel knows UTF-8."""
+    text = csv_text(header, rows)
+    if str(target) == "-":
+        sys.stdout.write(text)
+    else:
+        with writing(target) as file:
+            file.write(text.encode("ascii" if text.isascii() else "utf-8-sig"))
+
+
+class Notices(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        tell(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+
+
+@contextmanager
+def progress_display() -> Iterator[Progress]:
+    """A bar with the time left on a terminal; elsewhere, a line now and then."""
+    if not sys.stderr.isatty():
+        yield _progress_lines()
+        return
+    from rich import progress as bars
+
+    columns = (
+        "{task.description}",
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+        "left",
+    )
+    display = bars.Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=4)
+    tasks: dict[str, bars.TaskID] = {}
+
+    def update(stage: str, done: int, total: int) -> None:
+        if stage not in tasks:
+            display.start()
+            tasks[stage] = display.add_task(stage, total=total)
+        display.update(tasks[stage], completed=done, visible=done < total)
+
+    try:
+        yield update
+    finally:
+        display.stop()
+
+
+def _progress_lines() -> Progress:
+    starts: dict[str, tuple[float, int]] = {}
+    told = time.monotonic()
+
+    def update(stage: str, done: int, total: int) -> None:
+        nonlocal told
+        now = time.monotonic()
+        began, first = starts.setdefault(stage, (now, done))
+        if now - max(told, began) >= _LOG_EVERY and first < done < total:
+            left = timedelta(seconds=round((now - began) * (total - done) / (done - first)))
+            tell(f"{stage}: {done:,} of {total:,}, {left} left")
+            told = now
+
+    return update

@@ -1,0 +1,34 @@
+"""`pliant demo`."""
+
+import shlex
+import shutil
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pliant._cli.console import progress_display, say, show_table, tell
+from pliant._demo.tour import run_demo
+
+
+def demo(
+    folder: Annotated[Path, typer.Argument(metavar="[DIR]", help="Where to put what the demo makes.")] = Path(
+        "pliant-demo"
+    ),
+) -> None:
+    """Draw a small sample, index it with the real model, and try some edits."""
+    tell("Drawing coloured symbols and indexing them. The first run downloads the model (0.8 GB).")
+    with progress_display() as progress:
+        tour = run_demo(folder, progress)
+    rows = [
+        [edit.like, edit.minus, edit.plus, edit.hits.ids[0], f"{edit.right} of {len(edit.hits)}"] for edit in tour.edits
+    ]
+    show_table(["like", "minus", "plus", "best hit", "as asked"], rows)
+    program = "pliant" if shutil.which("pliant") else shlex.quote(str(Path(sys.executable).with_name("pliant")))
+    say()
+    say(f"Indexed {tour.images} drawings. The edits are pictured in {tour.sheet}. Try another:")
+    say(f"  {program} search -c {shlex.quote(str(tour.collection))} --like red-heart-1.png --minus red --plus blue")
+    say("Then your own images:")
+    say(f"  {program} index ~/Pictures -c pictures.pliant")
+    say(f"  {program} search -c pictures.pliant --like PHOTO.jpg --minus day --plus night --sheet hits.png")

@@ -1,0 +1,47 @@
+"""`pliant info` and `pliant models`."""
+
+from pliant._base.errors import listing
+from pliant._cli.console import say, show_json, show_table
+from pliant._cli.options import AsJson, CollectionPath
+from pliant._collection import Collection
+from pliant._encoders.registry import DEFAULT_MODEL, MODELS
+
+
+def info(collection: CollectionPath, as_json: AsJson = False) -> None:
+    """Describe a collection: its model, sources and labels."""
+    about = Collection.open(collection).info()
+    if as_json:
+        show_json(about)
+        return
+    say(f"Collection  {about['path']} (format {about['format']})")
+    say(f"Items       {about['items']:,}")
+    model = [about["model"], f"{about['dimensions'] or 'unknown'} dimensions"]
+    if steps := about["preprocessing"]:
+        model.append(f"{steps['size']} px ({steps['fit']}, {steps['resample']})")
+    say(f"Model       {', '.join(model)}")
+    for source in about["sources"]:
+        prefix = f", ids begin with {source['id_prefix']}" if source["id_prefix"] else ""
+        absent = "" if source["present"] else " (absent now)"
+        say(f"Source      {source['name']}: {source['files']:,} files in {source['folder']}{absent}{prefix}")
+    for factor, counts in about["labels"].items():
+        say(f"Labels      {factor}: {len(counts):,} values on {sum(counts.values()):,} items: {listing(counts, 6)}")
+
+
+def models(as_json: AsJson = False) -> None:
+    """List the registered models, and which have been run with their real weights."""
+    if as_json:
+        fields = ("name", "title", "library", "architecture", "weights", "file", "dim", "verified")
+        show_json([{field: getattr(spec, field) for field in fields} for spec in MODELS.values()])
+        return
+    rows = [
+        [spec.name, spec.title, spec.dim, "real weights" if spec.verified else "a stand-in only"]
+        for spec in MODELS.values()
+    ]
+    show_table(["name", "model", "dimensions", "tested with"], rows)
+    say()
+    say(f"The default is {DEFAULT_MODEL}. The others need the open-clip extra.")
+    say("A stand-in is a tiny checkpoint of the same format. --model also takes:")
+    say("  ORG/NAME, or a folder       a transformers model")
+    say("  ARCH:TAG, ARCH:FILE         an open_clip model, as in ViT-B-16:laion2b_s34b_b88k")
+    say("  hf-hub:ORG/NAME, a folder   an open_clip model with its own configuration")
+    say("  external:NAME               vectors that you import, from any model")

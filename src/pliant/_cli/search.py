@@ -1,0 +1,129 @@
+"""`pliant search`."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pliant._base.errors import PliantError
+from pliant._base.text import fold_header
+from pliant._cli.console import save_csv, say, show_json, show_table, tell
+from pliant._cli.options import AsJson, CollectionPath, RuntimeName
+from pliant._collection import Collection
+from pliant._output.contact_sheet import MAX_HITS, Strip, Tile, sheet_format, write_contact_sheet
+from pliant._output.tables import hit_rows
+from pliant._search.hits import Hits
+from pliant._search.methods import METHOD_NAMES
+from pliant._search.query import ALPHA, positive
+
+Texts = list[str] | None
+
+
+def search(
+    collection: CollectionPath,
+    text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="Words to look for; the same as --plus.")] = None,
+    like: Annotated[Texts, typer.Option(metavar="ID_OR_FILE", help="An example image. Repeatable.")] = None,
+    unlike: Annotated[Texts, typer.Option(metavar="ID_OR_FILE", help="A counter-example. Repeatable.")] = None,
+    minus: Annotated[
+        Texts, typer.Option(metavar="TEXT", help="Words to take away; water::2 weights them. Repeatable.")
+    ] = None,
+    plus: Annotated[
+        Texts, typer.Option(metavar="TEXT", help="Words to add; runway::2 weights them. Repeatable.")
+    ] = None,
+    method: Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(METHOD_NAMES)}.")] = "auto",
+    alpha: Annotated[float, typer.Option(metavar="NUMBER", help="How strongly the words move the example.")] = ALPHA,
+    template: Annotated[
+        Texts, typer.Option(metavar="TEXT", help="A prompt such as 'a photo of {}'. Several are averaged.")
+    ] = None,
+    where: Annotated[
+        Texts, typer.Option(metavar="FACTOR=VALUE", help="Only images with this label. Repeatable.")
+    ] = None,
+    path: Annotated[
+        Texts,
+        typer.Option(metavar="PATTERN", help="Only ids in this folder, or matching * and ?. Repeatable."),
+    ] = None,
+    k: Annotated[
+        int | None, typer.Option("-k", metavar="N", help="The most hits: 10, or all with --min-score.")
+    ] = None,
+    min_score: Annotated[
+        float | None, typer.Option(metavar="NUMBER", help="Only hits that score at least this.")
+    ] = None,
+    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the hits as CSV; - prints them.")] = None,
+    sheet: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw a contact sheet: .png, .jpg or .webp.")
+    ] = None,
+    runtime: RuntimeName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Find images by example, by words, or by an example edited with words."""
+    if as_json and str(csv) == "-":
+        raise PliantError("--json and --csv - would both print. Give --csv a file.")
+    if sheet:
+        sheet_format(sheet)
+    opened = Collection.open(collection, runtime=runtime)
+    plus = ([] if text is None else [text]) + (plus or [])
+    examples = {"like": [_example(opened, name) for name in like or []]}
+    examples["unlike"] = [_example(opened, name) for name in unlike or []]
+    hits = opened.search(
+        like=[example for example, _ in examples["like"]],
+        unlike=[example for example, _ in examples["unlike"]],
+        minus=_weighted(minus or []),
+        plus=_weighted(plus),
+        k=k,
+        method=method,
+        alpha=alpha,
+        templates=template,
+        where=parse_where(where),
+        path=path,
+        min_score=min_score,
+    )
+    for note in hits.notes:
+        tell(note)
+    if sheet:
+        tiles = [Tile(file, side, str(example)) for side in examples for example, file in examples[side]]
+        words = [*(f"− {word}" for word in minus or []), *(f"+ {word}" for word in plus)]
+        heading = f"{'  '.join([*(like or []), *words])}    ({_summary(hits)})"
+        write_contact_sheet(sheet, [Strip(heading, tiles, hits)])
+        tell(f"Drew {sheet}" + (f", with the first {MAX_HITS} hits." if len(hits) > MAX_HITS else "."))
+    if csv:
+        save_csv(csv, *hit_rows(hits))
+    if as_json:
+        show_json(hits.to_dict())
+    elif str(csv) != "-":
+        if len(hits):
+            show_table(*hit_rows(hits))
+            say()
+        say(f"{len(hits):,} hit{'s' * (len(hits) != 1)}; {_summary(hits)}")
+
+
+def parse_where(conditions: Texts) -> dict[str, list[str]]:
+    where: dict[str, list[str]] = {}
+    for condition in conditions or []:
+        factor, equals, value = condition.partition("=")
+        if not equals:
+            raise PliantError(f"--where takes FACTOR=VALUE, as in class=runway, not {condition!r}.")
+        where.setdefault(fold_header(factor), []).append(value)
+    return where
+
+
+def _summary(hits: Hits) -> str:
+    return f"method {hits.method}" + ("" if hits.entanglement is None else f", entanglement {hits.entanglement:.2f}")
+
+
+def _example(collection: Collection, name: str) -> tuple[str | Path, Path | None]:
+    """An id if the collection has it, else a file if there is one; and where its picture is."""
+    with collection._database.reading() as reader:
+        if (item := reader.find(name)) is not None:
+            return name, reader.describe([item])[0].path
+    file = Path(name)
+    return (file, file) if name and (file.is_absolute() or os.path.exists(name)) else (name, None)  # noqa: PTH110
+
+
+def _weighted(terms: list[str]) -> dict[str, float]:
+    weights: dict[str, float] = {}
+    for term in terms:
+        words, marker, weight = term.rpartition("::")
+        words = words if marker else term
+        weights[words] = weights.get(words, 0) + (positive(weight, f"The weight in {term!r}") if marker else 1)
+    return weights

@@ -1,0 +1,94 @@
+"""Builds `Towers` from an open_clip tag, repository, folder or checkpoint."""
+
+from typing import Any, Literal
+
+import open_clip
+import tokenizers
+from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+from pliant._base.errors import PliantError, unknown
+from pliant._base.model import Preprocess
+from pliant._encoders.load_transformers import portable_tokenizer
+from pliant._encoders.registry import ModelSpec
+from pliant._encoders.tokenizer import PortableTokenizer
+from pliant._encoders.towers import ImageTower, TextTower, Towers, logit_scale_of
+
+_FITS: dict[str, Literal["squash", "crop", "pad"]] = {
+    "squash": "squash",
+    "shortest": "crop",
+    "longest": "pad",
+}
+_CLEANING = {
+    "_clean_lower": ["repair", "spaces", "lower"],
+    "_clean_whitespace": ["repair", "spaces"],
+    "_clean_canonicalize": ["repair", "underscores", "punctuation", "lower", "spaces"],
+}
+
+
+def load(spec: ModelSpec) -> Towers:
+    model = open_clip.create_model(spec.architecture, require_pretrained=True, weights_only=True, **_weights(spec))
+    tokenizer = open_clip.get_tokenizer(spec.architecture)
+    config = open_clip.get_model_preprocess_cfg(model)
+    sides = set(config["size"]) if isinstance(config["size"], tuple | list) else {config["size"]}
+    if len(sides) > 1 or config["fill_color"]:
+        raise PliantError(f"{spec.name} prepares images in a way that Pliant does not support.")
+    side = sides.pop()
+    steps = Preprocess(
+        side,
+        _FITS[config["resize_mode"]],
+        side,
+        config["interpolation"],
+        tuple(config["mean"]),
+        tuple(config["std"]),
+    )
+    return Towers(
+        name=spec.name,
+        image=ImageTower(model, lambda pixels: model.encode_image(pixels), steps),
+        text=TextTower(model, lambda tokens, mask: model.encode_text(tokens), tokenizer.pad_token_id or 0),
+        preprocess=steps,
+        context=tokenizer.context_length,
+        logit_scale=logit_scale_of(model),
+        tokenize=lambda text: tokenizer.encode(text, add_special_tokens=True),
+        portable=_portable(tokenizer),
+    )
+
+
+def _weights(spec: ModelSpec) -> dict[str, Any]:
+    """The arguments of `create_model` that choose the weights and their activation."""
+    if not spec.weights:  # hf-hub: and local-dir: names carry their own configuration
+        return {}
+    if spec.architecture not in open_clip.list_models():
+        raise unknown("open_clip architecture", spec.architecture, open_clip.list_models())
+    if spec.file:
+        cached = try_to_load_from_cache(spec.weights, spec.file)
+        return {"pretrained": cached if isinstance(cached, str) else hf_hub_download(spec.weights, spec.file)}
+    if spec.local:
+        return {"pretrained": spec.weights}
+    tag = open_clip.get_pretrained_cfg(spec.architecture, spec.weights)
+    if not tag:
+        tags = open_clip.list_pretrained_tags_by_model(spec.architecture)
+        raise unknown(f"checkpoint file or {spec.architecture} tag", spec.weights, tags)
+    # Given the wrong activation for a tag, open_clip only warns, and the embeddings are wrong.
+    return {"pretrained": spec.weights, "quick_gelu": tag.get("quick_gelu", False)}
+
+
+def _portable(tokenizer: Any) -> PortableTokenizer | None:
+    cleaning = _CLEANING.get(tokenizer.clean_fn.__name__)
+    if cleaning is None:
+        return None
+    if not isinstance(tokenizer, open_clip.tokenizer.SimpleTokenizer):
+        return portable_tokenizer(getattr(tokenizer, "tokenizer", None), cleaning)
+    merges = sorted(tokenizer.bpe_ranks, key=tokenizer.bpe_ranks.get)
+    bpe = tokenizers.Tokenizer(tokenizers.models.BPE(tokenizer.encoder, merges, end_of_word_suffix="</w>"))
+    words = tokenizers.Regex(f"(?i){tokenizer.pat.pattern}")
+    bpe.pre_tokenizer = tokenizers.pre_tokenizers.Sequence(
+        [
+            tokenizers.pre_tokenizers.Split(words, "removed", invert=True),
+            tokenizers.pre_tokenizers.ByteLevel(add_prefix_space=False, use_regex=False),
+        ]
+    )
+    bpe.post_processor = tokenizers.processors.TemplateProcessing(
+        single="start $A end",
+        special_tokens=[("start", tokenizer.sot_token_id), ("end", tokenizer.eot_token_id)],
+    )
+    return PortableTokenizer("tokenizers", bpe.to_str().encode(), cleaning)

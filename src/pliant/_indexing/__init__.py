@@ -1,0 +1,1 @@
+"""From files, or vectors made elsewhere, to a collection's items."""

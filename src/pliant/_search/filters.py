@@ -1,0 +1,59 @@
+"""Which items a search may return."""
+
+import unicodedata
+from collections.abc import Iterable, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pliant._base.errors import PliantError, unknown
+from pliant._base.text import fold_header, fold_label, printable
+from pliant._base.vectors import Ints
+from pliant._store.reader import Reader
+from pliant._store.scan import Scan
+
+Where = Mapping[str, str | Iterable[str]] | None
+Paths = str | Iterable[str] | None
+
+
+def allowed(reader: Reader, scan: Scan, where: Where, paths: Paths) -> NDArray[np.bool_]:
+    """True for items that have one of the given values of every factor, and match one of the paths."""
+    groups = [_labelled(reader, factor, values) for factor, values in (where or {}).items()]
+    if patterns := _listed(paths):
+        groups.append([_matching(reader, pattern) for pattern in patterns])
+    mask = np.ones(len(scan.items), dtype=bool)
+    for alternatives in groups:
+        chosen = np.zeros_like(mask)
+        for items in alternatives:
+            chosen[scan.places(items)] = True
+        mask &= chosen
+    return mask
+
+
+def _listed(values: Paths) -> list[str]:
+    if values is None:
+        return []
+    listed = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+    return [printable(str(value)) for value in listed]
+
+
+def _labelled(reader: Reader, factor: str, values: str | Iterable[str]) -> list[Ints]:
+    name, found = fold_header(printable(factor)), []
+    for value in _listed(values):
+        found.append(reader.items_labelled(name, fold_label(value)))
+        if not len(found[-1]):
+            counts = reader.label_counts()
+            raise unknown(name, value, counts[name]) if name in counts else unknown("factor", factor, counts)
+    return found
+
+
+def _matching(reader: Reader, pattern: str) -> Ints:
+    """A pattern is an id, a folder or a source's prefix; `*` and `?` are wildcards, and nothing else is."""
+    glob = pattern.replace("\\", "/").removeprefix("./").rstrip("/").replace("[", "[[]")
+    forms = {unicodedata.normalize("NFC", glob), unicodedata.normalize("NFD", glob)}
+    below = "*" if glob.endswith(":") else "/*"
+    items = reader.items_matching([form + ending for form in forms for ending in ("", below)])
+    if not len(items):
+        example = reader.value("SELECT key FROM items")
+        raise PliantError(f"No id matches the path {pattern!r}. The collection's ids look like {example!r}.")
+    return items

@@ -1,0 +1,31 @@
+"""From scores to the best places."""
+
+import math
+from numbers import Integral, Real
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pliant._base.errors import PliantError
+from pliant._base.vectors import Floats, Ints
+
+DEFAULT_K = 10
+
+
+def check_limits(k: int | None, min_score: float | None) -> int | None:
+    """How many hits are wanted: ten unless told, or with a `min_score` all that reach it."""
+    if k is not None and (not isinstance(k, Integral) or k < 1):
+        raise PliantError(f"k must be a whole number from 1 up, not {k!r}.")
+    if min_score is not None and (not isinstance(min_score, Real) or math.isnan(min_score)):
+        raise PliantError(f"The least score must be a number, not {min_score!r}.")
+    return DEFAULT_K if k is None and min_score is None else k
+
+
+def best(scores: Floats, mask: NDArray[np.bool_], k: int | None) -> Ints:
+    """The places of the `k` highest scores under `mask`, or of all. Ties go to the earlier place."""
+    if k is not None and k < len(scores):
+        eligible = np.where(mask, scores, -np.inf)
+        eligible.partition(-k)
+        mask = mask & (scores >= eligible[-k])
+    places = np.flatnonzero(mask)
+    return places[np.argsort(-scores[places], kind="stable")[:k]]

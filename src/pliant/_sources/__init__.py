@@ -1,0 +1,1 @@
+"""Reading what users bring: folders, images, tables and vector files."""

@@ -1,0 +1,141 @@
+"""The questions that can be asked of a collection's database."""
+
+import json
+import sqlite3
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pliant._base.model import ModelCard
+from pliant._base.vectors import Floats, Ints
+
+VECTOR_TYPE = np.dtype("<f4")
+
+
+@dataclass(frozen=True)
+class Source:
+    id: int
+    name: str
+    folder: Path
+    prefix: str
+
+
+@dataclass(frozen=True)
+class Item:
+    id: str
+    path: Path | None
+    labels: dict[str, str]
+
+
+class Reader:
+    """Items are named by row number here; what users call an id is an item's key."""
+
+    def __init__(self, db: sqlite3.Connection) -> None:
+        self.db = db
+
+    def value(self, sql: str, *parameters: object) -> Any:
+        """The first column of the first row, or None."""
+        row = self.db.execute(sql, parameters).fetchone()
+        return row and row[0]
+
+    def meta(self, key: str) -> Any:
+        return json.loads(self.value("SELECT value FROM meta WHERE key = ?", key) or "null")
+
+    def card(self) -> ModelCard:
+        return ModelCard.from_dict(self.meta("model"))
+
+    def count(self) -> int:
+        return self.value("SELECT count(*) FROM items")
+
+    def keys(self) -> list[str]:
+        return [key for (key,) in self.db.execute("SELECT key FROM items ORDER BY id")]
+
+    def sources(self) -> list[Source]:
+        rows = self.db.execute("SELECT id, name, folder, prefix FROM sources ORDER BY id")
+        return [Source(number, name, Path(folder), prefix) for number, name, folder, prefix in rows]
+
+    def count_files(self, source: Source) -> int:
+        return self.value("SELECT count(*) FROM files WHERE source = ?", source.id)
+
+    def sample_files(self, source: Source, count: int) -> list[tuple[str, bytes]]:
+        """The path and hash of some files. Ordering by hash spreads them over the source."""
+        sql = "SELECT path, sha256 FROM files WHERE source = ? ORDER BY sha256 LIMIT ?"
+        return self.db.execute(sql, (source.id, count)).fetchall()
+
+    def item(self, key: str) -> int | None:
+        return self.value("SELECT id FROM items WHERE key = ?", key)
+
+    def find(self, key: str) -> int | None:
+        """The item with this key, or with it as another system would spell it."""
+        key = key.encode(errors="replace").decode()
+        for spelling in (key, key.replace("\\", "/").removeprefix("./")):
+            for form in (
+                spelling,
+                unicodedata.normalize("NFC", spelling),
+                unicodedata.normalize("NFD", spelling),
+            ):
+                if (item := self.item(form)) is not None:
+                    return item
+        return None
+
+    def has_file_of_size(self, size: int) -> bool:
+        return bool(self.value("SELECT 1 FROM files WHERE size = ?", size))
+
+    def items_with_content(self, size: int, sha256: bytes) -> list[int]:
+        """The whole-file items whose file had this content."""
+        sql = "SELECT items.id FROM files JOIN items ON file = files.id WHERE size = ? AND sha256 = ? AND part = ''"
+        return [item for (item,) in self.db.execute(sql, (size, sha256))]
+
+    def vector(self, item: int) -> Floats | None:
+        data = self.value("SELECT data FROM vectors WHERE item = ?", item)
+        return None if data is None else np.frombuffer(data, VECTOR_TYPE)
+
+    def vector_blocks(self, after: int = 0) -> Iterator[tuple[Ints, Floats]]:
+        """Row numbers and vectors of the items past `after`, in order, a block at a time."""
+        cursor = self.db.execute("SELECT item, data FROM vectors WHERE item > ? ORDER BY item", (after,))
+        while rows := cursor.fetchmany(1024):
+            items, blobs = zip(*rows, strict=True)
+            yield np.array(items, "<i8"), np.frombuffer(b"".join(blobs), VECTOR_TYPE).reshape(len(rows), -1)
+
+    def describe(self, items: Iterable[int]) -> list[Item]:
+        described = []
+        for item in items:
+            key, folder, path = self.db.execute(
+                """SELECT key, folder, path FROM items
+                   LEFT JOIN files ON files.id = file LEFT JOIN sources ON sources.id = source
+                   WHERE items.id = ?""",
+                (item,),
+            ).fetchone()
+            labels = self.db.execute("SELECT factor, value FROM item_labels WHERE item = ? ORDER BY 1", (item,))
+            described.append(Item(key, folder and Path(folder, path), dict(labels)))
+        return described
+
+    def label_counts(self) -> dict[str, dict[str, int]]:
+        """For each factor, how many items have each value."""
+        counts: dict[str, dict[str, int]] = {}
+        for factor, value, count in self.db.execute("SELECT factor, value, count(*) FROM item_labels GROUP BY 1, 2"):
+            counts.setdefault(factor, {})[value] = count
+        return counts
+
+    def label_columns(self) -> dict[str, list[str | None]]:
+        """For each factor, every item's value in order."""
+        place = {item: row for row, (item,) in enumerate(self.db.execute("SELECT id FROM items ORDER BY id"))}
+        columns: dict[str, list[str | None]] = {}
+        for item, factor, value in self.db.execute("SELECT item, factor, value FROM item_labels"):
+            if factor not in columns:
+                columns[factor] = [None] * len(place)
+            columns[factor][place[item]] = value
+        return dict(sorted(columns.items()))
+
+    def items_labelled(self, factor: str, value: str) -> Ints:
+        return self._items("SELECT item FROM item_labels WHERE factor = ? AND value = ?", (factor, value))
+
+    def items_matching(self, globs: Sequence[str]) -> Ints:
+        return self._items(f"SELECT id FROM items WHERE {' OR '.join(['key GLOB ?'] * len(globs))}", globs)
+
+    def _items(self, sql: str, parameters: Sequence[str]) -> Ints:
+        return np.fromiter((item for (item,) in self.db.execute(sql, parameters)), np.int64)

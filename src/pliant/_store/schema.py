@@ -1,0 +1,69 @@
+"""The tables of a collection. docs/collections.md describes the format."""
+
+FORMAT = 1
+APPLICATION_ID = int.from_bytes(b"PLNT")
+FOLDER_FACTOR = "class"
+
+SCHEMA = f"""
+PRAGMA page_size = 32768;  -- several vectors to a page, so that little space is lost
+PRAGMA application_id = {APPLICATION_ID};
+PRAGMA user_version = {FORMAT};
+
+CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;  -- values are JSON
+
+CREATE TABLE sources (
+    id INTEGER PRIMARY KEY,
+    name TEXT NOT NULL UNIQUE,
+    folder TEXT NOT NULL,
+    prefix TEXT NOT NULL UNIQUE  -- begins the ids of its items
+) STRICT;
+
+CREATE TABLE files (
+    id INTEGER PRIMARY KEY,
+    source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
+    path TEXT NOT NULL,
+    size INTEGER NOT NULL,
+    stamp TEXT NOT NULL,  -- while this and the size are unchanged, the file is not read again
+    sha256 BLOB NOT NULL,
+    UNIQUE (source, path)
+) STRICT;
+CREATE INDEX files_by_content ON files (size, sha256);
+
+CREATE TABLE items (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    key TEXT NOT NULL UNIQUE,  -- what users call the id
+    file INTEGER REFERENCES files ON DELETE CASCADE,  -- NULL for an imported vector
+    part TEXT NOT NULL DEFAULT '',  -- tells the items of one file apart, and ends their keys
+    folder_label TEXT
+) STRICT;
+CREATE INDEX items_by_file ON items (file, part);
+
+CREATE TABLE vectors (
+    item INTEGER PRIMARY KEY REFERENCES items ON DELETE CASCADE,
+    data BLOB NOT NULL  -- a unit vector, little-endian float32
+) STRICT;
+
+-- By key, not by item: labels outlive a file that is away or unreadable for a while.
+CREATE TABLE labels (
+    key TEXT NOT NULL,
+    factor TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (key, factor)
+) STRICT, WITHOUT ROWID;
+
+CREATE VIEW item_labels AS
+    SELECT items.id AS item, factor, value FROM items JOIN labels USING (key)
+    UNION ALL
+    SELECT id, '{FOLDER_FACTOR}', folder_label FROM items
+    WHERE folder_label IS NOT NULL
+      AND NOT EXISTS (SELECT 1 FROM labels WHERE labels.key = items.key AND factor = '{FOLDER_FACTOR}');
+
+-- The epoch changes whenever the vectors change in any way but by growing at the end.
+INSERT INTO meta VALUES ('epoch', json_quote(hex(randomblob(8))));
+CREATE TRIGGER vector_changed AFTER UPDATE ON vectors BEGIN
+    UPDATE meta SET value = json_quote(hex(randomblob(8))) WHERE key = 'epoch';
+END;
+CREATE TRIGGER vector_removed AFTER DELETE ON vectors BEGIN
+    UPDATE meta SET value = json_quote(hex(randomblob(8))) WHERE key = 'epoch';
+END;
+"""
