@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from pliant._cli.console import progress_display, say, show_table, tell
+from pliant._cli.console import progress_display, say, show_table
 from pliant._demo.tour import run_demo
 
 
@@ -18,7 +18,6 @@ def demo(
     ),
 ) -> None:
     """Draw a small sample, index it with the real model, and try some edits."""
-    tell("Drawing coloured symbols and indexing them. The first run downloads the model (0.8 GB).")
     with progress_display() as progress:
         tour = run_demo(folder, progress)
     rows = [

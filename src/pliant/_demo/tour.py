@@ -1,5 +1,6 @@
 """Draws the sample, indexes it with the real model, and edits a few of its pictures."""
 
+import logging
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +46,7 @@ class Tour:
 def run_demo(folder: Path, progress: Progress | None = None) -> Tour:
     if folder.exists() and not (folder / _MARK).exists() and (folder.is_file() or any(folder.iterdir())):
         raise PliantError(f"{folder} holds other things. Give the demo a new or empty folder.")
+    logging.getLogger("pliant").info("Drawing coloured symbols and indexing them. The model is a 0.8 GB download.")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARK).touch()
     images, labels = draw_sample(folder)

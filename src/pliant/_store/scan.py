@@ -52,7 +52,7 @@ class ScanFiles:
         """The vectors exactly as `reader` sees them."""
         epoch, last = reader.meta("epoch"), reader.value("SELECT max(item) FROM vectors") or 0
         held = self._held
-        if held is None or (held.epoch, held.last) != (epoch, last):
+        if held is None or (held.epoch, held.last) != (epoch, last) or not _ends_alike(held, reader):
             held = self._held = self._load(reader, epoch, last)
         return held
 
@@ -97,10 +97,7 @@ class ScanFiles:
             if state.epoch == epoch and _checksum(scan.items, scan.vectors) == state.checksum:
                 count = int(np.searchsorted(scan.items, last, "right"))  # a newer reader may have added more
                 scan = Scan(epoch, scan.items[:count], scan.vectors[:count])
-                # A database restored from a backup can have the same epoch and other vectors.
-                stored = reader.vector(scan.last)
-                usable = count == state.count or scan.last == last
-                if usable and stored is not None and np.array_equal(stored, scan.vectors[-1]):
+                if (count == state.count or scan.last == last) and _ends_alike(scan, reader):
                     return state, scan
         return _State(epoch), None
 
@@ -108,6 +105,12 @@ class ScanFiles:
         items = np.memmap(self._folder / _ITEMS, "<i8", "r", shape=(state.count,))
         vectors = np.memmap(self._folder / _VECTORS, VECTOR_TYPE, "r", shape=(state.count, dim))
         return Scan(state.epoch, np.asarray(items), np.asarray(vectors))
+
+
+def _ends_alike(scan: Scan, reader: Reader) -> bool:
+    """A database restored from a backup can have the same epoch and other vectors."""
+    stored = reader.vector(scan.last)
+    return stored is not None and np.array_equal(stored, scan.vectors[-1])
 
 
 def _append(reader: Reader, after: int, state: _State, files: list[BinaryIO]) -> _State:

@@ -1,0 +1,75 @@
+import os
+import sys
+from dataclasses import dataclass
+
+import pytest
+import tiny_models
+from helpers import DATA, PICTURES, save_picture
+from hypothesis import settings
+
+import pliant
+from pliant._cli import main
+from pliant._encoders.privacy import import_openvino
+
+import_openvino()  # before any test's library can import it with its telemetry on
+
+settings.register_profile("pliant", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("pliant")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def cache(tmp_path_factory):
+    """Every run converts its models afresh, and leaves the user's cache alone."""
+    os.environ["PLIANT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    os.environ.pop("PLIANT_RUNTIME", None)
+
+
+@pytest.fixture(scope="session")
+def data():
+    if not (DATA / "ucm").is_dir():
+        pytest.skip(f"the real data sets are not in {DATA}; set PLIANT_DATA")
+    return DATA
+
+
+@pytest.fixture(scope="session")
+def tiny(tmp_path_factory):
+    return str(tiny_models.write_clip(tmp_path_factory.mktemp("tiny-clip")))
+
+
+@pytest.fixture
+def images(tmp_path):
+    for seed, name in enumerate(PICTURES):
+        save_picture(tmp_path / "images" / name, seed)
+    return tmp_path / "images"
+
+
+@pytest.fixture
+def empty(tmp_path, tiny):
+    return pliant.Collection.create(tmp_path / "c.pliant", model=tiny)
+
+
+@pytest.fixture
+def collection(empty, images):
+    empty.index(images)
+    return empty
+
+
+@dataclass
+class Result:
+    status: int
+    out: str
+    err: str
+
+
+@pytest.fixture
+def cli(monkeypatch, capsys):
+    """Runs the command line in this process."""
+
+    def run(*arguments):
+        capsys.readouterr()
+        monkeypatch.setattr(sys, "argv", ["pliant", *map(str, arguments)])
+        with pytest.raises(SystemExit) as exit_:
+            main()
+        return Result(exit_.value.code, *capsys.readouterr())
+
+    return run

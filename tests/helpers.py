@@ -1,0 +1,66 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+ROOT = Path(__file__).parents[1]
+DATA = Path(os.environ.get("PLIANT_DATA") or ROOT.parent / "shared" / "data")
+PICTURES = ["top.png", "cats/a.png", "cats/b.png", "dogs/a.png", "dogs/c.png", "dogs/café.png"]
+
+
+def picture(seed, size=(48, 40)):
+    """A smooth picture, unlike that of any other seed."""
+    blocks = np.random.default_rng(seed).integers(256, size=(3, 3, 3), dtype=np.uint8)
+    return Image.fromarray(blocks).resize(size, Image.Resampling.BICUBIC)
+
+
+def save_picture(path, seed, size=(48, 40)):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    picture(seed, size).save(path)
+    return path
+
+
+def unit(vectors):
+    vectors = np.asarray(vectors, dtype=np.float64)
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
+
+
+def by_id(collection):
+    return dict(zip(collection.ids, np.array(collection.vectors), strict=True))
+
+
+def counts(report):
+    """The counts of an indexing report that are not zero."""
+    names = ("added", "changed", "moved", "removed", "unchanged")
+    found = {**{name: getattr(report, name) for name in names}, "skipped": len(report.skipped)}
+    return {name: count for name, count in found.items() if count}
+
+
+def assert_same_items(first, second):
+    first, second = by_id(first), by_id(second)
+    assert first.keys() == second.keys()
+    for key in first:
+        np.testing.assert_allclose(first[key], second[key], atol=1e-5, err_msg=key)
+
+
+def python(code, *arguments, **options):
+    """Run code in a process of its own."""
+    return subprocess.run([sys.executable, "-c", code, *map(str, arguments)], capture_output=True, text=True, **options)
+
+
+def modules_after(*arguments):
+    """The top-level modules that a successful command has imported."""
+    code = """
+import sys
+from pliant._cli import main
+try:
+    main()
+finally:
+    print("\\n", *{name.partition(".")[0] for name, module in sys.modules.items() if module})
+"""
+    done = python(code, *arguments)
+    assert done.returncode == 0, done.stderr
+    return set(done.stdout.splitlines()[-1].split())

@@ -1,0 +1,260 @@
+import copy
+import json
+import logging
+import os
+import shutil
+from pathlib import Path
+
+import numpy as np
+import open_clip
+import pytest
+import tiny_models
+import torch
+import transformers
+from helpers import picture, python, unit
+from safetensors.torch import load_file, save_file
+
+import pliant
+from pliant import PliantError
+from pliant._base.model import ModelCard
+from pliant._encoders import convert, encoder, load_open_clip
+from pliant._encoders.converted import converted_model
+from pliant._encoders.encoder import Encoder
+from pliant._encoders.load import load_towers
+from pliant._encoders.privacy import import_openvino
+from pliant._encoders.registry import MODELS, resolve
+from pliant._encoders.run_openvino import OpenVinoImages
+from pliant._encoders.run_torch import TorchImages
+
+TEXTS = ["A red boat!", "the lazy dog's 2 boxes"]
+IMAGES = [picture(0, (70, 50)), picture(1, (32, 96))]
+
+
+def assert_embeds_like(model, images, texts, runtime="openvino-float32"):
+    """Pliant's vectors are those of the model's own library."""
+    ours = Encoder.for_model(str(model), runtime)
+    np.testing.assert_allclose([ours.embed_image(image) for image in IMAGES], unit(images), atol=5e-3)
+    np.testing.assert_allclose(list(ours._embed_new(TEXTS, bulk=False).values()), unit(texts), atol=1e-4)
+
+
+def open_clip_vectors(model, tokenizer):
+    transform = open_clip.transform.image_transform_v2(
+        open_clip.transform.PreprocessCfg(**open_clip.get_model_preprocess_cfg(model)), is_train=False
+    )
+    with torch.no_grad():
+        return model.encode_image(torch.stack([*map(transform, IMAGES)])), model.encode_text(tokenizer(TEXTS))
+
+
+@pytest.fixture
+def own_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("PLIANT_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def warnings_logged(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("pliant"), "propagate", True)
+    return lambda: [record.getMessage() for record in caplog.records if record.levelno == logging.WARNING]
+
+
+@pytest.mark.parametrize("runtime", ["openvino-float32", "torch-cpu"])
+@pytest.mark.parametrize("write", [tiny_models.write_clip, tiny_models.write_siglip])
+def test_transformers_folders(tmp_path, write, runtime):
+    folder = write(tmp_path / "model")
+    model, processor = (kind.from_pretrained(folder) for kind in (transformers.AutoModel, transformers.AutoProcessor))
+    with torch.no_grad():
+        inputs = processor(images=IMAGES, text=TEXTS, padding="max_length", return_tensors="pt")
+        if write is tiny_models.write_siglip:
+            inputs.pop("attention_mask", None)
+        output = model(**inputs)
+    assert_embeds_like(folder, output.image_embeds, output.text_embeds, runtime)
+
+
+@pytest.mark.parametrize("resize_mode", ["shortest", "longest"])
+def test_open_clip_folders(tmp_path, resize_mode):
+    model = tiny_models.write_open_clip(tmp_path / "model", preprocess={"resize_mode": resize_mode})
+    tokenizer = open_clip.get_tokenizer(f"local-dir:{tmp_path / 'model'}")
+    assert_embeds_like(tmp_path / "model", *open_clip_vectors(model, tokenizer))
+
+
+def shrunk(spec, tmp_path):
+    """The registered architecture with its towers made tiny, and all else as it is."""
+    config = copy.deepcopy(open_clip.get_model_config(spec.architecture))
+    vision, text = config["vision_cfg"], config["text_cfg"]
+    text.update(width=32, heads=2, layers=1)
+    if "timm_model_name" in vision:
+        vision.update(timm_model_kwargs={"embed_dim": 32, "depth": 1, "num_heads": 2}, timm_proj="linear")
+        text.update(
+            vocab_size=256, context_length=48, hf_tokenizer_name=str(tiny_models.write_clip(tmp_path / "words"))
+        )
+    elif isinstance(vision["layers"], list):
+        vision.update(layers=[1, 1, 1, 1], width=8)
+    else:
+        vision.update(layers=1, width=64)
+    return config
+
+
+@pytest.mark.parametrize("name", [name for name, spec in MODELS.items() if spec.library == "open_clip"])
+def test_each_registered_model_loads_a_stand_in(name, tmp_path, monkeypatch, own_cache):
+    spec = MODELS[name]
+    config = shrunk(spec, tmp_path)
+    tag = open_clip.get_pretrained_cfg(spec.architecture, spec.weights)
+    assert spec.file or tag["quick_gelu"] if "quickgelu" in spec.architecture else not tag.get("quick_gelu")
+    steps = {key: tag[key] for key in ("mean", "std", "interpolation", "resize_mode") if key in tag}
+    model = tiny_models.write_open_clip(tmp_path / "model", config, steps)
+    checkpoint, asked = str(tmp_path / "model/open_clip_pytorch_model.bin"), []
+    monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, spec.architecture, config)
+    monkeypatch.setattr(open_clip.factory, "download_pretrained", lambda cfg, **_: asked.append(cfg) or checkpoint)
+    monkeypatch.setattr(load_open_clip, "try_to_load_from_cache", lambda *_: None)
+    monkeypatch.setattr(load_open_clip, "hf_hub_download", lambda *place: asked.append(place) or checkpoint)
+    # One of each kind of image tower goes through conversion too.
+    runtime = "openvino-float32" if name in ("clip-rn50", "remoteclip-b32", "siglip-so400m") else "torch-cpu"
+    assert_embeds_like(name, *open_clip_vectors(model, open_clip.get_tokenizer(spec.architecture)), runtime)
+    assert asked == [(spec.weights, spec.file) if spec.file else tag]
+
+
+@pytest.fixture
+def architecture(tmp_path, monkeypatch):
+    monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, "Tiny", tiny_models.OPEN_CLIP)
+    return tiny_models.write_open_clip(tmp_path / "model")
+
+
+def test_a_bare_checkpoint_needs_and_takes_an_architecture(architecture, tmp_path):
+    file = tmp_path / "model/open_clip_pytorch_model.bin"
+    with pytest.raises(PliantError, match="needs its open_clip architecture"):
+        resolve(str(file))
+    assert_embeds_like(f"Tiny:{file}", *open_clip_vectors(architecture, open_clip.get_tokenizer("Tiny")), "torch-cpu")
+
+
+def test_a_tag_brings_its_activation():
+    assert load_open_clip._weights(resolve("ViT-B-16:openai"))["quick_gelu"] is True
+    assert load_open_clip._weights(resolve("ViT-B-16-quickgelu:openai"))["quick_gelu"] is True
+    with pytest.raises(PliantError, match="Did you mean 'openai'"):
+        load_open_clip._weights(resolve("ViT-B-16:openia"))
+
+
+class Trap:
+    def __init__(self, path):
+        self.path = path
+
+    def __reduce__(self):
+        return Path.touch, (self.path,)
+
+
+def test_pickles_run_no_code(architecture, tiny, tmp_path):
+    torch.save({"x": Trap(tmp_path / "ran")}, tmp_path / "bad.pt")
+    folder = shutil.copytree(tiny, tmp_path / "hf", ignore=shutil.ignore_patterns("*.safetensors"))
+    shutil.copy(tmp_path / "bad.pt", folder / "pytorch_model.bin")
+    for name in (f"Tiny:{tmp_path / 'bad.pt'}", str(folder)):
+        with pytest.raises(PliantError, match="runs no code from a pickle"):
+            load_towers(resolve(name))
+    assert not (tmp_path / "ran").exists()
+
+
+def test_missing_or_damaged_weights_are_errors(architecture, tiny, tmp_path):
+    state = architecture.state_dict()
+    del state["visual.proj"]
+    torch.save(state, tmp_path / "partial.pt")
+    (tmp_path / "model/open_clip_pytorch_model.bin").unlink()
+    weights = load_file(f"{tiny}/model.safetensors")
+    projection = weights.pop("visual_projection.weight")
+    for name, extra in (("lacking", {}), ("nan", {"visual_projection.weight": projection * torch.nan})):
+        save_file(weights | extra, shutil.copytree(tiny, tmp_path / name) / "model.safetensors")
+    for name, message in (
+        (f"Tiny:{tmp_path / 'partial.pt'}", "visual.proj"),
+        (tmp_path / "model", "could not be loaded"),
+        (tmp_path / "lacking", "lacks weights for visual_projection"),
+        (tmp_path / "nan", "gives NaN"),
+        (tmp_path / "absent", "is not there"),
+        ("siglip-b61", "Did you mean 'siglip-b16'"),
+    ):
+        with pytest.raises(PliantError, match=message):
+            pliant.Collection.create(tmp_path / "c", name)
+    assert not (tmp_path / "c").exists()
+
+
+def test_a_collection_follows_a_moved_model_and_refuses_a_retrained_one(tiny, images, tmp_path):
+    folder = shutil.copytree(tiny, tmp_path / "model")
+    pliant.Collection.create(tmp_path / "c", folder, runtime="torch-cpu").index(images)
+    tiny_models.write_clip(folder, seed=1)
+    with pytest.raises(PliantError, match="not those that this collection was made with"):
+        pliant.Collection.open(tmp_path / "c", runtime="torch-cpu").search(plus="never seen before")
+    pliant.Collection.open(tmp_path / "c", tiny)
+    assert len(pliant.Collection.open(tmp_path / "c").search(plus="never seen before")) == 6
+
+
+def test_a_failed_conversion_falls_back_on_torch_and_says_so(tiny, own_cache, monkeypatch, warnings_logged):
+    monkeypatch.setattr(convert, "_export", lambda *_: 1 / 0)
+    assert Encoder(ModelCard(tiny)).image_runner().label == "torch on cpu, float32"
+    assert "Falling back on torch-cpu" in warnings_logged()[0]
+    assert not [path for path in (own_cache / "openvino").iterdir() if path.is_dir()]
+    with pytest.raises(PliantError, match="conversion failed"):
+        Encoder(ModelCard(tiny), "openvino").load()
+
+
+@pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that finds no GPU")
+def test_a_gpu_that_torch_cannot_use_falls_back_on_openvino(tiny, monkeypatch, warnings_logged):
+    monkeypatch.setattr(encoder, "accelerator", lambda: "cuda")
+    assert Encoder(ModelCard(tiny)).image_runner().label.startswith("OpenVINO")
+    assert "torch finds no cuda device" in warnings_logged()[0]
+
+
+def test_half_precision_paths_stay_close(tiny):
+    """On a CPU without the instructions these are emulated, which a tiny model can afford."""
+    exact = Encoder.for_model(tiny, "openvino-float32")
+    pixels = np.stack([exact.preprocess.pixels(image) for image in IMAGES])
+    core = import_openvino().Core()
+    bfloat16 = OpenVinoImages(core, core.read_model(converted_model(resolve(tiny)).folder / "image.xml"), "bf16")
+    float16 = TorchImages(load_towers(resolve(tiny)).image, "cpu", half=True, batch_size=2)
+    for runner in (bfloat16, float16):
+        assert np.sum(unit(runner(pixels)) * unit(exact.image_runner()(pixels)), axis=1).min() > 0.995
+
+
+@pytest.mark.parametrize("name", ["image.bin", "text.xml", "tokenizer.model", "manifest.json"])
+def test_a_damaged_conversion_is_made_again(tiny, name):
+    before = Encoder.for_model(tiny)
+    image, text = before.embed_image(IMAGES[0]), before._embed_new(TEXTS, bulk=False)
+    path = converted_model(resolve(tiny)).folder / name
+    size = path.stat().st_size
+    path.unlink()
+    path.write_bytes(bytes(size))
+    after = Encoder.for_model(tiny)
+    np.testing.assert_allclose(after.embed_image(IMAGES[0]), image, atol=1e-5)
+    np.testing.assert_allclose(after._embed_new(TEXTS, bulk=False)[TEXTS[0]], text[TEXTS[0]], atol=1e-5)
+
+
+def test_cached_text_needs_no_model_and_a_damaged_cache_is_harmless(tiny, monkeypatch):
+    first = Encoder.for_model(tiny)
+    vectors = first.embed_texts(TEXTS)
+    with monkeypatch.context() as patch:
+        patch.setattr(encoder, "_start", lambda *_: pytest.fail("the model was loaded"))
+        assert np.array_equal(Encoder(first.card).embed_texts(TEXTS[::-1]), vectors[::-1])
+    for path in Path(os.environ["PLIANT_CACHE"], "texts").iterdir():
+        path.write_bytes(b"rubbish" * 1000)
+    np.testing.assert_allclose(Encoder(first.card).embed_texts(TEXTS), vectors, atol=1e-6)
+
+
+def test_nothing_is_reported_to_anyone(tiny, images, tmp_path):
+    """Convert, index and search in a process that records, and refuses, every use of the network."""
+    code = """
+import json, sys
+attempts = []
+def refuse(event, arguments):
+    if event in ("socket.connect", "socket.getaddrinfo", "socket.sendto", "urllib.Request"):
+        attempts.append(event)
+        raise OSError("refused by the test")
+sys.addaudithook(refuse)
+import pliant
+collection = pliant.Collection.create(sys.argv[1], sys.argv[2])
+collection.index(sys.argv[3])
+collection.search(plus="words")
+import huggingface_hub.constants as hub
+print(json.dumps([attempts, bool(sys.modules.get("openvino_telemetry")), hub.HF_HUB_DISABLE_TELEMETRY]))
+"""
+    home = tmp_path / "home"
+    home.mkdir()
+    settings = {key: value for key, value in os.environ.items() if key != "CI" and "TELEMETRY" not in key}
+    settings |= {"HOME": str(home), "PLIANT_CACHE": str(tmp_path / "cache")}
+    done = python(code, tmp_path / "c", tiny, images, env=settings)
+    assert json.loads(done.stdout) == [[], False, True], done.stderr
+    assert not (home / "intel").exists()

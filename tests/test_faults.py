@@ -1,0 +1,159 @@
+"""Interruptions, full disks, damage and company."""
+
+import os
+import shutil
+import signal
+import sqlite3
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import numpy as np
+import pytest
+from helpers import assert_same_items, counts, python, save_picture
+
+import pliant
+from pliant import PliantError
+from pliant._store import database
+
+INDEX_UNTIL = """
+import os, sys
+from pliant._cli import console, main
+def stop(stage, done, total):
+    if done == 150:
+        os.kill(os.getpid(), {signal})
+console._progress_lines = lambda: stop
+main()
+"""
+
+
+@pytest.fixture(scope="module")
+def many(tmp_path_factory, tiny):
+    root = tmp_path_factory.mktemp("many")
+    for seed in range(300):
+        save_picture(root / "images" / f"{seed:03}.png", seed, (16, 16))
+    clean = pliant.Collection.create(root / "clean", tiny)
+    clean.index(root / "images")
+    return root / "images", clean
+
+
+@pytest.mark.parametrize(("number", "status"), [(signal.SIGKILL, -9), (signal.SIGINT, 130)])
+def test_an_interrupted_run_loses_at_most_a_batch(empty, many, number, status):
+    folder, clean = many
+    done = python(INDEX_UNTIL.format(signal=int(number)), "index", folder, "-c", empty.path)
+    assert done.returncode == status
+    assert "Traceback" not in done.stderr
+    saved = len(empty)
+    assert 150 - 64 <= saved <= 150
+    assert counts(empty.index(folder)) == {"unchanged": saved, "added": 300 - saved}
+    assert_same_items(empty, clean)
+
+
+def test_a_full_disk_is_explained_and_the_next_run_finishes(empty, many):
+    folder, clean = many
+    code = "import resource as r; r.setrlimit(r.RLIMIT_FSIZE, (900_000, 900_000)); from pliant._cli import main; main()"
+    done = python(code, "index", folder, "-c", empty.path)
+    assert done.returncode == 1
+    assert len(done.stderr.splitlines()) == 1
+    assert "full" in done.stderr
+    assert 0 < len(empty) < 300
+    empty.index(folder)
+    assert_same_items(empty, clean)
+
+
+def test_searches_see_a_growing_collection_while_it_is_indexed(empty, many):
+    folder, clean = many
+    other, sizes = pliant.Collection.open(empty.path), []
+
+    def search(stage, done, total):
+        if done in (100, 200):
+            hits = other.search(like="000.png", k=1000)
+            sizes.append(len(hits))
+            expected = clean.search(like="000.png", k=1000, path=hits.ids)
+            np.testing.assert_allclose(hits.scores, expected.scores, atol=1e-5)
+
+    empty.index(folder, progress=search)
+    assert 0 < sizes[0] < sizes[1] < 299
+
+
+def test_a_second_writer_waits_and_is_then_told(collection, monkeypatch):
+    monkeypatch.setattr(database, "WRITER_PATIENCE", 0.05)
+    with collection._database.writing(), pytest.raises(PliantError, match="Another process is writing"):
+        pliant.Collection.open(collection.path).index()
+    assert counts(collection.index()) == {"unchanged": 6}
+
+
+def test_threads_share_a_handle(collection):
+    def search(number):
+        return collection.search(like="top.png", plus=f"word {number % 4}").ids
+
+    with ThreadPoolExecutor(4) as pool:
+        assert list(pool.map(search, range(24))) == [search(number) for number in range(24)]
+
+
+def flip_a_bit(path):
+    data = bytearray(path.read_bytes())
+    data[len(data) // 2] ^= 1
+    path.write_bytes(data)
+
+
+@pytest.mark.parametrize("name", ["vectors.f32", "items.i64", "state.json"])
+@pytest.mark.parametrize(
+    "damage", [os.remove, flip_a_bit, lambda path: os.truncate(path, 0), lambda path: os.truncate(path, 20)]
+)
+def test_damaged_scan_files_rebuild(collection, name, damage):
+    expected = np.array(collection.vectors)
+    hits = collection.search(like="top.png").ids
+    damage(collection.path / "scan" / name)
+    fresh = pliant.Collection.open(collection.path)
+    assert np.array_equal(fresh.vectors, expected)
+    assert fresh.search(like="top.png").ids == hits
+    assert (collection.path / "scan/vectors.f32").read_bytes() == expected.tobytes()
+
+
+def test_a_database_restored_from_backup_does_not_trust_newer_scan_files(collection, tmp_path):
+    file = collection.path / database.FILE_NAME
+    shutil.copy(file, tmp_path / "backup")
+    collection.add_vectors(np.eye(32)[:1], ["lost"])
+    assert collection.vectors[-1, 0] == 1
+    shutil.copy(tmp_path / "backup", file)
+    collection.add_vectors(np.eye(32)[1:2], ["kept"])
+    assert pliant.Collection.open(collection.path).vectors[-1, 1] == 1
+    assert collection.vectors[-1, 1] == 1
+
+
+def test_vectors_handed_out_do_not_change_under_their_holder(collection):
+    held = collection.vectors
+    copy = np.array(held)
+    collection.add_vectors(np.eye(32)[:2], ["top.png", "new"], replace=True)
+    assert collection.vectors[0, 0] == 1
+    assert np.array_equal(held, copy)
+    assert not held.flags.writeable
+
+
+def test_search_works_where_scan_files_cannot_be_written(collection):
+    (collection.path / "scan").write_text("a file in the folder's way")
+    assert len(collection.search(like="top.png")) == 5
+
+
+def test_a_newer_format_is_refused_by_name(collection):
+    with closing(sqlite3.connect(collection.path / database.FILE_NAME)) as db:
+        db.execute("PRAGMA user_version = 7")
+    with pytest.raises(PliantError, match="has format 7, and this Pliant reads up to format 1"):
+        pliant.Collection.open(collection.path)
+
+
+@pytest.mark.parametrize("content", [b"", b"not a database" * 100])
+def test_a_damaged_database_is_named(collection, content):
+    (collection.path / database.FILE_NAME).write_bytes(content)
+    with pytest.raises(PliantError, match="damaged"):
+        pliant.Collection.open(collection.path)
+
+
+def test_create_never_takes_over_a_folder(collection, images):
+    with pytest.raises(PliantError, match="already a collection"):
+        pliant.Collection.create(collection.path)
+    with pytest.raises(PliantError, match="holds other files"):
+        pliant.Collection.create(images)
+    with pytest.raises(PliantError, match="no collection at"):
+        pliant.Collection.open(images)
+    assert len(collection) == 6

@@ -1,0 +1,200 @@
+import errno
+import os
+import shutil
+import sys
+
+import numpy as np
+import pytest
+from helpers import PICTURES, assert_same_items, by_id, counts, modules_after, picture, save_picture
+
+import pliant
+from pliant import PliantError
+from pliant._encoders.encoder import Encoder
+from pliant._store.survey import Survey
+from pliant._store.writer import Entry
+
+
+@pytest.fixture
+def no_model(monkeypatch):
+    def forbid():
+        monkeypatch.setattr(Encoder, "image_runner", lambda *_, **__: pytest.fail("the model was asked for"))
+
+    return forbid
+
+
+def test_ids_vectors_and_folder_labels(empty, images):
+    assert counts(empty.index(images)) == {"added": 6}
+    assert empty.ids == PICTURES
+    assert empty.labels == {"class": [None, "cats", "cats", "dogs", "dogs", "dogs"]}
+    assert empty.vectors.shape == (6, 32)
+    np.testing.assert_allclose(np.linalg.norm(empty.vectors, axis=1), 1, atol=1e-6)
+
+
+def test_nothing_changed_loads_no_model_even_with_a_bad_file(collection, images):
+    (images / "bad.jpg").write_text("no image")
+    assert not modules_after("index", images, "-c", collection.path) & {"openvino", "torch", "transformers"}
+
+
+def test_each_kind_of_change(collection, images, tiny, tmp_path):
+    save_picture(images / "new.png", 10)
+    save_picture(images / "cats/a.png", 11)
+    (images / "cats/b.png").rename(images / "dogs/b.png")
+    (images / "dogs/c.png").unlink()
+    os.utime(images / "top.png", (0, 0))
+    assert counts(collection.index(images)) == {"added": 1, "changed": 1, "moved": 1, "removed": 1, "unchanged": 3}
+    clean = pliant.Collection.create(tmp_path / "clean", tiny)
+    clean.index(images)
+    assert_same_items(collection, clean)
+    assert counts(collection.index()) == {"unchanged": 6}
+
+
+def test_known_content_is_never_embedded_again(collection, images, no_model, tmp_path):
+    (tmp_path / "labels.csv").write_text("image,mood\ncats/b.png,calm\n")
+    collection.add_labels(tmp_path / "labels.csv")
+    before = by_id(collection)
+    no_model()
+    (images / "cats/b.png").rename(images / "dogs/b.png")
+    shutil.copy(images / "top.png", images / "copy.png")
+    assert counts(collection.index(images)) == {"added": 1, "moved": 1, "unchanged": 5}
+    after = by_id(collection)
+    assert np.array_equal(after["dogs/b.png"], before["cats/b.png"])
+    assert np.array_equal(after["copy.png"], before["top.png"])
+    assert collection.search(like="top.png", path="dogs/b.png").labels == [{"class": "dogs", "mood": "calm"}]
+
+
+def test_swapped_files_of_one_size_and_date_are_noticed(empty, tmp_path):
+    first, second = (save_picture(tmp_path / "in" / f"{seed}.bmp", seed) for seed in (1, 2))
+    for path in (first, second):
+        os.utime(path, (1e9, 1e9))
+    empty.index(tmp_path / "in")
+    before = by_id(empty)
+    first.rename(tmp_path / "spare")
+    second.rename(first)
+    (tmp_path / "spare").rename(second)
+    assert counts(empty.index()) == {"changed": 2}
+    np.testing.assert_allclose(empty.vectors, [before["2.bmp"], before["1.bmp"]], atol=1e-5)
+
+
+def test_bad_files_are_skipped_and_shift_no_vector(empty, tmp_path):
+    folder = tmp_path / "in"
+    for seed in range(12):
+        path = save_picture(folder / f"{seed:02}.png", seed)
+        if seed in (0, 3, 4, 9):
+            path.write_bytes({0: b"", 3: b"plain text", 4: path.read_bytes()[:200], 9: b"GIF89a"}[seed])
+    report = empty.index(folder)
+    reasons = {skip["path"]: skip["reason"] for skip in report.skipped}
+    assert list(reasons) == ["00.png", "03.png", "04.png", "09.png"]
+    assert "empty" in reasons["00.png"]
+    assert "truncated" in reasons["04.png"]
+    for key, vector in by_id(empty).items():
+        np.testing.assert_allclose(vector, empty._encoder.embed_image(picture(int(key[:2]))), atol=1e-5)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such names")
+def test_a_name_that_is_not_unicode_is_skipped(collection, images):
+    shutil.copy(images / "top.png", images / os.fsdecode(b"caf\xe9.png"))
+    (skip,) = collection.index(images).skipped
+    assert "UTF-8" in skip["reason"]
+
+
+def test_a_file_that_turns_bad_loses_its_vector_but_not_its_labels(collection, images, tmp_path):
+    (tmp_path / "labels.csv").write_text("image,mood\ntop.png,calm\n")
+    collection.add_labels(tmp_path / "labels.csv")
+    (images / "top.png").write_bytes(b"half written")
+    assert counts(collection.index()) == {"removed": 1, "unchanged": 5, "skipped": 1}
+    save_picture(images / "top.png", 0)
+    collection.index()
+    assert collection.search(like="cats/a.png", where={"mood": "calm"}).ids == ["top.png"]
+
+
+def test_what_cannot_be_read_is_kept(collection, images, monkeypatch):
+    listdir, open_ = os.listdir, type(images).open
+
+    def deny(real, name):
+        def guarded(path, *arguments, **options):
+            if str(path).endswith(name):
+                raise PermissionError(errno.EACCES, "Permission denied")
+            return real(path, *arguments, **options)
+
+        return guarded
+
+    os.utime(images / "top.png", (0, 0))
+    monkeypatch.setattr(os, "listdir", deny(listdir, "dogs"))
+    monkeypatch.setattr(type(images), "open", deny(open_, "top.png"))
+    report = collection.index(images)
+    assert report.skipped == [{"path": name, "reason": "permission denied"} for name in ("dogs", "top.png")]
+    assert collection.ids == PICTURES
+
+
+@pytest.mark.parametrize("leave_mount_point", [False, True])
+def test_an_absent_or_empty_source_never_empties_the_collection(collection, images, leave_mount_point):
+    shutil.rmtree(images)
+    if leave_mount_point:
+        images.mkdir()
+    with pytest.raises(PliantError, match="mount its drive"):
+        collection.index(images)
+    assert counts(collection.index()) == {"skipped": 1}
+    assert collection.ids == PICTURES
+
+
+def test_sources_share_a_collection_without_clashes(collection, tmp_path):
+    for place in ("x", "y"):
+        save_picture(tmp_path / place / "images/top.png", ord(place))
+    collection.index(tmp_path / "x/images", tmp_path / "y/images")
+    assert collection.ids == [*PICTURES, "images-2:top.png", "images-3:top.png"]
+    assert collection.search(like="top.png", path="images-3:").paths == [tmp_path / "y/images/top.png"]
+    assert collection.forget("images-2") == 1
+    assert collection.ids == [*PICTURES, "images-3:top.png"]
+
+
+def test_a_file_named_like_another_source_s_id_is_skipped(collection, images, tmp_path):
+    save_picture(tmp_path / "more/x.png", 20)
+    collection.index(tmp_path / "more")
+    before = by_id(collection)["more:x.png"]
+    save_picture(images / "more:x.png", 21)
+    assert counts(collection.index(images)) == {"unchanged": 6, "skipped": 1}
+    assert np.array_equal(by_id(collection)["more:x.png"], before)
+
+
+def test_a_moved_folder_is_recognised(collection, images, tmp_path, no_model):
+    no_model()
+    shutil.copytree(images, tmp_path / "elsewhere")
+    shutil.rmtree(images)
+    assert counts(collection.index(tmp_path / "elsewhere")) == {"unchanged": 6}
+    assert collection.ids == PICTURES
+    assert collection.search(like="top.png").paths[0].is_file()
+
+
+def test_an_unrelated_folder_is_not_taken_for_an_absent_source(collection, images, tmp_path):
+    shutil.rmtree(images)
+    for seed, name in enumerate(PICTURES, 50):
+        save_picture(tmp_path / "other" / name, seed)
+    assert counts(collection.index(tmp_path / "other")) == {"added": 6}
+    assert len(collection) == 12
+
+
+def test_a_copy_or_parent_can_replace_a_source(collection, images, tmp_path, no_model):
+    no_model()
+    with pytest.raises(PliantError, match="overlaps the source 'images'"):
+        collection.index(images / "cats")
+    shutil.copytree(images, tmp_path / "all/2024")
+    assert counts(collection.index(tmp_path / "all", replaces="images")) == {"moved": 6}
+    assert collection.ids == [f"2024/{name}" for name in PICTURES]
+
+
+def test_one_file_can_hold_many_items(collection, images):
+    with collection._database.writing() as writer, writer.transaction():
+        (source,) = writer.sources()
+        entry = Entry(source, "top.png", 1, "")
+        parts = {"#0,0,8": np.eye(32)[0], "#8,0,8": np.eye(32)[1]}
+        writer.put_file(entry, b"hash", parts)
+        writer.move_file(Survey(writer, [source]).stored(entry)[0], Entry(source, "scene.png", 1, ""))
+    assert collection.ids == [*PICTURES[1:], "scene.png#0,0,8", "scene.png#8,0,8"]
+    assert counts(collection.index()) == {"added": 1, "removed": 1, "unchanged": 5}
+    assert sorted(collection.ids) == sorted(PICTURES)
+
+
+def test_progress_reaches_its_total(empty, images):
+    calls = []
+    empty.index(images, progress=lambda *call: calls.append(call))
+    assert calls == [("Embedding", done, 6) for done in range(1, 7)]

@@ -1,0 +1,82 @@
+"""Tiny checkpoints with random weights, in each format that Pliant loads."""
+
+import io
+import json
+import string
+import sys
+from pathlib import Path
+
+OPEN_CLIP = {
+    "embed_dim": 32,
+    "vision_cfg": {"image_size": 32, "layers": 1, "width": 32, "head_width": 16, "patch_size": 8},
+    "text_cfg": {"context_length": 32, "vocab_size": 49408, "width": 32, "heads": 2, "layers": 1},
+}
+_TOWER = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "num_attention_heads": 2}
+_VISION = {**_TOWER, "image_size": 32, "patch_size": 8}
+
+
+def _randomise(model, seed):
+    """Weights large enough that different inputs get clearly different vectors."""
+    import torch
+
+    generator = torch.Generator().manual_seed(seed)
+    with torch.no_grad():
+        for parameter in model.parameters():
+            if parameter.ndim > 1:
+                parameter.copy_(torch.randn(parameter.shape, generator=generator) * 1.5 / parameter[0].numel() ** 0.5)
+    return model.eval()
+
+
+def write_clip(folder, seed=0):
+    """transformers: CLIP with a byte-pair tokenizer and a centre crop."""
+    import transformers
+
+    letters = string.ascii_lowercase + string.digits + string.punctuation
+    tokens = [*letters, *(letter + "</w>" for letter in letters), "<|startoftext|>", "<|endoftext|>"]
+    tokenizer = transformers.CLIPTokenizer({token: n for n, token in enumerate(tokens)}, [], model_max_length=48)
+    special = {"bos_token_id": len(tokens) - 2, "eos_token_id": len(tokens) - 1}
+    text = {**_TOWER, **special, "vocab_size": len(tokens), "max_position_embeddings": 48}
+    config = transformers.CLIPConfig(text_config=text, vision_config=_VISION, projection_dim=32)
+    _randomise(transformers.CLIPModel(config), seed).save_pretrained(folder)
+    images = transformers.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size={"height": 32, "width": 32})
+    transformers.CLIPProcessor(images, tokenizer).save_pretrained(folder)
+    return folder
+
+
+def write_siglip(folder):
+    """transformers: SigLIP with a SentencePiece tokenizer."""
+    import sentencepiece
+    import transformers
+
+    model = io.BytesIO()
+    sentences = iter(["the quick brown fox jumps over a lazy dog 0123456789"] * 20)
+    sentencepiece.SentencePieceTrainer.train(
+        sentence_iterator=sentences, model_writer=model, vocab_size=41, minloglevel=2, hard_vocab_limit=False,
+        pad_id=0, eos_id=1, unk_id=2, bos_id=-1,
+    )  # fmt: skip
+    folder.mkdir(parents=True, exist_ok=True)
+    (folder / "spiece.model").write_bytes(model.getvalue())
+    tokenizer = transformers.SiglipTokenizer(str(folder / "spiece.model"), model_max_length=48)
+    text = {**_TOWER, "vocab_size": 64, "max_position_embeddings": 48}
+    config = transformers.SiglipConfig(text_config=text, vision_config=_VISION)
+    _randomise(transformers.SiglipModel(config), 0).save_pretrained(folder)
+    images = transformers.SiglipImageProcessor(size={"height": 32, "width": 32})
+    transformers.SiglipProcessor(images, tokenizer).save_pretrained(folder)
+    return folder
+
+
+def write_open_clip(folder, config=OPEN_CLIP, preprocess=None):
+    """open_clip: a folder with its configuration and a pickled state dict. Returns the model."""
+    import open_clip
+    import torch
+
+    folder.mkdir(parents=True, exist_ok=True)
+    settings = {"model_cfg": config, "preprocess_cfg": preprocess or {}}
+    (folder / "open_clip_config.json").write_text(json.dumps(settings))
+    model = _randomise(open_clip.create_model(f"local-dir:{folder}", load_weights=False), 0)
+    torch.save(model.state_dict(), folder / "open_clip_pytorch_model.bin")
+    return model
+
+
+if __name__ == "__main__":
+    write_clip(Path(sys.argv[1]))
