@@ -4,7 +4,6 @@ import os
 import platform
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -28,17 +27,22 @@ def data(name: str) -> Path:
     return DATA / name
 
 
+# A process's peak memory starts at its parent's, so each is launched from a small one.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+status = subprocess.call(sys.argv[1:])
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+sys.exit(status)
+"""
+
+
 def timed(*command: object) -> Run:
     """Run a whole process."""
-    start = time.perf_counter()
-    with subprocess.Popen([str(part) for part in command], stdout=subprocess.PIPE, text=True) as process:
-        assert process.stdout
-        output = process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"Failed: {command}")
-    peak_mb = usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
-    return Run(time.perf_counter() - start, peak_mb, output)
+    launch = [sys.executable, "-c", _LAUNCHER, *map(str, command)]
+    *output, measures = subprocess.run(launch, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
+    seconds, peak = map(float, measures.split())
+    return Run(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), "\n".join(output))
 
 
 def show(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

@@ -16,7 +16,6 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as name:
         work = Path(name)
         os.environ["PLIANT_CACHE"] = str(work / "cache")
-        # In its own process: a child's peak counts its parent's memory at the fork.
         timed(sys.executable, "-m", "tests.tiny_models", work / "model")
         written = 0
         for count in (2, 2_000, 20_000):  # the first run converts the model, and is dropped

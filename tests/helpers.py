@@ -1,3 +1,4 @@
+import itertools
 import os
 import subprocess
 import sys
@@ -64,3 +65,20 @@ finally:
     done = python(code, *arguments)
     assert done.returncode == 0, done.stderr
     return set(done.stdout.splitlines()[-1].split())
+
+
+def sample(sizes=(4, 5), dim=16, each=3, keep=0.7, noise=0.3, seed=0):
+    """Additive unit vectors for a random part of a product, their labels, and the whole product."""
+    rng = np.random.default_rng(seed)
+    words = [rng.normal(size=(size, dim)) for size in sizes]
+    cells = list(itertools.product(*map(range, sizes)))
+    diagonal = {tuple(n % size for size in sizes) for n in range(max(sizes))}  # so that every primitive occurs
+    kept = [cell for cell in cells if cell in diagonal or rng.random() < keep]
+    rows = [cell for cell in kept for _ in range(rng.integers(1, each + 1))]
+    X = np.array([sum(words[factor][value] for factor, value in enumerate(cell)) for cell in rows])
+    X += 2 * rng.normal(size=dim) + 2 * noise * rng.normal(size=X.shape)
+
+    def named(cell):
+        return tuple(f"{'abc'[factor]}{value:02}" for factor, value in enumerate(cell))
+
+    return unit(X), [*map(named, rows)], [*map(named, cells)]

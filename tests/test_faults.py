@@ -43,7 +43,7 @@ def test_an_interrupted_run_loses_at_most_a_batch(empty, many, number, status):
     assert done.returncode == status
     assert "Traceback" not in done.stderr
     saved = len(empty)
-    assert 150 - 64 <= saved <= 150
+    assert saved == 150 if number == signal.SIGINT else 150 - 64 <= saved <= 150
     assert counts(empty.index(folder)) == {"unchanged": saved, "added": 300 - saved}
     assert_same_items(empty, clean)
 

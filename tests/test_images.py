@@ -27,7 +27,7 @@ def reread(tmp_path, image, name, **options):
     return np.asarray(found).astype(int)
 
 
-@pytest.mark.parametrize("name", ["a.jpg", "a.JPEG", "a.png", "a.Tif", "a.webp", "a.bmp", "a.gif", "a.heic"])
+@pytest.mark.parametrize("name", ["a.jpg", "a.JPEG", "a.png", "a.Tif", "a.webp", "a.bmp", "a.gif", "a.avif", "a.heic"])
 def test_each_format_gives_the_picture(tmp_path, name):
     pytest.importorskip("pillow_heif").register_heif_opener()
     assert np.abs(reread(tmp_path, PICTURE, name) - PICTURE).mean() < 8
@@ -97,8 +97,8 @@ def test_deep_grey_is_scaled_not_clipped(tmp_path, dtype, top, name):
 
 
 def test_floats_outside_0_to_1_use_their_range_and_nan_is_black(tmp_path):
-    values = np.array([[-100, 0, 300, np.nan]], np.float32)
-    assert reread(tmp_path, Image.fromarray(values), "a.tif")[0, :, 0].tolist() == [0, 64, 255, 0]
+    values = np.array([[-100, 0, 300, np.nan, -9999]], np.float32)
+    assert reread(tmp_path, Image.fromarray(values), "a.tif")[0, :, 0].tolist() == [0, 64, 255, 0, 0]
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF"])

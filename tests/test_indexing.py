@@ -5,6 +5,8 @@ import sys
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from helpers import PICTURES, assert_same_items, by_id, counts, modules_after, picture, save_picture
 
 import pliant
@@ -71,8 +73,8 @@ def test_swapped_files_of_one_size_and_date_are_noticed(empty, tmp_path):
     first.rename(tmp_path / "spare")
     second.rename(first)
     (tmp_path / "spare").rename(second)
-    assert counts(empty.index()) == {"changed": 2}
-    np.testing.assert_allclose(empty.vectors, [before["2.bmp"], before["1.bmp"]], atol=1e-5)
+    assert counts(empty.index()) == {"moved": 2}
+    assert np.array_equal(by_id(empty)["1.bmp"], before["2.bmp"])
 
 
 def test_bad_files_are_skipped_and_shift_no_vector(empty, tmp_path):
@@ -197,4 +199,48 @@ def test_one_file_can_hold_many_items(collection, images):
 def test_progress_reaches_its_total(empty, images):
     calls = []
     empty.index(images, progress=lambda *call: calls.append(call))
-    assert calls == [("Embedding", done, 6) for done in range(1, 7)]
+    assert calls == [("Embedding", done, 6) for done in range(7)]
+
+
+@settings(max_examples=25)
+@given(st.lists(st.dictionaries(st.sampled_from("abcd"), st.integers(0, 4), min_size=1), min_size=1, max_size=3))
+def test_labels_follow_pictures_through_any_renaming(tmp_path_factory, tiny, states):
+    """Each state says which picture each name holds. Pictures 0 to 2 start with a label."""
+    root = tmp_path_factory.mktemp("renaming")
+
+    def arrange(state):
+        shutil.rmtree(root / "in", ignore_errors=True)
+        for name, seed in state.items():
+            save_picture(root / f"in/{name}.bmp", seed)
+
+    arrange(before := {"a": 0, "b": 1, "c": 2})
+    (root / "t.csv").write_text("image,seed\na,0\nb,1\nc,2\n")
+    collection = pliant.Collection.create(root / "c", tiny)
+    collection.index(root / "in", labels=root / "t.csv")
+    for state in states:
+        labels = dict(zip(collection.ids, collection.labels.get("seed", [None] * 4), strict=False))
+        arrange(state)
+        collection.index()
+        after = dict(zip(collection.ids, collection.labels.get("seed", [None] * 4), strict=False))
+        assert sorted(after) == sorted(f"{name}.bmp" for name in state)
+        for name, seed in state.items():
+            np.testing.assert_allclose(by_id(collection)[f"{name}.bmp"], collection._encoder.embed_image(picture(seed)), atol=1e-5)
+            holders = [old for old in before if before[old] == seed]
+            if len(holders) == 1 == list(state.values()).count(seed) and labels[f"{holders[0]}.bmp"]:
+                assert after[f"{name}.bmp"] == labels[f"{holders[0]}.bmp"]
+        before = state
+
+
+def test_labels_follow_a_file_to_another_source_and_never_pass_to_a_namesake(collection, images, tmp_path):
+    (tmp_path / "t.csv").write_text("image,mood\ntop.png,calm\ncats/b.png,sad\n")
+    collection.add_labels(tmp_path / "t.csv")
+    (tmp_path / "more").mkdir()
+    (images / "top.png").rename(tmp_path / "more/top.png")
+    assert counts(collection.index(tmp_path / "more")) == {"moved": 1}
+    (images / "cats/b.png").rename(tmp_path / "away.png")
+    collection.index()
+    save_picture(images / "cats/b.png", 99)
+    (tmp_path / "away.png").rename(images / "back.png")
+    collection.index()
+    moods = dict(zip(collection.ids, collection.labels["mood"], strict=True))
+    assert (moods["more:top.png"], moods["cats/b.png"], moods["back.png"]) == ("calm", None, "sad")

@@ -59,7 +59,8 @@ def test_harbour_minus_water_plus_runway_on_the_stored_vectors(data, tmp_path):
     collection = pliant.Collection.create(tmp_path / "c")
     collection.import_file(data / "ucm/vectors.npy", ids=data / "ucm/labels.csv")
     hits = collection.search(like="harbor/harbor03.jpg", minus="water", plus="runway")
-    assert hits.labels.count({"class": "runway"}) >= 8
+    assert hits.labels[0] == {"class": "runway"}
+    assert {labels["class"] for labels in hits.labels} <= {"runway", "airplane"}
 
 
 @pytest.mark.parametrize("folder", ["original-tiffs", pytest.param("images", marks=pytest.mark.full)])

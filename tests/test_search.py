@@ -95,6 +95,7 @@ def test_a_str_is_never_opened_as_a_file(collection, tmp_path):
     [
         ({"where": {"Class": " CATS"}}, PICTURES[1:3]),
         ({"where": {"class": ["cats", "dogs"]}}, PICTURES[1:]),
+        ({"path": "images:"}, PICTURES),
         ({"path": "dogs/"}, PICTURES[3:]),
         ({"path": ["*/a.png", "top.???"]}, ["top.png", "cats/a.png", "dogs/a.png"]),
         ({"path": "*/a.png", "where": {"class": "dogs"}}, ["dogs/a.png"]),
@@ -125,6 +126,8 @@ def test_best_is_a_stable_sort(rows, k):
     [
         ({}, "query is empty"),
         ({"plus": "  "}, "has no words"),
+        ({"plus": "a::2"}, "In Python, write"),
+        ({"plus": "a", "where": "class=cats"}, "must map factors"),
         ({"plus": 5}, "has no words"),
         ({"plus": "word " * 30}, "too long: 122 tokens, and this model reads 48"),
         ({"plus": "x" * 10**6}, "too long: 1,000,000 characters"),

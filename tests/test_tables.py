@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from helpers import save_picture
 from pliant import PliantError
 from pliant._base.text import guard_cell, tidy, unguard_cell
 from pliant._output.tables import csv_text
@@ -33,6 +34,7 @@ VARIANTS = {
     "crlf": CLEAN.replace("\n", "\r\n").encode(),
     "cr": CLEAN.replace("\n", "\r").encode(),
     "title": ("Spring labels, by colour, final\n\n" + CLEAN).encode(),
+    "title like a header": ("Photo,by,Pliant\n\n" + CLEAN).encode(),
     "padded title": ("Image;;\n;;\n" + CLEAN.replace(",", ";")).encode(),
     "blank rows": CLEAN.replace("\n", "\n,,\n \n").encode(),
     "upper case": CLEAN.upper().encode(),
@@ -97,6 +99,7 @@ def test_rows_without_an_image_are_reported_and_empty_cells_are_no_label(tmp_pat
         ("image,colour\nz.jpg,red\n", "nor any other row names an image"),
         ("size,colour\n1,red\n", "no column that names the images"),
         ("image\nx/a.jpg\n", "no column of labels"),
+        ("image,colour,\nx/a.jpg,red,5\n", "row 2: '5' stands in a column with no name"),
         ("image,colour\n", "no rows"),
         ("\n\n", "is empty"),
         ('{"image": "x/a.jpg", "c": "red"}\n{"image": oops}\n', "row 2: not valid JSON"),
@@ -138,3 +141,26 @@ def test_what_pliant_writes_it_reads_back(tmp_path_factory, rows):
 def test_no_cell_is_a_formula(cell):
     assert guard_cell(cell)[0] not in "=+-@"
     assert unguard_cell(guard_cell(cell)) == cell
+
+
+def test_paths_find_the_right_source(collection, images, tmp_path):
+    for place in ("x/images", "more"):
+        save_picture(tmp_path / place / "top.png", len(place) + 20)
+        collection.index(tmp_path / place)
+    rows = [f"{images}/top.png,first", f"{tmp_path}/x/images/top.png,second", r"D:\old\more\top.png,third"]
+    (tmp_path / "t.csv").write_text("\n".join(["image,mood", *rows]))
+    collection.add_labels(tmp_path / "t.csv")
+    assert [mood for mood in collection.labels["mood"] if mood] == ["first", "second", "third"]
+
+
+def test_a_column_called_image_names_the_images(tmp_path):
+    assert labels_of(tmp_path, "image,original\na,hats/b.png\n")[0] == {"hats/a.png": {"original": "hats/b.png"}}
+
+
+def test_a_formula_without_a_result_is_named(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (["image", "size"], ["a.png", "=1+1"]):
+        book.active.append(row)
+    book.save(tmp_path / "t.xlsx")
+    with pytest.raises(PliantError, match="row 2: a formula"):
+        read_table(tmp_path / "t.xlsx")

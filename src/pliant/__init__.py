@@ -10,12 +10,18 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 if _TYPE_CHECKING:
     from pliant._base.errors import PliantError
     from pliant._collection import Collection
+    from pliant._composer.estimator import Composer
+    from pliant._composer.evaluation import Evaluation, compositional_split, evaluate
     from pliant._search.hits import Hits
 
-__all__ = ["Collection", "Hits", "PliantError"]
+__all__ = ["Collection", "Composer", "Evaluation", "Hits", "PliantError", "compositional_split", "evaluate"]
 
 _HOMES = {
     "Collection": "pliant._collection",
+    "Composer": "pliant._composer.estimator",
+    "Evaluation": "pliant._composer.evaluation",
+    "compositional_split": "pliant._composer.evaluation",
+    "evaluate": "pliant._composer.evaluation",
     "Hits": "pliant._search.hits",
     "PliantError": "pliant._base.errors",
 }

@@ -214,11 +214,8 @@ class Collection:
 
     def export(self, path: StrPath) -> None:
         """Write the vectors, ids, labels and model to .npz or Parquet, or to .npy and a .ids.json beside it."""
-        with self._database.reading() as reader:
-            content = VectorFile(
-                self._scan.current(reader).vectors, reader.keys(), reader.label_columns(), reader.card()
-            )
-        write_vectors(Path(path), content)
+        ids, vectors, labels = self._snapshot()
+        write_vectors(Path(path), VectorFile(vectors, ids, labels, self._card()))
 
     def embed_texts(self, texts: str | Iterable[str]) -> Floats:
         """The model's unit vectors for some texts, (n, d). They are cached on disk."""
@@ -291,14 +288,23 @@ class Collection:
             notes=notes,
         )
 
+    def _card(self) -> ModelCard:
+        with self._database.reading() as reader:
+            self._encoder.pin(card := reader.card())
+        return card if card.witness or not self._encoder.card.witness else self._encoder.card
+
+    def _snapshot(self) -> tuple[list[str], Floats, dict[str, list[str | None]]]:
+        """Ids, vectors and labels of one moment, so that they line up even while another process writes."""
+        with self._database.reading() as reader:
+            return reader.keys(), self._scan.current(reader).vectors, reader.label_columns()
+
     def _import(self, content: VectorFile, replace: bool) -> IndexReport:
         if content.card is not None:
             self._require_model(content.card)
         return self.add_vectors(content.vectors, content.ids or [], labels=content.labels, replace=replace)
 
     def _require_model(self, other: ModelCard) -> None:
-        with self._database.reading() as reader:
-            card = reader.card()
+        card = self._card()
         if not same_model(card, other):
             which = "other weights of that name" if card.name == other.name else other.name
             raise PliantError(
@@ -308,7 +314,7 @@ class Collection:
 
 
 def _store_labels(writer: Writer, table: LabelTable) -> LabelReport:
-    labels, report = table.match(writer.keys())
+    labels, report = table.match(writer.keys(), writer.prefixes())
     with writer.transaction():
         writer.set_labels((key, factor, value) for key, row in labels.items() for factor, value in row.items())
     return report

@@ -46,6 +46,12 @@ def unit_rows(matrix: NDArray[Any], names: Sequence[str] | None = None, dtype: t
 
     Rows that are already unit vectors to the precision of `dtype` pass through bit for bit.
     """
+    with np.errstate(all="ignore"):
+        quick: Floats = matrix.astype(dtype, copy=False)
+        lengths = np.sqrt(np.einsum("ij,ij->i", quick, quick))
+    if np.all((lengths > 1e-12) & (lengths < 1e12)):
+        lengths[np.abs(lengths - 1) <= 8 * np.finfo(dtype).eps] = 1
+        return quick if np.all(lengths == 1) else quick / lengths[:, None]
     rows = matrix.astype(np.float64)
     peak = np.maximum(rows.max(axis=1), -rows.min(axis=1))
     for faulty, fault in ((~np.isfinite(peak), "holds NaN or infinity"), (peak == 0, "is all zeros")):
@@ -53,9 +59,4 @@ def unit_rows(matrix: NDArray[Any], names: Sequence[str] | None = None, dtype: t
             row = int(faulty.argmax())
             which = f"for {names[row]!r}" if names is not None else f"in row {row} (counting from 0)"
             raise PliantError(f"The vector {which} {fault}. Embed it again, or leave it out.")
-    extreme = (peak > 1e100) | (peak < 1e-100)  # their squares would leave the range of float64
-    rows[extreme] /= peak[extreme, None]
-    norms = np.sqrt(np.einsum("ij,ij->i", rows, rows))
-    norms[np.abs(norms - 1) <= 2 * np.finfo(dtype).eps] = 1
-    rows /= norms[:, None]
-    return rows.astype(dtype, copy=False)
+    return unit(rows / peak[:, None]).astype(dtype)  # their squares would have left the range of the type

@@ -14,7 +14,7 @@ from rich.console import Console
 from pliant._base.files import writing
 from pliant._base.text import printable
 from pliant._indexing.report import Progress
-from pliant._output.tables import Cell, csv_text, terminal_table
+from pliant._output.tables import Cell, csv_bytes, csv_text, terminal_table
 
 _LOG_EVERY = 15.0  # seconds between progress lines where there is no terminal
 
@@ -39,13 +39,12 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], decimals: 
 
 
 def save_csv(target: Path, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
-    """To standard output if `target` is '-'. A file gets the mark by which Excel knows UTF-8."""
-    text = csv_text(header, rows)
+    """To standard output if `target` is '-'."""
     if str(target) == "-":
-        sys.stdout.write(text)
+        sys.stdout.write(csv_text(header, rows))
     else:
         with writing(target) as file:
-            file.write(text.encode("ascii" if text.isascii() else "utf-8-sig"))
+            file.write(csv_bytes(header, rows))
 
 
 class Notices(logging.Handler):
@@ -90,6 +89,8 @@ def _progress_lines() -> Progress:
     def update(stage: str, done: int, total: int) -> None:
         nonlocal told
         now = time.monotonic()
+        if not done:  # the model is still loading, which says nothing of the pace
+            return
         began, first = starts.setdefault(stage, (now, done))
         if now - max(told, began) >= _LOG_EVERY and first < done < total:
             left = timedelta(seconds=round((now - began) * (total - done) / (done - first)))

@@ -26,6 +26,28 @@ Model = Annotated[
 RuntimeName = Annotated[
     str | None, typer.Option("--runtime", metavar="NAME", help=f"What runs the model: {', '.join(RUNTIMES)}.")
 ]
+Labels = Annotated[
+    Path | None,
+    typer.Option(
+        "--labels", metavar="TABLE_OR_DIR", help="A table or a benchmark's folder, in place of the collection's labels."
+    ),
+]
+Factors = Annotated[
+    list[str] | None, typer.Option("--factor", metavar="NAME", help="A factor to use; all unless told. Repeatable.")
+]
+PromptTemplate = Annotated[
+    str | None, typer.Option("--template", metavar="TEXT", help="The prompt, such as 'an image of a {colour} {type}'.")
+]
+PromptSet = Annotated[
+    str,
+    typer.Option(
+        "--prompts", metavar="NAME", help="Which combinations get a prompt: product, observed, none, or auto."
+    ),
+]
+Resamples = Annotated[
+    int, typer.Option("--resamples", metavar="N", min=0, max=100_000, help="Bootstrap resamples; 0 for no intervals.")
+]
+Seed = Annotated[int, typer.Option("--seed", metavar="N", min=0, max=2**32 - 1, help="Seeds all that is random.")]
 
 
 @contextmanager

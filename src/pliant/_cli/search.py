@@ -62,6 +62,10 @@ def search(
     if sheet:
         sheet_format(sheet)
     opened = Collection.open(collection, runtime=runtime)
+    with opened._database.reading() as reader:
+        for target in filter(None, (sheet, csv)):
+            if reader.items_at(target) or any(Path(name) == target for name in (like or []) + (unlike or [])):
+                raise PliantError(f"{target} is one of your images. Write to another file.")
     plus = ([] if text is None else [text]) + (plus or [])
     examples = {"like": [_example(opened, name) for name in like or []]}
     examples["unlike"] = [_example(opened, name) for name in unlike or []]

@@ -10,13 +10,14 @@ from contextlib import closing
 
 from pliant._base.errors import gist
 from pliant._encoders.encoder import Encoder
-from pliant._indexing.pipeline import READERS, Job, embed_files, in_threads
+from pliant._indexing.pipeline import Job, embed_files
+from pliant._indexing.recognise import recognise
 from pliant._indexing.report import IndexReport, Progress
 from pliant._sources.folders import Found, Unreachable, walk
-from pliant._sources.images import BadImageError, content_hash
+from pliant._sources.images import BadImageError
 from pliant._store.reader import Source
 from pliant._store.survey import Survey
-from pliant._store.writer import Entry, Writer
+from pliant._store.writer import Writer
 
 COMMIT_FILES = 64
 COMMIT_SECONDS = 2.0
@@ -31,7 +32,7 @@ class IndexRun:
     def run(self) -> IndexReport:
         for source in self._sources:
             self._look_at(source)
-        self._recognise()
+        recognise(self._writer, self._survey, self._report, self._progress)
         self._embed()
         self._report.removed += self._survey.remove_gone()
         return self._report
@@ -57,47 +58,24 @@ class IndexRun:
             self._survey.spare(source, obstacle.path)
             self._report._skip(source.prefix + obstacle.path, obstacle.reason)
 
-    def _recognise(self) -> None:
-        """Settle the files whose content is already stored: touched, moved or copied."""
-        done, total = 0, self._survey.count(familiar=True)
-        for page in self._survey.pages(familiar=True):
-            hashes = list(in_threads(_hash, [entry for _, entry in page], READERS))
-            with self._writer.transaction():
-                for (ticket, entry), sha256 in zip(page, hashes, strict=True):
-                    if sha256 and not self._survey.clashes(entry) and self._reuse(entry, sha256):
-                        self._survey.settle(ticket)
-            done += len(page)
-            self._progress("Comparing", done, total)
-
-    def _reuse(self, entry: Entry, sha256: bytes) -> bool:
-        writer, survey = self._writer, self._survey
-        stored = survey.stored(entry)
-        if stored and stored[1] == sha256:
-            writer.restamp_file(stored[0], entry)
-            self._report.unchanged += 1
-        elif writer.item(entry.key) is None and (file := survey.claim_gone_twin(entry, sha256)):
-            writer.move_file(file, entry)
-            self._report.moved += 1
-        elif file := survey.twin(entry, sha256):
-            self._report._stored(writer.put_file(entry, sha256, writer.file_vectors(file)))
-        else:
-            return False
-        return True
-
     def _embed(self) -> None:
         total = self._survey.count()
         if not total:
             return
-        entries = (entry for page in self._survey.pages() for _, entry in page)
+        self._progress("Embedding", 0, total)
         batch: list[Job] = []
         due = time.monotonic() + COMMIT_SECONDS
-        with closing(embed_files(entries, self._encoder)) as jobs:
-            for done, job in enumerate(jobs, 1):
-                batch.append(job)
-                if len(batch) >= COMMIT_FILES or time.monotonic() >= due or done == total:
-                    self._commit(batch)
-                    batch, due = [], time.monotonic() + COMMIT_SECONDS
-                self._progress("Embedding", done, total)
+        with closing(embed_files((pending.entry for pending in self._survey.each()), self._encoder)) as jobs:
+            try:
+                for done, job in enumerate(jobs, 1):
+                    batch.append(job)
+                    if len(batch) >= COMMIT_FILES or time.monotonic() >= due or done == total:
+                        self._commit(batch)
+                        batch, due = [], time.monotonic() + COMMIT_SECONDS
+                    self._progress("Embedding", done, total)
+            except KeyboardInterrupt:
+                self._commit(batch)
+                raise
 
     def _commit(self, jobs: list[Job]) -> None:
         with self._writer.transaction():
@@ -106,15 +84,8 @@ class IndexRun:
                 if job.error:
                     self._report._skip(job.entry.key, gist(job.error))
                     if isinstance(job.error, BadImageError):  # its old vector is of a picture that is no more
-                        self._report.removed += self._writer.remove_file(job.entry)
+                        self._report.removed += self._writer.remove_damaged(job.entry)
                 elif self._survey.clashes(job.entry):
                     self._report._skip(job.entry.key, "a file of another source has the same id; rename one")
                 elif job.vector is not None:
                     self._report._stored(self._writer.put_file(job.entry, job.sha256, {"": job.vector}))
-
-
-def _hash(entry: Entry) -> bytes | None:
-    try:
-        return content_hash(entry.location)
-    except OSError:
-        return None  # reading it to embed it will meet the same error, and report it

@@ -38,6 +38,12 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
     return text.getvalue()
 
 
+def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
+    """With the mark by which Excel knows UTF-8, where that matters."""
+    text = csv_text(header, rows)
+    return text.encode("ascii" if text.isascii() else "utf-8-sig", errors="backslashreplace")
+
+
 def hit_rows(hits: Hits) -> tuple[list[str], list[list[Cell]]]:
     own = ["rank", "score", "id"]
     factors = sorted({factor for labels in hits.labels for factor in labels})

@@ -64,14 +64,7 @@ def _from_file(path: Path, reader: Reader, encoder: Encoder) -> tuple[Any, list[
     size = path.stat().st_size
     if not path.is_file():
         raise BadImageError("it is not a file")
-    places = {path.resolve(), path.parent.resolve() / path.name}
-    itself = [
-        item
-        for source in reader.sources()
-        for place in places
-        if place.is_relative_to(source.folder)
-        and (item := reader.find(source.prefix + place.relative_to(source.folder).as_posix())) is not None
-    ]
+    itself = reader.items_at(path)
     if reader.has_file_of_size(size) and (twins := reader.items_with_content(size, content_hash(path))):
         linked = [item for item, about in zip(twins, reader.describe(twins), strict=True) if _same(about.path, path)]
         return reader.vector(twins[0]), itself + linked

@@ -18,6 +18,8 @@ Paths = str | Iterable[str] | None
 
 def allowed(reader: Reader, scan: Scan, where: Where, paths: Paths) -> NDArray[np.bool_]:
     """True for items that have one of the given values of every factor, and match one of the paths."""
+    if where is not None and not isinstance(where, Mapping):
+        raise PliantError(f"where must map factors to values, as in {{'class': 'runway'}}, not {where!r}.")
     groups = [_labelled(reader, factor, values) for factor, values in (where or {}).items()]
     if patterns := _listed(paths):
         groups.append([_matching(reader, pattern) for pattern in patterns])
@@ -48,11 +50,13 @@ def _labelled(reader: Reader, factor: str, values: str | Iterable[str]) -> list[
 
 
 def _matching(reader: Reader, pattern: str) -> Ints:
-    """A pattern is an id, a folder or a source's prefix; `*` and `?` are wildcards, and nothing else is."""
+    """A pattern is an id, a folder, or a source's name and a colon; `*` and `?` are the only wildcards."""
+    for source in reader.sources():
+        if pattern == f"{source.name}:":
+            return reader.items_of(source)
     glob = pattern.replace("\\", "/").removeprefix("./").rstrip("/").replace("[", "[[]")
     forms = {unicodedata.normalize("NFC", glob), unicodedata.normalize("NFD", glob)}
-    below = "*" if glob.endswith(":") else "/*"
-    items = reader.items_matching([form + ending for form in forms for ending in ("", below)])
+    items = reader.items_matching([form + ending for form in forms for ending in ("", "/*")])
     if not len(items):
         example = reader.value("SELECT key FROM items")
         raise PliantError(f"No id matches the path {pattern!r}. The collection's ids look like {example!r}.")

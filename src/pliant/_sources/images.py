@@ -25,10 +25,12 @@ SUFFIXES = {
     ".webp",
     ".bmp",
     ".gif",
+    ".avif",
 } | _HEIC_SUFFIXES
 MAX_PIXELS = 150_000_000
 
-_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF")
+_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "AVIF")
+_NO_DATA = -9999  # the customary marker for it; others are lower still
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")
 
 
@@ -84,7 +86,7 @@ def _open(file: BinaryIO) -> Image.Image:
     if not start:
         raise BadImageError("the file is empty")
     formats = _heic_format() if start[4:] in _HEIC_BRANDS else _FORMATS
-    with _blaming_content():
+    with _blaming_content(tiff=start.startswith((b"II*", b"II+", b"MM\0"))):
         image = Image.open(file, formats=formats)
     _require_bounded(image)
     return image
@@ -109,13 +111,14 @@ def _require_bounded(image: Image.Image) -> None:
 
 
 @contextmanager
-def _blaming_content() -> Iterator[None]:
+def _blaming_content(tiff: bool = False) -> Iterator[None]:
     try:
         yield
     except (PliantError, MemoryError):
         raise
     except UnidentifiedImageError as error:
-        raise BadImageError("not an image in a supported format, or its header is damaged") from error
+        kind = "a TIFF with bands or a sample type that Pliant does not read" if tiff else "not an image in a supported format"
+        raise BadImageError(f"{kind}, or its header is damaged") from error
     except Image.DecompressionBombError as error:
         raise BadImageError(f"it is over the limit of {MAX_PIXELS:,} pixels") from error
     except Exception as error:  # decoders raise OSError, SyntaxError, struct.error, EOFError and more
@@ -130,7 +133,7 @@ def _to_8_bits(image: Image.Image) -> Image.Image:
     """
     raw = np.asarray(image)
     values = raw.astype(np.float32)
-    finite = np.isfinite(values)
+    finite = np.isfinite(values) & (values > _NO_DATA)
     low, high = (float(values[finite].min()), float(values[finite].max())) if finite.any() else (0.0, 0.0)
     ceilings = [1] if image.mode == "F" else [2**bits - 1 for bits in (8, 10, 12, 14, 16)]
     if low >= 0 and high <= ceilings[-1]:

@@ -1,7 +1,8 @@
 """A table of labels: one column names the images, and each other column is a factor."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 
 from pliant._base.errors import PliantError, listing
 from pliant._base.files import StrPath
@@ -38,7 +39,8 @@ class LabelTable:
         with_files = [name for name, cells in table.columns.items() if any(map(_is_file_name, cells[:20]))]
         if any(map(_is_file_name, table.columns)):
             raise PliantError(f"{path} has no header. Add a first row such as: image,colour,type")
-        if candidates := [name for name in named if name in with_files] or with_files or named:
+        explicit = [name for name in named if name not in ("id", "ids", "image_id")]
+        if candidates := [name for name in named if name in with_files] or explicit or with_files or named:
             return cls(table, candidates[0])
         raise PliantError(
             f"{path} has no column that names the images. Call one 'image'; it has: {listing(table.columns)}."
@@ -48,11 +50,13 @@ class LabelTable:
     def factors(self) -> list[str]:
         return [name for name in self.table.columns if name != self.id_column]
 
-    def match(self, ids: Sequence[str]) -> tuple[dict[str, dict[str, str | None]], LabelReport]:
+    def match(
+        self, ids: Sequence[str], prefixes: Mapping[Path, str] | None = None
+    ) -> tuple[dict[str, dict[str, str | None]], LabelReport]:
         """Each matched id's value for every factor, None where the table gives none."""
         if not self.factors:
             raise PliantError(f"{self.table.name} has no column of labels beside '{self.id_column}'.")
-        matcher = IdMatcher(ids)
+        matcher = IdMatcher(ids, prefixes)
         rows_of: dict[str, list[int]] = {}
         unmatched: list[dict[str, object]] = []
         for row, cell in enumerate(self.table.columns[self.id_column]):

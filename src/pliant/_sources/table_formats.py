@@ -171,10 +171,16 @@ def _xlsx(data: bytes, path: Path) -> list[list[Row]]:
 
     try:
         with warnings.catch_warnings(action="ignore"):
-            book = openpyxl.load_workbook(io.BytesIO(data), data_only=True)
+            book, typed = (openpyxl.load_workbook(io.BytesIO(data), data_only=shown) for shown in (True, False))
     except Exception as error:  # zip, XML and style errors
         raise PliantError(f"{path} is not a readable .xlsx workbook: {gist(error)}.") from error
-    return [_sheet(sheet) for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
+    for cell in (cell for sheet in sheets for cells in sheet.iter_rows() for cell in cells):
+        if cell.value is None and cell.data_type == "n" and typed[cell.parent.title][cell.coordinate].data_type == "f":
+            raise PliantError(
+                f"{path}, row {cell.row}: a formula has no stored result. Save the workbook from a spreadsheet."
+            )
+    return [_sheet(sheet) for sheet in sheets]
 
 
 def _sheet(sheet: Any) -> list[Row]:

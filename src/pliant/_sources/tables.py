@@ -1,5 +1,6 @@
 """The one reader of tables: finds the header, and gives tidy cells under folded column names."""
 
+import os
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -38,6 +39,8 @@ def read_table(path: StrPath, expect: Collection[str] = ()) -> Table:
     `expect` holds column names, any of which marks the header and so the right sheet. Without one
     of them, the header is the first row that is as full as most rows are.
     """
+    if not isinstance(path, str | os.PathLike):
+        raise PliantError(f"A table is given as the path of its file, not as a {type(path).__name__}.")
     sheets = [rows for rows in map(_without_blanks, read_sheets(Path(path))) if rows]
     if not sheets:
         raise PliantError(f"The table {path} is empty.")
@@ -67,10 +70,12 @@ def _usual_width(rows: list[Row]) -> int:
 
 
 def _marked_header(rows: list[Row], expect: Collection[str]) -> int | None:
-    """A title may be a word such as 'Image' too, so a row as wide as the data is preferred."""
+    """A title may be a word such as 'Image' too, so a row as wide as the data is preferred, and of two the second."""
     marked = [at for at, (_, cells) in enumerate(rows[:_HEADER_WITHIN]) if any(fold_header(c) in expect for c in cells)]
-    width = _usual_width(rows)
-    return next((at for at in marked if _filled(rows[at][1]) >= width), marked[0] if marked else None)
+    wide = [at for at in marked if _filled(rows[at][1]) >= _usual_width(rows)] or marked
+    if len(wide) > 1 and wide[1] == wide[0] + 1 and all(fold_header(rows[at][1][0]) in expect for at in wide[:2]):
+        return wide[1]
+    return wide[0] if wide else None
 
 
 def _first_full_row(rows: list[Row]) -> int:
@@ -96,7 +101,7 @@ def _columns(header: list[str], body: list[Row], path: StrPath) -> dict[str, lis
         if name and not name.startswith(("unnamed:", "index_level_")):
             if columns.setdefault(name, values) != values:
                 raise PliantError(f"{path} has two different columns called '{name}'. Rename one.")
-        elif any(values) and not (all(value.isdigit() for value in values) and place < len(header)):
+        elif any(values) and not (all(value.isdigit() for value in values) and (place == 0 or name)):
             row = next(row for row, value in enumerate(values) if value)  # digits alone are a data frame's index
             raise PliantError(
                 f"{path}, row {body[row][0]}: {values[row]!r} stands in a column with no name. "

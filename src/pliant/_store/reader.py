@@ -58,6 +58,18 @@ class Reader:
         rows = self.db.execute("SELECT id, name, folder, prefix FROM sources ORDER BY id")
         return [Source(number, name, Path(folder), prefix) for number, name, folder, prefix in rows]
 
+    def prefixes(self) -> dict[Path, str]:
+        return {source.folder: source.prefix for source in self.sources()}
+
+    def items_at(self, path: Path) -> list[int]:
+        """The items of the file at this place on disk."""
+        return [
+            item
+            for folder, prefix in self.prefixes().items()
+            for place in {path.resolve(), path.parent.resolve() / path.name}
+            if place.is_relative_to(folder) and (item := self.find(prefix + place.relative_to(folder).as_posix()))
+        ]
+
     def count_files(self, source: Source) -> int:
         return self.value("SELECT count(*) FROM files WHERE source = ?", source.id)
 
@@ -134,8 +146,11 @@ class Reader:
     def items_labelled(self, factor: str, value: str) -> Ints:
         return self._items("SELECT item FROM item_labels WHERE factor = ? AND value = ?", (factor, value))
 
+    def items_of(self, source: Source) -> Ints:
+        return self._items("SELECT items.id FROM files JOIN items ON file = files.id WHERE source = ?", [source.id])
+
     def items_matching(self, globs: Sequence[str]) -> Ints:
         return self._items(f"SELECT id FROM items WHERE {' OR '.join(['key GLOB ?'] * len(globs))}", globs)
 
-    def _items(self, sql: str, parameters: Sequence[str]) -> Ints:
+    def _items(self, sql: str, parameters: Sequence[str | int]) -> Ints:
         return np.fromiter((item for (item,) in self.db.execute(sql, parameters)), np.int64)

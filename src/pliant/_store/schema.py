@@ -43,12 +43,21 @@ CREATE TABLE vectors (
     data BLOB NOT NULL  -- a unit vector, little-endian float32
 ) STRICT;
 
--- By key, not by item: labels outlive a file that is away or unreadable for a while.
+-- By key, not by item: labels outlive a file that is half written or damaged for a while.
 CREATE TABLE labels (
     key TEXT NOT NULL,
     factor TEXT NOT NULL,
     value TEXT NOT NULL,
     PRIMARY KEY (key, factor)
+) STRICT, WITHOUT ROWID;
+
+-- The labels of deleted files wait here for the same content to return.
+CREATE TABLE parked_labels (
+    sha256 BLOB NOT NULL,
+    part TEXT NOT NULL,
+    factor TEXT NOT NULL,
+    value TEXT NOT NULL,
+    PRIMARY KEY (sha256, part, factor)
 ) STRICT, WITHOUT ROWID;
 
 CREATE VIEW item_labels AS

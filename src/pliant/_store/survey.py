@@ -1,20 +1,40 @@
 """The difference between what is on disk and what is stored, kept in SQLite so that memory stays flat."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 from pliant._store.reader import Source
 from pliant._store.writer import Entry, Writer
 
+ALL = "1"
+FAMILIAR = "EXISTS (SELECT 1 FROM files WHERE files.size = pending.size)"
+HASHED = "sha256 IS NOT NULL"
+MOVED = "origin IS NOT NULL"
+
 _PAGE = 512
 
 
+class Pending(NamedTuple):
+    ticket: int
+    entry: Entry
+    sha256: bytes
+    origin: int
+
+
 class Survey:
-    """`pending` holds the files that are new or touched; `gone`, the stored ones that were not found."""
+    """`pending` holds the files that are new or touched, and `gone` the stored ones that were not found.
+
+    A pending file is hashed early if it has the size of a stored one. Its `origin` is the file that moved to it.
+    """
 
     def __init__(self, writer: Writer, sources: Sequence[Source]) -> None:
         self._writer, self._db = writer, writer.db
         self._sources = {source.id: source for source in sources}
-        self._db.execute("CREATE TEMP TABLE pending (source INTEGER, path TEXT, size INTEGER, stamp TEXT)")
+        self._db.execute(
+            "CREATE TEMP TABLE pending (source INTEGER, path TEXT, size INTEGER, stamp TEXT, sha256, origin)"
+        )
+        self._db.execute("CREATE UNIQUE INDEX pending_by_path ON pending (source, path)")
+        self._db.execute("CREATE INDEX pending_by_origin ON pending (origin)")
         self._db.execute("CREATE TEMP TABLE gone (file INTEGER PRIMARY KEY)")
 
     def compare(self, source: Source, found: Iterable[tuple[str, int, str]]) -> int:
@@ -23,7 +43,7 @@ class Survey:
             self._db.execute("CREATE TEMP TABLE found (path TEXT UNIQUE, size INTEGER, stamp TEXT)")
             total = self._db.executemany("INSERT INTO found VALUES (?, ?, ?)", found).rowcount
             pending = self._db.execute(
-                """INSERT INTO pending SELECT :source, * FROM found WHERE NOT EXISTS (
+                """INSERT INTO pending SELECT :source, *, NULL, NULL FROM found WHERE NOT EXISTS (
                        SELECT 1 FROM files WHERE source = :source AND path = found.path
                        AND +size = found.size AND stamp = found.stamp) ORDER BY rowid""",
                 {"source": source.id},
@@ -44,19 +64,24 @@ class Survey:
             {"source": source.id, "path": path},
         )
 
-    def count(self, *, familiar: bool = False) -> int:
-        return self._writer.value(f"SELECT count(*) FROM pending WHERE {self._condition(familiar)}")
+    def count(self, which: str = ALL) -> int:
+        return self._writer.value(f"SELECT count(*) FROM pending WHERE {which}")
 
-    def pages(self, *, familiar: bool = False) -> Iterator[list[tuple[int, Entry]]]:
-        """The pending files with their tickets; if `familiar`, those the size of some stored file."""
-        sql = f"SELECT rowid, * FROM pending WHERE rowid > ? AND {self._condition(familiar)} ORDER BY 1 LIMIT {_PAGE}"
+    def pages(self, which: str = ALL) -> Iterator[list[Pending]]:
+        sql = f"SELECT rowid, * FROM pending WHERE rowid > ? AND {which} ORDER BY 1 LIMIT {_PAGE}"
         after = 0
         while rows := self._db.execute(sql, (after,)).fetchall():
-            yield [(ticket, Entry(self._sources[source], *facts)) for ticket, source, *facts in rows]
+            yield [Pending(row[0], Entry(self._sources[row[1]], *row[2:5]), *row[5:]) for row in rows]
             after = rows[-1][0]
 
-    def settle(self, ticket: int) -> None:
-        self._db.execute("DELETE FROM pending WHERE rowid = ?", (ticket,))
+    def each(self, which: str = ALL) -> Iterator[Pending]:
+        return (pending for page in self.pages(which) for pending in page)
+
+    def set_hash(self, pending: Pending, sha256: bytes) -> None:
+        self._db.execute("UPDATE pending SET sha256 = ? WHERE rowid = ?", (sha256, pending.ticket))
+
+    def settle(self, pending: Pending) -> None:
+        self._db.execute("DELETE FROM pending WHERE rowid = ?", (pending.ticket,))
 
     def stored(self, entry: Entry) -> tuple[int, bytes] | None:
         """The number and hash of the file stored under this entry's path."""
@@ -67,16 +92,28 @@ class Survey:
         """Any stored file with this content."""
         return self._writer.value("SELECT id FROM files WHERE size = ? AND sha256 = ?", entry.size, sha256)
 
-    def claim_gone_twin(self, entry: Entry, sha256: bytes) -> int | None:
-        """A file with this content that is no longer in its place, and now no longer counts as gone."""
-        sql = "SELECT id, path FROM files WHERE size = ? AND sha256 = ? AND id IN gone LIMIT 100"
-        twins = self._db.execute(sql, (entry.size, sha256)).fetchall()
-        if not twins:
-            return None
-        name = entry.location.name
-        file, _ = max(twins, key=lambda twin: twin[1].rpartition("/")[2] == name)
-        self._db.execute("DELETE FROM gone WHERE file = ?", (file,))
-        return file
+    def claim_origin(self, pending: Pending, has_left: Callable[[int, str], bool]) -> None:
+        """Find a stored file with this content whose own place now holds nothing, or something else.
+
+        `has_left` answers that for a source and path outside this survey.
+        """
+        twins = self._db.execute(
+            """SELECT id, source, path, id IN gone OR EXISTS (
+                   SELECT 1 FROM pending WHERE source = files.source AND path = files.path
+                   AND (size != files.size OR sha256 != files.sha256)) AS vacated
+               FROM files WHERE size = ? AND sha256 = ? AND NOT EXISTS (SELECT 1 FROM pending WHERE origin = +files.id)
+               ORDER BY vacated DESC LIMIT 100""",
+            (pending.entry.size, pending.sha256),
+        ).fetchall()
+        free = [
+            (file, path)
+            for file, source, path, vacated in twins
+            if vacated or (source not in self._sources and has_left(source, path))
+        ]
+        if free:
+            file, _ = max(free, key=lambda twin: twin[1].rpartition("/")[2] == pending.entry.location.name)
+            self._db.execute("UPDATE pending SET origin = ? WHERE rowid = ?", (file, pending.ticket))
+            self._db.execute("DELETE FROM gone WHERE file = ?", (file,))
 
     def clashes(self, entry: Entry) -> bool:
         """Whether another source has this entry's id, as a file named 'b:x.jpg' could with a source 'b'."""
@@ -85,10 +122,6 @@ class Survey:
 
     def remove_gone(self) -> int:
         with self._writer.transaction():
-            return self._db.execute("DELETE FROM files WHERE id IN gone").rowcount
-
-    @staticmethod
-    def _condition(familiar: bool) -> str:
-        if not familiar:
-            return "1"
-        return "EXISTS (SELECT 1 FROM files WHERE files.size = pending.size)"
+            for (file,) in self._db.execute("SELECT file FROM gone"):
+                self._writer.remove_file(file)
+        return self._writer.value("SELECT count(*) FROM gone")

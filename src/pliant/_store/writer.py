@@ -87,6 +87,11 @@ class Writer(Reader):
                 "UPDATE items SET file = ?, part = ?, folder_label = ? WHERE key = ?",
                 (file, part, entry.folder_label, entry.key + part),
             )
+        self.db.execute(
+            "REPLACE INTO labels SELECT ? || part, factor, value FROM parked_labels WHERE sha256 = ?",
+            (entry.key, sha256),
+        )
+        self.db.execute("DELETE FROM parked_labels WHERE sha256 = ?", (sha256,))
         return replaced
 
     def put_vector(self, key: str, vector: Floats) -> bool:
@@ -120,8 +125,18 @@ class Writer(Reader):
             (entry.source.id, entry.path, entry.stamp, file),
         )
 
-    def remove_file(self, entry: Entry) -> bool:
-        """True if the file was in the collection."""
+    def remove_file(self, file: int) -> None:
+        """Its labels are parked, so that another picture given the same name does not inherit them."""
+        self.db.execute(
+            """REPLACE INTO parked_labels SELECT sha256, part, factor, value
+               FROM files JOIN items ON file = files.id JOIN labels USING (key) WHERE files.id = ?""",
+            (file,),
+        )
+        self.db.execute("DELETE FROM labels WHERE key IN (SELECT key FROM items WHERE file = ?)", (file,))
+        self.db.execute("DELETE FROM files WHERE id = ?", (file,))
+
+    def remove_damaged(self, entry: Entry) -> bool:
+        """Drop a file's items, and keep its labels for when it is mended. True if it was stored."""
         sql = "DELETE FROM files WHERE source = ? AND path = ?"
         return self.db.execute(sql, (entry.source.id, entry.path)).rowcount > 0
 

@@ -1,0 +1,1 @@
+"""The estimator, its file, its evaluation, and labelled images to give it."""
