@@ -23,6 +23,7 @@ bench: .venv/.bench
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.composition
+	$(BIN)/python -m benchmarks.arithmetic
 
 docs: .venv/.dev
 	$(BIN)/python -m typer pliant._cli.app utils docs --name pliant --title "Command reference" --output docs/cli.md

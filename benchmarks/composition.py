@@ -88,12 +88,16 @@ def open_world(size: str, labels: str) -> None:
         train, test = (list(map(tuple, arrays[name].tolist())) for name in ("train", "test"))
     composer = pliant.Composer("pde").fit(synthetic(train, 0.8), train)
     vectors = synthetic(train + test, 0.8, seed=1)[len(train) :].copy()
-    repeats = 2 if size == "mit" else 1
-    ours, _ = best_time(lambda: pliant.evaluate(composer, vectors, test, world="open", resamples=0), repeats)
-    count = composer._fitted.design.size
-    block, out = np.ones((4096, DIM), np.float32), np.empty((len(vectors), 4096), np.float32)
-    bare, _ = best_time(lambda: np.matmul(vectors, block.T, out=out), 5)
-    print(count, len(vectors), ours, bare * count / 4096)
+    count, out = composer._fitted.design.size, np.empty((len(vectors), 4096), np.float32)
+
+    def product() -> None:
+        """All the scores, into one reused block so that no time goes on memory."""
+        for start in range(0, count, 4096):
+            np.matmul(vectors, vectors[: min(4096, count - start)].T, out=out[:, : count - start])
+
+    ways = (lambda: pliant.evaluate(composer, vectors, test, world="open", resamples=0), product)
+    times = [[best_time(way, 1)[0] for way in ways] for _ in range(3 if size == "mit" else 1)]
+    print(count, len(vectors), *np.min(times, axis=0))
 
 
 def like_cgqa(attributes: int) -> tuple[list[Combination], list[Combination]]:

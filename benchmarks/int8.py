@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,13 +11,14 @@ import numpy as np
 import pliant
 from benchmarks.common import data, show
 from pliant._base.vectors import Floats, Pixels, unit
+from pliant._composer.labelled import Labelled
 from pliant._encoders.converted import converted_model
 from pliant._encoders.privacy import import_openvino
 from pliant._encoders.registry import DEFAULT_MODEL, MODELS
 from pliant._encoders.run_openvino import OpenVinoImages
 from pliant._indexing.pipeline import batches, in_threads
 from pliant._sources.images import read_image
-from pliant._sources.tables import read_table
+from pliant._studies.arithmetic.run import Protocol, Run, rates
 
 
 def embed(model: Any, pixels: list[Pixels]) -> Floats:
@@ -25,19 +27,10 @@ def embed(model: Any, pixels: list[Pixels]) -> Floats:
     return unit(np.concatenate(list(groups)))
 
 
-def success(vectors: Floats, classes: Any, probes: list[tuple[str, Floats, str]]) -> tuple[float, float]:
+def success(labelled: Labelled, vectors: Floats) -> tuple[float, float]:
     """Centroid and per-image success in percent."""
-    names = np.unique(classes)
-    centroids = unit(np.stack([vectors[classes == name].mean(axis=0) for name in names]))
-    by_centroid, by_image = [], []
-    for reference, shift, target in probes:
-        by_centroid.append(names[np.argmax(centroids @ (centroids[names == reference][0] + shift))] == target)
-        for row in np.flatnonzero(classes == reference):
-            scores = vectors @ (vectors[row] + shift)
-            scores[row] = -np.inf
-            votes = classes[np.argsort(-scores)[:10]].tolist()
-            by_image.append(max(votes, key=votes.count) == target)
-    return 100 * np.mean(by_centroid), 100 * np.mean(by_image)
+    run = Run(replace(labelled, vectors=vectors), None, ("", ""), Protocol(samples=None))
+    return 100 * run.centroid_success().mean(), 100 * rates(run.trials()).mean()
 
 
 def main(indexed: str | None = None) -> None:
@@ -51,11 +44,8 @@ def main(indexed: str | None = None) -> None:
         else:
             collection = pliant.Collection.create(work, runtime="openvino-float32")
             collection.index(data("ucm/images"))
-        references, minus, plus, targets = read_table(data("ucm/probes.csv")).require(
-            "reference", "subtract", "add", "target"
-        )
-        shifts = 3 * (collection.embed_texts(plus) - collection.embed_texts(minus))
-        ids, exact, classes = collection.ids, np.array(collection.vectors), np.array(collection.labels["class"])
+        labelled = Labelled.of(collection)
+    ids, exact = labelled.ids, labelled.vectors
     assert spec.preprocess
     pixels = [spec.preprocess.pixels(read_image(Path(data("ucm/images"), key))) for key in ids]
     path = converted_model(spec).folder / "image.xml"
@@ -65,8 +55,8 @@ def main(indexed: str | None = None) -> None:
     rows = []
     for way, vectors in ways.items():
         cosines = np.sum(vectors * exact, axis=1)
-        rates = success(vectors, classes, list(zip(references, shifts, targets, strict=True)))
-        rows.append([way, f"{cosines.mean():.3f}", f"{cosines.min():.3f}", *(f"{r:.1f}" for r in rates)])
+        figures = [f"{cosines.mean():.3f}", f"{cosines.min():.3f}"]
+        rows.append([way, *figures, *(f"{rate:.1f}" for rate in success(labelled, vectors))])
     header = ["Precision", "Mean cosine", "Worst cosine", "Centroid success", "Per-image success"]
     show("int8 on UC Merced", header, rows)
 

@@ -1,7 +1,9 @@
 import itertools
+import json
 import os
 import subprocess
 import sys
+from html.parser import HTMLParser
 from pathlib import Path
 
 import numpy as np
@@ -82,3 +84,13 @@ def sample(sizes=(4, 5), dim=16, each=3, keep=0.7, noise=0.3, seed=0):
         return tuple(f"{'abc'[factor]}{value:02}" for factor, value in enumerate(cell))
 
     return unit(X), [*map(named, rows)], [*map(named, cells)]
+
+
+def read_report(page):
+    """A study's JSON, once its page has proved self-contained and free of scripts."""
+    tags, parser = [], HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
+    parser.feed(page.read_text(encoding="utf-8"))
+    assert "script" not in [tag for tag, _ in tags]
+    assert all(value.startswith(("data:", "#")) for _, a in tags for key, value in a.items() if key in ("src", "href"))
+    return json.loads(page.with_suffix(".json").read_text())

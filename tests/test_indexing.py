@@ -5,9 +5,9 @@ import sys
 
 import numpy as np
 import pytest
+from helpers import PICTURES, assert_same_items, by_id, counts, modules_after, picture, save_picture
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from helpers import PICTURES, assert_same_items, by_id, counts, modules_after, picture, save_picture
 
 import pliant
 from pliant import PliantError
@@ -224,7 +224,9 @@ def test_labels_follow_pictures_through_any_renaming(tmp_path_factory, tiny, sta
         after = dict(zip(collection.ids, collection.labels.get("seed", [None] * 4), strict=False))
         assert sorted(after) == sorted(f"{name}.bmp" for name in state)
         for name, seed in state.items():
-            np.testing.assert_allclose(by_id(collection)[f"{name}.bmp"], collection._encoder.embed_image(picture(seed)), atol=1e-5)
+            np.testing.assert_allclose(
+                by_id(collection)[f"{name}.bmp"], collection._encoder.embed_image(picture(seed)), atol=1e-5
+            )
             holders = [old for old in before if before[old] == seed]
             if len(holders) == 1 == list(state.values()).count(seed) and labels[f"{holders[0]}.bmp"]:
                 assert after[f"{name}.bmp"] == labels[f"{holders[0]}.bmp"]

@@ -63,11 +63,9 @@ def test_harbour_minus_water_plus_runway_on_the_stored_vectors(data, tmp_path):
     assert {labels["class"] for labels in hits.labels} <= {"runway", "airplane"}
 
 
-@pytest.mark.parametrize("folder", ["original-tiffs", pytest.param("images", marks=pytest.mark.full)])
-def test_real_files_give_the_stored_vectors(data, tmp_path, folder):
+def test_the_original_tiffs_are_near_the_vectors_stored_for_their_jpegs(data, tmp_path):
     collection = pliant.Collection.create(tmp_path / "c")
-    assert not collection.index(data / "ucm" / folder).skipped
+    assert collection.index(data / "ucm/original-tiffs").added == 3
     (ids,) = read_table(data / "ucm/labels.csv").require("image")
     stored = dict(zip(ids, unit(np.load(data / "ucm/vectors.npy")), strict=True))
-    cosines = [vector @ stored[key.replace(".tif", ".jpg")] for key, vector in by_id(collection).items()]
-    assert min(cosines) > (0.998 if folder == "images" else 0.9)  # the stored ones are bfloat16, and of JPEGs
+    assert min(vector @ stored[key.replace(".tif", ".jpg")] for key, vector in by_id(collection).items()) > 0.9

@@ -4,10 +4,10 @@ import unicodedata
 import openpyxl
 import pandas as pd
 import pytest
+from helpers import save_picture
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import save_picture
 from pliant import PliantError
 from pliant._base.text import guard_cell, tidy, unguard_cell
 from pliant._output.tables import csv_text

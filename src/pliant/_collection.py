@@ -298,6 +298,11 @@ class Collection:
         with self._database.reading() as reader:
             return reader.keys(), self._scan.current(reader).vectors, reader.label_columns()
 
+    def _paths(self, ids: Iterable[str]) -> list[Path | None]:
+        """The files of those of `ids` that the collection has."""
+        with self._database.reading() as reader:
+            return [item.path for item in reader.describe(filter(None, map(reader.find, ids)))]
+
     def _import(self, content: VectorFile, replace: bool) -> IndexReport:
         if content.card is not None:
             self._require_model(content.card)

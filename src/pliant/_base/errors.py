@@ -19,10 +19,10 @@ def listing(names: Iterable[object], most: int = 8) -> str:
     return f"{shown} and {more:,} more" if more else shown
 
 
-def nearest(name: str, choices: Iterable[str], most: int = 3) -> list[str]:
+def nearest(name: str, choices: Iterable[str], most: int = 3, likeness: float = 0.6) -> list[str]:
     """The choices that look most like a mistyped `name`, ignoring case."""
     folded = {choice.casefold(): choice for choice in choices}
-    return [folded[match] for match in difflib.get_close_matches(name.casefold()[:200], folded, most)]
+    return [folded[match] for match in difflib.get_close_matches(name.casefold()[:200], folded, most, likeness)]
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> PliantError:

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import pliant
-from pliant._cli import composing, demo, describe, index, search, study, vectors
+from pliant._cli import composing, datasets, demo, describe, index, search, study, vectors
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -35,3 +35,5 @@ app.command("import")(vectors.import_vectors)
 app.command()(vectors.export)
 app.command()(index.forget)
 app.command()(describe.models)
+app.command()(datasets.datasets)
+app.command()(datasets.download)

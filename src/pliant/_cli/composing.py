@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from pliant._base.errors import PliantError
-from pliant._cli.console import progress_display, save_csv, say, show_json, show_table, tell
+from pliant._cli.console import progress_display, require_one_printer, save_csv, say, show_json, show_table, tell
 from pliant._cli.options import (
     AsJson,
     CollectionPath,
@@ -90,8 +90,7 @@ def classify(
     from pliant._composer.estimator import Composer
     from pliant._composer.workflows import classify_images
 
-    if as_json and str(csv) == "-":
-        raise PliantError("--json and --csv - would both print. Give --csv a file.")
+    require_one_printer(as_json, csv)
     model = Composer.load(composer)
     opened = None if collection is None else Collection.open(collection, runtime=runtime)
     with progress_display() as progress:
@@ -141,8 +140,7 @@ def evaluate(
     from pliant._composer.labelled import Labelled
     from pliant._composer.workflows import compare, fit_labelled
 
-    if as_json and str(csv) == "-":
-        raise PliantError("--json and --csv - would both print. Give --csv a file.")
+    require_one_printer(as_json, csv)
     composers = {str(path): Composer.load(path) for path in composer or []}
     factors = factor or next((loaded.factors_ for loaded in composers.values()), None)
     labelled = Labelled.of(Collection.open(collection), labels, factors, template)

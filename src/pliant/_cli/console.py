@@ -11,6 +11,7 @@ from pathlib import Path
 
 from rich.console import Console
 
+from pliant._base.errors import PliantError
 from pliant._base.files import writing
 from pliant._base.text import printable
 from pliant._indexing.report import Progress
@@ -36,6 +37,11 @@ def show_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], decimals: 
     with console.capture() as captured:
         console.print(terminal_table(header, rows, decimals))
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
+
+
+def require_one_printer(as_json: bool, csv: Path | None) -> None:
+    if as_json and str(csv) == "-":
+        raise PliantError("--json and --csv - would both print. Give --csv a file.")
 
 
 def save_csv(target: Path, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:

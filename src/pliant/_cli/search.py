@@ -8,10 +8,10 @@ import typer
 
 from pliant._base.errors import PliantError
 from pliant._base.text import fold_header
-from pliant._cli.console import save_csv, say, show_json, show_table, tell
+from pliant._cli.console import require_one_printer, save_csv, say, show_json, show_table, tell
 from pliant._cli.options import AsJson, CollectionPath, RuntimeName
 from pliant._collection import Collection
-from pliant._output.contact_sheet import MAX_HITS, Strip, Tile, sheet_format, write_contact_sheet
+from pliant._output.contact_sheet import MAX_HITS, Strip, Tile, hit_tiles, sheet_format, write_contact_sheet
 from pliant._output.tables import hit_rows
 from pliant._search.hits import Hits
 from pliant._search.methods import METHOD_NAMES
@@ -57,8 +57,7 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find images by example, by words, or by an example edited with words."""
-    if as_json and str(csv) == "-":
-        raise PliantError("--json and --csv - would both print. Give --csv a file.")
+    require_one_printer(as_json, csv)
     if sheet:
         sheet_format(sheet)
     opened = Collection.open(collection, runtime=runtime)
@@ -88,7 +87,7 @@ def search(
         tiles = [Tile(file, side, str(example)) for side in examples for example, file in examples[side]]
         words = [*(f"− {word}" for word in minus or []), *(f"+ {word}" for word in plus)]
         heading = f"{'  '.join([*(like or []), *words])}    ({_summary(hits)})"
-        write_contact_sheet(sheet, [Strip(heading, tiles, hits)])
+        write_contact_sheet(sheet, [Strip(heading, tiles, hit_tiles(hits))])
         tell(f"Drew {sheet}" + (f", with the first {MAX_HITS} hits." if len(hits) > MAX_HITS else "."))
     if csv:
         save_csv(csv, *hit_rows(hits))
@@ -117,9 +116,8 @@ def _summary(hits: Hits) -> str:
 
 def _example(collection: Collection, name: str) -> tuple[str | Path, Path | None]:
     """An id if the collection has it, else a file if there is one; and where its picture is."""
-    with collection._database.reading() as reader:
-        if (item := reader.find(name)) is not None:
-            return name, reader.describe([item])[0].path
+    if paths := collection._paths([name]):
+        return name, paths[0]
     file = Path(name)
     return (file, file) if name and (file.is_absolute() or os.path.exists(name)) else (name, None)  # noqa: PTH110
 

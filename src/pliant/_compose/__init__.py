@@ -1,1 +1,1 @@
-"""The mathematics of composition. Arrays in, arrays out: NumPy and SciPy only, and no I/O."""
+"""The mathematics of composition. Arrays in, arrays out: no models and no I/O."""

@@ -5,62 +5,88 @@ matrix product for each primitive.
 """
 
 from collections.abc import Iterator, Sequence
+from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pliant._base.parallel import Map, job_for_each_core
 from pliant._base.vectors import Floats, Ints
 from pliant._compose.design import groups
 from pliant._compose.gaussians import Gaussian
 
-TOLERANCE = 2e-6
+TOLERANCE = 5e-6
 MAX_STEPS = 150
 
 _BLOCK = 32_768
 
 
+class _Block(NamedTuple):
+    """One primitive's part of the system."""
+
+    rows: slice | Ints
+    axes: Floats
+    inverse: Floats  # 1 / (γ − gains), (rows, rank)
+    columns: slice  # of z
+
+
 class _System:
-    """S·z = γz − W_rest·lift(W_restᵀ·z) for each row of `codes`, which is sorted by lead."""
+    """S·z = γz − W_rest·lift(W_restᵀ·z) for each row of `codes`, which is sorted by lead.
 
-    def __init__(self, gaussians: Sequence[Gaussian], codes: Ints, prior: float) -> None:
+    `wide` holds a d-vector for each row, which the three steps pass on in place.
+    """
+
+    def __init__(self, gaussians: Sequence[Gaussian], codes: Ints, prior: float, each: Map) -> None:
         gamma = np.array([1 / gaussian.floor for gaussian in gaussians])[codes].sum(axis=1, keepdims=True) + prior
-        self.gamma = gamma.astype(np.float32)
-        self.leads = []
-        for code, rows in groups(codes[:, 0]):
-            inverse = (1 / (gamma[rows] - gaussians[code].gains)).astype(np.float32)
-            self.leads.append((slice(rows[0], rows[-1] + 1), gaussians[code].axes.astype(np.float32), inverse))
-        widths = [max(gaussians[code].rank for code in np.unique(column)) for column in codes.T[1:]]
-        self.jacobi = np.zeros((len(codes), sum(widths)), np.float32)
-        self.rests = []
-        for factor, start in enumerate(np.cumsum([0, *widths[:-1]]), 1):
-            for code, rows in groups(codes[:, factor]):
-                columns = slice(start, start + gaussians[code].rank)
-                self.jacobi[rows, columns] = 1 / (gamma[rows] - gaussians[code].gains)
-                self.rests.append((_as_slice(rows), columns, gaussians[code].axes.astype(np.float32), factor == 1))
-        self._wide = np.empty((len(codes), len(gaussians[0].mean)), np.float32)
 
-    def expand(self, z: Floats) -> Floats:
-        """W_restᵀ·z, in a buffer that the next call reuses."""
-        for rows, columns, axes, first in self.rests:
-            if not first:
-                self._wide[rows] += z[rows, columns] @ axes
-            elif isinstance(rows, slice):
-                np.matmul(z[rows, columns], axes, out=self._wide[rows])
+        def blocks(column: Ints, start: int) -> list[_Block]:
+            def block(group: tuple[int, Ints]) -> _Block:
+                gaussian, rows = gaussians[group[0]], _as_slice(group[1])
+                inverse = (1 / (gamma[rows] - gaussian.gains)).astype(np.float32)
+                return _Block(rows, gaussian.axes.astype(np.float32), inverse, slice(start, start + gaussian.rank))
+
+            return each(block, list(groups(column)))
+
+        starts = np.cumsum([0, *(max(gaussians[code].rank for code in np.unique(column)) for column in codes.T[1:])])
+        self._each, self._leads = each, blocks(codes[:, 0], 0)
+        self._rests = [blocks(column, start) for column, start in zip(codes.T[1:], starts, strict=False)]
+        self.gamma, self.jacobi = gamma.astype(np.float32), np.zeros((len(codes), starts[-1]), np.float32)
+        for rest in chain(*self._rests):
+            self.jacobi[rest.rows, rest.columns] = rest.inverse
+        self.wide = np.zeros((len(codes), len(gaussians[0].mean)), np.float32)
+
+    def expand(self, z: Floats) -> None:
+        """wide = W_restᵀ·z."""
+
+        def put(block: _Block) -> None:
+            if isinstance(block.rows, slice):
+                np.matmul(z[block.rows, block.columns], block.axes, out=self.wide[block.rows])
             else:
-                self._wide[rows] = z[rows, columns] @ axes
-        return self._wide
+                self.wide[block.rows] = z[block.rows, block.columns] @ block.axes
 
-    def lift(self, wide: Floats) -> Floats:
-        """γ(γI − W_leadᵀW_lead)⁻¹·wide, in place."""
-        for rows, axes, inverse in self.leads:
-            wide[rows] += ((wide[rows] @ axes.T) * inverse) @ axes
-        return wide
+        def add(block: _Block) -> None:
+            self.wide[block.rows] += z[block.rows, block.columns] @ block.axes
 
-    def project(self, wide: Floats) -> Floats:
+        for factor, blocks in enumerate(self._rests):
+            self._each(add if factor else put, blocks)
+
+    def lift(self) -> None:
+        """wide = γ(γI − W_leadᵀW_lead)⁻¹·wide."""
+
+        def apply(block: _Block) -> None:
+            self.wide[block.rows] += ((self.wide[block.rows] @ block.axes.T) * block.inverse) @ block.axes
+
+        self._each(apply, self._leads)
+
+    def project(self) -> Floats:
         """W_rest·wide."""
-        z = np.zeros_like(self.jacobi)
-        for rows, columns, axes, _ in self.rests:
-            z[rows, columns] = wide[rows] @ axes.T
+        z = np.zeros(self.jacobi.shape, np.float32)
+
+        def put(block: _Block) -> None:
+            z[block.rows, block.columns] = self.wide[block.rows] @ block.axes.T
+
+        self._each(put, [*chain(*self._rests)])
         return z
 
 
@@ -68,12 +94,16 @@ def solve_iteratively(gaussians: Sequence[Gaussian], codes: Ints, prior: float) 
     """Yields only the rows that converged. The lead is in the first column."""
     pulls = np.array([gaussian.pull for gaussian in gaussians], np.float32)
     for block in np.array_split(np.lexsort(codes.T[::-1]), -(-len(codes) // _BLOCK)):
-        system = _System(gaussians, codes[block], prior)
-        wide = _add_pulls(system.expand(np.zeros_like(system.jacobi)), pulls, codes[block])
-        z, converged = _conjugate_gradients(system, system.project(system.lift(wide)))
-        wide = system.lift(_add_pulls(system.expand(z), pulls, codes[block]))
+        with job_for_each_core() as each:
+            system = _System(gaussians, codes[block], prior, each)
+            _add_pulls(system.wide, pulls, codes[block])
+            system.lift()
+            z, converged = _conjugate_gradients(system, system.project())
+            system.expand(z)
+            _add_pulls(system.wide, pulls, codes[block])
+            system.lift()
         for rows in np.array_split(np.flatnonzero(converged), len(block) // 256 + 1):
-            yield block[rows], wide[rows] / system.gamma[rows]
+            yield block[rows], system.wide[rows] / system.gamma[rows]
 
 
 def _conjugate_gradients(system: _System, residual: Floats) -> tuple[Floats, NDArray[np.bool_]]:
@@ -84,7 +114,9 @@ def _conjugate_gradients(system: _System, residual: Floats) -> tuple[Floats, NDA
         active = size > enough  # a finished row would divide by zero, so it stands still
         if not active.any():
             break
-        image = system.gamma * direction - system.project(system.lift(system.expand(direction)))
+        system.expand(direction)
+        system.lift()
+        image = system.gamma * direction - system.project()
         step = np.divide(size, _dots(direction, image), out=np.zeros_like(size), where=active)
         z += step * direction
         residual -= step * image
@@ -94,11 +126,10 @@ def _conjugate_gradients(system: _System, residual: Floats) -> tuple[Floats, NDA
     return z, (size <= enough)[:, 0]
 
 
-def _add_pulls(wide: Floats, pulls: Floats, codes: Ints) -> Floats:
+def _add_pulls(wide: Floats, pulls: Floats, codes: Ints) -> None:
     for start in range(0, len(codes), 128):
         for column in codes[start : start + 128].T:
             wide[start : start + 128] += pulls[column]
-    return wide
 
 
 def _dots(first: Floats, second: Floats) -> Floats:

@@ -8,6 +8,7 @@ from typing import Self
 import numpy as np
 
 from pliant._base.errors import PliantError
+from pliant._base.parallel import job_for_each_core
 from pliant._base.vectors import Floats, Ints
 from pliant._compose import sphere
 from pliant._compose.design import distinct, groups, one_hot, sums_by
@@ -53,11 +54,13 @@ class IdealWords(Model):
     @cached_property
     def gaussians(self) -> list[Gaussian]:
         """One for each primitive, by code."""
-        return [
-            Gaussian.fit(self.samples[rows], self.words[code], self.settings.shrinkage, self.settings.epsilon)
-            for column in self.sample_codes.T
-            for code, rows in groups(column)
-        ]
+
+        def fit(group: tuple[int, Ints]) -> Gaussian:
+            code, rows = group
+            return Gaussian.fit(self.samples[rows], self.words[code], self.settings.shrinkage, self.settings.epsilon)
+
+        with job_for_each_core() as each:
+            return each(fit, [group for column in self.sample_codes.T for group in groups(column)])
 
     def carriers(self, codes: Ints) -> Iterator[tuple[Ints, Floats]]:
         """The MAP points of distinct combinations, before blending and scaling, some rows at a time."""

@@ -70,7 +70,7 @@ class Labelled:
                 "Left out %s images that lack a label for %s.", f"{len(rows) - len(kept):,}", " or ".join(chosen)
             )
         splits = None
-        if "split" in columns and "split" not in chosen:
+        if any(columns.get("split", ())) and "split" not in chosen:
             names = [columns["split"][number] or "" for number in kept]
             splits = np.array([_SPLIT_NAMES.get(name, name) for name in names])
             if others := Counter(splits[~np.isin(splits, SPLITS)].tolist()):
@@ -81,6 +81,25 @@ class Labelled:
         return cls(
             collection, chosen, [ids[item] for item in items], vectors[items], [rows[n] for n in kept], splits, template
         )
+
+    def composite(self) -> "Labelled":
+        if len(self.factors) < 2:
+            raise PliantError(f"This needs two factors or more, and {self.collection.path} has only {self.factors[0]}.")
+        return self
+
+    def within(self, splits: Sequence[str]) -> "Labelled":
+        """Only these splits; with none named, all but 'train'."""
+        if "all" in splits or (self.splits is None and not splits):
+            return self
+        for split in splits:
+            self.part(split)
+        if self.splits is None:
+            return self
+        places = np.flatnonzero(np.isin(self.splits, splits) if splits else self.splits != "train")
+        if not len(places):
+            return self
+        ids, rows = [self.ids[place] for place in places], [self.rows[place] for place in places]
+        return replace(self, ids=ids, vectors=self.vectors[places], rows=rows, splits=self.splits[places])
 
     def with_splits(self, seed: int) -> "Labelled":
         """As it is if it has a split column; otherwise with a seeded compositional split."""

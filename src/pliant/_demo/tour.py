@@ -8,7 +8,7 @@ from pliant._base.errors import PliantError
 from pliant._collection import Collection
 from pliant._demo.drawings import draw_sample
 from pliant._indexing.report import Progress
-from pliant._output.contact_sheet import Strip, Tile, write_contact_sheet
+from pliant._output.contact_sheet import Strip, Tile, hit_tiles, write_contact_sheet
 from pliant._search.hits import Hits
 from pliant._store.database import is_collection
 
@@ -59,6 +59,6 @@ def run_demo(folder: Path, progress: Progress | None = None) -> Tour:
         wanted = {"colour": plus if minus == colour else colour, "object": plus if minus == thing else thing}
         edits.append(Edit(like, minus, plus, wanted, collection.search(like=like, minus=minus, plus=plus, k=4)))
         heading = f"{colour} {thing}  − {minus}  + {plus}"
-        strips.append(Strip(heading, [Tile(images / like, "like", like)], edits[-1].hits))
+        strips.append(Strip(heading, [Tile(images / like, "like", like)], hit_tiles(edits[-1].hits)))
     write_contact_sheet(folder / "edits.png", strips, columns=4)
     return Tour(place, folder / "edits.png", len(collection), edits)

@@ -42,7 +42,7 @@ class Encoder:
         self._choice = requested_runtime(runtime)
         self._runtimes: dict[str, Runtime] = {}
         self._unavailable: set[str] = set()
-        self._images: dict[str, ImageRunner] = {}
+        self._images: dict[tuple[str, bool], ImageRunner] = {}
         self._lock = threading.RLock()
 
     @classmethod
@@ -75,9 +75,9 @@ class Encoder:
 
     def image_runner(self, *, bulk: bool = True) -> ImageRunner:
         def start(name: str, runtime: Runtime) -> ImageRunner:
-            if name not in self._images:
-                self._images[name] = runtime.image_runner()
-            return self._images[name]
+            if (name, bulk) not in self._images:
+                self._images[name, bulk] = runtime.image_runner(bulk)
+            return self._images[name, bulk]
 
         return self._with_runtime(start, bulk=bulk)
 

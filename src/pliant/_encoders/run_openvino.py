@@ -1,5 +1,6 @@
 """Runs a converted model with OpenVINO on the CPU, without torch or transformers."""
 
+import platform
 import queue
 from collections.abc import Callable
 from typing import Any, TypeVar
@@ -20,15 +21,16 @@ T = TypeVar("T")
 
 
 class OpenVinoImages:
-    """One inference stream for each group of cores, each on a small batch that stays in their cache."""
+    """For `bulk` work, an inference stream for each group of cores; otherwise all cores on one image."""
 
-    batch_size = 2
-
-    def __init__(self, core: Any, model: Any, precision: str) -> None:
+    def __init__(self, core: Any, model: Any, precision: str, *, bulk: bool = True) -> None:
+        self.batch_size = 4 if bulk else 1
+        if bulk and precision == "f32" and platform.machine().lower() in ("x86_64", "amd64"):
+            _prefer_onednn(model)
         shape = model.input().partial_shape
         shape[0] = self.batch_size
         model.reshape(shape)  # fixed shapes get better kernels
-        settings = {"PERFORMANCE_HINT": "THROUGHPUT", "INFERENCE_PRECISION_HINT": precision}
+        settings = {"PERFORMANCE_HINT": "THROUGHPUT" if bulk else "LATENCY", "INFERENCE_PRECISION_HINT": precision}
         compiled = core.compile_model(model, "CPU", settings)
         self.label = f"OpenVINO, {'bfloat16' if precision == 'bf16' else 'float32'}"
         self.streams: int = compiled.get_property("OPTIMAL_NUMBER_OF_INFER_REQUESTS")
@@ -47,6 +49,22 @@ class OpenVinoImages:
             self._idle.put(request)
 
 
+def _prefer_onednn(model: Any) -> None:
+    """Put a clamp that changes nothing after each linear layer that has no activation.
+
+    OpenVINO runs a bare float32 layer with MLAS, and one with a fused operation with oneDNN, which is faster.
+    """
+    operations = import_openvino().opset13
+    for node in model.get_ordered_ops():
+        feeds = {source.get_node().get_type_name() for source in node.input_values()}
+        if node.get_type_name() == "Add" and feeds == {"MatMul", "Constant"}:
+            readers = list(node.output(0).get_target_inputs())
+            if all(reader.get_node().get_type_name() not in ("Gelu", "Result") for reader in readers):
+                clamp = operations.clamp(node, -1e30, 1e30)
+                for reader in readers:
+                    reader.replace_source_output(clamp.output(0))
+
+
 class OpenVinoRuntime:
     def __init__(self, spec: ModelSpec, *, float32: bool = False) -> None:
         try:
@@ -60,8 +78,8 @@ class OpenVinoRuntime:
         self._text: Any = None
         self.tokenize: Tokenize = self._tokenize
 
-    def image_runner(self) -> OpenVinoImages:
-        return self._from_cache(self._start_images)
+    def image_runner(self, bulk: bool) -> OpenVinoImages:
+        return self._from_cache(lambda: self._start_images(bulk))
 
     def embed_tokens(self, tokens: Ints) -> Floats:
         if self._text is None:
@@ -94,14 +112,14 @@ class OpenVinoRuntime:
         path = self._converted.folder / "text.xml"
         return self._core.compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
 
-    def _start_images(self) -> OpenVinoImages:
+    def _start_images(self, bulk: bool) -> OpenVinoImages:
         assert self.card.preprocess and self.card.witness
         picture = witness_pixels(self.card.preprocess.size)
         expected = np.reshape(self.card.witness, (2, -1))[:1]
         has_bfloat16 = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         for precision in ["bf16", "f32"] if has_bfloat16 and not self._float32 else ["f32"]:
             model = self._core.read_model(self._converted.folder / "image.xml")
-            runner = OpenVinoImages(self._core, model, precision)
+            runner = OpenVinoImages(self._core, model, precision, bulk=bulk)
             if agree(unit(runner(picture)), expected, 0.995 if precision == "bf16" else 0.9999):
                 return runner
         raise RuntimeError("the converted model disagrees with the original")

@@ -44,7 +44,7 @@ class TorchRuntime:
         self._device = device
         self._image, self._text = towers.image.to(device), towers.text.to(device)
 
-    def image_runner(self) -> TorchImages:
+    def image_runner(self, bulk: bool) -> TorchImages:
         on_gpu = self._device != "cpu"
         return TorchImages(self._image, self._device, half=on_gpu, batch_size=64 if on_gpu else 8)
 

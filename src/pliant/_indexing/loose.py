@@ -34,7 +34,7 @@ def embed_loose(
                 else:
                     skipped.append({"path": str(path / found.path), "reason": found.reason})
     names, vectors = [], []
-    with closing(embed_files((Entry(here, str(file), 0, "") for file in files), encoder)) as jobs:
+    with closing(embed_files((Entry(here, str(file), 0, "") for file in files), len(files), encoder)) as jobs:
         for done, job in enumerate(jobs, 1):
             if job.error:
                 skipped.append({"path": job.entry.path, "reason": gist(job.error)})

@@ -57,7 +57,7 @@ def batches(values: Iterable[A], size: int) -> Iterator[list[A]]:
         yield batch
 
 
-def embed_files(entries: Iterable[Entry], encoder: Encoder) -> Generator[Job, None, None]:
+def embed_files(entries: Iterable[Entry], count: int, encoder: Encoder) -> Generator[Job, None, None]:
     """A finished job for each entry, in order. The model loads only when some file has decoded."""
     steps = encoder.preprocess
     with closing(in_threads(lambda entry: _read(entry, steps), entries, READERS)) as jobs:
@@ -65,7 +65,7 @@ def embed_files(entries: Iterable[Entry], encoder: Encoder) -> Generator[Job, No
             if job.error:
                 yield job
                 continue
-            runner = encoder.image_runner()
+            runner = encoder.image_runner(bulk=count > 4)
             yield from _embed_all(chain([job], jobs), runner)
 
 

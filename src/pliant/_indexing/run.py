@@ -65,7 +65,7 @@ class IndexRun:
         self._progress("Embedding", 0, total)
         batch: list[Job] = []
         due = time.monotonic() + COMMIT_SECONDS
-        with closing(embed_files((pending.entry for pending in self._survey.each()), self._encoder)) as jobs:
+        with closing(embed_files((pending.entry for pending in self._survey.each()), total, self._encoder)) as jobs:
             try:
                 for done, job in enumerate(jobs, 1):
                     batch.append(job)

@@ -1,5 +1,6 @@
 """A picture of searches: for each a heading, its examples, and its hits."""
 
+import io
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -31,7 +32,12 @@ class Tile:
 class Strip:
     heading: str
     examples: Sequence[Tile]
-    hits: Hits
+    hits: Sequence[Tile]
+
+
+def hit_tiles(hits: Hits) -> list[Tile]:
+    ranked = enumerate(zip(hits.paths[:MAX_HITS], hits.scores, hits.ids, strict=False), 1)
+    return [Tile(path, f"{rank}.  {score:.3f}", key) for rank, (path, score, key) in ranked]
 
 
 def sheet_format(path: Path) -> str:
@@ -41,29 +47,30 @@ def sheet_format(path: Path) -> str:
 
 
 def write_contact_sheet(path: Path, strips: Sequence[Strip], columns: int = 5) -> None:
-    """Examples stand in a column on the left, and the first `MAX_HITS` hits beside them."""
+    with writing(path) as file:
+        file.write(sheet_bytes(strips, sheet_format(path), columns))
+
+
+def sheet_bytes(strips: Sequence[Strip], kind: str, columns: int = 5) -> bytes:
+    """Examples stand in a column on the left, and the hits beside them."""
     if max(len(strip.hits) for strip in strips) > 6 * columns:
         columns *= 2
     left = _GAP + (_SIDE + _GAP + _APART) * any(strip.examples for strip in strips)
-    shown = [min(len(strip.hits), MAX_HITS) for strip in strips]
-    depths = [
-        max(-(-count // columns), len(strip.examples[:20]), 1) for strip, count in zip(strips, shown, strict=True)
-    ]
+    depths = [max(-(-len(strip.hits) // columns), len(strip.examples[:20]), 1) for strip in strips]
     pitch = _SIDE + _CAPTION + _GAP
     size = (left + columns * (_SIDE + _GAP), _GAP + sum(_HEADING + depth * pitch for depth in depths))
     sheet, top = Image.new("RGB", size, "white"), _GAP
-    for strip, count, depth in zip(strips, shown, depths, strict=True):
+    for strip, depth in zip(strips, depths, strict=True):
         _write(sheet, (_GAP, top + 2), strip.heading, size[0] - 2 * _GAP, 17, _INK, keep_end=False)
         top += _HEADING
         for row, tile in enumerate(strip.examples[:depth]):
             _draw(sheet, tile, _GAP, top + row * pitch, _ACCENT)
-        hits = strip.hits
-        for rank in range(count):
-            tile = Tile(hits.paths[rank], f"{rank + 1}.  {hits.scores[rank]:.3f}", hits.ids[rank])
+        for rank, tile in enumerate(strip.hits):
             _draw(sheet, tile, left + rank % columns * (_SIDE + _GAP), top + rank // columns * pitch, _INK)
         top += depth * pitch
-    with writing(path) as file:
-        sheet.save(file, sheet_format(path), quality=90)
+    data = io.BytesIO()
+    sheet.save(data, kind, quality=85)
+    return data.getvalue()
 
 
 def _draw(sheet: Image.Image, tile: Tile, x: int, y: int, colour: str) -> None:

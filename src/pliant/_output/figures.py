@@ -48,6 +48,13 @@ def name_axes(axes: Any, title: str, across: str, up: str) -> None:
     axes.set(title=printable(title)[:60], xlabel=printable(across), ylabel=printable(up))
 
 
+def add_legend(axes: Any, marks: Sequence[Any], names: Sequence[str]) -> None:
+    """Under the figure, where it hides nothing. A figure's panels must show the same series."""
+    if not axes.figure.legends:
+        columns = max(1, int(13 * axes.figure.get_figwidth()) // (max(map(len, names)) + 8))
+        axes.figure.legend(marks, map(printable, names), loc="outside lower center", ncols=columns)
+
+
 def lines(
     title: str, across: str, up: str, series: Mapping[str, tuple[Any, Any]], *, marker: str = "o", **options: Any
 ) -> Panel:
@@ -58,7 +65,7 @@ def lines(
         name_axes(axes, title, across, up)
         axes.set(**options)
         if len(series) > 1:
-            axes.legend(drawn, map(printable, series))
+            add_legend(axes, drawn, list(series))
 
     return draw
 

@@ -26,6 +26,7 @@ class Table:
     about: dict[str, Cell] = field(default_factory=dict)
     decimals: int = 1
     shown: int | None = None  # the most rows on the page; 0 leaves the table to the files
+    places: dict[str, int] = field(default_factory=dict)  # the decimals of columns that differ
 
     @property
     def records(self) -> list[dict[str, Cell]]:
@@ -140,7 +141,13 @@ def _table(table: Table) -> str:
 
     def cell(row: dict[str, Cell], name: str) -> str:
         value, low, high = (_finite(row.get(name + end)) for end in ("", " low", " high"))
-        text = _text(cell_string(value, table.decimals)) if value is not None else "undefined" if name in row else ""
+        text = (
+            _text(cell_string(value, table.places.get(name, table.decimals)))
+            if value is not None
+            else "undefined"
+            if name in row
+            else ""
+        )
         if low is not None and high is not None:
             text += f" <small>{cell_string(low, table.decimals)} to {cell_string(high, table.decimals)}</small>"
         return f"<td{align[name]}>{text}</td>"

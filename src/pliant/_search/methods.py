@@ -10,29 +10,27 @@ from pliant._base.vectors import Floats
 from pliant._search.query import Query, direction
 
 
-def arithmetic_vector(query: Query) -> Floats:
+def _arithmetic_vector(query: Query) -> Floats:
     """normalize(image − α·subtracted + α·added), eq. 1 of Hong and Yu. Any term may be absent."""
     terms = ((1.0, query.image), (query.alpha, query.added), (-query.alpha, query.subtracted))
     return direction(np.sum([weight * term for weight, term in terms if term is not None], axis=0))
 
 
-def _arithmetic(query: Query, vectors: Floats) -> Floats:
-    return _cosines(vectors, arithmetic_vector(query))
+def _image_vector(query: Query) -> Floats:
+    return direction(query.image)
 
 
-def _image(query: Query, vectors: Floats) -> Floats:
-    return _cosines(vectors, direction(query.image))
-
-
-def _text(query: Query, vectors: Floats) -> Floats:
-    return _cosines(vectors, direction(query.added))
+def _text_vector(query: Query) -> Floats:
+    return direction(query.added)
 
 
 def _weicom(query: Query, vectors: Floats) -> Floats:
     """Φ(z_image) + Φ(z_text), each similarity standardised over the collection (Psomas et al., 2024)."""
     from scipy.special import ndtr
 
-    similarities = np.stack([_image(query, vectors), _text(query, vectors)]).astype(np.float64)
+    similarities = np.stack([_cosines(vectors, point(query)) for point in (_image_vector, _text_vector)]).astype(
+        np.float64
+    )
     centred = similarities - similarities.mean(axis=1, keepdims=True)
     return ndtr(centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-12)).sum(axis=0)
 
@@ -47,15 +45,22 @@ class Method:
     score: Callable[[Query, Floats], Floats]
     needs: tuple[str, ...]
     ignores: tuple[str, ...] = ()
+    point: Callable[[Query], Floats] | None = None  # where the score is the cosine with one point
+
+    @classmethod
+    def by_cosine(
+        cls, name: str, point: Callable[[Query], Floats], needs: tuple[str, ...] = (), ignores: tuple[str, ...] = ()
+    ) -> "Method":
+        return cls(name, lambda query, vectors: _cosines(vectors, point(query)), needs, ignores, point)
 
 
 METHODS = {
     method.name: method
     for method in (
-        Method("arithmetic", _arithmetic, needs=()),
+        Method.by_cosine("arithmetic", _arithmetic_vector),
         Method("weicom", _weicom, needs=("like", "plus"), ignores=("minus",)),
-        Method("image", _image, needs=("like",), ignores=("plus", "minus")),
-        Method("text", _text, needs=("plus",), ignores=("like", "unlike", "minus")),
+        Method.by_cosine("image", _image_vector, needs=("like",), ignores=("plus", "minus")),
+        Method.by_cosine("text", _text_vector, needs=("plus",), ignores=("like", "unlike", "minus")),
     )
 }
 METHOD_NAMES = ("auto", *METHODS)

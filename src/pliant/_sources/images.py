@@ -117,7 +117,11 @@ def _blaming_content(tiff: bool = False) -> Iterator[None]:
     except (PliantError, MemoryError):
         raise
     except UnidentifiedImageError as error:
-        kind = "a TIFF with bands or a sample type that Pliant does not read" if tiff else "not an image in a supported format"
+        kind = (
+            "a TIFF with bands or a sample type that Pliant does not read"
+            if tiff
+            else "not an image in a supported format"
+        )
         raise BadImageError(f"{kind}, or its header is damaged") from error
     except Image.DecompressionBombError as error:
         raise BadImageError(f"it is over the limit of {MAX_PIXELS:,} pixels") from error

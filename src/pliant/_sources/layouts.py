@@ -1,4 +1,4 @@
-"""The labels of UT-Zappos, MIT-States, C-GQA and VSR, read as their archives unpack."""
+"""The labels of UT-Zappos, MIT-States, C-GQA, VSR and RSICD, read as their archives unpack."""
 
 import json
 import re
@@ -10,6 +10,7 @@ from pliant._base.errors import PliantError, gist
 from pliant._base.text import fold_label
 
 _METADATA = "metadata_compositional-split-natural.t7"
+_RSICD = "txtclasses_rsicd"
 _VSR_FOLDERS = ("", "random", "splits/random", "data/splits/random")
 _VSR_SPLITS = {"train": "train", "dev": "val", "test": "test"}
 
@@ -33,6 +34,9 @@ class Layout:
 def read_layout(folder: Path) -> Layout:
     if (folder / _METADATA).is_file():
         return Layout(("attribute", "object"), "an image of a {attribute} {object}", _pairs(folder))
+    if lists := sorted((folder if folder.name == _RSICD else folder / _RSICD).glob("*.txt")):
+        names = ((file.stem, line.strip()) for file in lists for line in _lines(file))
+        return Layout(("class",), "an image of a {class}", [Example((n,), (fold_label(c),), "") for c, n in names if n])
     for place in (folder / name for name in _VSR_FOLDERS):
         if (place / "train.jsonl").is_file():
             examples = [
@@ -41,7 +45,7 @@ def read_layout(folder: Path) -> Layout:
             return Layout(("subject", "relation", "object"), "an image of a {subject} {relation} a {object}", examples)
     raise PliantError(
         f"{folder} is no benchmark's folder: it has neither {_METADATA} (UT-Zappos, MIT-States, C-GQA) "
-        "nor train.jsonl (VSR)."
+        f"nor train.jsonl (VSR) nor {_RSICD} (RSICD)."
     )
 
 

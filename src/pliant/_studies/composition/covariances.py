@@ -89,7 +89,7 @@ def _plane(model: IdealWords, pair: Ints) -> Panel:
         certificate, position = (float(value[0]) for value in analysis.tilt(model, pair[None]))
         axes.margins(0.15)
         axes.set_aspect("equal", "datalim")
-        name_axes(axes, f"s_E = {certificate:.3f}, t = {position:.2f}", "first principal axis", "second")
+        name_axes(axes, f"s_E = {certificate:.3f}, t = {position:.2f}", "first principal axis", "second axis")
 
     return draw
 

@@ -79,9 +79,9 @@ def _against_gde(result: Result, results: dict[tuple[str, str], Result], modalit
 
 def _curves(runs: dict[tuple[str, str], dict[str, Result]], world: str) -> dict[str, tuple[Any, Any]]:
     return {
-        f"{name} ({modality})": worlds[world].evaluation.curve[::-1]
+        f"{name} ({modality})": worlds[world].evaluation.curve[::-1] if world in worlds else ([], [])
         for (name, modality), worlds in runs.items()
-        if name in _CURVES and world in worlds
+        if name in _CURVES
     }
 
 

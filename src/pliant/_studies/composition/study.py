@@ -1,12 +1,10 @@
 """The composition study from start to finish."""
 
-import logging
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
 
-from pliant._base.errors import PliantError
 from pliant._collection import Collection
 from pliant._composer.labelled import Labelled
 from pliant._output.report import Block, Report, Section, Table
@@ -14,9 +12,7 @@ from pliant._output.tables import Cell
 from pliant._studies.composition import covariances, results, sweeps
 from pliant._studies.composition.bench import Bench
 from pliant._studies.composition.hierarchy import hierarchy
-from pliant._studies.naming import name_runs, one_each
-
-_log = logging.getLogger("pliant")
+from pliant._studies.running import name_runs, one_each, run_steps
 
 
 def composition_study(
@@ -33,12 +29,8 @@ def composition_study(
     seed: int = 0,
 ) -> Report:
     tables = one_each(labels, collections, "sets of labels")
-    labelled = [Labelled.of(c, table, factors, template) for c, table in zip(collections, tables, strict=True)]
-    if single := next((one for one in labelled if len(one.factors) < 2), None):
-        raise PliantError(
-            f"Composition needs two factors or more, and {single.collection.path} has only {single.factors[0]}."
-        )
-    names = name_runs(collections, [frozenset(zip(one.ids, one.rows, strict=True)) for one in labelled])
+    labelled = [Labelled.of(c, t, factors, template).composite() for c, t in zip(collections, tables, strict=True)]
+    names = name_runs(labelled)
     benches = [Bench(one.with_splits(seed), *name, prompts, seed) for one, name in zip(labelled, names, strict=True)]
     steps: list[Callable[[], Section]] = [
         lambda: _overview(benches),
@@ -53,12 +45,8 @@ def composition_study(
         lambda: hierarchy(benches, wordnet),
         lambda: results.run_times(benches),
     ]
-    sections = []
-    for step in steps:
-        sections.append(step())
-        _log.info("Done %d of %d: %s", len(sections), len(steps), sections[-1].title)
     lead = "The experiments of “Probabilistic Decomposable Embeddings”, run by Pliant on your data and models."
-    return Report("Composition study", f"{lead} Seed {seed}.", sections)
+    return Report("Composition study", f"{lead} Seed {seed}.", run_steps(steps))
 
 
 def _overview(benches: Sequence[Bench]) -> Section:

@@ -1,26 +1,38 @@
-"""Names for the data sets and models of a study."""
+"""What the studies share: naming their runs, pairing files with collections, and reporting progress."""
 
-from collections.abc import Hashable, Sequence
+import logging
+from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
 from pliant._base.errors import PliantError
 from pliant._collection import Collection
+from pliant._composer.labelled import Labelled
+from pliant._output.report import Section
+
+_log = logging.getLogger("pliant")
 
 
-def name_runs(collections: Sequence[Collection], contents: Sequence[Hashable]) -> list[tuple[str, str]]:
-    """A data set and a model for each collection. Those with equal `contents` are one data set, named for the first."""
+def run_steps(steps: Sequence[Callable[[], Section]]) -> list[Section]:
+    sections = []
+    for step in steps:
+        sections.append(step())
+        _log.info("Done %d of %d: %s", len(sections), len(steps), sections[-1].title)
+    return sections
+
+
+def name_runs(runs: Sequence[Labelled]) -> list[tuple[str, str]]:
+    """A data set and a model for each. Runs with the same ids and labels are one data set, named for the first."""
     datasets: dict[Hashable, str] = {}
     names: list[tuple[str, str]] = []
-    for collection, content in zip(collections, contents, strict=True):
+    for run in runs:
+        collection, content = run.collection, frozenset(zip(run.ids, run.rows, strict=True))
         if content not in datasets:
             stem = collection.path.stem
             datasets[content] = f"{stem} {len(datasets) + 1}" if stem in datasets.values() else stem
         model = collection.model.removeprefix("external:")
         name = datasets[content], Path(model).name if Path(model).is_absolute() else model
         if name in names:
-            raise PliantError(
-                f"{collection.path} repeats the images and model of an earlier collection. Give each once."
-            )
+            raise PliantError(f"{collection.path} repeats the images and model of an earlier one. Give each once.")
         names.append(name)
     return names
 

@@ -1,0 +1,1 @@
+"""The edit benchmark: does a search change what was asked, and keep the rest?"""
