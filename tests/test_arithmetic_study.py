@@ -102,6 +102,8 @@ def test_one_seed_gives_one_report_and_users_text_stays_text(study, tiny, tmp_pa
     assert any("needs one data set indexed with four models" in note for note in report["notes"])
     rows = csv.DictReader((tmp_path / "r-tables/probes.csv").read_text(encoding="utf-8-sig").splitlines())
     assert "'=cmd()" in [row["reference"] for row in rows]
+    study(*arguments, "--no-tirg")
+    assert not (tmp_path / "r-tables/tirg.csv").exists()
 
 
 def test_four_models_on_two_data_sets(study, tiny, tmp_path):

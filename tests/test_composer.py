@@ -130,6 +130,7 @@ def test_a_composer_from_a_collection_uses_its_training_split_and_refuses_anothe
         (lambda: Composer().fit(X, FRAME).tilt(LABELS), "joint has no covariances"),
         (lambda: Composer("gde", temperature=0.1).fit(X, LABELS), "Give prompts"),
         (lambda: Composer("gde", temperature="search").fit(X, LABELS, prompts=PROMPTS), "needs validation images"),
+        (lambda: Composer().fit(np.ones((10_001, 2)), {"sku": range(10_001)}), "'sku' has 10,001 values"),
         (lambda: Composer("prompts").fit(X, LABELS).predict(X), "no prompt for"),
         (lambda: Composer().fit(X, [[str(n)] * 6 for n in range(len(X))]).predict(X), "the limit is 2,000,000"),
     ],

@@ -6,6 +6,7 @@ import pytest
 from helpers import read_report, sample
 
 import pliant
+from pliant._composer.labelled import Labelled
 
 NAMES = {"a00": "<script>x</script>", "a01": "=cmd()", "a02": "$\\bad{$", "b00": "dog", "b01": "poodle", "a03": "red"}
 
@@ -18,7 +19,7 @@ def labelled(folder, model, sizes=(5, 6), seed=0):
         name: [NAMES.get(value, value) for value in column]
         for name, column in zip("pqr", zip(*labels, strict=True), strict=False)
     }
-    collection.add_vectors(X, range(len(X)), labels=columns)
+    collection.add_vectors(X, [f"{n:04}" for n in range(len(X))], labels=columns)
     return collection
 
 
@@ -145,3 +146,37 @@ def test_the_study_of_three_factors_with_only_the_data_set_s_prompts(cli, tiny, 
     assert "accuracy:r" in rows[0]
     assert [row["world"] for row in rows if row["method"] == "prompts"] == ["closed"]
     assert any("tilt needs exactly two" in note for note in report["notes"])
+
+
+def test_prompts_follow_the_table_s_order_and_splits_ignore_the_order_of_indexing(tmp_path):
+    X, labels, _ = sample(each=6)
+    splits = []
+    for name, order in (("a", np.arange(len(X))), ("b", np.arange(len(X))[::-1])):
+        collection = pliant.Collection.create(tmp_path / name, "external:x")
+        columns = dict(zip(("state", "object"), np.transpose(labels)[:, order], strict=True))
+        collection.add_vectors(X[order], order, labels=columns)
+        found = Labelled.of(collection).with_splits(0)
+        assert found.template == "an image of a {state} {object}"
+        splits.append(dict(zip(found.ids, found.splits, strict=True)))
+    assert splits[0] == splits[1]
+
+
+def test_saved_composers_are_evaluated_with_what_they_can_score(cli, tiny, tmp_path):
+    collection, saved = labelled(tmp_path / "c", tiny, (3, 4, 4)), tmp_path / "m"
+    rows = np.transpose(list(collection.labels.values()))
+    for seed in (0, 1):
+        train = pliant.compositional_split(rows, seed=seed) == "train"
+        pliant.Composer().fit(collection.vectors[train], rows[train], factors="pqr").save(tmp_path / str(seed))
+    done = cli("evaluate", "-c", collection.path, "--composer", tmp_path / "0", "--composer", tmp_path / "1", "--json")
+    assert len(json.loads(done.out)) == 4
+    assert "all images are evaluated" in done.err
+    assert "not paired" in done.err
+    assert (
+        "needs labels with a split"
+        in cli("evaluate", "-c", collection.path, "--composer", tmp_path / "0", "--method", "e").err
+    )
+
+    options = ["-c", collection.path, "--modality", "both", "--prompts", "observed", "--template", "{p}{q}{r}"]
+    assert [record["world"] for record in json.loads(cli("evaluate", *options, "--json").out)] == ["closed"]
+    cli("fit", *options, "-o", saved)
+    assert "that have prompts" in cli("classify", "--composer", saved, "-c", collection.path).err

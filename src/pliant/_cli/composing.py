@@ -146,11 +146,11 @@ def evaluate(
     labelled = Labelled.of(Collection.open(collection), labels, factors, template)
     if not composers:
         labelled = labelled.with_splits(seed)
+    elif method and labelled.splits is None:
+        raise PliantError("Comparing a saved composer with a method fitted now needs labels with a split column.")
     for name in method or ([] if composers else ["joint"]):
         composers[name] = fit_labelled(labelled, name, _settings(setting), modality, prompts, "train")
-    records = compare(
-        composers, labelled, split, world or ["closed", "open"], top=k, exact=exact, resamples=resamples, seed=seed
-    )
+    records = compare(composers, labelled, split, world or [], top=k, exact=exact, resamples=resamples, seed=seed)
     header = ["method", "world", *records[0]["figures"], *["auc 95%"] * bool(resamples)]
     header += [f"auc − {records[0]['method']}"] * any("difference" in record for record in records)
     rows = [_evaluation_row(record, len(header)) for record in records]

@@ -17,6 +17,7 @@ from pliant._base.vectors import Floats, Ints
 Combination = tuple[str, ...]
 
 MAX_COMBINATIONS = 2_000_000
+MAX_PRIMITIVES = 10_000
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,14 @@ class Design:
 
     @classmethod
     def of(cls, factors: Sequence[str], rows: Sequence[Combination]) -> "Design":
-        return cls(tuple(factors), tuple(tuple(sorted(set(column))) for column in zip(*rows, strict=True)))
+        design = cls(tuple(factors), tuple(tuple(sorted(set(column))) for column in zip(*rows, strict=True)))
+        if len(design.names) > MAX_PRIMITIVES:
+            factor, names = max(zip(design.factors, design.primitives, strict=True), key=lambda pair: len(pair[1]))
+            raise PliantError(
+                f"The factor {factor!r} has {len(names):,} values, and all factors together may have "
+                f"{MAX_PRIMITIVES:,}. If it is a name or a caption, leave it out (--factor)."
+            )
+        return design
 
     @cached_property
     def names(self) -> list[str]:
@@ -66,7 +74,7 @@ class Design:
             shape = " × ".join(f"{len(names):,}" for names in self.primitives)
             raise PliantError(
                 f"The factors give {shape} = {self.size:,} combinations, and the limit is {MAX_COMBINATIONS:,}. "
-                "Name the candidates, or use fewer factors."
+                "Name the candidates, keep to the closed world, or use fewer factors."
             )
         axes = np.meshgrid(*(list(codes.values()) for codes in self.codes), indexing="ij")
         return np.stack(axes, axis=-1).reshape(-1, len(self.factors))

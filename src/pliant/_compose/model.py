@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Self
 
+import numpy as np
+
 from pliant._base.vectors import Floats, Ints
 from pliant._compose.design import Design
 from pliant._compose.settings import Settings
@@ -26,6 +28,12 @@ class Model(ABC):
     @abstractmethod
     def compose(self, codes: Ints) -> Floats:
         """The float32 embedding of each combination."""
+
+    @property
+    def limited_to(self) -> Ints | None:
+        """The only combinations that it can score, if it scores with prompts and lacks some."""
+        codes = getattr(self, "prompt_codes", ())
+        return np.asarray(codes) if 0 < len(codes) < self.design.size else None
 
     def scorer(self, codes: Ints) -> tuple[Floats, Floats | None]:
         """Weights (m, d) and offsets (m,) that score a unit vector x as x·weights + offset."""

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -76,11 +77,20 @@ class Labelled:
             if others := Counter(splits[~np.isin(splits, SPLITS)].tolist()):
                 _log.warning("%s images are in no split: %s.", f"{others.total():,}", listing(map(repr, others)))
         if template is None:
-            template = usual if usual and not factors else "an image of a " + " ".join(f"{{{f}}}" for f in chosen)
+            template = (
+                usual
+                if usual and (*chosen, "split") == tuple(columns)
+                else "an image of a " + " ".join(f"{{{f}}}" for f in chosen)
+            )
         items = [places[number] for number in kept]
         return cls(
             collection, chosen, [ids[item] for item in items], vectors[items], [rows[n] for n in kept], splits, template
         )
+
+    @cached_property
+    def by_id(self) -> Ints:
+        """The places in order of id. Random draws go by it, so that the order of indexing does not matter."""
+        return np.argsort(self.ids, kind="stable")
 
     def composite(self) -> "Labelled":
         if len(self.factors) < 2:
@@ -106,7 +116,8 @@ class Labelled:
         if self.splits is not None:
             return self
         _log.info("The labels have no 'split' column, so some combinations are held out at random (seed %d).", seed)
-        return replace(self, splits=split_codes(Design.of(self.factors, self.rows).encode(self.rows), 0.3, 0.4, seed))
+        codes = Design.of(self.factors, self.rows).encode(self.rows)
+        return replace(self, splits=split_codes(codes[self.by_id], 0.3, 0.4, seed)[np.argsort(self.by_id)])
 
     def part(self, split: str) -> tuple[Floats, list[Combination]]:
         """The vectors and labels of one split, or of 'all'. Labels with no split column are all 'train'."""
@@ -136,8 +147,7 @@ class Labelled:
         else:
             codes = distinct(design.encode([row for row in self.rows if design.knows(row)]))[0]
         texts = prompt_texts(self.template, design, codes)
-        if len(texts) > 1000:
-            _log.info("Embedding %s prompts such as %r. They are cached for next time.", f"{len(texts):,}", texts[0])
+        _log.info("Using %s prompts such as %r.", f"{len(texts):,}", texts[0])
         return Prompts(codes, self.collection.embed_texts(texts))
 
 

@@ -1,5 +1,6 @@
 """Fitting, labelling and comparing as the command line asks for them."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,7 +11,8 @@ import numpy as np
 from pliant._base.errors import PliantError, unknown
 from pliant._base.text import fold_header, fold_label
 from pliant._collection import Collection
-from pliant._compose.design import Combination
+from pliant._compose.design import MAX_COMBINATIONS, Combination
+from pliant._compose.metrics import WORLDS
 from pliant._composer.estimator import Composer, checked_top
 from pliant._composer.evaluation import Evaluation, evaluate
 from pliant._composer.labelled import Labelled
@@ -20,6 +22,8 @@ from pliant._indexing.report import Progress
 from pliant._sources.tables import read_table
 
 MODALITIES = ("image", "text", "both")
+
+_log = logging.getLogger("pliant")
 
 
 def fit_labelled(
@@ -59,6 +63,9 @@ def classify_images(
     """The best combinations for each of `files`, or else for the collection's images; and the files skipped."""
     checked_top(top)
     choices = None if candidates is None else _read_candidates(candidates, composer)
+    if choices is None and (limited := composer._fitted.limited_to) is not None:
+        _log.info("Choosing among the %s combinations that have prompts.", f"{len(limited):,}")
+        choices = composer._fitted.design.decode(limited)
     composer._codes(choices)
     skipped: list[dict[str, str]] = []
     if collection is not None:
@@ -90,7 +97,17 @@ def compare(
     composers: Mapping[str, Composer], labelled: Labelled, split: str, worlds: Sequence[str], **options: Any
 ) -> list[dict[str, Any]]:
     """A record for each world and composer, with its paired difference from the first composer."""
+    if labelled.splits is None:
+        _log.warning(
+            "The labels have no split, so all images are evaluated. Any that were fitted on flatter the result."
+        )
     vectors, rows = labelled.part("all" if labelled.splits is None else split)
+    if not worlds:
+        models = [composer._fitted for composer in composers.values()]
+        whole = all(model.limited_to is None and model.design.size <= MAX_COMBINATIONS for model in models)
+        worlds = WORLDS if whole else ["closed"]
+        if not whole:
+            _log.info("The open world is left out: it has too many combinations, or some without a prompt.")
     records = []
     for world in worlds:
         first: Evaluation | None = None
@@ -105,7 +122,9 @@ def compare(
             record = {"method": name, "world": world, "images": result.images, "left_out": result.left_out}
             record |= {"figures": result.figures, "intervals": result.intervals}
             record["curve"] = dict(zip(("seen", "unseen"), np.array(result.curve).tolist(), strict=True))
-            if first and result.intervals:
+            if first and first._draws != result._draws:
+                _log.warning("%s has seen other combinations than the first, so their figures are not paired.", name)
+            elif first and result.intervals:
                 record["difference"] = result.minus(first)
             first = first or result
             records.append(record)

@@ -5,6 +5,7 @@ import json
 import math
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from html import escape
 from importlib.resources import files
@@ -81,6 +82,9 @@ def write_report(report: Report, page: Path) -> None:
     data, folder = report_paths(page)
     tables = report.tables()
     notes = [block.text for section in report.sections for block in section.blocks if isinstance(block, Note)]
+    with suppress(OSError, ValueError, KeyError, TypeError):  # an earlier report's tables would pass for this one's
+        for name in {f"{name}.csv" for name in json.loads(data.read_bytes())["tables"] if name not in tables}:
+            (folder / Path(name).name).unlink(missing_ok=True)
     with writing(data) as file:
         file.write(json.dumps({"title": report.title, "notes": notes, "tables": tables}, indent=1).encode())
     for name, records in tables.items():

@@ -134,14 +134,14 @@ class Reader:
         return counts
 
     def label_columns(self) -> dict[str, list[str | None]]:
-        """For each factor, every item's value in order."""
+        """Every item's value for each factor. Factors keep the order of their table, which prompts follow."""
         place = {item: row for row, (item,) in enumerate(self.db.execute("SELECT id FROM items ORDER BY id"))}
         columns: dict[str, list[str | None]] = {}
         for item, factor, value in self.db.execute("SELECT item, factor, value FROM item_labels"):
             if factor not in columns:
                 columns[factor] = [None] * len(place)
             columns[factor][place[item]] = value
-        return dict(sorted(columns.items()))
+        return {factor: columns[factor] for factor in [*(self.meta("factors") or []), *columns] if factor in columns}
 
     def items_labelled(self, factor: str, value: str) -> Ints:
         return self._items("SELECT item FROM item_labels WHERE factor = ? AND value = ?", (factor, value))

@@ -142,8 +142,11 @@ class Writer(Reader):
 
     def set_labels(self, labels: Iterable[tuple[str, str, str | None]]) -> None:
         """Set each (key, factor) to its value, or clear it for None."""
+        order = dict.fromkeys(self.meta("factors") or [])
         for key, factor, value in labels:
+            order.setdefault(factor)
             if value is None:
                 self.db.execute("DELETE FROM labels WHERE key = ? AND factor = ?", (key, factor))
             else:
                 self.db.execute("REPLACE INTO labels VALUES (?, ?, ?)", (key, factor, value))
+        self.db.execute("REPLACE INTO meta VALUES ('factors', ?)", (json.dumps(list(order)),))

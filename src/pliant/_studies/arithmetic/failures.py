@@ -81,24 +81,35 @@ def failures(runs: Sequence[Run], semantic: float | None, visual: float | None) 
 
 
 def _examples(run: Run, taxonomy: Taxonomy) -> list[Block]:
-    """A probe has failed if its centroid does, or most of its images. One query shows its commonest mistake."""
+    """A probe has failed if its centroid does, or most of its images. The query shown is the most mistaken."""
     rows: list[dict[str, Cell]] = []
     pictures: list[Block] = []
     for probe, by_centroid, trial in zip(run.probes, run.by_centroid(), run.trials(), strict=True):
         if by_centroid == probe.target and trial.right.mean() >= 0.5:
             continue
-        found = int(by_centroid if trial.right.all() else np.bincount(trial.votes[~trial.right]).argmax())
-        example = int(np.argmax(trial.votes == found))
+        mostly_right = trial.right.mean() >= 0.5
+        found = int(by_centroid if mostly_right else np.bincount(trial.votes[~trial.right]).argmax())
+        example = int((run.members[trial.neighbours] == found).sum(axis=1).argmax())
+        failed = "the centroid" if mostly_right else "single images"
         places = [trial.queries[example], *trial.neighbours[example, :_SHOWN]]
         ids, kind = [run.labelled.ids[place] for place in places], taxonomy.kind(probe, found)
-        rows.append({"probe": run.describe(probe), "got": run.classes[found], "kind": kind, "query": ids[0]})
+        rows.append(
+            {
+                "probe": run.describe(probe),
+                "failed for": failed,
+                "got": run.classes[found],
+                "kind": kind,
+                "query": ids[0],
+            }
+        )
         paths = run.labelled.collection._paths(ids)
         if any(paths) and len(pictures) < _MOST_PICTURES:
             tiles = [
                 Tile(path, run.classes[run.members[place]], key)
                 for path, place, key in zip(paths, places, ids, strict=True)
             ]
-            caption = f"{run.name}: got {run.classes[found]} ({kind}); {trial.right.mean():.0%} of the images succeed."
+            caption = f"{run.name}: {failed} got {run.classes[found]} ({kind}); "
+            caption += f"{trial.right.mean():.0%} of the images succeed."
             pictures.append(
                 Picture(caption, sheet_bytes([Strip(run.describe(probe), tiles[:1], tiles[1:])], "JPEG"), "jpeg")
             )

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pliant._base.vectors import Floats, Ints, unit_rows
-from pliant._compose.design import sums_by
+from pliant._compose.design import groups, sums_by
 from pliant._composer.labelled import Labelled
 from pliant._output.tables import Cell
 from pliant._search.batch import BatchSearch
@@ -55,6 +55,7 @@ class Run:
         self.name, self.about = ", ".join(names), dict[str, Cell](dataset=names[0], model=names[1])
         labels, self.members = np.unique([label for (label,) in labelled.rows], return_inverse=True)
         self.classes: list[str] = labels.tolist()
+        self.images_of = [labelled.by_id[rows] for _, rows in groups(self.members[labelled.by_id])]
         self.sizes = np.bincount(self.members)
         self.means = sums_by(self.members, len(labels), 1 / self.sizes[self.members], self.vectors)
         self.centroids = unit_rows(self.means, self.classes)
@@ -102,7 +103,7 @@ class Run:
         """Every method gets the same sample of images."""
         rng, trials = np.random.default_rng(self.protocol.seed), []
         for probe in self.probes:
-            queries = np.sort(rng.permutation(np.flatnonzero(self.members == probe.reference))[: self.protocol.samples])
+            queries = np.sort(rng.permutation(self.images_of[probe.reference])[: self.protocol.samples])
             neighbours = retrieve(probe, self.vectors[queries], self._images, self.protocol.k, queries)
             votes = majority(self.members[neighbours])
             trials.append(Trial(queries, neighbours, votes, votes == probe.target))

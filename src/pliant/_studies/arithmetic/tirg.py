@@ -40,7 +40,7 @@ class Tirg(torch.nn.Module):
 def triplets(run: Run) -> Ints:
     """Rows of an image, a target class and a target image, for each ordered pair of classes that no probe uses."""
     rng, probed = np.random.default_rng(run.protocol.seed), {(probe.reference, probe.target) for probe in run.probes}
-    members = [np.flatnonzero(run.members == place) for place in range(len(run.classes))]
+    members = run.images_of
     rows = [
         (rng.choice(members[source]), target, rng.choice(members[target]))
         for source, target in permutations(range(len(members)), 2)
@@ -52,16 +52,18 @@ def triplets(run: Run) -> Ints:
 
 def train(run: Run, rows: Ints) -> Tirg:
     """Each composition learns to pick its own target image out of the batch's."""
-    images, texts, targets = map(
-        torch.tensor, (run.vectors[rows[:, 0]], run.class_texts[rows[:, 1]], run.vectors[rows[:, 2]])
+    images, texts, rng = (
+        torch.tensor(run.vectors),
+        torch.tensor(run.class_texts),
+        np.random.default_rng(run.protocol.seed),
     )
     with torch.random.fork_rng(devices=[]), torch.enable_grad():
         torch.manual_seed(run.protocol.seed)
         model = Tirg(images.shape[1])
         optimiser = torch.optim.AdamW(model.parameters(), _RATE, fused=True)
         for _ in range(_STEPS):
-            batch = torch.randperm(len(rows))[:_BATCH]
-            logits = model(images[batch], texts[batch]) @ targets[batch].T / _TEMPERATURE
+            batch = torch.tensor(rows[rng.choice(len(rows), min(_BATCH, len(rows)), replace=False)])
+            logits = model(images[batch[:, 0]], texts[batch[:, 1]]) @ images[batch[:, 2]].T / _TEMPERATURE
             optimiser.zero_grad()
             torch.nn.functional.cross_entropy(logits, torch.arange(len(batch))).backward()
             optimiser.step()
@@ -89,13 +91,10 @@ def learned(runs: Sequence[Run]) -> Section:
             blocks.append(Note(f"{run.name}: the probes use every pair of classes, which leaves none to train on."))
             continue
         model = train(run, training)
-        rows.append(
-            run.about
-            | {"method": "arithmetic", "triplets": 0}
-            | success_cells(run, run.centroid_success(), run.trials())
-        )
-        for name, by_name in (("TIRG, the added words", False), ("TIRG, the target's name", True)):
-            retrieve = _searching(run, model, by_name)
-            cells = success_cells(run, run.centroid_success(retrieve), run.by_image(retrieve))
-            rows.append(run.about | {"method": name, "triplets": len(training)} | cells)
+        ways = {"arithmetic": run.searching()}
+        ways["TIRG, the added words"] = _searching(run, model, by_name=False)
+        ways["TIRG, the target's name"] = _searching(run, model, by_name=True)
+        for name, retrieve in ways.items():
+            row: dict[str, Cell] = {"method": name, "triplets": 0 if name == "arithmetic" else len(training)}
+            rows.append(run.about | row | success_cells(run, run.centroid_success(retrieve), run.by_image(retrieve)))
     return Section("A learned baseline", [*blocks, Table("tirg", "Success in percent.", rows)])

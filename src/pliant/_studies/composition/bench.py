@@ -7,7 +7,7 @@ from typing import Any
 from pliant._base.errors import PliantError
 from pliant._compose.ideal_words import FUSED, IdealWords, with_covariances
 from pliant._compose.methods import fit_model
-from pliant._compose.metrics import WORLDS, Task
+from pliant._compose.metrics import Task
 from pliant._compose.model import Model
 from pliant._compose.settings import Settings
 from pliant._composer.evaluation import Evaluation, measure
@@ -81,14 +81,7 @@ class Bench:
             if model.settings.method in FUSED:
                 _ = with_covariances(model).gaussians
             fitting, self._results[key] = time.perf_counter() - start, {}
-            for world in self._worlds(modality, model):
+            for world in self.tasks if model.limited_to is None else ["closed"]:
                 evaluation = measure(model, self.tasks[world], self.offered, resamples=resamples, seed=self.seed)
                 self._results[key][world] = Result(evaluation, fitting + evaluation._seconds, model.settings)
         return self._results[key]
-
-    def _worlds(self, modality: str, model: Model) -> list[str]:
-        """A method that scores with prompts needs one for every candidate."""
-        method = model.settings.method
-        by_prompts = method == "prompts" or (method == "joint" and modality == "image and text")
-        partial = self.prompts is not None and len(self.prompts.codes) < self.design.size
-        return [world for world in WORLDS if world in self.tasks and not (world == "open" and by_prompts and partial)]

@@ -59,7 +59,7 @@ def draw_edits(pool: Labelled, count: int, seed: int) -> list[Edit]:
             goals = {z: [g for g in alike[_with(z, factor, "")] if g != z and sizes[g] >= least] for z in sizes}
             if any(goals.values()):
                 break
-        images = [place for place in rng.permutation(len(pool.rows)).tolist() if goals[pool.rows[place]]]
+        images = [place for place in rng.permutation(pool.by_id).tolist() if goals[pool.rows[place]]]
         for place in images[: len(range(factor, count, len(pool.factors)))]:
             choices = goals[pool.rows[place]]
             edits.append(Edit(place, factor, choices[rng.integers(len(choices))]))
