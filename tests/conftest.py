@@ -21,7 +21,7 @@ settings.load_profile("pliant")
 def cache(tmp_path_factory):
     """Every run converts its models afresh, and leaves the user's cache alone."""
     os.environ["PLIANT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
-    os.environ.pop("PLIANT_RUNTIME", None)
+    os.environ["PLIANT_RUNTIME"] = "openvino-float32"  # so that close comparisons hold on any machine
 
 
 @pytest.fixture(scope="session")

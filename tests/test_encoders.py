@@ -185,7 +185,7 @@ def test_a_collection_follows_a_moved_model_and_refuses_a_retrained_one(tiny, im
 
 def test_a_failed_conversion_falls_back_on_torch_and_says_so(tiny, own_cache, monkeypatch, warnings_logged):
     monkeypatch.setattr(convert, "_export", lambda *_: 1 / 0)
-    assert Encoder(ModelCard(tiny)).image_runner().label == "torch on cpu, float32"
+    assert Encoder(ModelCard(tiny), "auto").image_runner().label == "torch on cpu, float32"
     assert "Falling back on torch-cpu" in warnings_logged()[0]
     assert not [path for path in (own_cache / "openvino").iterdir() if path.is_dir()]
     with pytest.raises(PliantError, match="conversion failed"):
@@ -195,7 +195,7 @@ def test_a_failed_conversion_falls_back_on_torch_and_says_so(tiny, own_cache, mo
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that finds no GPU")
 def test_a_gpu_that_torch_cannot_use_falls_back_on_openvino(tiny, monkeypatch, warnings_logged):
     monkeypatch.setattr(encoder, "accelerator", lambda: "cuda")
-    assert Encoder(ModelCard(tiny)).image_runner().label.startswith("OpenVINO")
+    assert Encoder(ModelCard(tiny), "auto").image_runner().label.startswith("OpenVINO")
     assert "torch finds no cuda device" in warnings_logged()[0]
 
 

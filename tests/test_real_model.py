@@ -32,7 +32,7 @@ def test_vectors_agree_with_transformers_in_float32(tour, tmp_path):
     for name in collection.ids[::24]:
         shutil.copy(folder / name, tmp_path / "in")
     Image.open(tour.sheet).resize((3600, 2800)).save(tmp_path / "in/large.jpg")  # decoded at a reduced size
-    ours = pliant.Collection.create(tmp_path / "c")
+    ours = pliant.Collection.create(tmp_path / "c", runtime="auto")
     ours.index(tmp_path / "in")
     texts = ["runway", "A Red, long-sleeved T-shirt!", "crème brûlée <3"]
     name = MODELS["siglip-b16"].weights
@@ -45,7 +45,9 @@ def test_vectors_agree_with_transformers_in_float32(tour, tmp_path):
 
 
 def test_a_search_with_new_words_and_a_new_file_needs_no_torch_or_hub(tour):
-    modules = modules_after("search", "-c", tour.collection, "--like", tour.sheet, "--plus", "a brand new phrase")
+    modules = modules_after(
+        "search", "-c", tour.collection, "--like", tour.sheet, "--plus", "a brand new phrase", "--runtime", "auto"
+    )
     assert "openvino" in modules
     assert not modules & {"torch", "transformers", "huggingface_hub", "openvino_telemetry", "sklearn"}
 
