@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Without bytecode, every process would compile torch and NumPy anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: demo test test-full lint bench docs
 
 demo: .venv/.base

@@ -13,6 +13,8 @@ from pliant._encoders.privacy import import_openvino
 DATA = Path(os.environ.get("PLIANT_DATA") or Path(__file__).parents[2] / "shared" / "data")
 PLIANT = [sys.executable, "-m", "pliant"]
 
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has bytecode, which start-up depends on
+
 
 @dataclass(frozen=True)
 class Run:

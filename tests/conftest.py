@@ -1,6 +1,8 @@
 import os
+import shutil
 import sys
 from dataclasses import dataclass
+from unittest import mock
 
 import pytest
 import tiny_models
@@ -9,6 +11,7 @@ from hypothesis import settings
 
 import pliant
 from pliant._cli import main
+from pliant._demo.tour import run_demo
 from pliant._encoders.privacy import import_openvino
 
 import_openvino()  # before any test's library can import it with its telemetry on
@@ -34,6 +37,18 @@ def data():
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
     return str(tiny_models.write_clip(tmp_path_factory.mktemp("tiny-clip")))
+
+
+@pytest.fixture(scope="session")
+def tour(tmp_path_factory):
+    """The demo's drawings under the real model. A test that changes the collection copies it first."""
+    with mock.patch.dict(os.environ, PLIANT_RUNTIME="auto"):
+        return run_demo(tmp_path_factory.mktemp("demo"))
+
+
+@pytest.fixture
+def drawings(tour, tmp_path):
+    return pliant.Collection.open(shutil.copytree(tour.collection, tmp_path / "drawings.pliant"))
 
 
 @pytest.fixture

@@ -50,15 +50,21 @@ def run_of(collection, **protocol):
 
 
 @pytest.mark.parametrize("engine", ["numpy", "faiss"])
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", [*METHODS, "auto"])
 def test_the_study_measures_what_search_returns(tiny, tmp_path, method, engine):
     collection = make(tmp_path / "c", tiny)
+    if method in ("vocabulary", "composer"):
+        words = {word for probe in run_of(collection).probes for word in (probe.add, probe.subtract)}
+        composer = pliant.Composer().fit(collection.vectors[: len(words)], sorted(words))
+        collection.remember(vocabulary={"word": words}, composer=composer)
     run, ids = run_of(collection, samples=3, engine=engine, alpha=1.5), collection.ids
+    confidences = iter(run.confidences(method))
     for probe, trial in zip(run.probes, run.trials(method), strict=True):
         assert len(trial.queries) == 3
         for query, neighbours in zip(trial.queries, trial.neighbours, strict=True):
             hits = collection.search(like=ids[query], minus=probe.subtract, plus=probe.add, method=method, alpha=1.5)
             assert hits.ids == [ids[place] for place in neighbours]
+            assert hits.confidence == pytest.approx(next(confidences), abs=1e-3)
 
 
 def test_the_taxonomy_tests_in_order():
@@ -97,7 +103,7 @@ def test_one_seed_gives_one_report_and_users_text_stays_text(study, tiny, tmp_pa
     tables = report["tables"]
     assert [row["centroid"] for row in tables["probes"][:3]] == ["reached"] * 3
     assert [row["difficulty"] for row in tables["difficulty"]] == ["easy", "hard", "very hard"]
-    assert [row["method"] for row in tables["methods"]] == list(METHODS)
+    assert [row["method"] for row in tables["methods"]] == [*list(METHODS)[:5], "auto"]
     assert len(tables["tirg"]) == 3
     assert any("needs one data set indexed with four models" in note for note in report["notes"])
     rows = csv.DictReader((tmp_path / "r-tables/probes.csv").read_text(encoding="utf-8-sig").splitlines())

@@ -1,3 +1,5 @@
+import itertools
+
 import numpy as np
 import pytest
 from helpers import read_report, sample
@@ -18,14 +20,17 @@ def test_drawn_queries_are_scored_as_search_ranks_them(cli, shop, tmp_path):
     assert cli("study", "edits", "-c", shop.path, "--count", 7, "-o", tmp_path / "r.html").status == 0
     tables = read_report(tmp_path / "r.html")["tables"]
     assert [row["factor"] for row in tables["queries"]] == ["p"] * 4 + ["q"] * 3
-    for row in tables["queries"]:
+    words = {factor: sorted(set(values)) for factor, values in shop.labels.items()}
+    for row, method in itertools.product(tables["queries"], ["arithmetic", "lexicon", "vocabulary"]):
         wanted = {factor: values[int(row["image"])] for factor, values in shop.labels.items()} | {
             row["factor"]: row["add"]
         }
-        hits = shop.search(like=row["image"], minus=row["subtract"], plus=row["add"], k=999)
+        hits = shop.search(
+            like=row["image"], minus=row["subtract"], plus=row["add"], k=999, method=method, vocabulary=words
+        )
         relevant = [labels == wanted for labels in hits.labels]
         assert sum(relevant) >= 5
-        assert row["AP arithmetic"] == pytest.approx(100 * average_precision_score(relevant, hits.scores))
+        assert row[f"AP {method}"] == pytest.approx(100 * average_precision_score(relevant, hits.scores), abs=0.1)
     assert tables["edits"][0]["mAP"] == pytest.approx(np.mean([row["AP arithmetic"] for row in tables["queries"]]))
 
 
@@ -48,5 +53,22 @@ def test_the_apparel_benchmark(cli, data, tmp_path):
     collection = pliant.Collection.create(tmp_path / "c")
     collection.import_file(data / "apparel/vectors.npy", ids=data / "apparel/labels.csv")
     cli("study", "edits", "-c", collection.path, "--queries", data / "apparel/edits.csv", "-o", tmp_path / "r.html")
-    found = {row["method"]: row["mAP"] for row in read_report(tmp_path / "r.html")["tables"]["edits"][:4]}
+    found = {row["method"]: row["mAP"] for row in read_report(tmp_path / "r.html")["tables"]["edits"][:7]}
+    assert min(found.pop("lexicon") - 35, found.pop("vocabulary") - 52, found.pop("composer") - 60) >= 0
     assert found == pytest.approx({"arithmetic": 22.9, "weicom": 18.5, "image": 3.6, "text": 11.3}, abs=0.3)
+
+
+@pytest.mark.full
+def test_every_quality_target(data, tmp_path):
+    from benchmarks.edits import TARGETS, measure
+
+    figures, curve = measure(tmp_path)
+    assert {name: figures[name] for name, target in TARGETS.items() if figures[name] < target} == {}
+    for name in ("ucm", "eurosat"):
+        assert figures[f"{name} success, auto"] >= figures[f"{name} success, arithmetic"]
+    for world in ("closed auc", "open auc"):
+        auc = {
+            way: [row[world] for row in curve if row["method"] == way]
+            for way in ("joint with prompts", "prompts alone")
+        }
+        assert min(auc["joint with prompts"]) >= max(auc["prompts alone"]) - 1

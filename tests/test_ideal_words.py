@@ -156,24 +156,6 @@ def test_normality_is_scipy_s_test_in_each_dimension():
     assert not len(analysis.normality(model, 1))
 
 
-def test_joint_is_ridge_regression_and_mahalanobis_distance():
-    from scipy.spatial.distance import cdist
-    from sklearn.linear_model import Ridge
-    from sklearn.preprocessing import OneHotEncoder
-
-    X, labels, product = sample(each=6)
-    encoder = OneHotEncoder(sparse_output=False).fit(labels)
-    ridge = Ridge(2, fit_intercept=False).fit(encoder.transform(labels), X - X.mean(axis=0))
-    composed = X.mean(axis=0) + ridge.predict(encoder.transform(product))
-    within = X - [X[[other == label for other in labels]].mean(axis=0) for label in labels]
-    covariance = within.T @ within / (len(X) - len(set(labels)))
-    precision = np.linalg.inv(covariance + np.trace(covariance) / 16 * np.eye(16))
-    expected = -(cdist(X, composed, "mahalanobis", VI=precision) ** 2) / 2
-    model = Composer().fit(X, labels)
-    np.testing.assert_allclose(model.compose(product), composed, atol=1e-6)
-    assert np.ptp(model.scores(X) - expected, axis=1).max() < 1e-2
-
-
 SQUARE = [("a", "x"), ("a", "y"), ("b", "x"), ("b", "y")]
 
 

@@ -10,19 +10,13 @@ from helpers import by_id, modules_after, unit
 from PIL import Image
 
 import pliant
-from pliant._demo.tour import run_demo
 from pliant._encoders.registry import MODELS
 from pliant._sources.tables import read_table
 
 
-@pytest.fixture(scope="module")
-def tour(tmp_path_factory):
-    return run_demo(tmp_path_factory.mktemp("demo"))
-
-
 def test_the_demo_s_edits_change_one_thing_and_keep_the_other(tour):
-    assert tour.images == 96
-    assert all(edit.right >= 3 for edit in tour.edits)
+    assert tour.images == 144
+    assert all(edit.right >= 5 and edit.hits.method == "lexicon" for edit in tour.edits)
     assert Image.open(tour.sheet).width > 800
 
 

@@ -2,8 +2,9 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -20,14 +21,19 @@ from pliant._indexing.sources import named_source, register, require_images
 from pliant._search.examples import resolve_examples
 from pliant._search.filters import Paths, Where, allowed
 from pliant._search.hits import Hits
-from pliant._search.methods import choose_method
+from pliant._search.knowledge import NAMES, Knowledge, encode, read_calibration
 from pliant._search.query import ALPHA, Query, Words, positive, weighted_words, with_templates
-from pliant._search.ranking import best, check_limits
+from pliant._search.ranking import check_limits
+from pliant._search.searcher import Searcher, Wanted
+from pliant._search.vocabulary import Vocabulary
 from pliant._sources.labels import LabelReport, LabelTable
 from pliant._sources.vector_files import VectorFile, read_vectors, write_vectors
 from pliant._store.database import Database
 from pliant._store.scan import ScanFiles
 from pliant._store.writer import Writer
+
+if TYPE_CHECKING:
+    from pliant._store.composer_file import Saved
 
 
 class Collection:
@@ -42,6 +48,7 @@ class Collection:
         self._scan = ScanFiles(self._database.folder / "scan")
         with self._database.reading() as reader:
             self._encoder = Encoder(reader.card(), runtime)
+        self._knowledge, self._searcher = Knowledge(), Searcher(self._encoder)
 
     @classmethod
     def create(cls, path: StrPath, model: StrPath = DEFAULT_MODEL, *, runtime: str | None = None) -> "Collection":
@@ -99,6 +106,11 @@ class Collection:
         with self._database.reading() as reader:
             return reader.label_columns()
 
+    @property
+    def vocabulary(self) -> dict[str, list[str]] | None:
+        """The vocabulary that the collection remembers."""
+        return (remembered := self._remembered("vocabulary")) and remembered.to_dict()
+
     def __len__(self) -> int:
         with self._database.reading() as reader:
             return reader.count()
@@ -128,6 +140,7 @@ class Collection:
                     for source in reader.sources()
                 ],
                 "labels": reader.label_counts(),
+                "remembers": [name for name in NAMES if reader.knowledge_digest(name)],
             }
 
     def index(
@@ -217,6 +230,25 @@ class Collection:
         ids, vectors, labels = self._snapshot()
         write_vectors(Path(path), VectorFile(vectors, ids, labels, self._card()))
 
+    def remember(self, *, vocabulary: Any = None, composer: Any = None, calibration: Any = None) -> None:
+        """Keep a vocabulary, a composer or a calibration in the collection, for every later search.
+
+        The first two are as for `search`, and a calibration is the file of ``pliant study confidence``.
+        Each replaces the one before. ``False`` forgets it, and None leaves it as it is.
+        """
+        given = {"vocabulary": vocabulary, "composer": composer, "calibration": calibration}
+        readers = {"vocabulary": Vocabulary.of, "composer": self._knowledge.composer, "calibration": read_calibration}
+        new: dict[str, Any] = {
+            name: value is not False and readers[name](value) for name, value in given.items() if value is not None
+        }
+        if new.get("composer"):
+            self._require_composer(new["composer"])
+        if new.get("calibration") and not same_model(new["calibration"].card, self._card()):
+            raise PliantError(f"The calibration is for {new['calibration'].card.name}, and not for {self.model}.")
+        with self._database.writing() as writer, writer.transaction():
+            for name, value in new.items():
+                writer.set_knowledge(name, encode(value) if value else None)
+
     def embed_texts(self, texts: str | Iterable[str]) -> Floats:
         """The model's unit vectors for some texts, (n, d). They are cached on disk."""
         return self._encoder.embed_texts([texts] if isinstance(texts, str) else list(texts))
@@ -230,6 +262,8 @@ class Collection:
         unlike: Any = None,
         k: int | None = None,
         method: str = "auto",
+        vocabulary: Any = None,
+        composer: Any = None,
         alpha: float = ALPHA,
         templates: str | Iterable[str] | None = None,
         where: Where = None,
@@ -248,9 +282,13 @@ class Collection:
         k
             The most hits to return: 10 by default, or no limit if `min_score` is given.
         method
-            ``auto``, ``arithmetic``, ``weicom``, ``image`` or ``text``.
+            ``auto``, which is the best that the knowledge at hand allows; ``composer``, ``vocabulary`` or
+            ``lexicon``, which keep the rest of the picture; ``arithmetic``, ``weicom``, ``image`` or ``text``.
+        vocabulary, composer
+            ``{factor: words}`` or a table; a fitted `Composer` or its file. With neither, what the
+            collection remembers.
         alpha
-            How strongly the words move the example in ``arithmetic``.
+            How much the words count against the example.
         templates
             Prompts such as ``"an aerial image of {}"``. Several are averaged.
         where
@@ -263,6 +301,10 @@ class Collection:
         k, alpha = check_limits(k, min_score), positive(alpha, "alpha", or_zero=True)
         added, subtracted = weighted_words(plus, "plus"), weighted_words(minus, "minus")
         embed = with_templates(self._encoder.embed_texts, templates)
+        words = None if vocabulary is None else Vocabulary.of(vocabulary)
+        saved = None if composer is None else self._knowledge.composer(composer)
+        if saved:
+            self._require_composer(saved)
         with self._database.reading() as reader:
             scan = self._scan.current(reader)
             if not len(scan.items):
@@ -272,21 +314,13 @@ class Collection:
             liked, liked_items = resolve_examples(like, reader, self._encoder)
             unliked, unliked_items = resolve_examples(unlike, reader, self._encoder)
             mask[scan.places(np.array(liked_items + unliked_items, np.int64))] = False
-            query = Query(liked, unliked, added, subtracted, embed, alpha)
-            chosen, notes = choose_method(method, query)
-            scores = chosen.score(query, scan.vectors)
-            places = best(scores, mask if min_score is None else mask & (scores >= min_score), k)
-            items = reader.describe(scan.items[places].tolist())
-        return Hits(
-            ids=[item.id for item in items],
-            scores=scores[places],
-            paths=[item.path for item in items],
-            labels=[item.labels for item in items],
-            method=chosen.name,
-            confidence=None,
-            entanglement=query.entanglement,
-            notes=notes,
-        )
+            remembered = partial(self._knowledge.remembered, reader)
+            if (added or subtracted) and len(liked) and not saved and (not words or method == "composer"):
+                saved = remembered("composer")
+            known = words or remembered("vocabulary"), saved.model if saved else None
+            query = Query(liked, unliked, added, subtracted, embed, alpha, *known, templated=bool(templates))
+            wanted = Wanted(mask, k, min_score)
+            return self._searcher.search(reader, scan, query, method, wanted, remembered("calibration"))
 
     def _card(self) -> ModelCard:
         with self._database.reading() as reader:
@@ -307,6 +341,22 @@ class Collection:
         if content.card is not None:
             self._require_model(content.card)
         return self.add_vectors(content.vectors, content.ids or [], labels=content.labels, replace=replace)
+
+    def _require_composer(self, saved: "Saved") -> None:
+        card = self._card()
+        if saved.card and not same_model(saved.card, card):
+            raise PliantError(
+                f"This composer was fitted on vectors of {saved.card.name}, and {self.path} holds those of "
+                f"{self.model}. Fit one on that collection."
+            )
+        if card.dim not in (None, width := len(saved.model.context)):
+            raise PliantError(
+                f"This composer was fitted on vectors of {width} dimensions, and those of {self.path} have {card.dim}."
+            )
+
+    def _remembered(self, name: str) -> Any:
+        with self._database.reading() as reader:
+            return self._knowledge.remembered(reader, name)
 
     def _require_model(self, other: ModelCard) -> None:
         card = self._card()

@@ -10,6 +10,7 @@ from pliant._cli.console import progress_display, require_one_printer, save_csv,
 from pliant._cli.options import (
     AsJson,
     CollectionPath,
+    ComposerPath,
     Factors,
     Labels,
     PromptSet,
@@ -37,7 +38,10 @@ _METHODS = "joint, e, lde, gde, pe, plde, pde or prompts"
 
 def fit(
     collection: CollectionPath,
-    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Where to save the composer.")],
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", metavar="FILE", help="Also save it to a file.")
+    ] = None,
+    remember: Annotated[bool, typer.Option(help="Keep it in the collection, in place of any earlier one.")] = True,
     method: Annotated[str, typer.Option(metavar="NAME", help=f"One of {_METHODS}.")] = "joint",
     labels: Labels = None,
     factor: Factors = None,
@@ -49,13 +53,18 @@ def fit(
     prompts: PromptSet = "auto",
     setting: SettingList = None,
 ) -> None:
-    """Learn the factors of labelled images, and save a composer."""
+    """Learn the factors of labelled images, as a composer for edits and labelling."""
     from pliant._composer.labelled import Labelled
     from pliant._composer.workflows import fit_labelled
 
+    if not (output or remember):
+        raise PliantError("With --no-remember the composer would be lost. Give it a file (-o).")
     labelled = Labelled.of(Collection.open(collection), labels, factor, template)
     composer = fit_labelled(labelled, method, _settings(setting), modality, prompts, split)
-    composer.save(output)
+    if output:
+        composer.save(output)
+    if remember:
+        labelled.collection.remember(composer=composer)
     design = composer._fitted.design
     shape = " × ".join(f"{len(names)} {name}" for name, names in zip(design.factors, design.primitives, strict=True))
     which = "" if labelled.splits is None else f" (split {split})"
@@ -66,12 +75,16 @@ def fit(
     say(f"Fitted {method} on {source}: {shape}, with images of {seen}.")
     if composer.temperature == "search":
         say(f"The validation images chose the temperature {composer.temperature_}.")
-    say(f"Saved {output}.")
+    say(
+        " ".join(
+            [f"Saved {output}."] * bool(output) + ["The collection remembers it, for edits and labelling."] * remember
+        )
+    )
 
 
 def classify(
-    composer: Annotated[Path, typer.Option(metavar="FILE", help="A composer saved by `pliant fit`.")],
     files: Annotated[list[Path] | None, typer.Argument(metavar="[FILE]...", help="Images, or folders of them.")] = None,
+    composer: ComposerPath = None,
     collection: Annotated[
         Path | None,
         typer.Option(
@@ -91,8 +104,13 @@ def classify(
     from pliant._composer.workflows import classify_images
 
     require_one_printer(as_json, csv)
-    model = Composer.load(composer)
     opened = None if collection is None else Collection.open(collection, runtime=runtime)
+    if composer:
+        model = Composer.load(composer)
+    elif opened is not None and (saved := opened._remembered("composer")):
+        model = Composer._restored(saved)
+    else:
+        raise PliantError("There is no composer. Give one (--composer), or a collection that 'pliant fit' has seen.")
     with progress_display() as progress:
         results, skipped = classify_images(model, files or [], opened, k, candidates, runtime, progress)
     for skip in skipped:

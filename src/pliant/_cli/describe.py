@@ -25,6 +25,8 @@ def info(collection: CollectionPath, as_json: AsJson = False) -> None:
         say(f"Source      {source['name']}: {source['files']:,} files in {source['folder']}{absent}{prefix}")
     for factor, counts in about["labels"].items():
         say(f"Labels      {factor}: {len(counts):,} values on {sum(counts.values()):,} items: {listing(counts, 6)}")
+    if about["remembers"]:
+        say(f"Remembers   {listing(about['remembers'])}")
 
 
 def models(as_json: AsJson = False) -> None:

@@ -44,6 +44,12 @@ PromptSet = Annotated[
         "--prompts", metavar="NAME", help="Which combinations get a prompt: product, observed, none, or auto."
     ),
 ]
+VocabularyPath = Annotated[
+    Path | None, typer.Option("--vocabulary", metavar="TABLE", help="A table with a column of words for each factor.")
+]
+ComposerPath = Annotated[
+    Path | None, typer.Option("--composer", metavar="FILE", help="A composer saved by `pliant fit`.")
+]
 Resamples = Annotated[
     int, typer.Option("--resamples", metavar="N", min=0, max=100_000, help="Bootstrap resamples; 0 for no intervals.")
 ]

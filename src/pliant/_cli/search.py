@@ -9,7 +9,7 @@ import typer
 from pliant._base.errors import PliantError
 from pliant._base.text import fold_header
 from pliant._cli.console import require_one_printer, save_csv, say, show_json, show_table, tell
-from pliant._cli.options import AsJson, CollectionPath, RuntimeName
+from pliant._cli.options import AsJson, CollectionPath, ComposerPath, RuntimeName, VocabularyPath
 from pliant._collection import Collection
 from pliant._output.contact_sheet import MAX_HITS, Strip, Tile, hit_tiles, sheet_format, write_contact_sheet
 from pliant._output.tables import hit_rows
@@ -32,7 +32,11 @@ def search(
         Texts, typer.Option(metavar="TEXT", help="Words to add; runway::2 weights them. Repeatable.")
     ] = None,
     method: Annotated[str, typer.Option(metavar="NAME", help=f"One of {', '.join(METHOD_NAMES)}.")] = "auto",
-    alpha: Annotated[float, typer.Option(metavar="NUMBER", help="How strongly the words move the example.")] = ALPHA,
+    vocabulary: VocabularyPath = None,
+    composer: ComposerPath = None,
+    alpha: Annotated[
+        float, typer.Option(metavar="NUMBER", help="How much the words count against the example.")
+    ] = ALPHA,
     template: Annotated[
         Texts, typer.Option(metavar="TEXT", help="A prompt such as 'a photo of {}'. Several are averaged.")
     ] = None,
@@ -75,6 +79,8 @@ def search(
         plus=_weighted(plus),
         k=k,
         method=method,
+        vocabulary=vocabulary,
+        composer=composer,
         alpha=alpha,
         templates=template,
         where=parse_where(where),
@@ -98,6 +104,10 @@ def search(
             show_table(*hit_rows(hits))
             say()
         say(f"{len(hits):,} hit{'s' * (len(hits) != 1)}; {_summary(hits)}")
+        if hits.explanation:
+            say(hits.explanation["text"])
+        if hits.reason:
+            say(f"Low confidence. {hits.reason} {hits.suggestion}")
 
 
 def parse_where(conditions: Texts) -> dict[str, list[str]]:
@@ -111,7 +121,8 @@ def parse_where(conditions: Texts) -> dict[str, list[str]]:
 
 
 def _summary(hits: Hits) -> str:
-    return f"method {hits.method}" + ("" if hits.entanglement is None else f", entanglement {hits.entanglement:.2f}")
+    figures = {"confidence": hits.confidence, "entanglement": hits.entanglement}
+    return ", ".join([f"method {hits.method}", *(f"{name} {v:.2f}" for name, v in figures.items() if v is not None)])
 
 
 def _example(collection: Collection, name: str) -> tuple[str | Path, Path | None]:

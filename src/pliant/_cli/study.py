@@ -1,11 +1,13 @@
 """`pliant study`. Its imports wait, so that other commands start fast."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from pliant._base.errors import PliantError
+from pliant._base.files import writing
 from pliant._cli.console import say
 from pliant._cli.options import Factors, PromptSet, PromptTemplate, Resamples, Seed
 from pliant._collection import Collection
@@ -21,6 +23,10 @@ Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="Th
 LabelSets = Annotated[
     list[Path] | None,
     typer.Option(metavar="TABLE_OR_DIR", help="A table or a benchmark's folder: one for all collections, or one each."),
+]
+Splits = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="The images to search: all but train unless told; or all. Repeatable."),
 ]
 Alpha = Annotated[float, typer.Option(metavar="NUMBER", help="How strongly the words move the example.")]
 
@@ -90,10 +96,7 @@ def edits(
     output: Output = Path("edits.html"),
     labels: LabelSets = None,
     factor: Factors = None,
-    split: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="The images to search: all but train unless told; or all. Repeatable."),
-    ] = None,
+    split: Splits = None,
     count: Annotated[int, typer.Option(metavar="N", min=1, max=100_000, help="Queries to draw.")] = 600,
     alpha: Alpha = ALPHA,
     template: Annotated[
@@ -122,6 +125,34 @@ def edits(
 
 
 @app.command()
+def confidence(
+    collection: Collections,
+    output: Output = Path("confidence.html"),
+    labels: LabelSets = None,
+    factor: Factors = None,
+    probes: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="TABLE_OR_NAME", help="Edits in free words to try too: one table for all, or one each."),
+    ] = None,
+    split: Splits = None,
+    count: Annotated[int, typer.Option(metavar="N", min=30, max=100_000, help="Edits for each collection.")] = 400,
+    seed: Seed = 0,
+) -> None:
+    """Calibrate the confidence of edits for your model, from labelled collections."""
+    from pliant._studies.edits.confidence import confidence_study
+
+    report_paths(output)
+    opened = [Collection.open(path) for path in collection]
+    report, calibration = confidence_study(
+        opened, labels or [], probes or [], factors=factor, splits=split or [], count=count, seed=seed
+    )
+    _deliver(report, output)
+    with writing(target := output.with_suffix(".calibration")) as file:
+        file.write(calibration.to_bytes())
+    say(f"Wrote {target}. To use it: pliant remember -c DIR --calibration {shlex.quote(str(target))}")
+
+
+@app.command()
 def composition(
     collection: Collections,
     output: Output = Path("composition.html"),
@@ -129,7 +160,9 @@ def composition(
     factor: Factors = None,
     template: PromptTemplate = None,
     prompts: PromptSet = "auto",
-    sweeps: Annotated[bool, typer.Option(help="Sweep PDE's settings, which takes most of the time.")] = True,
+    sweeps: Annotated[
+        bool, typer.Option(help="Sweep PDE's settings and joint's images, which takes most of the time.")
+    ] = True,
     best_of: Annotated[
         int, typer.Option(metavar="N", min=1, max=1000, help="Settings to try on the validation images.")
     ] = 22,

@@ -20,7 +20,7 @@ class Settings:
     temperature: str | float | None = None
     normalize: bool = True
     ridge: float = 2.0
-    prompt_weight: float = 100.0
+    prompt_weight: str | float = "auto"
 
     def __post_init__(self) -> None:
         self._require("shrinkage", numbers=(0, 1))
@@ -33,7 +33,7 @@ class Settings:
         self._require("temperature", None, "search", numbers=(1e-6, 1e6))
         self._require("normalize", True, False)
         self._require("ridge", numbers=(1e-6, 1e12))
-        self._require("prompt_weight", numbers=(0, 1e6))
+        self._require("prompt_weight", "auto", numbers=(0, 1e6))
 
     def _require(self, name: str, *choices: object, numbers: tuple[float, float] | None = None) -> None:
         value = getattr(self, name)

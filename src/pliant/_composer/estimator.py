@@ -8,8 +8,10 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import softmax
 from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
+from sklearn.utils.metaestimators import available_if
 
 from pliant._base.errors import PliantError, unknown
 from pliant._base.files import StrPath
@@ -25,10 +27,9 @@ from pliant._compose.model import Model
 from pliant._compose.ranking import COMPOSE_BLOCK, leaders
 from pliant._compose.settings import Settings
 from pliant._compose.training import Training
-from pliant._composer import file
 from pliant._composer.inputs import as_prompts, combinations, label_rows, require_pairs, unit_vectors
 from pliant._composer.labelled import Labelled, make_task
-from pliant._encoders.registry import same_model
+from pliant._store import composer_file
 
 MAX_CELLS = 2**30
 MAX_TOP = 100
@@ -60,7 +61,8 @@ class Composer(BaseEstimator):
     normalize
         Whether ``e``, ``lde``, ``pe`` and ``plde`` normalise their composites. The paper's tables seem not to.
     ridge, prompt_weight
-        For ``joint``: the regression's penalty, and the factor on the cosines with prompts, if there are any.
+        For ``joint``: the regression's penalty; and what a prompt's cosine counts for against −½ the squared
+        distance, which ``auto`` finds by cross-validation.
 
     Attributes
     ----------
@@ -88,7 +90,7 @@ class Composer(BaseEstimator):
         temperature: str | float | None = Settings.temperature,
         normalize: bool = Settings.normalize,
         ridge: float = Settings.ridge,
-        prompt_weight: float = Settings.prompt_weight,
+        prompt_weight: str | float = Settings.prompt_weight,
     ) -> None:
         self.method = method
         self.shrinkage = shrinkage
@@ -160,7 +162,7 @@ class Composer(BaseEstimator):
     def scores(self, X: Any, candidates: Any = None) -> Floats:
         """(n, m) scores, higher for a better fit. By default for every combination, the last factor changing fastest.
 
-        They are cosines, except that ``joint`` gives log-likelihoods up to a constant for each row.
+        They are cosines, except that ``joint`` gives log-probabilities up to a constant for each row.
         """
         vectors, codes = self._vectors(X).astype(np.float32, copy=False), self._codes(candidates)
         _require_room(len(vectors), len(codes))
@@ -175,6 +177,14 @@ class Composer(BaseEstimator):
     def predict(self, X: Any, candidates: Any = None) -> NDArray[np.str_]:
         """The best combination for each vector, as (n, k) strings. Every combination is a candidate unless told."""
         return self.predict_top(X, 1, candidates)[0][:, 0]
+
+    @available_if(lambda self: self.method == "joint")  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any, candidates: Any = None) -> Floats:
+        """(n, m) probabilities of the candidates, in the order of `scores`. Only ``joint`` has them.
+
+        They are calibrated by cross-validation in `fit`, and take all candidates as equally common.
+        """
+        return softmax(self.scores(X, candidates), axis=1)
 
     def predict_top(self, X: Any, top: int = 5, candidates: Any = None) -> tuple[NDArray[np.str_], Floats]:
         """The best few combinations for each vector, (n, top, k), and their scores, (n, top)."""
@@ -202,11 +212,14 @@ class Composer(BaseEstimator):
 
     def save(self, path: StrPath) -> None:
         """Write a versioned file of plain arrays. `Composer.load` reads it."""
-        file.save(Path(path), file.Saved(self._fitted, self.get_params(), self._card))
+        composer_file.save(Path(path), self._saved)
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        saved = file.load(Path(path))
+        return cls._restored(composer_file.load(Path(path)))
+
+    @classmethod
+    def _restored(cls, saved: composer_file.Saved) -> Self:
         return cls(**saved.parameters)._adopt(saved.model, saved.card)
 
     def _settings(self) -> Settings:
@@ -242,15 +255,15 @@ class Composer(BaseEstimator):
         return self._model
 
     @property
+    def _saved(self) -> composer_file.Saved:
+        return composer_file.Saved(self._fitted, self.get_params(), self._card)
+
+    @property
     def _probabilistic(self) -> IdealWords:
         return with_covariances(self._fitted)
 
     def _require_model_of(self, collection: Collection) -> None:
-        if self._card and not same_model(self._card, collection._card()):
-            raise PliantError(
-                f"This composer was fitted on vectors of {self._card.name}, and {collection.path} holds those of "
-                f"{collection.model}. Fit one on that collection."
-            )
+        collection._require_composer(self._saved)
 
     def _vectors(self, X: Any) -> Floats:
         width = len(self._fitted.context)

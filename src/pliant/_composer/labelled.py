@@ -106,10 +106,12 @@ class Labelled:
         if self.splits is None:
             return self
         places = np.flatnonzero(np.isin(self.splits, splits) if splits else self.splits != "train")
-        if not len(places):
-            return self
+        return self.only(places) if len(places) else self
+
+    def only(self, places: Ints) -> "Labelled":
         ids, rows = [self.ids[place] for place in places], [self.rows[place] for place in places]
-        return replace(self, ids=ids, vectors=self.vectors[places], rows=rows, splits=self.splits[places])
+        splits = None if self.splits is None else self.splits[places]
+        return replace(self, ids=ids, vectors=self.vectors[places], rows=rows, splits=splits)
 
     def with_splits(self, seed: int) -> "Labelled":
         """As it is if it has a split column; otherwise with a seeded compositional split."""

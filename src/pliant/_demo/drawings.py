@@ -15,7 +15,7 @@ OBJECTS = {"star": "★", "heart": "♥", "airplane": "✈", "telephone": "☎",
 _SIDE = 224
 
 
-def draw_sample(folder: Path, each: int = 4, seed: int = 0) -> tuple[Path, Path]:
+def draw_sample(folder: Path, each: int = 6, seed: int = 0) -> tuple[Path, Path]:
     """Write `images/` and `labels.csv` under `folder`, the same every time, and return those two."""
     chance, rows = random.Random(seed), []
     for thing, symbol in OBJECTS.items():

@@ -57,8 +57,8 @@ def run_demo(folder: Path, progress: Progress | None = None) -> Tour:
     for colour, thing, minus, plus in _EDITS:
         like = f"{colour}-{thing}-1.png"
         wanted = {"colour": plus if minus == colour else colour, "object": plus if minus == thing else thing}
-        edits.append(Edit(like, minus, plus, wanted, collection.search(like=like, minus=minus, plus=plus, k=4)))
-        heading = f"{colour} {thing}  − {minus}  + {plus}"
+        edits.append(Edit(like, minus, plus, wanted, collection.search(like=like, minus=minus, plus=plus, k=6)))
+        heading = f"{colour} {thing}  − {minus}  + {plus}    (confidence {edits[-1].hits.confidence:.2f})"
         strips.append(Strip(heading, [Tile(images / like, "like", like)], hit_tiles(edits[-1].hits)))
-    write_contact_sheet(folder / "edits.png", strips, columns=4)
+    write_contact_sheet(folder / "edits.png", strips, columns=6)
     return Tour(place, folder / "edits.png", len(collection), edits)

@@ -8,9 +8,9 @@ import numpy as np
 
 from pliant._base.errors import unknown
 from pliant._base.vectors import Floats, Ints
-from pliant._search.methods import Method
-from pliant._search.query import Query
+from pliant._search.plans import Plan
 from pliant._search.ranking import best
+from pliant._search.space import View
 
 ENGINES = ("numpy", "faiss")
 
@@ -24,17 +24,15 @@ class BatchSearch:
     def __init__(self, vectors: Floats, engine: str = "numpy") -> None:
         if engine not in ENGINES:
             raise unknown("search engine", engine, ENGINES)
-        self._vectors, self._engine = vectors, engine
+        self._vectors, self._view, self._engine = vectors, View(vectors), engine
 
-    def top(self, method: Method, queries: Sequence[Query], k: int, without: Ints | None = None) -> Ints:
-        """(queries, k) places. `without` holds a place for each query to leave out."""
-        if method.point is not None:
-            return self.nearest(np.array([method.point(query) for query in queries]), k, without)
+    def top(self, plans: Sequence[Plan], k: int, without: Ints | None = None) -> Ints:
+        """(plans, k) places. `without` holds a place for each plan to leave out."""
+        if all(plan.point is not None for plan in plans):
+            return self.nearest(np.array([plan.point for plan in plans]), k, without)
         everything, k = np.arange(len(self._vectors)), min(k, len(self._vectors) - (without is not None))
-        own = np.full(len(queries), -1) if without is None else without
-        return np.array(
-            [best(method.score(q, self._vectors), everything != n, k) for q, n in zip(queries, own, strict=True)]
-        )
+        own = np.full(len(plans), -1) if without is None else without
+        return np.array([best(plan.score(self._view), everything != n, k) for plan, n in zip(plans, own, strict=True)])
 
     def nearest(self, points: Floats, k: int, without: Ints | None = None) -> Ints:
         found = []

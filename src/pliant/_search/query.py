@@ -2,18 +2,23 @@
 
 import math
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pliant._base.errors import PliantError
 from pliant._base.text import tidy
 from pliant._base.vectors import Floats, unit
+from pliant._search.vocabulary import Vocabulary
+from pliant._search.word_list import EmbedTexts
+
+if TYPE_CHECKING:
+    from pliant._compose.model import Model
 
 Words = str | Iterable[str] | Mapping[str, float] | None
-EmbedTexts = Callable[[Sequence[str]], Floats]
 
 ALPHA = 3.0
 UNLIKE_WEIGHT = 0.5
@@ -30,6 +35,24 @@ class Query:
     minus: Mapping[str, float]
     embed: EmbedTexts  # concepts to unit vectors, templates applied
     alpha: float = ALPHA
+    vocabulary: Vocabulary | None = None
+    composer: "Model | None" = None
+    templated: bool = False
+
+    @property
+    def is_edit(self) -> bool:
+        return bool(len(self.like) and (self.plus or self.minus))
+
+    @cached_property
+    def known(self) -> dict[str, Vocabulary]:
+        """The factors and words of the composer and of the vocabulary, where there are such."""
+        design = self.composer and self.composer.design
+        both = {"composer": design and Vocabulary(design.factors, design.primitives), "vocabulary": self.vocabulary}
+        return {owner: vocabulary for owner, vocabulary in both.items() if vocabulary}
+
+    def bare(self, word: str) -> str:
+        """'orange' for 'colour=orange'."""
+        return min([word, *(vocabulary.bare(word) for vocabulary in self.known.values())], key=len)
 
     @cached_property
     def image(self) -> Floats | None:
@@ -58,7 +81,7 @@ class Query:
     @cached_property
     def _vectors(self) -> dict[str, Floats]:
         words = [*self.plus, *self.minus]
-        return dict(zip(words, self.embed(words), strict=True))
+        return dict(zip(words, self.embed([self.bare(word) for word in words]), strict=True))
 
     def _sum(self, words: Mapping[str, float]) -> Floats | None:
         return np.sum([weight * self._vectors[word] for word, weight in words.items()], axis=0) if words else None

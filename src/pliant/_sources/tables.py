@@ -33,11 +33,12 @@ class Table:
         return [self.columns[name] for name in names]
 
 
-def read_table(path: StrPath, expect: Collection[str] = ()) -> Table:
+def read_table(path: StrPath, expect: Collection[str] = (), *, ragged: bool = False) -> Table:
     """Read CSV, TSV, xlsx, JSON Lines or Parquet.
 
     `expect` holds column names, any of which marks the header and so the right sheet. Without one
-    of them, the header is the first row that is as full as most rows are.
+    of them, the header is the first row that is as full as most rows are; or as the fullest is,
+    if the columns are `ragged` lists of different lengths.
     """
     if not isinstance(path, str | os.PathLike):
         raise PliantError(f"A table is given as the path of its file, not as a {type(path).__name__}.")
@@ -47,7 +48,7 @@ def read_table(path: StrPath, expect: Collection[str] = ()) -> Table:
     marked = [(rows, at) for rows in sheets if (at := _marked_header(rows, expect)) is not None]
     if len(marked or sheets) > 1:
         raise PliantError(f"{path} has several sheets that could be the table. Save the right one by itself.")
-    rows, at = marked[0] if marked else (sheets[0], _first_full_row(sheets[0]))
+    rows, at = marked[0] if marked else (sheets[0], _first_full_row(sheets[0], ragged))
     header = [fold_header(cell) for cell in rows[at][1]]
     body = [row for row in rows[at + 1 :] if not _repeats(row[1], header)]
     if not body:
@@ -78,8 +79,8 @@ def _marked_header(rows: list[Row], expect: Collection[str]) -> int | None:
     return wide[0] if wide else None
 
 
-def _first_full_row(rows: list[Row]) -> int:
-    width = _usual_width(rows)
+def _first_full_row(rows: list[Row], ragged: bool) -> int:
+    width = max(_filled(cells) for _, cells in rows[:_HEADER_WITHIN]) if ragged else _usual_width(rows)
     for at, (_, cells) in enumerate(rows):
         if _filled(cells) >= width or (width > 2 and not cells[0] and _filled(cells) == width - 1):
             return at

@@ -48,6 +48,12 @@ class Reader:
     def card(self) -> ModelCard:
         return ModelCard.from_dict(self.meta("model"))
 
+    def knowledge(self, name: str) -> bytes:
+        return self.value("SELECT data FROM knowledge WHERE name = ?", name)
+
+    def knowledge_digest(self, name: str) -> bytes | None:
+        return self.value("SELECT sha256 FROM knowledge WHERE name = ?", name)
+
     def count(self) -> int:
         return self.value("SELECT count(*) FROM items")
 

@@ -60,6 +60,9 @@ CREATE TABLE parked_labels (
     PRIMARY KEY (sha256, part, factor)
 ) STRICT, WITHOUT ROWID;
 
+-- A vocabulary, a composer and a calibration, each in the form of its file.
+CREATE TABLE knowledge (name TEXT PRIMARY KEY, sha256 BLOB NOT NULL, data BLOB NOT NULL) STRICT;
+
 CREATE VIEW item_labels AS
     SELECT items.id AS item, factor, value FROM items JOIN labels USING (key)
     UNION ALL

@@ -1,5 +1,6 @@
 """The changes that can be made to a collection's database. Only the holder of its lock has a `Writer`."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -52,6 +53,11 @@ class Writer(Reader):
         """Pin the collection to the weights that `card` has seen, unless it is pinned already."""
         if card.witness and not self.card().witness:
             self.set_card(card)
+
+    def set_knowledge(self, name: str, data: bytes | None) -> None:
+        self.db.execute("DELETE FROM knowledge WHERE name = ?", (name,))
+        if data is not None:
+            self.db.execute("INSERT INTO knowledge VALUES (?, ?, ?)", (name, hashlib.sha256(data).digest(), data))
 
     def add_source(self, name: str, folder: Path, prefix: str) -> Source:
         sql = "INSERT INTO sources (name, folder, prefix) VALUES (?, ?, ?) RETURNING id"

@@ -4,10 +4,14 @@ import logging
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
+import numpy as np
+
 from pliant._base.errors import PliantError
+from pliant._base.vectors import Floats
 from pliant._collection import Collection
 from pliant._composer.labelled import Labelled
 from pliant._output.report import Section
+from pliant._search.word_list import EmbedTexts
 
 _log = logging.getLogger("pliant")
 
@@ -37,10 +41,22 @@ def name_runs(runs: Sequence[Labelled]) -> list[tuple[str, str]]:
     return names
 
 
-def one_each(paths: Sequence[Path], collections: Sequence[Collection], what: str) -> list[Path | None]:
+def one_each(paths: Sequence[Path | None], collections: Sequence[Collection], what: str) -> list[Path | None]:
     """Files given once for all collections, or once for each in order."""
     if len(paths) not in (0, 1, len(collections)):
         raise PliantError(
             f"There are {len(collections)} collections and {len(paths)} {what}. Give one for all, or one each."
         )
     return [paths[place % len(paths)] if paths else None for place in range(len(collections))]
+
+
+def remembering(embed: EmbedTexts) -> EmbedTexts:
+    """Keeps each text's vector in memory, since a study asks for the same few thousands of times."""
+    held: dict[str, Floats] = {}
+
+    def embed_once(texts: Sequence[str]) -> Floats:
+        if new := [text for text in dict.fromkeys(texts) if text not in held]:
+            held.update(zip(new, embed(new), strict=True))
+        return np.array([held[text] for text in texts])
+
+    return embed_once

@@ -7,7 +7,7 @@ import numpy as np
 from scipy import stats
 from sklearn import metrics
 
-from pliant._base.vectors import Floats
+from pliant._base.vectors import Floats, Ints
 from pliant._output.tables import Cell
 
 
@@ -73,3 +73,21 @@ def two_by_two(values: Floats) -> list[tuple[float, float | None, float | None]]
         paired = float(stats.ttest_1samp(contrasts, 0).pvalue) if np.ptp(contrasts) > 1e-9 else None
         results.append((effect, anova, paired))
     return results
+
+
+def reliability(confidence: Floats, right: Any, least: int = 1) -> tuple[Floats, Floats, Ints]:
+    """For each tenth of the range that holds `least` cases: their mean confidence, share right, and count."""
+    bins = np.minimum((confidence * 10).astype(int), 9)
+    counts = np.bincount(bins, minlength=10)
+    kept = counts >= least
+    return (
+        np.bincount(bins, confidence, 10)[kept] / counts[kept],
+        np.bincount(bins, right, 10)[kept] / counts[kept],
+        counts[kept],
+    )
+
+
+def calibration_error(confidence: Floats, right: Any) -> float:
+    """The expected calibration error, over ten equal bins."""
+    said, found, counts = reliability(confidence, right)
+    return float(np.abs(said - found) @ counts / counts.sum())

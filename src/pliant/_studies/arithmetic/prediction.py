@@ -9,7 +9,7 @@ from pliant._output.figures import chart, lines
 from pliant._output.report import Block, Note, Section, Table
 from pliant._output.tables import Cell
 from pliant._studies.arithmetic.run import Run, rates
-from pliant._studies.statistics import Roc, roc
+from pliant._studies.statistics import Roc, calibration_error, roc
 
 _PAPER_BANDS = (0.5, 0.7)
 _CONFIDENCE = ("high", "medium", "low")
@@ -67,6 +67,25 @@ def entanglement(runs: Sequence[Run]) -> Section:
         )
     )
     return Section("Predicting failure from the words", blocks)
+
+
+def confidence(runs: Sequence[Run]) -> Section:
+    rows: list[dict[str, Cell]] = []
+    for run in runs:
+        for method in ("arithmetic", "auto"):
+            said, trials = run.confidences(method), run.trials(method)
+            failed = ~np.concatenate([trial.right for trial in trials])
+            words = roc(failed, np.repeat(run.entanglement, [len(trial.right) for trial in trials]))
+            hits = roc(failed, -said)
+            row = run.about | {"method": method, "auc of entanglement": words.auc if words else None}
+            row["auc of confidence"] = hits.auc if hits else None
+            rows.append(row | {"calibration error": calibration_error(said, run.mostly_right(method))})
+    text = (
+        "The two use different information: the entanglement score sees only the words, and needs no search; the "
+        "confidence sees the top ten hits. The AUCs are for single queries that fail their vote. The calibration "
+        "error is against whether most of the top ten are right."
+    )
+    return Section("Predicting failure from the hits", [text, Table("confidence", "", rows, decimals=3)])
 
 
 def _cuts(runs: Sequence[Run], model: str) -> dict[str, Sequence[float]]:

@@ -13,10 +13,15 @@ from pliant._compose.design import groups, sums_by
 from pliant._composer.labelled import Labelled
 from pliant._output.tables import Cell
 from pliant._search.batch import BatchSearch
-from pliant._search.methods import METHODS
+from pliant._search.calibration import for_method
+from pliant._search.methods import choose_method, usable
+from pliant._search.plans import Plan
 from pliant._search.query import ALPHA, Query, with_templates
+from pliant._search.searcher import new_space
+from pliant._search.signs import TOP, read_signs
 from pliant._sources.datasets import in_words
 from pliant._studies.arithmetic.probe_tables import Probe, is_shipped, probe_file, read_probes
+from pliant._studies.running import remembering
 
 # From a probe, its examples' vectors, the place to search, k, and the places to leave out, to the places found.
 Retrieve = Callable[[Probe, Floats, BatchSearch, int, Ints | None], Ints]
@@ -63,13 +68,12 @@ class Run:
         self.shipped, self.probes = is_shipped(file), read_probes(file, self.classes)
         self.targets = np.array([probe.target for probe in self.probes])
         self._images, self._classes = (BatchSearch(v, protocol.engine) for v in (self.vectors, self.centroids))
-        self._texts: dict[str, Floats] = {}
+        collection = labelled.collection
+        self.embed, self._space = remembering(collection.embed_texts), new_space(self.vectors, collection._encoder)
+        composer, self._calibration = collection._remembered("composer"), collection._remembered("calibration")
+        self._known = {"vocabulary": collection._remembered("vocabulary"), "composer": composer and composer.model}
+        self.methods = [*usable([name for name, known in self._known.items() if known]), "auto"]
         self._trials: dict[str, list[Trial]] = {}
-
-    def embed(self, texts: Sequence[str]) -> Floats:
-        if new := [text for text in dict.fromkeys(texts) if text not in self._texts]:
-            self._texts |= zip(new, self.labelled.collection.embed_texts(new), strict=True)
-        return np.array([self._texts[text] for text in texts])
 
     def prepare(self, templates: Sequence[str]) -> None:
         """Embed the probes' words in one batch, rather than a pair at a time."""
@@ -87,9 +91,26 @@ class Run:
         """A search method, with the very queries that `Collection.search` would build."""
 
         def retrieve(probe: Probe, examples: Floats, search: BatchSearch, k: int, without: Ints | None) -> Ints:
-            return search.top(METHODS[method], [self._query(probe, e, alpha, template) for e in examples], k, without)
+            return search.top(
+                [self._plan(method, self._query(probe, e, alpha, template))[1] for e in examples], k, without
+            )
 
         return retrieve
+
+    def confidences(self, method: str) -> Floats:
+        """What `Collection.search` would say of each per-image query, probe after probe."""
+        found = []
+        for probe, trial in zip(self.probes, self.trials(method), strict=True):
+            for place, neighbours in zip(trial.queries, trial.neighbours, strict=True):
+                name, plan = self._plan(method, query := self._query(probe, self.vectors[place]))
+                signs = read_signs(name, query, plan, self._space, self.vectors[neighbours[:TOP]])
+                found.append(np.prod(for_method(name, self._calibration).chances(name, signs)))
+        return np.array(found)
+
+    def mostly_right(self, method: str) -> NDArray[np.bool_]:
+        """For the same queries, whether most of the top ten are of the target class."""
+        pairs = zip(self.trials(method), self.targets, strict=True)
+        return np.concatenate([(self.members[t.neighbours[:, :TOP]] == goal).mean(axis=1) > 0.5 for t, goal in pairs])
 
     def by_centroid(self, retrieve: Retrieve | None = None) -> Ints:
         """For each probe, the class nearest its edited centroid. The reference class is a candidate too."""
@@ -110,6 +131,8 @@ class Run:
         return trials
 
     def trials(self, method: str = "arithmetic") -> list[Trial]:
+        if method == "auto" and not any(self._known.values()):
+            method = self._plan(method, self._query(self.probes[0], self.vectors[0]))[0]
         if method not in self._trials:
             self._trials[method] = self.by_image(self.searching(method))
         return self._trials[method]
@@ -117,9 +140,13 @@ class Run:
     def describe(self, probe: Probe) -> str:
         return f"{self.classes[probe.reference]} − {probe.subtract} + {probe.add} → {self.classes[probe.target]}"
 
+    def _plan(self, method: str, query: Query) -> tuple[str, Plan]:
+        chosen = choose_method(method, query, self._space)[0]
+        return chosen.name, chosen.plan(query, self._space)
+
     def _query(self, probe: Probe, example: Floats, alpha: float | None = None, template: str = "{}") -> Query:
         embed, strength = with_templates(self.embed, template), self.protocol.alpha if alpha is None else alpha
-        return Query(example[None], example[:0], {probe.add: 1}, {probe.subtract: 1}, embed, strength)
+        return Query(example[None], example[:0], {probe.add: 1}, {probe.subtract: 1}, embed, strength, **self._known)
 
 
 def rates(trials: Sequence[Trial]) -> Floats:

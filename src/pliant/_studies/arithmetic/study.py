@@ -41,6 +41,7 @@ def arithmetic_study(
         lambda: success.methods(runs),
         lambda: failures.failures(runs, semantic, visual),
         lambda: prediction.entanglement(runs),
+        lambda: prediction.confidence(runs),
         lambda: success.by_difficulty(runs),
         lambda: sensitivity.prompts(runs),
         lambda: sensitivity.alphas(runs),

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 
 from pliant._output.report import Block, Section, Table
 from pliant._output.tables import Cell
-from pliant._search.methods import METHODS
 from pliant._studies.arithmetic.probe_tables import DIFFICULTIES
 from pliant._studies.arithmetic.run import Run, Trial, rates
 from pliant._studies.statistics import mean_with_interval, spread
@@ -56,12 +55,13 @@ def methods(runs: Sequence[Run]) -> Section:
     rows = [
         run.about | {"method": name} | success_cells(run, run.centroid_success(run.searching(name)), run.trials(name))
         for run in runs
-        for name in METHODS
+        for name in run.methods
     ]
     text = (
         "Every search method on the same queries. The controls are text, which ignores the image, and image, which "
         "ignores the words. Where text does as well as arithmetic, this measure is not asking for the picture to be "
-        "kept; pliant study edits measures that."
+        "kept; pliant study edits measures that. The methods vocabulary and composer take part where the collection "
+        "remembers one."
     )
     return Section("Other methods, and the controls", [text, Table("methods", "Success in percent.", rows)])
 

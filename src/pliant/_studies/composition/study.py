@@ -11,6 +11,7 @@ from pliant._output.report import Block, Report, Section, Table
 from pliant._output.tables import Cell
 from pliant._studies.composition import covariances, results, sweeps
 from pliant._studies.composition.bench import Bench
+from pliant._studies.composition.few_images import few_images
 from pliant._studies.composition.hierarchy import hierarchy
 from pliant._studies.running import name_runs, one_each, run_steps
 
@@ -35,6 +36,7 @@ def composition_study(
     steps: list[Callable[[], Section]] = [
         lambda: _overview(benches),
         lambda: results.classification(benches, resamples),
+        *([lambda: few_images(benches)] if with_sweeps else []),
         lambda: results.margins(benches),
         *([lambda: sweeps.sweeps(benches)] if with_sweeps else []),
         *([lambda: sweeps.best_of(benches, best_of, seed)] if best_of > 1 else []),

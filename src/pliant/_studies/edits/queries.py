@@ -22,6 +22,7 @@ class Edit:
     image: int  # a place in the labelled images
     factor: int
     wanted: Combination
+    words: tuple[str, str] | None = None  # to take away and to add, if not the labels' own
 
 
 def read_edits(path: Path, pool: Labelled) -> list[Edit]:

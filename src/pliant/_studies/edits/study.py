@@ -10,15 +10,13 @@ from numpy.typing import NDArray
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats
 from pliant._collection import Collection
-from pliant._compose.design import Design
 from pliant._composer.labelled import Labelled
 from pliant._output.figures import bars, chart
 from pliant._output.report import Block, Note, Report, Section, Table
 from pliant._output.tables import Cell
-from pliant._search.methods import METHODS
-from pliant._search.query import ALPHA, Query, with_templates
-from pliant._search.ranking import best
+from pliant._search.query import ALPHA
 from pliant._studies.edits.queries import Edit, draw_edits, read_edits
+from pliant._studies.edits.trials import Trials, train_composer
 from pliant._studies.running import name_runs, one_each, run_steps
 from pliant._studies.statistics import mean_with_interval
 
@@ -42,47 +40,41 @@ def edit_study(
         one_each(labels, collections, "sets of labels"),
         one_each(queries, collections, "query tables"),
     )
-    pools = [
-        Labelled.of(c, table, factors).composite().within(splits) for c, table in zip(collections, tables, strict=True)
-    ]
+    labelled = [Labelled.of(c, table, factors).composite() for c, table in zip(collections, tables, strict=True)]
+    pools = [one.within(splits) for one in labelled]
     edits = [
         read_edits(t, pool) if t else draw_edits(pool, count, seed) for t, pool in zip(query_tables, pools, strict=True)
     ]
 
-    def section(pool: Labelled, names: tuple[str, str], asked: list[Edit]) -> Section:
+    def section(whole: Labelled, pool: Labelled, names: tuple[str, str], asked: list[Edit]) -> Section:
         present = set(pool.rows)
         answerable = [edit for edit in asked if edit.wanted in present]
         if not answerable:
             raise PliantError(f"No image of {pool.collection.path} has the labels that any query asks for.")
-        blocks = _report(pool, names, answerable, measure_edits(pool, answerable, alpha, templates), resamples, seed)
+        trials = Trials(pool, train_composer(whole, pool), alpha, templates)
+        blocks = _report(pool, names, answerable, measure_edits(trials, answerable), resamples, seed)
+        if "composer" not in trials.methods:
+            blocks.append(Note(f"{', '.join(names)}: the method composer needs a train split that is not searched."))
         if lost := len(asked) - len(answerable):
             blocks.append(Note(f"{', '.join(names)}: left out {lost} queries that no image answers."))
         return Section(", ".join(names), blocks)
 
     lead = (
         "Each query changes one factor of an image. A hit is relevant if it has the new value and the image's other "
-        f"labels. Figures are in percent, with 95% bootstrap intervals over queries. α = {alpha:g}; seed {seed}."
+        "labels. The method lexicon knows nothing of the labels, vocabulary knows their words, and composer is fitted "
+        "on the training images. Figures are in percent, "
+        f"with 95% bootstrap intervals over queries. α = {alpha:g}; seed {seed}."
     )
-    steps = [partial(section, *parts) for parts in zip(pools, name_runs(pools), edits, strict=True)]
+    steps = [partial(section, *parts) for parts in zip(labelled, pools, name_runs(pools), edits, strict=True)]
     return Report("Edit study", lead, run_steps(steps))
 
 
-def measure_edits(
-    pool: Labelled, edits: Sequence[Edit], alpha: float, templates: Sequence[str] | None
-) -> dict[str, Floats]:
+def measure_edits(trials: Trials, edits: Sequence[Edit]) -> dict[str, Floats]:
     """For each method, each edit's average precision and its precision at ten."""
-    design = Design.of(pool.factors, pool.rows)
-    codes, words = design.encode(pool.rows), list(dict.fromkeys(design.names))
-    vectors = dict(zip(words, with_templates(pool.collection.embed_texts, templates)(words), strict=True))
-    results: dict[str, Floats] = {name: np.empty((len(edits), 2)) for name in METHODS}
+    results: dict[str, Floats] = {name: np.empty((len(edits), 2)) for name in trials.methods}
     for number, edit in enumerate(edits):
-        example, old, new = pool.vectors[[edit.image]], pool.rows[edit.image][edit.factor], edit.wanted[edit.factor]
-        query = Query(
-            example, example[:0], {new: 1}, {old: 1}, lambda asked: np.array([*map(vectors.get, asked)]), alpha
-        )
-        relevant, others = (codes == design.encode([edit.wanted])).all(axis=1), np.arange(len(codes)) != edit.image
-        for name, method in METHODS.items():
-            results[name][number] = precisions(relevant[best(method.score(query, pool.vectors), others, None)])
+        for name, _, trial in trials.run(edit):
+            results[name][number] = precisions(trial.relevant)
     return results
 
 

@@ -5,7 +5,7 @@ import zipfile
 import zlib
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy as np
 
@@ -30,6 +30,19 @@ class Saved:
 
 
 def save(path: Path, saved: Saved) -> None:
+    with writing(path) as file:
+        write(file, saved)
+
+
+def load(path: Path) -> Saved:
+    try:
+        with path.open("rb") as file:
+            return read(file, str(path))
+    except OSError as error:
+        raise PliantError(f"Cannot read the composer {path}: {gist(error)}.") from error
+
+
+def write(file: BinaryIO, saved: Saved) -> None:
     model = saved.model
     about = {
         "kind": _KIND,
@@ -40,19 +53,18 @@ def save(path: Path, saved: Saved) -> None:
         "primitives": model.design.primitives,
         "model": saved.card and saved.card.to_dict(),
     }
-    with writing(path) as file:
-        np.savez(file, about=json.dumps(about), **{name: getattr(model, name) for name in _arrays(type(model))})
+    np.savez(file, about=json.dumps(about), **{name: getattr(model, name) for name in _arrays(type(model))})
 
 
-def load(path: Path) -> Saved:
+def read(file: BinaryIO, name: str) -> Saved:
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
             about = json.loads(str(arrays["about"]))
             if about["kind"] != _KIND:
                 raise KeyError("kind")
             if about["format"] > FORMAT:
                 raise PliantError(
-                    f"The composer {path} has format {about['format']}, and this Pliant reads up to format {FORMAT}. "
+                    f"The composer {name} has format {about['format']}, and this Pliant reads up to format {FORMAT}. "
                     "Upgrade Pliant."
                 )
             settings = Settings(**about["settings"])
@@ -62,10 +74,8 @@ def load(path: Path) -> Saved:
             return Saved(model, about["parameters"], about["model"] and ModelCard.from_dict(about["model"]))
     except PliantError:
         raise
-    except OSError as error:
-        raise PliantError(f"Cannot read the composer {path}: {gist(error)}.") from error
     except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, EOFError) as error:
-        raise PliantError(f"{path} is not a saved composer, or is damaged. Make one with 'pliant fit'.") from error
+        raise PliantError(f"{name} is not a saved composer, or is damaged. Make one with 'pliant fit'.") from error
 
 
 def _arrays(kind: type[Model]) -> list[str]:

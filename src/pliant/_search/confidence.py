@@ -1,0 +1,51 @@
+"""How likely an edit is to have worked, and if not likely, why not and what to try."""
+
+from dataclasses import dataclass
+
+from pliant._search.calibration import Calibration
+from pliant._search.plans import Plan
+from pliant._search.query import Query
+from pliant._search.signs import TOP, Signs
+
+LOW = 0.5
+
+_ABSENT = -1.5  # logits by which the best image for a word still prefers another
+_MORE_KNOWLEDGE = {
+    "composer": "Label more images, and fit the composer again.",
+    "vocabulary": "Label some images, and fit a composer.",
+    "lexicon": "Give a vocabulary of what this collection shows.",
+}
+
+
+@dataclass(frozen=True)
+class Verdict:
+    confidence: float | None = None
+    reason: str | None = None
+    suggestion: str | None = None
+
+
+def judge(method: str, query: Query, plan: Plan, signs: Signs, count: int, calibration: Calibration) -> Verdict:
+    """`count` is how many images could have been hits."""
+    changed, kept = calibration.chances(method, signs)
+    if count <= TOP // 2:
+        return Verdict(0, f"Only {count} could be hits, too few for most of ten to be right.", "Judge them by eye.")
+    if changed * kept >= LOW:
+        return Verdict(changed * kept)
+    plus, minus = (" and ".join(repr(query.bare(word)) for word in words) for words in (query.plus, query.minus))
+    advice = _MORE_KNOWLEDGE.get(method, "Use the method auto.")
+    if changed < LOW and signs.get("present", 0) < _ABSENT:
+        reason = f"Nothing in this collection looks much like {'all of ' * (len(query.plus) > 1)}{plus}."
+        advice = "Try another word for it, or search for the words alone to see what comes nearest."
+    elif changed < kept and signs["alike"] > 1.5 and signs.get("lingers", 1) > 0.5:
+        reason = "The edit barely moved the query: the hits are much like the example."
+        advice = advice if method == "image" else "Raise the strength (alpha)."
+    elif changed < kept and minus and plus and signs.get("duel", 9) < 2:
+        reason = f"The model hardly tells {plus} from {minus} in these images."
+        advice = f"Use words that are further apart. Or: {advice[0].lower()}{advice[1:]}"
+    elif changed < kept:
+        reason = f"The hits show only weak signs of {plus or 'having lost ' + minus}."
+    else:
+        rest = ", ".join(plan.explanation["kept"].values()) if plan.explanation else ""
+        reason = f"Few hits seem to have both the change and the rest of the example{f' ({rest})' * bool(rest)}."
+        advice = "That combination may be rare here. " * bool(plan.explanation) + advice
+    return Verdict(changed * kept, reason, advice)

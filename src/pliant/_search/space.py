@@ -1,0 +1,111 @@
+"""A collection's vectors as the methods see them, with all that has been worked out from them.
+
+A `Space` is good for one state of a collection. Its owner makes a new one when the vectors change.
+"""
+
+import threading
+from collections.abc import Callable, Hashable, Sequence
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Protocol, TypeVar
+
+from pliant._base.model import ModelCard
+from pliant._base.vectors import Floats
+from pliant._search.lexicon import Lexicon
+from pliant._search.readings import ComposerReading, Reading, TextReading
+from pliant._search.spread import SAMPLE, Spread
+from pliant._search.vocabulary import Vocabulary
+from pliant._search.word_list import WordVectors
+
+if TYPE_CHECKING:
+    from pliant._compose.model import Model
+
+T = TypeVar("T")
+
+_READINGS_KEPT = 4
+_SHARPNESS = 0.5
+
+
+class TextModel(Protocol):
+    card: ModelCard
+
+    def load(self) -> ModelCard: ...
+
+    def embed_texts(self, texts: Sequence[str]) -> Floats: ...
+
+
+class _Recent:
+    """The last few results. Threads that want the same one wait for the first to make it."""
+
+    def __init__(self) -> None:
+        self._held: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()
+
+    def get(self, key: Hashable, make: Callable[[], T]) -> T:
+        with self._lock:
+            self._held[key] = self._held.pop(key) if key in self._held else make()
+            if len(self._held) > _READINGS_KEPT:
+                del self._held[next(iter(self._held))]
+            return self._held[key]
+
+
+class View:
+    """Some vectors to score: a whole collection, candidates from it, or the centroids of its classes."""
+
+    def __init__(self, vectors: Floats, *, partial: bool = False) -> None:
+        self.vectors, self.partial = vectors, partial  # partial: chosen for a query, so no fair sample
+        self._tables = _Recent()
+
+    def __len__(self) -> int:
+        return len(self.vectors)
+
+    def table(self, reading: Reading) -> Floats:
+        return self._tables.get(reading, lambda: reading.probabilities(self.vectors))
+
+    def cosines(self, point: Floats) -> Floats:
+        return self.vectors @ point.astype(self.vectors.dtype)  # a wider query would make NumPy copy the whole matrix
+
+    def along(self, axes: Floats, origin: Floats) -> Floats:
+        """(axes, n): ``(vector - origin) @ axis``, reading each vector from memory once."""
+        axes = axes.astype(self.vectors.dtype)
+        return (self.vectors @ axes.T).T - (axes @ origin)[:, None]
+
+
+class Space:
+    def __init__(self, vectors: Floats, model: TextModel | None) -> None:
+        """`model` is None where Pliant cannot embed text."""
+        self.whole, self._model = View(vectors), model
+        self._readings = _Recent()
+
+    @property
+    def has_text(self) -> bool:
+        return self._model is not None
+
+    @cached_property
+    def spread(self) -> Spread:
+        return Spread(self.whole.vectors)
+
+    @cached_property
+    def sample(self) -> View:
+        return self.whole if len(self.whole) <= SAMPLE else View(self.spread.centred + self.spread.mean)
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        assert self._model is not None
+        card = self._card
+        return Lexicon(WordVectors(self._model.embed_texts, card.witness), self.spread, card.logit_scale or 100)
+
+    def read_by_words(self, vocabulary: Vocabulary) -> Reading:
+        def make() -> Reading:
+            texts = [self.lexicon.texts_of(words) for words in vocabulary.words]
+            return TextReading(vocabulary, texts, self.spread, self._card.logit_scale or 100, _SHARPNESS)
+
+        return self._readings.get(vocabulary, make)
+
+    def read_by_composer(self, model: "Model") -> Reading:
+        """The model is kept with its reading, so that no other can take its id."""
+        return self._readings.get(id(model), lambda: (model, ComposerReading(model, self.spread)))[1]
+
+    @property
+    def _card(self) -> ModelCard:
+        assert self._model is not None
+        return self._model.card if self._model.card.witness else self._model.load()
