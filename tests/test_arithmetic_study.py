@@ -182,7 +182,11 @@ def test_the_expected_figures(data, study, tmp_path, name, source):
             (tables["alpha"][0][f"α = {a}"], rate, one_probe)
             for a, rate in expected["centroid_success_by_alpha"].items()
         ),
-        (tables["methods"][-1]["centroid"], expected["centroid_success_text_only"], one_probe),
+        (
+            next(row["centroid"] for row in tables["methods"] if row["method"] == "text"),
+            expected["centroid_success_text_only"],
+            one_probe,
+        ),
         (tables["success"][0]["per image"], expected["per_image_success"], 2),
         ([by_image["least score"], by_image["most"]], expected["entanglement_range"], 0.01),
         (by_centroid["auc"], expected["entanglement_auc_centroid"], 0.05),

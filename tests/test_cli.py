@@ -79,7 +79,7 @@ def test_info_models_and_forget(cli, collection):
         ("serch", "serch"),
         ("index images", "--collection"),
         ("index absent -c new", "does not exist"),
-        ("index images/top.png -c new", "is a file"),
+        ("index s3://bucket/a.tif -c new", "Give its https address"),
         ("index images -c new --labels absent.csv", "absent.csv"),
         ("index images -c images", "holds other files"),
         ("index images -c c.pliant --model clip-b32", "those of clip-b32"),

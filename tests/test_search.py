@@ -25,7 +25,7 @@ def test_arithmetic_is_equation_1(collection):
     hits = collection.search(like="top.png", minus="water", plus="runway")
     query = unit(by_id(collection)["top.png"] - 3 * water + 3 * runway)
     assert_ranked(collection, hits, collection.vectors @ query, ["top.png"])
-    assert (hits.method, hits.confidence) == ("arithmetic", None)
+    assert (hits.method, hits.confidence) == ("arithmetic", 0)
     assert hits.entanglement == pytest.approx(water @ runway, abs=1e-6)
 
 
@@ -69,7 +69,8 @@ def test_weicom_and_the_controls(collection):
 )
 def test_auto_uses_all_of_the_query(collection, query, method):
     hits = collection.search(**query)
-    assert (hits.method, hits.notes) == (method, [])
+    assert hits.method == method
+    assert not any("does not rank by" in note for note in hits.notes)
 
 
 def test_every_form_of_example(collection, images, tmp_path):

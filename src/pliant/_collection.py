@@ -2,11 +2,8 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from pliant._base.errors import PliantError
 from pliant._base.files import StrPath
@@ -17,18 +14,22 @@ from pliant._encoders.registry import DEFAULT_MODEL, resolve, same_model
 from pliant._indexing.importing import import_vectors
 from pliant._indexing.report import IndexReport, Progress
 from pliant._indexing.run import IndexRun
-from pliant._indexing.sources import named_source, register, require_images
-from pliant._search.examples import resolve_examples
-from pliant._search.filters import Paths, Where, allowed
+from pliant._indexing.sources import named_source, register, require_source
+from pliant._search.filters import Paths, Where
 from pliant._search.hits import Hits
-from pliant._search.knowledge import NAMES, Knowledge, encode, read_calibration
-from pliant._search.query import ALPHA, Query, Words, positive, weighted_words, with_templates
-from pliant._search.ranking import check_limits
-from pliant._search.searcher import Searcher, Wanted
+from pliant._search.knowledge import encode, read_calibration
+from pliant._search.overlap import MAX_OVERLAP
+from pliant._search.query import ALPHA, Words
+from pliant._search.request import Request
+from pliant._search.searcher import Searcher
+from pliant._search.summary import summary
 from pliant._search.vocabulary import Vocabulary
 from pliant._sources.labels import LabelReport, LabelTable
+from pliant._sources.scenes.tiling import changes
 from pliant._sources.vector_files import VectorFile, read_vectors, write_vectors
+from pliant._store import scenes
 from pliant._store.database import Database
+from pliant._store.reader import Item
 from pliant._store.scan import ScanFiles
 from pliant._store.writer import Writer
 
@@ -48,7 +49,7 @@ class Collection:
         self._scan = ScanFiles(self._database.folder / "scan")
         with self._database.reading() as reader:
             self._encoder = Encoder(reader.card(), runtime)
-        self._knowledge, self._searcher = Knowledge(), Searcher(self._encoder)
+        self._searcher = Searcher(self._encoder)
 
     @classmethod
     def create(cls, path: StrPath, model: StrPath = DEFAULT_MODEL, *, runtime: str | None = None) -> "Collection":
@@ -121,36 +122,21 @@ class Collection:
     def info(self) -> dict[str, Any]:
         """The model, sources and labels as plain data, as ``pliant info --json`` prints them."""
         with self._database.reading() as reader:
-            card = reader.card()
-            return {
-                "path": str(self.path),
-                "format": reader.value("PRAGMA user_version"),
-                "model": card.name,
-                "dimensions": card.dim,
-                "preprocessing": card.to_dict()["preprocess"],
-                "items": reader.count(),
-                "sources": [
-                    {
-                        "name": source.name,
-                        "folder": str(source.folder),
-                        "id_prefix": source.prefix,
-                        "files": reader.count_files(source),
-                        "present": source.folder.is_dir(),
-                    }
-                    for source in reader.sources()
-                ],
-                "labels": reader.label_counts(),
-                "remembers": [name for name in NAMES if reader.knowledge_digest(name)],
-            }
+            return summary(reader, self.path)
 
     def index(
         self,
         *sources: StrPath | Iterable[StrPath],
         labels: StrPath | None = None,
         replaces: str | None = None,
+        tile: int | str | None = None,
+        overlap: float | str | None = None,
+        bands: Sequence[int | str] | None = None,
+        stretch: str | tuple[float, float] | None = None,
+        min_valid: float | None = None,
         progress: Progress | None = None,
     ) -> IndexReport:
-        """Bring the collection up to date with some folders of images; with none, with all that it knows.
+        """Bring the collection up to date with some folders, files or addresses, or with all that it knows.
 
         Only new content is embedded. A run that is interrupted goes on where it stopped.
 
@@ -161,19 +147,24 @@ class Collection:
         replaces
             The name of the source whose new place the one folder given is. A folder that simply moved
             is recognised without it.
+        tile, overlap, bands, stretch, min_valid
+            For scenes: pixels or ``"500m"``; a share of a tile, or pixels; red, green and blue, or one band;
+            ``source``, ``scene`` or a range; and the share of a tile that must be valid. A source remembers
+            them, and ``"auto"`` brings back a default. docs/scenes.md has the rules.
         progress
             Called with the stage, the files done and the files in all.
 
         Returns
         -------
-        The counts `added`, `changed`, `moved`, `removed` and `unchanged`; `skipped`, a list of
-        ``{"path", "reason"}``; and `labels`, what `add_labels` returned.
+        The counts of files `added`, `changed`, `moved`, `removed` and `unchanged`; `skipped`, a list of
+        ``{"path", "reason"}``; `tiles_added`, `tiles_left_out` and `notes` on scenes;
+        and `labels`, what `add_labels` returned.
         """
         given = [path for group in sources for path in ([group] if isinstance(group, str | os.PathLike) else group)]
-        folders = [require_images(Path(path).expanduser()) for path in given]
+        tiling, places = changes(tile, overlap, bands, stretch, min_valid), [*map(require_source, given)]
         table = None if labels is None else LabelTable.read(labels)
         with self._database.writing() as writer:
-            chosen = register(writer, folders, replaces) or writer.sources()
+            chosen = register(writer, places, replaces, tiling)
             if not chosen and table is None:
                 raise PliantError("The collection has no source yet. Name a folder of images.")
             self._encoder.pin(writer.card())
@@ -226,9 +217,14 @@ class Collection:
         return self._import(read_vectors(Path(path), None if ids is None else Path(ids)), replace)
 
     def export(self, path: StrPath) -> None:
-        """Write the vectors, ids, labels and model to .npz or Parquet, or to .npy and a .ids.json beside it."""
-        ids, vectors, labels = self._snapshot()
-        write_vectors(Path(path), VectorFile(vectors, ids, labels, self._card()))
+        """Write the vectors, ids, labels and model to .npz or Parquet, or to .npy and a .ids.json beside it.
+
+        With footprints, Parquet is GeoParquet.
+        """
+        with self._database.reading() as reader:
+            vectors, places = self._scan.current(reader).vectors, scenes.places_and_dates(reader)
+            content = VectorFile(vectors, reader.keys(), reader.label_columns(), self._card(), places)
+        write_vectors(Path(path), content)
 
     def remember(self, *, vocabulary: Any = None, composer: Any = None, calibration: Any = None) -> None:
         """Keep a vocabulary, a composer or a calibration in the collection, for every later search.
@@ -237,7 +233,11 @@ class Collection:
         Each replaces the one before. ``False`` forgets it, and None leaves it as it is.
         """
         given = {"vocabulary": vocabulary, "composer": composer, "calibration": calibration}
-        readers = {"vocabulary": Vocabulary.of, "composer": self._knowledge.composer, "calibration": read_calibration}
+        readers = {
+            "vocabulary": Vocabulary.of,
+            "composer": self._searcher.knowledge.composer,
+            "calibration": read_calibration,
+        }
         new: dict[str, Any] = {
             name: value is not False and readers[name](value) for name, value in given.items() if value is not None
         }
@@ -260,6 +260,7 @@ class Collection:
         minus: Words = None,
         plus: Words = None,
         unlike: Any = None,
+        at: Any = None,
         k: int | None = None,
         method: str = "auto",
         vocabulary: Any = None,
@@ -268,7 +269,10 @@ class Collection:
         templates: str | Iterable[str] | None = None,
         where: Where = None,
         path: Paths = None,
+        within: Any = None,
+        dates: Any = None,
         min_score: float | None = None,
+        max_overlap: float = MAX_OVERLAP,
     ) -> Hits:
         """Find images by example, by words, or by an example edited with words.
 
@@ -277,6 +281,9 @@ class Collection:
         like, unlike
             An example, or a list of them: an id (`str`, never opened as a file), a file (`Path`), a
             Pillow image or a vector. An id or file of the collection is never among its own hits.
+        at
+            A place whose tiles are the example: ``(lon, lat)``, ``(west, south, east, north)``, or GeoJSON
+            as a dictionary or a `Path`.
         minus, plus
             Text, a list of texts, or ``{text: weight}``.
         k
@@ -295,32 +302,22 @@ class Collection:
             ``{factor: value or values}``: only items with these labels.
         path
             Only ids in these folders or matching these patterns, where ``*`` and ``?`` are wildcards.
+        within, dates
+            Only tiles that meet this place; only those of ``"2024-06"``, ``"2024-06-01/2024-08-31"`` or a pair.
         min_score
             Only hits that score at least this.
+        max_overlap
+            A tile that shares more than this of its ground with a better hit is passed over.
         """
-        k, alpha = check_limits(k, min_score), positive(alpha, "alpha", or_zero=True)
-        added, subtracted = weighted_words(plus, "plus"), weighted_words(minus, "minus")
-        embed = with_templates(self._encoder.embed_texts, templates)
-        words = None if vocabulary is None else Vocabulary.of(vocabulary)
-        saved = None if composer is None else self._knowledge.composer(composer)
-        if saved:
-            self._require_composer(saved)
+        if composer is not None:
+            self._require_composer(composer := self._searcher.knowledge.composer(composer))
+        request = Request(**{name: value for name, value in locals().items() if name != "self"})
         with self._database.reading() as reader:
             scan = self._scan.current(reader)
             if not len(scan.items):
                 raise PliantError(f"The collection {self.path} is empty. Index some images first.")
             self._encoder.pin(reader.card())
-            mask = allowed(reader, scan, where, path)
-            liked, liked_items = resolve_examples(like, reader, self._encoder)
-            unliked, unliked_items = resolve_examples(unlike, reader, self._encoder)
-            mask[scan.places(np.array(liked_items + unliked_items, np.int64))] = False
-            remembered = partial(self._knowledge.remembered, reader)
-            if (added or subtracted) and len(liked) and not saved and (not words or method == "composer"):
-                saved = remembered("composer")
-            known = words or remembered("vocabulary"), saved.model if saved else None
-            query = Query(liked, unliked, added, subtracted, embed, alpha, *known, templated=bool(templates))
-            wanted = Wanted(mask, k, min_score)
-            return self._searcher.search(reader, scan, query, method, wanted, remembered("calibration"))
+            return self._searcher.search(reader, scan, request)
 
     def _card(self) -> ModelCard:
         with self._database.reading() as reader:
@@ -332,10 +329,14 @@ class Collection:
         with self._database.reading() as reader:
             return reader.keys(), self._scan.current(reader).vectors, reader.label_columns()
 
-    def _paths(self, ids: Iterable[str]) -> list[Path | None]:
-        """The files of those of `ids` that the collection has."""
+    def _items(self, ids: Iterable[str]) -> list[Item]:
+        """Those of `ids` that the collection has."""
         with self._database.reading() as reader:
-            return [item.path for item in reader.describe(filter(None, map(reader.find, ids)))]
+            return reader.describe(filter(None, map(reader.find, ids)))
+
+    def _looks(self) -> list[Any]:
+        with self._database.reading() as reader:
+            return reader.looks()
 
     def _import(self, content: VectorFile, replace: bool) -> IndexReport:
         if content.card is not None:
@@ -356,7 +357,7 @@ class Collection:
 
     def _remembered(self, name: str) -> Any:
         with self._database.reading() as reader:
-            return self._knowledge.remembered(reader, name)
+            return self._searcher.knowledge.remembered(reader, name)
 
     def _require_model(self, other: ModelCard) -> None:
         card = self._card()

@@ -80,7 +80,7 @@ def progress_display() -> Iterator[Progress]:
         if stage not in tasks:
             display.start()
             tasks[stage] = display.add_task(stage, total=total)
-        display.update(tasks[stage], completed=done, visible=done < total)
+        display.update(tasks[stage], completed=done, total=total, visible=done < total)
 
     try:
         yield update

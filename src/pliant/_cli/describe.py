@@ -21,8 +21,14 @@ def info(collection: CollectionPath, as_json: AsJson = False) -> None:
     say(f"Model       {', '.join(model)}")
     for source in about["sources"]:
         prefix = f", ids begin with {source['id_prefix']}" if source["id_prefix"] else ""
-        absent = "" if source["present"] else " (absent now)"
+        absent = " (absent now)" if source["present"] is False else ""
         say(f"Source      {source['name']}: {source['files']:,} files in {source['folder']}{absent}{prefix}")
+        for kind, (low, high) in source["stretches"].items():
+            say(f"Stretch     {low:.5g} to {high:.5g} for {kind}")
+    if about["scenes"]:
+        where = about["extent"] and f", within {','.join(f'{edge:.4f}' for edge in about['extent'])}"
+        when = about["dates"] and ", from {} to {}".format(*about["dates"])
+        say(f"Scenes      {about['scenes']:,}{where or ''}{when or ''}")
     for factor, counts in about["labels"].items():
         say(f"Labels      {factor}: {len(counts):,} values on {sum(counts.values()):,} items: {listing(counts, 6)}")
     if about["remembers"]:

@@ -19,8 +19,10 @@ _SKIPS_SHOWN = 20
 def index(
     collection: CollectionPath,
     sources: Annotated[
-        list[Path] | None,
-        typer.Argument(metavar="SOURCE...", help="Folders of images. With none, all that the collection knows."),
+        list[str] | None,
+        typer.Argument(
+            metavar="SOURCE...", help="Folders, files or COG addresses. With none, all that the collection knows."
+        ),
     ] = None,
     model: Model = None,
     labels: Annotated[
@@ -30,12 +32,36 @@ def index(
     replaces: Annotated[
         str | None, typer.Option(metavar="NAME", help="The source whose new place the given folder is.")
     ] = None,
+    tile: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PIXELS", help="A scene's tiles: pixels, or metres as in 500m. The model's size unless told."
+        ),
+    ] = None,
+    overlap: Annotated[str | None, typer.Option(metavar="SHARE", help="Of tiles: 0.25, 25%, or pixels.")] = None,
+    bands: Annotated[str | None, typer.Option(metavar="R,G,B", help="Three bands or one, by number or name.")] = None,
+    stretch: Annotated[
+        str | None, typer.Option(metavar="HOW", help="For deep scenes: source (the default), scene, or LOW,HIGH.")
+    ] = None,
+    min_valid: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="Leave out tiles with fewer valid pixels; 0.5 unless told.")
+    ] = None,
     runtime: RuntimeName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Embed folders of images, or bring a collection up to date."""
+    """Embed images and scenes, or bring a collection up to date."""
     with opened_or_created(collection, model, runtime) as opened, progress_display() as progress:
-        report = opened.index(sources or [], labels=labels, replaces=replaces, progress=progress)
+        report = opened.index(
+            sources or [],
+            labels=labels,
+            replaces=replaces,
+            tile=tile,
+            overlap=overlap,
+            bands=bands,
+            stretch=stretch,
+            min_valid=min_valid,
+            progress=progress,
+        )
     show_report(report, opened, as_json)
 
 
@@ -52,6 +78,11 @@ def show_report(report: IndexReport, collection: Collection, as_json: bool) -> N
         tell(f"Skipped {skip['path']}: {skip['reason']}.")
     if len(report.skipped) > _SKIPS_SHOWN:
         tell(f"Skipped {len(report.skipped) - _SKIPS_SHOWN:,} more; --json lists all.")
+    noted: dict[str, list[str]] = {}
+    for note in report.notes:
+        noted.setdefault(note["note"], []).append(note["path"])
+    for text, paths in noted.items():
+        tell(f"{paths[0]}{f', like {len(paths) - 1:,} more,' * (len(paths) > 1)} {text}.")
     if report.labels:
         _warn_of_gaps(report.labels)
     if as_json:
@@ -59,6 +90,8 @@ def show_report(report: IndexReport, collection: Collection, as_json: bool) -> N
         return
     counts = [f"{getattr(report, name):,} {name}" for name in ("added", "changed", "moved", "removed", "unchanged")]
     say(f"{', '.join(counts)}, {len(report.skipped):,} skipped. The collection holds {len(collection):,}.")
+    if report.tiles_added or report.tiles_left_out:
+        say(f"Tiles: {report.tiles_added:,} added, {report.tiles_left_out:,} left out for too few valid pixels.")
     if report.labels:
         say(f"Labelled {report.labels.labelled:,} by {listing(report.labels.factors)}.")
 

@@ -1,21 +1,28 @@
 """`pliant search`."""
 
+import json
 import os
+import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from pliant._base.errors import PliantError
+from pliant._base.errors import PliantError, listing
+from pliant._base.files import writing
+from pliant._base.scene import Picture
 from pliant._base.text import fold_header
 from pliant._cli.console import require_one_printer, save_csv, say, show_json, show_table, tell
 from pliant._cli.options import AsJson, CollectionPath, ComposerPath, RuntimeName, VocabularyPath
 from pliant._collection import Collection
 from pliant._output.contact_sheet import MAX_HITS, Strip, Tile, hit_tiles, sheet_format, write_contact_sheet
+from pliant._output.score_maps import write_scores
 from pliant._output.tables import hit_rows
 from pliant._search.hits import Hits
 from pliant._search.methods import METHOD_NAMES
+from pliant._search.overlap import MAX_OVERLAP
 from pliant._search.query import ALPHA, positive
+from pliant._sources.pictures import loose_picture
 
 Texts = list[str] | None
 
@@ -25,6 +32,10 @@ def search(
     text: Annotated[str | None, typer.Argument(metavar="[TEXT]", help="Words to look for; the same as --plus.")] = None,
     like: Annotated[Texts, typer.Option(metavar="ID_OR_FILE", help="An example image. Repeatable.")] = None,
     unlike: Annotated[Texts, typer.Option(metavar="ID_OR_FILE", help="A counter-example. Repeatable.")] = None,
+    at: Annotated[
+        str | None,
+        typer.Option(metavar="PLACE", help="The tile at LON,LAT, or those in a GeoJSON file, as the example."),
+    ] = None,
     minus: Annotated[
         Texts, typer.Option(metavar="TEXT", help="Words to take away; water::2 weights them. Repeatable.")
     ] = None,
@@ -47,6 +58,18 @@ def search(
         Texts,
         typer.Option(metavar="PATTERN", help="Only ids in this folder, or matching * and ?. Repeatable."),
     ] = None,
+    within: Annotated[
+        str | None,
+        typer.Option(
+            "--within", "--bbox", metavar="PLACE", help="Only tiles in WEST,SOUTH,EAST,NORTH or a GeoJSON file."
+        ),
+    ] = None,
+    dates: Annotated[
+        str | None, typer.Option(metavar="FROM/TO", help="Only scenes of these dates, as in 2024 or 2024-06/2024-08.")
+    ] = None,
+    max_overlap: Annotated[
+        float, typer.Option(metavar="SHARE", help="Pass over a tile that shares more with a better hit; 1 for none.")
+    ] = MAX_OVERLAP,
     k: Annotated[
         int | None, typer.Option("-k", metavar="N", help="The most hits: 10, or all with --min-score.")
     ] = None,
@@ -57,6 +80,13 @@ def search(
     sheet: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw a contact sheet: .png, .jpg or .webp.")
     ] = None,
+    geojson: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the hits' footprints as GeoJSON.")] = None,
+    scores: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE_OR_DIR", help="A GeoTIFF of scores: a .tif for the best hit's scene, a folder for all."
+        ),
+    ] = None,
     runtime: RuntimeName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -66,15 +96,19 @@ def search(
         sheet_format(sheet)
     opened = Collection.open(collection, runtime=runtime)
     with opened._database.reading() as reader:
-        for target in filter(None, (sheet, csv)):
-            if reader.items_at(target) or any(Path(name) == target for name in (like or []) + (unlike or [])):
-                raise PliantError(f"{target} is one of your images. Write to another file.")
+        for target in filter(None, (sheet, csv, geojson, scores)):
+            if reader.items_at(target) or any(
+                Path(name) == target for name in [*(like or []), *(unlike or []), at or "", within or ""]
+            ):
+                raise PliantError(f"{target} is one of your images or inputs. Write to another file.")
     plus = ([] if text is None else [text]) + (plus or [])
-    examples = {"like": [_example(opened, name) for name in like or []]}
-    examples["unlike"] = [_example(opened, name) for name in unlike or []]
+    examples = {
+        side: [_example(opened, name) for name in names or []] for side, names in (("like", like), ("unlike", unlike))
+    }
     hits = opened.search(
-        like=[example for example, _ in examples["like"]],
-        unlike=[example for example, _ in examples["unlike"]],
+        like=examples["like"],
+        unlike=examples["unlike"],
+        at=_place(at),
         minus=_weighted(minus or []),
         plus=_weighted(plus),
         k=k,
@@ -85,16 +119,30 @@ def search(
         templates=template,
         where=parse_where(where),
         path=path,
+        within=_place(within),
+        dates=dates,
         min_score=min_score,
+        max_overlap=max_overlap,
     )
     for note in hits.notes:
         tell(note)
     if sheet:
-        tiles = [Tile(file, side, str(example)) for side in examples for example, file in examples[side]]
+        tiles = [Tile(_picture(opened, one), side, str(one)) for side in examples for one in examples[side]]
+        tiles += [
+            Tile(item.picture, "at", item.id) for item in hits._examples[-20:] if at and item.id not in (like or [])
+        ]
         words = [*(f"− {word}" for word in minus or []), *(f"+ {word}" for word in plus)]
         heading = f"{'  '.join([*(like or []), *words])}    ({_summary(hits)})"
         write_contact_sheet(sheet, [Strip(heading, tiles, hit_tiles(hits))])
         tell(f"Drew {sheet}" + (f", with the first {MAX_HITS} hits." if len(hits) > MAX_HITS else "."))
+    if geojson:
+        if lacking := hits.footprints.count(None):
+            tell(f"{lacking:,} of the hits have no footprint, so their geometry is null.")
+        with writing(geojson) as file:
+            file.write(json.dumps(hits.to_geojson(), ensure_ascii=False).encode())
+    if scores:
+        with opened._database.reading() as reader:
+            tell(f"Wrote {listing(write_scores(reader, hits, scores), 3)}.")
     if csv:
         save_csv(csv, *hit_rows(hits))
     if as_json:
@@ -125,12 +173,21 @@ def _summary(hits: Hits) -> str:
     return ", ".join([f"method {hits.method}", *(f"{name} {v:.2f}" for name, v in figures.items() if v is not None)])
 
 
-def _example(collection: Collection, name: str) -> tuple[str | Path, Path | None]:
-    """An id if the collection has it, else a file if there is one; and where its picture is."""
-    if paths := collection._paths([name]):
-        return name, paths[0]
-    file = Path(name)
-    return (file, file) if name and (file.is_absolute() or os.path.exists(name)) else (name, None)  # noqa: PTH110
+def _example(collection: Collection, name: str) -> str | Path:
+    """An id if the collection has it, else a file if there is one."""
+    is_file = name and (Path(name).is_absolute() or os.path.exists(name))  # noqa: PTH110
+    return Path(name) if is_file and not collection._items([name]) else name
+
+
+def _picture(collection: Collection, example: str | Path) -> Picture | None:
+    if isinstance(example, Path):
+        return loose_picture(example, collection._looks())
+    return collection._items([example])[0].picture
+
+
+def _place(text: str | None) -> str | Path | None:
+    """Numbers, or else a file."""
+    return text if text is None or re.fullmatch(r"[-+.,\d\seE]*", text) else Path(text)
 
 
 def _weighted(terms: list[str]) -> dict[str, float]:

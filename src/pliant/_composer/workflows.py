@@ -74,7 +74,8 @@ def classify_images(
         card = collection._card() if collection is not None else composer._card
         if card is None:
             raise PliantError("This composer does not record its model. Add a collection of that model (-c).")
-        ids, vectors, skipped = embed_loose(files, Encoder(card, runtime), progress)
+        looks = () if collection is None else collection._looks()
+        ids, vectors, skipped = embed_loose(files, Encoder(card, runtime), progress, looks)
     elif collection is not None:
         ids, vectors, _ = collection._snapshot()
     else:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pliant._base.errors import PliantError
+from pliant._base.scene import Picture
 from pliant._collection import Collection
 from pliant._demo.drawings import draw_sample
 from pliant._indexing.report import Progress
@@ -59,6 +60,6 @@ def run_demo(folder: Path, progress: Progress | None = None) -> Tour:
         wanted = {"colour": plus if minus == colour else colour, "object": plus if minus == thing else thing}
         edits.append(Edit(like, minus, plus, wanted, collection.search(like=like, minus=minus, plus=plus, k=6)))
         heading = f"{colour} {thing}  − {minus}  + {plus}    (confidence {edits[-1].hits.confidence:.2f})"
-        strips.append(Strip(heading, [Tile(images / like, "like", like)], hit_tiles(edits[-1].hits)))
+        strips.append(Strip(heading, [Tile(Picture(str(images / like)), "like", like)], hit_tiles(edits[-1].hits)))
     write_contact_sheet(folder / "edits.png", strips, columns=6)
     return Tour(place, folder / "edits.png", len(collection), edits)

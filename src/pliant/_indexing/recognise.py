@@ -4,10 +4,12 @@ import os
 from dataclasses import replace
 from functools import cache
 
+from pliant._base.errors import PliantError
 from pliant._indexing.pipeline import READERS, in_threads
 from pliant._indexing.report import IndexReport, Progress
+from pliant._indexing.scenes import is_scene_entry
 from pliant._sources.folders import has_images
-from pliant._sources.images import content_hash
+from pliant._sources.scenes.identity import fingerprint
 from pliant._store.survey import FAMILIAR, HASHED, MOVED, Pending, Survey
 from pliant._store.writer import Writer
 
@@ -19,6 +21,8 @@ def recognise(writer: Writer, survey: Survey, report: IndexReport, progress: Pro
         with writer.transaction():
             for pending, sha256 in zip(page, hashes, strict=True):
                 stored = survey.stored(pending.entry)
+                if stored and stored[1] == sha256 and is_scene_entry(pending.entry):
+                    continue  # what lies beside it may have changed, and its tiles stay if they still hold
                 if stored and stored[1] == sha256:
                     writer.restamp_file(stored[0], pending.entry)
                     survey.settle(pending)
@@ -30,8 +34,9 @@ def recognise(writer: Writer, survey: Survey, report: IndexReport, progress: Pro
     with writer.transaction():
         _move(writer, survey, report)
         for pending in survey.each(HASHED):
-            if file := survey.twin(pending.entry, pending.sha256):
-                report._stored(writer.put_file(pending.entry, pending.sha256, writer.file_vectors(file)))
+            twin = None if is_scene_entry(pending.entry) else survey.twin(pending.entry, pending.sha256)
+            if twin and (vector := writer.vector(twin)) is not None:
+                report._stored(writer.put_file(pending.entry, pending.sha256, vector))
                 survey.settle(pending)
 
 
@@ -61,6 +66,6 @@ def _move(writer: Writer, survey: Survey, report: IndexReport) -> None:
 
 def _hash(pending: Pending) -> bytes | None:
     try:
-        return content_hash(pending.entry.location)
-    except OSError:
+        return fingerprint(pending.entry.location)
+    except (OSError, PliantError):
         return None  # reading it to embed it will meet the same error, and report it

@@ -10,7 +10,10 @@ Progress = Callable[[str, int, int], None]  # the stage, files done, files in al
 
 @dataclass
 class IndexReport:
-    """Counts of files. `skipped` holds a `path` and a `reason` for each that could not be indexed."""
+    """Counts of files. `skipped` holds a `path` and a `reason` for each file or tile that could not be indexed.
+
+    `notes` holds a `path` and a `note` for each thing that had to be guessed about a scene.
+    """
 
     added: int = 0
     changed: int = 0
@@ -18,6 +21,9 @@ class IndexReport:
     removed: int = 0
     unchanged: int = 0
     skipped: list[dict[str, str]] = field(default_factory=list)
+    tiles_added: int = 0
+    tiles_left_out: int = 0  # for too few valid pixels
+    notes: list[dict[str, str]] = field(default_factory=list)
     labels: LabelReport | None = None
 
     def _skip(self, path: str, reason: str) -> None:

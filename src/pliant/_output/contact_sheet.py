@@ -5,14 +5,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from PIL import Image, ImageDraw, ImageOps
+from PIL import Image, ImageDraw
 
 from pliant._base.errors import PliantError
 from pliant._base.files import writing
+from pliant._base.scene import Picture
 from pliant._base.text import printable
 from pliant._output.fonts import font
 from pliant._search.hits import Hits
-from pliant._sources.images import read_image
+from pliant._sources.pictures import thumbnail
 
 MAX_HITS = 200
 
@@ -23,7 +24,7 @@ _INK, _FAINT, _PLATE, _ACCENT = "#1c2330", "#667085", "#eef0f4", "#2f6fed"
 
 @dataclass(frozen=True)
 class Tile:
-    path: Path | None
+    picture: Picture | None
     caption: str
     name: str
 
@@ -36,8 +37,8 @@ class Strip:
 
 
 def hit_tiles(hits: Hits) -> list[Tile]:
-    ranked = enumerate(zip(hits.paths[:MAX_HITS], hits.scores, hits.ids, strict=False), 1)
-    return [Tile(path, f"{rank}.  {score:.3f}", key) for rank, (path, score, key) in ranked]
+    ranked = enumerate(zip(hits._items[:MAX_HITS], hits.scores, strict=False), 1)
+    return [Tile(item.picture, f"{rank}.  {score:.3f}", item.id) for rank, (item, score) in ranked]
 
 
 def sheet_format(path: Path) -> str:
@@ -76,7 +77,7 @@ def sheet_bytes(strips: Sequence[Strip], kind: str, columns: int = 5) -> bytes:
 def _draw(sheet: Image.Image, tile: Tile, x: int, y: int, colour: str) -> None:
     draw = ImageDraw.Draw(sheet)
     draw.rectangle((x, y, x + _SIDE - 1, y + _SIDE - 1), _PLATE)
-    if picture := _thumbnail(tile.path):
+    if picture := thumbnail(tile.picture, _SIDE):
         sheet.paste(picture, (x + (_SIDE - picture.width) // 2, y + (_SIDE - picture.height) // 2))
     else:
         draw.text((x + _SIDE / 2, y + _SIDE / 2), "no image", _FAINT, font(13), anchor="mm")
@@ -84,13 +85,6 @@ def _draw(sheet: Image.Image, tile: Tile, x: int, y: int, colour: str) -> None:
         draw.rectangle((x - 3, y - 3, x + _SIDE + 2, y + _SIDE + 2), outline=colour, width=3)
     _write(sheet, (x, y + _SIDE + 5), tile.caption, _SIDE, 13, colour)
     _write(sheet, (x, y + _SIDE + 22), tile.name, _SIDE, 11, _FAINT)
-
-
-def _thumbnail(path: Path | None) -> Image.Image | None:
-    try:
-        return ImageOps.contain(read_image(path, _SIDE), (_SIDE, _SIDE)) if path else None
-    except (ValueError, OSError):
-        return None
 
 
 def _write(

@@ -45,10 +45,18 @@ def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
 
 
 def hit_rows(hits: Hits) -> tuple[list[str], list[list[Cell]]]:
-    own = ["rank", "score", "id"]
-    factors = sorted({factor for labels in hits.labels for factor in labels})
-    rows: list[list[Cell]] = [
-        [rank, round(score, 6), key, *map(labels.get, factors)]
-        for rank, (score, key, labels) in enumerate(zip(hits.scores.tolist(), hits.ids, hits.labels, strict=True), 1)
-    ]
-    return [*own, *(f"label:{factor}" if factor in own else factor for factor in factors)], rows
+    """With scenes, also each tile's centre and date."""
+    columns: dict[str, Sequence[Cell]] = {
+        "rank": range(1, len(hits) + 1),
+        "score": [round(score, 6) for score in hits.scores.tolist()],
+        "id": hits.ids,
+    }
+    centres = [(None, None) if item.corners is None else item.corners.mean(axis=0).tolist() for item in hits._items]
+    if any(lon is not None for lon, _ in centres):
+        columns["lon"] = [lon and round((lon + 180) % 360 - 180, 6) for lon, _ in centres]
+        columns["lat"] = [lat and round(lat, 6) for _, lat in centres]
+    if any(hits.dates):
+        columns["date"] = hits.dates
+    for factor in sorted({factor for labels in hits.labels for factor in labels}):
+        columns[f"label:{factor}" if factor in columns else factor] = [labels.get(factor) for labels in hits.labels]
+    return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]

@@ -25,7 +25,7 @@ class Verdict:
 
 
 def judge(method: str, query: Query, plan: Plan, signs: Signs, count: int, calibration: Calibration) -> Verdict:
-    """`count` is how many images could have been hits."""
+    """`count` is how many of the top ten there are."""
     changed, kept = calibration.chances(method, signs)
     if count <= TOP // 2:
         return Verdict(0, f"Only {count} could be hits, too few for most of ten to be right.", "Judge them by eye.")

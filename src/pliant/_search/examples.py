@@ -13,8 +13,9 @@ from pliant._base.errors import PliantError, gist, nearest
 from pliant._base.vectors import Floats, as_matrix, unit_rows
 from pliant._encoders.encoder import Encoder
 from pliant._search.query import MAX_TERMS
-from pliant._sources.images import BadImageError, content_hash, read_image, to_rgb
+from pliant._sources.images import BadImageError, SceneError, content_hash, to_rgb
 from pliant._sources.matching import IdMatcher
+from pliant._sources.pictures import loose_picture, read_picture
 from pliant._store.reader import Reader
 
 _SUGGEST_AMONG = 2_000
@@ -50,7 +51,7 @@ def _resolve(example: Any, reader: Reader, encoder: Encoder) -> tuple[Any, list[
             return _from_file(Path(example), reader, encoder)
         if isinstance(example, Image.Image):
             return encoder.embed_image(to_rgb(example)), []
-    except (BadImageError, OSError) as error:
+    except (BadImageError, SceneError, OSError) as error:
         name = example if isinstance(example, os.PathLike) else "the example image"
         raise PliantError(f"Cannot read {name}: {gist(error)}.") from error
     if np.ndim(example.detach().cpu().float() if hasattr(example, "detach") else example) != 1:
@@ -68,7 +69,9 @@ def _from_file(path: Path, reader: Reader, encoder: Encoder) -> tuple[Any, list[
     if reader.has_file_of_size(size) and (twins := reader.items_with_content(size, content_hash(path))):
         linked = [item for item, about in zip(twins, reader.describe(twins), strict=True) if _same(about.path, path)]
         return reader.vector(twins[0]), itself + linked
-    return encoder.embed_image(read_image(path, encoder.preprocess.decode_size)), itself
+    return encoder.embed_image(
+        read_picture(loose_picture(path, reader.looks()), encoder.preprocess.decode_size)
+    ), itself
 
 
 def _same(stored: Path | None, path: Path) -> bool:

@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from pliant._base.errors import PliantError, unknown
 from pliant._base.text import fold_header, fold_label, printable
 from pliant._base.vectors import Ints
+from pliant._search.places import items_between, items_within
 from pliant._store.reader import Reader
 from pliant._store.scan import Scan
 
@@ -16,13 +18,19 @@ Where = Mapping[str, str | Iterable[str]] | None
 Paths = str | Iterable[str] | None
 
 
-def allowed(reader: Reader, scan: Scan, where: Where, paths: Paths) -> NDArray[np.bool_]:
-    """True for items that have one of the given values of every factor, and match one of the paths."""
+def allowed(
+    reader: Reader, scan: Scan, where: Where, paths: Paths, within: Any = None, dates: Any = None
+) -> NDArray[np.bool_]:
+    """True for items with one of the given values of every factor and one of the paths, of that place and time."""
     if where is not None and not isinstance(where, Mapping):
         raise PliantError(f"where must map factors to values, as in {{'class': 'runway'}}, not {where!r}.")
     groups = [_labelled(reader, factor, values) for factor, values in (where or {}).items()]
     if patterns := _listed(paths):
         groups.append([_matching(reader, pattern) for pattern in patterns])
+    if within is not None:
+        groups.append([items_within(reader, within)])
+    if dates is not None:
+        groups.append([items_between(reader, dates)])
     mask = np.ones(len(scan.items), dtype=bool)
     for alternatives in groups:
         chosen = np.zeros_like(mask)
@@ -50,13 +58,13 @@ def _labelled(reader: Reader, factor: str, values: str | Iterable[str]) -> list[
 
 
 def _matching(reader: Reader, pattern: str) -> Ints:
-    """A pattern is an id, a folder, or a source's name and a colon; `*` and `?` are the only wildcards."""
+    """A pattern is an id, a scene, a folder, or a source's name and a colon; `*` and `?` are the only wildcards."""
     for source in reader.sources():
         if pattern == f"{source.name}:":
             return reader.items_of(source)
     glob = pattern.replace("\\", "/").removeprefix("./").rstrip("/").replace("[", "[[]")
     forms = {unicodedata.normalize("NFC", glob), unicodedata.normalize("NFD", glob)}
-    items = reader.items_matching([form + ending for form in forms for ending in ("", "/*")])
+    items = reader.items_matching([form + ending for form in forms for ending in ("", "/*", "#*")])
     if not len(items):
         example = reader.value("SELECT key FROM items")
         raise PliantError(f"No id matches the path {pattern!r}. The collection's ids look like {example!r}.")

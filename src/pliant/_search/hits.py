@@ -1,23 +1,27 @@
 """The result of a search."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from pliant._base.vectors import Floats
+from pliant._base.footprints import geojson
+from pliant._base.vectors import Floats, Ints
 from pliant._search.confidence import Verdict
+from pliant._store.reader import Item
 
 
-@dataclass(frozen=True, kw_only=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Hits:
     """The best matches, best first.
 
     Attributes
     ----------
     ids, scores, paths, labels
-        One entry for each hit. A path is None for an imported vector.
+        One entry for each hit. A tile's path is its scene's; that of an imported vector or a web address is None.
+    footprints, dates
+        For each hit, a GeoJSON geometry and ``YYYY-MM-DD``, or None.
     method
         The method that ranked them; never ``"auto"``.
     confidence
@@ -36,16 +40,36 @@ class Hits:
         Things to know about this result, in plain words.
     """
 
-    ids: list[str]
     scores: Floats
-    paths: list[Path | None]
-    labels: list[dict[str, str]]
     method: str
     calibrated: bool | None
     explanation: dict[str, Any] | None
     entanglement: float | None
     notes: list[str]
-    _judge: Callable[[], Verdict] = field(repr=False)
+    _items: list[Item]
+    _examples: list[Item]
+    _judge: Callable[[], Verdict]
+    _score: Callable[[Ints], Floats]  # any items, by their numbers
+
+    @cached_property
+    def ids(self) -> list[str]:
+        return [item.id for item in self._items]
+
+    @cached_property
+    def paths(self) -> list[Path | None]:
+        return [item.path for item in self._items]
+
+    @cached_property
+    def labels(self) -> list[dict[str, str]]:
+        return [item.labels for item in self._items]
+
+    @cached_property
+    def footprints(self) -> list[dict[str, Any] | None]:
+        return [None if item.corners is None else geojson(item.corners) for item in self._items]
+
+    @cached_property
+    def dates(self) -> list[str | None]:
+        return [item.date for item in self._items]
 
     @property
     def confidence(self) -> float | None:
@@ -59,31 +83,36 @@ class Hits:
     def suggestion(self) -> str | None:
         return self._verdict.suggestion
 
-    @cached_property
-    def _verdict(self) -> Verdict:
-        return self._judge()
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __repr__(self) -> str:
+        return f"<Hits: {len(self):,} by {self.method}{', first ' + repr(self.ids[0]) if len(self) else ''}>"
 
     def __getstate__(self) -> dict[str, Any]:
         """A pickle holds the verdict, and not the collection that it is worked out from."""
-        return {**vars(self), "_verdict": self._verdict, "_judge": Verdict}
-
-    def __len__(self) -> int:
-        return len(self.ids)
+        return {**vars(self), "_verdict": self._verdict, "_judge": None, "_score": None}
 
     def to_dict(self) -> dict[str, Any]:
         """The result as plain data, as ``pliant search --json`` prints it."""
-        rows = zip(self.ids, self.scores.tolist(), self.paths, self.labels, strict=True)
-        return {
-            "method": self.method,
-            "confidence": self.confidence,
-            "reason": self.reason,
-            "suggestion": self.suggestion,
-            "calibrated": self.calibrated,
-            "explanation": self.explanation,
-            "entanglement": self.entanglement,
-            "notes": self.notes,
-            "hits": [
-                {"id": key, "score": score, "path": path and str(path), "labels": labels}
-                for key, score, path, labels in rows
-            ],
-        }
+        about = ("method", "confidence", "reason", "suggestion", "calibrated", "explanation", "entanglement", "notes")
+        rows = zip(self._items, self.scores.tolist(), self.footprints, strict=True)
+        hits = [
+            {"id": item.id, "score": score, "path": item.path and str(item.path), "labels": item.labels}
+            | ({"footprint": footprint, "date": item.date} if item.picture and item.picture.scene else {})
+            for item, score, footprint in rows
+        ]
+        return {name: getattr(self, name) for name in about} | {"hits": hits}
+
+    def to_geojson(self) -> dict[str, Any]:
+        """An RFC 7946 feature collection. A hit with no footprint has a null geometry."""
+        features, own = [], ("rank", "id", "score", "date")
+        for rank, (item, score) in enumerate(zip(self._items, self.scores.tolist(), strict=True), 1):
+            properties = dict(zip(own, (rank, item.id, score, item.date), strict=True))
+            properties |= {f"label:{name}" if name in own else name: value for name, value in item.labels.items()}
+            features.append({"type": "Feature", "geometry": self.footprints[rank - 1], "properties": properties})
+        return {"type": "FeatureCollection", "features": features}
+
+    @cached_property
+    def _verdict(self) -> Verdict:
+        return self._judge()

@@ -2,33 +2,32 @@
 
 import threading
 from collections.abc import Callable
-from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.registry import EXTERNAL, same_model
-from pliant._search.calibration import Calibration, for_method
+from pliant._search.calibration import for_method
 from pliant._search.confidence import Verdict, judge
+from pliant._search.examples import resolve_examples
+from pliant._search.filters import allowed
 from pliant._search.hits import Hits
+from pliant._search.knowledge import Knowledge
 from pliant._search.methods import choose_method
-from pliant._search.query import Query
-from pliant._search.ranking import best
+from pliant._search.overlap import Places
+from pliant._search.places import items_at
+from pliant._search.query import Query, positive, weighted_words, with_templates
+from pliant._search.ranking import best, check_limits
+from pliant._search.request import Request
 from pliant._search.signs import TOP, read_signs
-from pliant._search.space import Space
-from pliant._store.reader import Reader
+from pliant._search.space import Space, View
+from pliant._search.vocabulary import Vocabulary
+from pliant._store.reader import Item, Reader
 from pliant._store.scan import Scan
-
-
-@dataclass(frozen=True)
-class Wanted:
-    """Which items may be hits, and how many."""
-
-    mask: NDArray[np.bool_]
-    k: int | None
-    min_score: float | None
 
 
 def new_space(vectors: Floats, encoder: Encoder) -> Space:
@@ -37,7 +36,7 @@ def new_space(vectors: Floats, encoder: Encoder) -> Space:
 
 class Searcher:
     def __init__(self, encoder: Encoder) -> None:
-        self._encoder = encoder
+        self._encoder, self.knowledge = encoder, Knowledge()
         self._held: tuple[Scan, Space] | None = None
         self._lock = threading.Lock()
 
@@ -47,43 +46,95 @@ class Searcher:
                 self._held = scan, new_space(scan.vectors, self._encoder)
             return self._held[1]
 
-    def search(
-        self, reader: Reader, scan: Scan, query: Query, method: str, wanted: Wanted, calibration: Calibration | None
-    ) -> Hits:
-        space = self.space(scan)
-        chosen, notes = choose_method(method, query, space)
-        plan = chosen.plan(query, space)
+    def search(self, reader: Reader, scan: Scan, request: Request) -> Hits:
+        k, space = check_limits(request.k, request.min_score), self.space(scan)
+        if not isinstance(request.max_overlap, Real) or not 0 <= request.max_overlap <= 1:
+            raise PliantError(f"The most overlap must be a share from 0 to 1, not {request.max_overlap!r}.")
+        mask = allowed(reader, scan, request.where, request.path, request.within, request.dates)
+        query, liked, unliked = self._query(reader, request)
+        mask[scan.places(np.array(liked + unliked, np.int64))] = False
+        method, notes = choose_method(request.method, query, space)
+        plan = method.plan(query, space)
         scores = plan.score(space.whole)
-        places = best(scores, wanted.mask, wanted.k and max(wanted.k, TOP))
+
+        examples = reader.describe(liked[:100])
+        apart = request.max_overlap < 1 and reader.value("SELECT 1 FROM scenes")
+        floor = -np.inf if request.min_score is None else request.min_score
+        count = max(TOP, min(k or len(scores), len(scores) if floor == -np.inf else int(np.sum(scores >= floor))))
+        places, items = _pick(
+            reader, scan, scores, mask, count, Places(examples, request.max_overlap) if apart else None
+        )
+
         verdict: Callable[[], Verdict] = Verdict
         calibrated = None
-        if query.is_edit and len(places) and (space.has_text or chosen.name == "composer"):
-            used = for_method(chosen.name, calibration)
-            top, count = scan.vectors[places[:TOP]], int(np.count_nonzero(wanted.mask))
+        if query.is_edit and len(places) and (space.has_text or method.name == "composer"):
+            calibration = for_method(method.name, self.knowledge.remembered(reader, "calibration"))
+            top = scan.vectors[places[:TOP]]
 
             def verdict() -> Verdict:
-                return judge(chosen.name, query, plan, read_signs(chosen.name, query, plan, space, top), count, used)
+                signs = read_signs(method.name, query, plan, space, top)
+                return judge(method.name, query, plan, signs, len(top), calibration)
 
-            if not (calibrated := same_model(used.card, self._encoder.card)):
+            if not (calibrated := same_model(calibration.card, self._encoder.card)):
                 notes.append(
-                    f"This model has no calibration of its own for {chosen.name}, so the confidence borrows the "
+                    f"This model has no calibration of its own for {method.name}, so the confidence borrows the "
                     "default model's. 'pliant study confidence' fits one."
                 )
-        places = _limited(places, scores, wanted)
-        items = reader.describe(scan.items[places].tolist())
+
+        def score_items(numbers: Ints) -> Floats:
+            known = numbers <= scan.last
+            found = np.full(len(numbers), np.nan, np.float32)
+            found[known] = plan.score(View(scan.vectors[scan.places(numbers[known])], partial=True))
+            return found
+
+        shown = len(places[scores[places] >= floor][:k])
         return Hits(
-            ids=[item.id for item in items],
-            scores=scores[places],
-            paths=[item.path for item in items],
-            labels=[item.labels for item in items],
-            method=chosen.name,
+            scores=scores[places[:shown]],
+            method=method.name,
             explanation=plan.explanation,
             entanglement=query.entanglement if space.has_text else None,
             notes=notes + plan.notes,
             calibrated=calibrated,
+            _items=items[:shown],
+            _examples=examples,
             _judge=verdict,
+            _score=score_items,
         )
 
+    def _query(self, reader: Reader, request: Request) -> tuple[Query, list[int], list[int]]:
+        """And the items that are its examples, and its counter-examples."""
+        alpha = positive(request.alpha, "alpha", or_zero=True)
+        plus, minus = weighted_words(request.plus, "plus"), weighted_words(request.minus, "minus")
+        embed = with_templates(self._encoder.embed_texts, request.templates)
+        like, liked = resolve_examples(request.like, reader, self._encoder)
+        if request.at is not None:
+            there = items_at(reader, request.at)
+            like, liked = np.array([*like, *map(reader.vector, there)]), liked + there
+        unlike, unliked = resolve_examples(request.unlike, reader, self._encoder)
+        given, composer = request.vocabulary is not None, request.composer
+        vocabulary = Vocabulary.of(request.vocabulary) if given else self.knowledge.remembered(reader, "vocabulary")
+        if not composer and (
+            request.method == "composer" or (request.method == "auto" and not given and (plus or minus))
+        ):
+            composer = self.knowledge.remembered(reader, "composer")
+        model, templated = composer.model if composer else None, bool(request.templates)
+        return Query(like, unlike, plus, minus, embed, alpha, vocabulary, model, templated), liked, unliked
 
-def _limited(places: Ints, scores: Floats, wanted: Wanted) -> Ints:
-    return (places if wanted.min_score is None else places[scores[places] >= wanted.min_score])[: wanted.k]
+
+def _pick(
+    reader: Reader, scan: Scan, scores: Floats, mask: NDArray[np.bool_], count: int, taken: Places | None
+) -> tuple[Ints, list[Item]]:
+    """The best `count`, passing over those that overlap a better one."""
+    places: list[int] = []
+    items: list[Item] = []
+    seen = 0
+    while len(items) < count:
+        more = best(scores, mask, 2 * seen + count)[seen:]
+        for place, item in zip(more.tolist(), reader.describe(scan.items[more].tolist()), strict=True):
+            if len(items) < count and (taken is None or taken.take(item)):
+                places.append(place)
+                items.append(item)
+        if len(more) < seen + count:
+            break
+        seen += len(more)
+    return np.array(places, np.int64), items

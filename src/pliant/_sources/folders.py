@@ -2,13 +2,20 @@
 
 import os
 import stat
-from collections.abc import Iterator
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from pliant._base.errors import gist
+from pliant._base.errors import PliantError, gist
 from pliant._base.text import printable
-from pliant._sources.images import SUFFIXES
+from pliant._sources.images import SUFFIXES as IMAGE_SUFFIXES
+from pliant._sources.scenes.headers import SCENE_SUFFIXES, sidecars
+from pliant._sources.scenes.identity import members, probe
+from pliant._sources.scenes.products import is_redundant, products
+
+SUFFIXES = {*IMAGE_SUFFIXES, *SCENE_SUFFIXES}
 
 _SYSTEM_NAMES = {"__macosx", "$recycle.bin", "system volume information", "@eadir", "#recycle", "lost+found"}
 
@@ -18,6 +25,7 @@ class Found:
     path: str  # relative, with "/"
     size: int
     stamp: str
+    covers: tuple[Path, ...] = ()  # the files that a VRT reads
 
 
 @dataclass(frozen=True)
@@ -43,7 +51,8 @@ def walk(root: Path) -> Iterator[Found | Unreachable]:
         except OSError as error:
             yield Unreachable(prefix.rstrip("/"), gist(error))
             continue
-        below = []
+        below, redundant = [], is_redundant(folder)
+        parts = {name for product in products(folder, names) for name in product.others}
         for name in names:
             if name.startswith(".") or name.lower() in _SYSTEM_NAMES:
                 continue
@@ -55,7 +64,7 @@ def walk(root: Path) -> Iterator[Found | Unreachable]:
                 yield Unreachable(printable(path), "a link to something absent" if broken else gist(error))
                 continue
             is_folder = stat.S_ISDIR(facts.st_mode)
-            if not is_folder and name[name.rfind(".") :].lower() not in SUFFIXES:
+            if not is_folder and (redundant or name in parts or name[name.rfind(".") :].lower() not in SUFFIXES):
                 continue
             if not _is_unicode(name):
                 yield Unreachable(printable(path), "its name is not valid UTF-8; rename it")
@@ -68,10 +77,35 @@ def walk(root: Path) -> Iterator[Found | Unreachable]:
                     linked.add(real)
                     below.append((f"{path}/", real))
             elif stat.S_ISREG(facts.st_mode):
-                yield Found(path, facts.st_size, f"{facts.st_mtime_ns}:{facts.st_ctime_ns}")
+                yield _found(folder, name, path, facts)
             else:
                 yield Unreachable(path, "not a regular file")
         pending += reversed(below)
+
+
+def visit(root: Path, files: Mapping[str, str]) -> Iterator[Found | Unreachable]:
+    """Like `walk`, for some files only: each under `root`, or at the address that it maps to."""
+    for path, address in files.items():
+        try:
+            file = root / path
+            yield Found(path, *probe(address)) if address else _found(file.parent, file.name, path, file.stat())
+        except FileNotFoundError:
+            continue
+        except (OSError, PliantError) as error:
+            yield Unreachable(path, gist(error))
+
+
+def _found(folder: Path, name: str, path: str, facts: os.stat_result) -> Found:
+    """A scene's stamp covers all the files that it is read from."""
+    stamp = f"{facts.st_mtime_ns}:{facts.st_ctime_ns}"
+    if not name.lower().endswith(SCENE_SUFFIXES):
+        return Found(path, facts.st_size, stamp)
+    parts, marks = members(folder / name), []
+    for file in (*parts, *sidecars(folder / name)):
+        with suppress(OSError):
+            marks.append((file.name, (other := file.stat()).st_size, other.st_mtime_ns, other.st_ctime_ns))
+    stamp += f":{zlib.crc32(repr(marks).encode())}" * bool(marks)
+    return Found(path, facts.st_size, stamp, tuple(parts) if name.lower().endswith(".vrt") else ())
 
 
 def has_images(root: Path) -> bool:

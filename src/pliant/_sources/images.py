@@ -38,6 +38,10 @@ class BadImageError(PliantError):
     """The content of a file is no usable image, as opposed to the file being out of reach."""
 
 
+class SceneError(PliantError):
+    """A scene cannot be read as asked, through no fault of its content. The message is a clause about it."""
+
+
 def read_image(path: Path, at_least: int | None = None) -> Image.Image:
     """Decode a file. A large JPEG may be decoded smaller, with both sides `at_least` pixels or more."""
     with path.open("rb") as file:

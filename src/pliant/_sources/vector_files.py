@@ -11,6 +11,7 @@ import numpy as np
 
 from pliant._base.errors import PliantError, gist, listing
 from pliant._base.files import writing
+from pliant._base.footprints import standard
 from pliant._base.model import ModelCard
 from pliant._base.text import fold_header
 from pliant._sources.labels import ID_COLUMNS, LabelTable
@@ -20,6 +21,11 @@ SUFFIXES = (".npy", ".npz", ".parquet")
 
 _VECTOR_NAMES = ("vectors", "vector", "embeddings", "embedding", "features")
 _LABEL = "label:"  # begins a factor's name where the bare name would be taken for something else
+_GEO = {  # with no "crs", it is longitude and latitude on WGS 84
+    "version": "1.0.0",
+    "primary_column": "geometry",
+    "columns": {"geometry": {"encoding": "WKB", "geometry_types": ["Polygon", "MultiPolygon"]}},
+}
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,7 @@ class VectorFile:
     ids: Sequence[str] | None = None
     labels: Mapping[str, Sequence[str | None]] = field(default_factory=dict)
     card: ModelCard | None = None
+    places: tuple[Sequence[Any], Sequence[str | None]] | None = None  # corners and dates, for GeoParquet
 
 
 def read_vectors(path: Path, ids: Path | None = None) -> VectorFile:
@@ -69,9 +76,15 @@ def write_vectors(path: Path, content: VectorFile) -> None:
             columns = {"id": pa.array(content.ids, pa.string())}
             columns["vector"] = pa.FixedSizeListArray.from_arrays(content.vectors.ravel(), content.card.dim or 1)
             for factor, values in content.labels.items():
-                reserved = factor in (*ID_COLUMNS, *_VECTOR_NAMES)
+                reserved = factor in (*ID_COLUMNS, *_VECTOR_NAMES, "geometry", "date")
                 columns[_LABEL * reserved + factor] = pa.array(values, pa.string())
-            pq.write_table(pa.table(columns, metadata={"pliant.model": model}), file, row_group_size=16_384)
+            metadata = {"pliant.model": model}
+            if content.places:
+                corners, dates = content.places
+                columns["date"] = pa.array(dates, pa.string()).cast(pa.date32())
+                columns["geometry"] = pa.array([None if c is None else standard(c).wkb for c in corners], pa.binary())
+                metadata["geo"] = json.dumps(_GEO)
+            pq.write_table(pa.table(columns, metadata=metadata), file, row_group_size=16_384)
 
 
 def _suffix(path: Path) -> str:
@@ -128,7 +141,7 @@ def _read_parquet(path: Path) -> VectorFile:
     columns = {
         fold_header(key): _texts(table[key].to_pylist())
         for key in table.column_names
-        if key not in nested and not key.startswith("__")
+        if key not in nested and not key.startswith("__") and not pa.types.is_binary(table[key].type)
     }
     id_name = next((key for key in ID_COLUMNS if key in columns), None)
     ids = columns.pop(id_name) if id_name else None

@@ -1,16 +1,18 @@
 """The questions that can be asked of a collection's database."""
 
+import itertools
 import json
 import sqlite3
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from pliant._base.model import ModelCard
+from pliant._base.scene import Picture, Scene, is_address
 from pliant._base.vectors import Floats, Ints
 
 VECTOR_TYPE = np.dtype("<f4")
@@ -22,13 +24,33 @@ class Source:
     name: str
     folder: Path
     prefix: str
+    files: Mapping[str, str] | None = None  # where not the whole folder: each path, and its address if it has one
+    tiling: Mapping[str, Any] = field(default_factory=dict)
+    url: str | None = None  # in place of the folder
+
+    def location(self, path: str) -> str:
+        return (self.files or {}).get(path) or str(self.folder / path)
 
 
 @dataclass(frozen=True)
 class Item:
     id: str
-    path: Path | None
+    picture: Picture | None
     labels: dict[str, str]
+    file: int | None = None
+    corners: Floats | None = None
+
+    @property
+    def path(self) -> Path | None:
+        return Path(self.picture.location) if self.picture and not is_address(self.picture.location) else None
+
+    @property
+    def date(self) -> str | None:
+        return self.picture.scene.date if self.picture and self.picture.scene else None
+
+
+def as_corners(data: bytes) -> Floats:
+    return np.frombuffer(data, "<f8").reshape(-1, 4, 2)
 
 
 class Reader:
@@ -61,20 +83,42 @@ class Reader:
         return [key for (key,) in self.db.execute("SELECT key FROM items ORDER BY id")]
 
     def sources(self) -> list[Source]:
-        rows = self.db.execute("SELECT id, name, folder, prefix FROM sources ORDER BY id")
-        return [Source(number, name, Path(folder), prefix) for number, name, folder, prefix in rows]
+        rows = self.db.execute(
+            "SELECT id, name, folder, prefix, ifnull(files, 'null'), tiling FROM sources ORDER BY id"
+        )
+        return [
+            Source(
+                n,
+                name,
+                Path(folder),
+                prefix,
+                json.loads(files),
+                json.loads(tiling),
+                folder if is_address(folder) else None,
+            )
+            for n, name, folder, prefix, files, tiling in rows
+        ]
+
+    def stretches(self, source: Source) -> dict[str, Any]:
+        recorded = json.loads(self.value("SELECT stretches FROM sources WHERE id = ?", source.id))
+        return {kind: ends and tuple(ends) for kind, ends in recorded.items()}
+
+    def looks(self) -> list[tuple[Mapping[str, Any], dict[str, Any]]]:
+        return [(source.tiling, self.stretches(source)) for source in self.sources()]
 
     def prefixes(self) -> dict[Path, str]:
         return {source.folder: source.prefix for source in self.sources()}
 
     def items_at(self, path: Path) -> list[int]:
-        """The items of the file at this place on disk."""
-        return [
-            item
-            for folder, prefix in self.prefixes().items()
-            for place in {path.resolve(), path.parent.resolve() / path.name}
-            if place.is_relative_to(folder) and (item := self.find(prefix + place.relative_to(folder).as_posix()))
-        ]
+        """The items of the file at this place on disk: one, or a scene's tiles."""
+        items: list[int] = []
+        for source, place in itertools.product(self.sources(), {path.resolve(), path.parent.resolve() / path.name}):
+            if place.is_relative_to(source.folder):
+                name = place.relative_to(source.folder).as_posix().encode(errors="replace").decode()
+                sql = "SELECT items.id FROM files JOIN items ON file = files.id WHERE source = ? AND path = ?"
+                whole = self.find(source.prefix + name)
+                items += [whole] if whole else self._items(sql, [source.id, name]).tolist()
+        return items
 
     def count_files(self, source: Source) -> int:
         return self.value("SELECT count(*) FROM files WHERE source = ?", source.id)
@@ -120,16 +164,17 @@ class Reader:
             yield np.array(items, "<i8"), np.frombuffer(b"".join(blobs), VECTOR_TYPE).reshape(len(rows), -1)
 
     def describe(self, items: Iterable[int]) -> list[Item]:
-        described = []
+        described, sources = [], {source.id: source for source in self.sources()}
         for item in items:
-            key, folder, path = self.db.execute(
-                """SELECT key, folder, path FROM items
-                   LEFT JOIN files ON files.id = file LEFT JOIN sources ON sources.id = source
-                   WHERE items.id = ?""",
+            key, part, file, source, path, record, corners = self.db.execute(
+                """SELECT key, part, file, source, path, scene, corners FROM items LEFT JOIN files ON files.id = file
+                   LEFT JOIN scenes USING (file) LEFT JOIN footprints ON item = items.id WHERE items.id = ?""",
                 (item,),
             ).fetchone()
+            scene = record and Scene.from_json(record)
+            picture = file and Picture(sources[source].location(path), scene, scene.window(part) if scene else None)
             labels = self.db.execute("SELECT factor, value FROM item_labels WHERE item = ? ORDER BY 1", (item,))
-            described.append(Item(key, folder and Path(folder, path), dict(labels)))
+            described.append(Item(key, picture, dict(labels), file, corners and as_corners(corners)[0]))
         return described
 
     def label_counts(self) -> dict[str, dict[str, int]]:

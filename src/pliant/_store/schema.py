@@ -14,20 +14,29 @@ CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;  -- values
 CREATE TABLE sources (
     id INTEGER PRIMARY KEY,
     name TEXT NOT NULL UNIQUE,
-    folder TEXT NOT NULL,
-    prefix TEXT NOT NULL UNIQUE  -- begins the ids of its items
+    folder TEXT NOT NULL,  -- or the start of a web address
+    prefix TEXT NOT NULL UNIQUE,  -- begins the ids of its items
+    files TEXT,  -- NULL for all; or JSON, from each path to its whole address, which is empty for a local file
+    tiling TEXT NOT NULL DEFAULT '{{}}',  -- JSON
+    stretches TEXT NOT NULL DEFAULT '{{}}'  -- JSON, from each kind of scene to its range or null
 ) STRICT;
 
 CREATE TABLE files (
     id INTEGER PRIMARY KEY,
     source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
     path TEXT NOT NULL,
-    size INTEGER NOT NULL,
+    size INTEGER NOT NULL,  -- −1 while a scene is unfinished
     stamp TEXT NOT NULL,  -- while this and the size are unchanged, the file is not read again
     sha256 BLOB NOT NULL,
     UNIQUE (source, path)
 ) STRICT;
 CREATE INDEX files_by_content ON files (size, sha256);
+
+CREATE TABLE scenes (
+    file INTEGER PRIMARY KEY REFERENCES files ON DELETE CASCADE,
+    date TEXT,
+    scene TEXT NOT NULL  -- JSON
+) STRICT;
 
 CREATE TABLE items (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
@@ -41,6 +50,12 @@ CREATE INDEX items_by_file ON items (file, part);
 CREATE TABLE vectors (
     item INTEGER PRIMARY KEY REFERENCES items ON DELETE CASCADE,
     data BLOB NOT NULL  -- a unit vector, little-endian float32
+) STRICT;
+
+CREATE TABLE footprints (
+    item INTEGER PRIMARY KEY REFERENCES items ON DELETE CASCADE,
+    west REAL NOT NULL, south REAL NOT NULL, east REAL NOT NULL, north REAL NOT NULL,
+    corners BLOB NOT NULL  -- four of longitude and latitude, little-endian float64
 ) STRICT;
 
 -- By key, not by item: labels outlive a file that is half written or damaged for a while.

@@ -37,11 +37,16 @@ class Survey:
         self._db.execute("CREATE INDEX pending_by_origin ON pending (origin)")
         self._db.execute("CREATE TEMP TABLE gone (file INTEGER PRIMARY KEY)")
 
-    def compare(self, source: Source, found: Iterable[tuple[str, int, str]]) -> int:
-        """Take in the path, size and stamp of every file of a source. Returns how many are as stored."""
+    def compare(self, source: Source, found: Iterable[tuple[str, int, str]], covered: Iterable[str]) -> int:
+        """Take in the path, size and stamp of every file of a source. Returns how many are as stored.
+
+        `covered` is read after `found`, and holds those of its paths that are only parts of another file's scene.
+        """
         with self._writer.transaction():
             self._db.execute("CREATE TEMP TABLE found (path TEXT UNIQUE, size INTEGER, stamp TEXT)")
-            total = self._db.executemany("INSERT INTO found VALUES (?, ?, ?)", found).rowcount
+            self._db.executemany("INSERT INTO found VALUES (?, ?, ?)", found)
+            self._db.executemany("DELETE FROM found WHERE path = ?", zip(covered))
+            total = self._writer.value("SELECT count(*) FROM found")
             pending = self._db.execute(
                 """INSERT INTO pending SELECT :source, *, NULL, NULL FROM found WHERE NOT EXISTS (
                        SELECT 1 FROM files WHERE source = :source AND path = found.path
@@ -54,7 +59,7 @@ class Survey:
                     (source.id,),
                 )
             self._db.execute("DROP TABLE found")
-        return max(total, 0) - pending
+        return total - pending
 
     def spare(self, source: Source, path: str) -> None:
         """Keep what is stored at or under a path that could not be looked at."""
@@ -89,8 +94,10 @@ class Survey:
         return self._db.execute(sql, (entry.source.id, entry.path)).fetchone()
 
     def twin(self, entry: Entry, sha256: bytes) -> int | None:
-        """Any stored file with this content."""
-        return self._writer.value("SELECT id FROM files WHERE size = ? AND sha256 = ?", entry.size, sha256)
+        """The item of any stored image with this content. A scene may be drawn otherwise in another source."""
+        sql = """SELECT items.id FROM files JOIN items ON items.file = files.id
+                 WHERE size = ? AND sha256 = ? AND files.id NOT IN (SELECT file FROM scenes)"""
+        return self._writer.value(sql, entry.size, sha256)
 
     def claim_origin(self, pending: Pending, has_left: Callable[[int, str], bool]) -> None:
         """Find a stored file with this content whose own place now holds nothing, or something else.
@@ -111,14 +118,14 @@ class Survey:
             if vacated or (source not in self._sources and has_left(source, path))
         ]
         if free:
-            file, _ = max(free, key=lambda twin: twin[1].rpartition("/")[2] == pending.entry.location.name)
+            file, _ = max(free, key=lambda twin: twin[1].rpartition("/")[2] == pending.entry.path.rpartition("/")[2])
             self._db.execute("UPDATE pending SET origin = ? WHERE rowid = ?", (file, pending.ticket))
             self._db.execute("DELETE FROM gone WHERE file = ?", (file,))
 
-    def clashes(self, entry: Entry) -> bool:
+    def clashes(self, entry: Entry, part: str = "") -> bool:
         """Whether another source has this entry's id, as a file named 'b:x.jpg' could with a source 'b'."""
-        sql = "SELECT 1 FROM items JOIN files ON files.id = file WHERE key = ? AND source != ?"
-        return bool(self._writer.value(sql, entry.key, entry.source.id))
+        sql = "SELECT 1 FROM items JOIN files ON files.id = file WHERE key = ? AND (source, path) != (?, ?)"
+        return bool(self._writer.value(sql, entry.key + part, entry.source.id, entry.path))
 
     def remove_gone(self) -> int:
         with self._writer.transaction():

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 from pliant._base.model import ModelCard
 from pliant._base.text import fold_label
@@ -27,8 +28,8 @@ class Entry:
         return self.source.prefix + self.path
 
     @property
-    def location(self) -> Path:
-        return self.source.folder / self.path
+    def location(self) -> str:
+        return self.source.location(self.path)
 
     @property
     def folder_label(self) -> str | None:
@@ -59,13 +60,19 @@ class Writer(Reader):
         if data is not None:
             self.db.execute("INSERT INTO knowledge VALUES (?, ?, ?)", (name, hashlib.sha256(data).digest(), data))
 
-    def add_source(self, name: str, folder: Path, prefix: str) -> Source:
-        sql = "INSERT INTO sources (name, folder, prefix) VALUES (?, ?, ?) RETURNING id"
-        return Source(self.value(sql, name, str(folder), prefix), name, folder, prefix)
+    def add_source(self, name: str, folder: Path | str, prefix: str, files: Mapping[str, str] | None) -> int:
+        sql = "INSERT INTO sources (name, folder, prefix, files) VALUES (?, ?, ?, ?) RETURNING id"
+        return self.value(sql, name, str(folder), prefix, files and json.dumps(files))
 
-    def move_source(self, source: Source, folder: Path) -> Source:
-        self.db.execute("UPDATE sources SET folder = ? WHERE id = ?", (str(folder), source.id))
-        return Source(source.id, source.name, folder, source.prefix)
+    def move_source(self, source: Source, folder: Path | str, files: Mapping[str, str] | None) -> None:
+        sql = "UPDATE sources SET folder = ?, files = ? WHERE id = ?"
+        self.db.execute(sql, (str(folder), files and json.dumps(files), source.id))
+
+    def set_tiling(self, source: Source, tiling: Mapping[str, Any], suffixes: Iterable[str]) -> None:
+        """Also marks the files with these suffixes unfinished, so that they are looked at again."""
+        self.db.execute("UPDATE sources SET tiling = ? WHERE id = ?", (json.dumps(tiling), source.id))
+        for suffix in suffixes:
+            self.db.execute("UPDATE files SET size = -1 WHERE source = ? AND path LIKE ?", (source.id, "%" + suffix))
 
     def remove_source(self, source: Source) -> None:
         self.db.execute(
@@ -74,30 +81,35 @@ class Writer(Reader):
         )
         self.db.execute("DELETE FROM sources WHERE id = ?", (source.id,))
 
-    def put_file(self, entry: Entry, sha256: bytes, vectors: Mapping[str, Floats]) -> bool:
-        """Record a file with a vector for each of its parts. True if that replaced any vector."""
-        file = self.value(
-            """INSERT INTO files (source, path, size, stamp, sha256) VALUES (?, ?, ?, ?, ?)
-               ON CONFLICT DO UPDATE SET size = excluded.size, stamp = excluded.stamp, sha256 = excluded.sha256
-               RETURNING id""",
-            *(entry.source.id, entry.path, entry.size, entry.stamp, sha256),
-        )
-        self.db.execute(
-            "DELETE FROM items WHERE file = ? AND part NOT IN (SELECT value FROM json_each(?))",
-            (file, json.dumps(list(vectors))),
-        )
-        replaced = False
-        for part, vector in vectors.items():
-            replaced |= self.put_vector(entry.key + part, vector)
-            self.db.execute(
-                "UPDATE items SET file = ?, part = ?, folder_label = ? WHERE key = ?",
-                (file, part, entry.folder_label, entry.key + part),
-            )
+    def put_file(self, entry: Entry, sha256: bytes, vector: Floats) -> bool:
+        """Record a file that is one item. True if that replaced any vector."""
+        file = self.record_file(entry, entry.size, sha256)
+        self.db.execute("DELETE FROM scenes WHERE file = ?", (file,))
+        tiles = self.db.execute("DELETE FROM items WHERE file = ? AND part != ''", (file,)).rowcount
+        self.db.execute("DELETE FROM footprints WHERE item IN (SELECT id FROM items WHERE file = ?)", (file,))
+        return self.put_part(file, entry, "", vector) or tiles > 0
+
+    def record_file(self, entry: Entry, size: int, sha256: bytes) -> int:
+        """Any labels that were parked for this content return."""
         self.db.execute(
             "REPLACE INTO labels SELECT ? || part, factor, value FROM parked_labels WHERE sha256 = ?",
             (entry.key, sha256),
         )
         self.db.execute("DELETE FROM parked_labels WHERE sha256 = ?", (sha256,))
+        return self.value(
+            """INSERT INTO files (source, path, size, stamp, sha256) VALUES (?, ?, ?, ?, ?)
+               ON CONFLICT DO UPDATE SET size = excluded.size, stamp = excluded.stamp, sha256 = excluded.sha256
+               RETURNING id""",
+            *(entry.source.id, entry.path, size, entry.stamp, sha256),
+        )
+
+    def put_part(self, file: int, entry: Entry, part: str, vector: Floats) -> bool:
+        """A tile does not take its folder's name as a label: a folder of scenes is no class."""
+        replaced = self.put_vector(entry.key + part, vector)
+        self.db.execute(
+            "UPDATE items SET file = ?, part = ?, folder_label = ? WHERE key = ?",
+            (file, part, None if part else entry.folder_label, entry.key + part),
+        )
         return replaced
 
     def put_vector(self, key: str, vector: Floats) -> bool:
@@ -111,19 +123,15 @@ class Writer(Reader):
         self.db.execute("INSERT INTO vectors VALUES (?, ?)", (item, data))
         return False
 
-    def file_vectors(self, file: int) -> dict[str, Floats]:
-        parts = self.db.execute("SELECT part, id FROM items WHERE file = ? ORDER BY id", (file,)).fetchall()
-        return {part: vector for part, item in parts if (vector := self.vector(item)) is not None}
-
     def restamp_file(self, file: int, entry: Entry) -> None:
-        self.db.execute("UPDATE files SET stamp = ? WHERE id = ?", (entry.stamp, file))
+        self.db.execute("UPDATE files SET size = ?, stamp = ? WHERE id = ?", (entry.size, entry.stamp, file))
 
     def move_file(self, file: int, entry: Entry) -> None:
         """Give a file, its items and their labels a new place."""
         for old, part in self.db.execute("SELECT key, part FROM items WHERE file = ?", (file,)).fetchall():
             self.db.execute("UPDATE OR REPLACE labels SET key = ? WHERE key = ?", (entry.key + part, old))
         self.db.execute(
-            "UPDATE items SET key = ? || part, folder_label = ? WHERE file = ?",
+            "UPDATE items SET key = ? || part, folder_label = iif(part = '', ?, NULL) WHERE file = ?",
             (entry.key, entry.folder_label, file),
         )
         self.db.execute(

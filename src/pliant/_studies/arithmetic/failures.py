@@ -102,11 +102,11 @@ def _examples(run: Run, taxonomy: Taxonomy) -> list[Block]:
                 "query": ids[0],
             }
         )
-        paths = run.labelled.collection._paths(ids)
-        if any(paths) and len(pictures) < _MOST_PICTURES:
+        originals = [item.picture for item in run.labelled.collection._items(ids)]
+        if any(originals) and len(pictures) < _MOST_PICTURES:
             tiles = [
-                Tile(path, run.classes[run.members[place]], key)
-                for path, place, key in zip(paths, places, ids, strict=True)
+                Tile(original, run.classes[run.members[place]], key)
+                for original, place, key in zip(originals, places, ids, strict=True)
             ]
             caption = f"{run.name}: {failed} got {run.classes[found]} ({kind}); "
             caption += f"{trial.right.mean():.0%} of the images succeed."

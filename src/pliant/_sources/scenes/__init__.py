@@ -1,0 +1,1 @@
+"""Satellite and aerial scenes. Only `access`, and what imports it, loads rasterio."""
