@@ -1,6 +1,7 @@
 import os
 import shutil
 import sys
+import threading
 from dataclasses import dataclass
 from unittest import mock
 
@@ -13,6 +14,7 @@ import pliant
 from pliant._cli import main
 from pliant._demo.tour import run_demo
 from pliant._encoders.privacy import import_openvino
+from pliant._web.server import Server
 
 import_openvino()  # before any test's library can import it with its telemetry on
 
@@ -67,6 +69,23 @@ def empty(tmp_path, tiny):
 def collection(empty, images):
     empty.index(images)
     return empty
+
+
+@pytest.fixture
+def serve():
+    """Starts a real server for a collection, on a free port of loopback, and gives its address."""
+    running = []
+
+    def start(collection, token=None):
+        server = Server(collection, "127.0.0.1", 0, token)
+        running.append((server, threading.Thread(target=server.run)))
+        running[-1][1].start()
+        return server.url
+
+    yield start
+    for server, thread in running:
+        server.stop()
+        thread.join()
 
 
 @dataclass

@@ -12,8 +12,6 @@ from hypothesis import strategies as st
 import pliant
 from pliant import PliantError
 from pliant._encoders.encoder import Encoder
-from pliant._store.survey import Survey
-from pliant._store.writer import Entry
 
 
 @pytest.fixture
@@ -182,18 +180,6 @@ def test_a_copy_or_parent_can_replace_a_source(collection, images, tmp_path, no_
     shutil.copytree(images, tmp_path / "all/2024")
     assert counts(collection.index(tmp_path / "all", replaces="images")) == {"moved": 6}
     assert collection.ids == [f"2024/{name}" for name in PICTURES]
-
-
-def test_one_file_can_hold_many_items(collection, images):
-    with collection._database.writing() as writer, writer.transaction():
-        (source,) = writer.sources()
-        entry = Entry(source, "top.png", 1, "")
-        parts = {"#0,0,8": np.eye(32)[0], "#8,0,8": np.eye(32)[1]}
-        writer.put_file(entry, b"hash", parts)
-        writer.move_file(Survey(writer, [source]).stored(entry)[0], Entry(source, "scene.png", 1, ""))
-    assert collection.ids == [*PICTURES[1:], "scene.png#0,0,8", "scene.png#8,0,8"]
-    assert counts(collection.index()) == {"added": 1, "removed": 1, "unchanged": 5}
-    assert sorted(collection.ids) == sorted(PICTURES)
 
 
 def test_progress_reaches_its_total(empty, images):

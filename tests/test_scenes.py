@@ -84,8 +84,11 @@ def test_indexing_resumes_inside_a_scene_and_follows_moves(empty, src, tiny, tmp
     with pytest.raises(KeyboardInterrupt):
         empty.index(src, progress=interrupt)
     assert (len(empty), empty.index().tiles_added) == (5, 7)
+    (tmp_path / "labels.csv").write_text('image,kind\n"a.tif#32,0,32",field\n')
+    empty.add_labels(tmp_path / "labels.csv")
     (src / "a.tif").rename(src / "b.tif")
     assert counts(empty.index()) == {"moved": 1}
+    assert empty.search(plus="x", where={"kind": "field"}).ids == ["b.tif#32,0,32"]
     (src / "b.tif").touch()
     assert counts(empty.index()) == {"unchanged": 1}
     clean = pliant.Collection.create(tmp_path / "clean", tiny)

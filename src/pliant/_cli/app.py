@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import pliant
-from pliant._cli import composing, datasets, demo, describe, index, remember, search, study, vectors
+from pliant._cli import composing, datasets, demo, describe, index, remember, search, serve, study, vectors
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -26,6 +26,7 @@ def _root(
 app.command()(demo.demo)
 app.command()(index.index)
 app.command()(search.search)
+app.command()(serve.serve)
 app.command()(remember.remember)
 app.command()(composing.fit)
 app.command()(composing.classify)

@@ -10,6 +10,7 @@ from pliant._search.signs import TOP, Signs
 LOW = 0.5
 
 _ABSENT = -1.5  # logits by which the best image for a word still prefers another
+_OUTSHONE = -3.5  # the same for the hits of a method that looks for the word
 _MORE_KNOWLEDGE = {
     "composer": "Label more images, and fit the composer again.",
     "vocabulary": "Label some images, and fit a composer.",
@@ -33,15 +34,16 @@ def judge(method: str, query: Query, plan: Plan, signs: Signs, count: int, calib
         return Verdict(changed * kept)
     plus, minus = (" and ".join(repr(query.bare(word)) for word in words) for words in (query.plus, query.minus))
     advice = _MORE_KNOWLEDGE.get(method, "Use the method auto.")
-    if changed < LOW and signs.get("present", 0) < _ABSENT:
+    outshone = plan.explanation is not None and changed < 0.2 and signs.get("preferred", 0) < _OUTSHONE
+    if changed < LOW and (outshone or signs.get("present", 0) < _ABSENT):
         reason = f"Nothing in this collection looks much like {'all of ' * (len(query.plus) > 1)}{plus}."
         advice = "Try another word for it, or search for the words alone to see what comes nearest."
     elif changed < kept and signs["alike"] > 1.5 and signs.get("lingers", 1) > 0.5:
         reason = "The edit barely moved the query: the hits are much like the example."
         advice = advice if method == "image" else "Raise the strength (alpha)."
-    elif changed < kept and minus and plus and signs.get("duel", 9) < 2:
+    elif changed < kept and signs.get("duel", 9) < 2 and signs.get("overlap", 0) > 0.2:
         reason = f"The model hardly tells {plus} from {minus} in these images."
-        advice = f"Use words that are further apart. Or: {advice[0].lower()}{advice[1:]}"
+        advice = f"Use words that are further apart, or {advice[0].lower()}{advice[1:]}"
     elif changed < kept:
         reason = f"The hits show only weak signs of {plus or 'having lost ' + minus}."
     else:

@@ -48,6 +48,12 @@ def read_image(path: Path, at_least: int | None = None) -> Image.Image:
         return _decode(_open(file), at_least)
 
 
+def image_size(path: Path) -> tuple[int, int]:
+    """From the header alone."""
+    with path.open("rb") as file:
+        return _open(file).size
+
+
 def read_and_hash(path: Path, at_least: int) -> tuple[Image.Image, bytes]:
     """`read_image`, and the SHA-256 of the same open file."""
     with path.open("rb") as file:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from PIL import Image, ImageOps
+from PIL import Image
 
 from pliant._base.errors import PliantError
 from pliant._base.scene import Picture, Scene
@@ -28,12 +28,17 @@ def read_picture(picture: Picture, size: int) -> Image.Image:
         return reader.picture(picture.window or picture.scene.whole, size)[0]
 
 
-def thumbnail(picture: Picture | None, side: int) -> Image.Image | None:
+def thumbnail(picture: Picture | None, side: int, *, enlarge: bool = True) -> Image.Image | None:
     """None where the original is missing or damaged."""
     try:
-        return ImageOps.contain(read_picture(picture, side), (side, side)) if picture else None
+        image = read_picture(picture, side) if picture else None
     except (ValueError, OSError):
         return None
+    if image is None or (max(image.size) <= side and not enlarge):
+        return image
+    return image.resize(
+        [max(1, round(length * side / max(image.size))) for length in image.size], Image.Resampling.BICUBIC
+    )
 
 
 def loose_picture(path: Path, known: Looks = ()) -> Picture:

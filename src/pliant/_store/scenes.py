@@ -38,6 +38,16 @@ def tiles_of(reader: Reader, stored: StoredScene) -> tuple[Ints, list[Window]]:
     return np.array([item for item, _ in rows], np.int64), [stored.scene.window(part) for _, part in rows]
 
 
+def tile_at(reader: Reader, stored: StoredScene, column: int, row: int) -> str | None:
+    """The id of the tile that is best centred on a pixel."""
+    items, windows = tiles_of(reader, stored)
+    corners, sizes = np.split(np.array(windows), 2, axis=1)
+    away = np.abs((np.array([column, row]) + 0.5 - corners) / sizes - 0.5)
+    if not len(inside := np.flatnonzero(away.max(axis=1) <= 0.5)):
+        return None
+    return reader.describe([int(items[inside[away[inside].sum(axis=1).argmin()]])])[0].id
+
+
 def footprints_near(reader: Reader, west: float, south: float, east: float, north: float) -> tuple[Ints, Floats]:
     """The items whose bounding boxes meet this one, and their corners."""
     sql = "SELECT item, corners FROM footprints WHERE east >= ? AND north >= ? AND west <= ? AND south <= ?"

@@ -1,0 +1,27 @@
+"""`pliant serve`."""
+
+from contextlib import suppress
+from typing import Annotated
+
+import typer
+
+from pliant._cli.options import CollectionPath, RuntimeName
+from pliant._collection import Collection
+
+
+def serve(
+    collection: CollectionPath,
+    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free one.")] = 8765,
+    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a token.")] = "127.0.0.1",
+    token: Annotated[
+        str | None, typer.Option(metavar="TEXT", envvar="PLIANT_TOKEN", help="Made at random where one is needed.")
+    ] = None,
+    runtime: RuntimeName = None,
+) -> None:
+    """Explore a collection in the browser."""
+    from pliant._web.server import Server
+
+    server = Server(Collection.open(collection, runtime=runtime), host, port, token)
+    print(f"Serving at {server.url} until Ctrl-C.", flush=True)
+    with suppress(KeyboardInterrupt):
+        server.run()

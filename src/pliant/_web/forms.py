@@ -1,0 +1,57 @@
+"""The bodies of requests. No field is ever opened as a file."""
+
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+
+from pliant._search.overlap import MAX_OVERLAP
+from pliant._search.query import ALPHA
+from pliant._web import limits
+
+Text = Annotated[str, StringConstraints(max_length=limits.TEXT)]
+Id = Annotated[str, StringConstraints(max_length=limits.ID)]
+Ids = Annotated[list[Id], Field(max_length=limits.EXAMPLES)]
+Words = Annotated[list[Text], Field(max_length=limits.TERMS)]
+Weighted = Annotated[dict[Text, float], Field(max_length=limits.TERMS)]
+Place = Annotated[list[float], Field(min_length=2, max_length=4)] | dict[str, Any] | Text | None
+
+
+class Form(BaseModel):
+    model_config = ConfigDict(extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True)
+
+
+class Filters(Form):
+    where: Annotated[dict[Text, Words], Field(max_length=limits.TERMS)] = {}
+    """For each factor, the labels to allow."""
+    path: Annotated[list[Id], Field(max_length=limits.TERMS)] = []
+    """Folders or patterns of ids."""
+    within: Place = None
+    """West, south, east and north, or GeoJSON."""
+    dates: Text | None = None
+    """As in 2024, or 2024-06/2024-08."""
+
+
+class Browse(Filters):
+    offset: Annotated[int, Field(ge=0)] = 0
+    limit: Annotated[int, Field(ge=1, le=limits.K)] = 100
+
+
+class Examples(Form):
+    like: Ids = []
+    """Ids of example images."""
+    uploads: Ids = []
+    """Keys that /api/uploads gave, as further examples."""
+
+
+class Search(Examples, Filters):
+    unlike: Ids = []
+    at: Place = None
+    """Longitude and latitude, or GeoJSON, as the example."""
+    plus: Words | Weighted = []
+    """Words to add, or words with weights."""
+    minus: Words | Weighted = []
+    method: Text = "auto"
+    alpha: Annotated[float, Field(ge=0, le=100)] = ALPHA
+    """How much the words count against the example."""
+    k: Annotated[int, Field(ge=1, le=limits.K)] = 10
+    max_overlap: Annotated[float, Field(ge=0, le=1)] = MAX_OVERLAP

@@ -1,0 +1,190 @@
+import http.client
+import io
+import json
+import re
+import signal
+import subprocess
+import sys
+from urllib.parse import urlencode, urlsplit
+
+import numpy as np
+import pytest
+from helpers import ROOT, picture, save_picture
+from PIL import Image
+from rasters import pixels, write
+
+from pliant import PliantError
+from pliant._web import limits
+from pliant._web.app import STATIC
+from pliant._web.server import Server
+
+TOKEN = "a-token-for-these-tests"
+
+
+def call(url, path, body=None, headers=()):
+    """The status, the body (parsed if it is JSON) and the headers."""
+    connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=60)
+    sent = json.dumps(body) if isinstance(body, dict) else body
+    connection.request(
+        "GET" if body is None else "POST", path, sent, {"Content-Type": "application/json", **dict(headers)}
+    )
+    with connection.getresponse() as response:
+        data = response.read()
+    connection.close()
+    return (
+        response.status,
+        json.loads(data) if "json" in response.headers.get("Content-Type", "") else data,
+        response.headers,
+    )
+
+
+def encoded(image, kind="PNG"):
+    image.save(data := io.BytesIO(), kind)
+    return data.getvalue()
+
+
+@pytest.fixture
+def url(serve, collection):
+    return serve(collection)
+
+
+def test_a_search_is_the_library_s_without_paths(url, collection, tmp_path):
+    query = {"like": ["top.png"], "unlike": ["cats/a.png"], "plus": {"red": 2}, "minus": ["blue"], "alpha": 1, "k": 3}
+    answer, expected = call(url, "/api/search", query)[1], collection.search(**query)
+    assert [(hit["id"], hit["score"]) for hit in answer["hits"]] == list(
+        zip(expected.ids, expected.scores, strict=True)
+    )
+    assert answer["reason"] == expected.reason
+    assert str(tmp_path) not in json.dumps([answer, call(url, "/api/collection")[1], call(url, "/api/items", {})[1]])
+    assert call(url, "/api/search.csv", query)[1].decode("utf-8-sig").splitlines()[1].split(",")[2] == expected.ids[0]
+    page = call(url, "/api/items", {"where": {"class": ["dogs"]}, "offset": 1, "limit": 1})[1]
+    assert (page["total"], [item["id"] for item in page["items"]]) == (3, ["dogs/c.png"])
+
+
+def test_an_upload_is_an_example(url, collection, images):
+    key = call(url, "/api/uploads", (images / "cats/b.png").read_bytes())[1]["key"]
+    assert call(url, "/api/search", {"uploads": [key]})[1]["hits"][0]["id"] == "cats/b.png"
+    assert Image.open(io.BytesIO(call(url, f"/api/uploads/{key}")[1])).format == "JPEG"
+    for seed in range(limits.UPLOADS_KEPT):
+        call(url, "/api/uploads", encoded(picture(100 + seed)))
+    assert "paste it again" in call(url, "/api/search", {"uploads": [key]})[1]["error"]
+    assert len(collection) == 6
+
+
+def test_no_request_names_a_file(url, tmp_path):
+    secret = str(save_picture(tmp_path / "secret.png", 9))
+    scene = write(tmp_path / "secret.tif", pixels())
+    (tmp_path / "place.json").write_text('{"type": "Point", "coordinates": [1, 2]}')
+    for name in (secret, "../secret.png"):
+        assert call(url, "/api/image?" + urlencode({"id": name}))[0] == 404
+        assert "no image with the id" in call(url, "/api/search", {"like": [name]})[1]["error"]
+    assert "not a place" in call(url, "/api/search", {"at": str(tmp_path / "place.json")})[1]["error"]
+    assert call(url, "/api/search", {"plus": ["x"], "vocabulary": secret})[0] == 422
+    assert call(url, "/static/../app.py")[0] == 404
+    vrt = f'<VRTDataset rasterXSize="9" rasterYSize="9"><VRTRasterBand><SimpleSource><SourceFilename>{scene}'
+    assert (
+        "not an image"
+        in call(url, "/api/uploads", f"{vrt}</SourceFilename></SimpleSource></VRTRasterBand></VRTDataset>".encode())[1][
+            "error"
+        ]
+    )
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"Host": "localhost:9000"}, 200),
+        ({"Host": "[::1]:9000", "Origin": "http://[::1]:9000"}, 200),
+        ({"Host": "elsewhere.test"}, 403),
+        ({"Host": "127.0.0.1.elsewhere.test"}, 403),
+        ({"Host": "[bad"}, 400),
+        ({"Origin": "http://elsewhere.test"}, 403),
+        ({"Origin": "http://127.0.0.1:1"}, 403),
+        ({"Origin": "null"}, 403),
+        ({"Sec-Fetch-Site": "cross-site"}, 403),
+    ],
+)
+def test_host_and_origin(url, headers, status):
+    assert call(url, "/api/status", headers=headers)[0] == status
+
+
+def test_a_token_is_needed_for_everything_and_becomes_a_cookie(serve, collection):
+    url = serve(collection, TOKEN)
+    for path in ("/", "/api/status", "/static/main.js", "/?token=wrong", "/?token=%C3%A9"):
+        assert call(url, path)[0] == 401
+    status, _, headers = call(url, f"/?plus=red&token={TOKEN}")
+    assert (status, headers["Location"], "HttpOnly" in headers["Set-Cookie"]) == (303, "/?plus=red", True)
+    assert call(url, "/api/status", headers={"Cookie": headers["Set-Cookie"].partition(";")[0]})[0] == 200
+    assert call(url, "/api/status", headers={"Authorization": f"Bearer {TOKEN}", "Host": "shared.test"})[0] == 200
+    with pytest.raises(PliantError, match="16 to 200"):
+        Server(collection, "127.0.0.1", 0, "short")
+    with pytest.raises(PliantError, match="Cannot listen"):
+        Server(collection, "127.0.0.1", urlsplit(url).port, None)
+
+
+def test_an_address_that_is_not_loopback_gets_a_token(collection, monkeypatch):
+    monkeypatch.setattr("pliant._web.server.is_loopback", lambda host: False)
+    server = Server(collection, "127.0.0.1", 0, None)
+    server._socket.close()
+    assert re.search(r"\?token=[\w-]{32}$", server.url)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "headers", "status", "message"),
+    [
+        ("/api/search", {"plus": ["x"], "k": 501}, {}, 422, "k: Input should be less than or equal to 500"),
+        ("/api/search", {"plus": ["x" * 301]}, {}, 422, "at most 300 characters"),
+        ("/api/search", {"plus": ["x"] * 33}, {}, 422, "at most 32"),
+        ("/api/search", {"plus": ["\ud800"]}, {}, 422, "plus"),
+        ("/api/search", {"plus": ["x"], "alpha": float("nan")}, {}, 422, "alpha"),
+        ("/api/search", {}, {}, 400, "The query is empty"),
+        ("/api/search", b"{", {}, 422, "JSON"),
+        ("/api/search", b"", {"Content-Length": str(2**20)}, 413, "0.25 MB"),
+        ("/api/search", [b" " * 2**16] * 5, {}, 413, "0.25 MB"),
+        ("/api/uploads", b"", {"Content-Length": str(2**30)}, 413, "20 MB"),
+        ("/api/uploads", b"", {}, 400, "the file is empty"),
+        ("/api/uploads", encoded(Image.new("1", (9000, 9000))), {}, 400, "60,000,000 pixels"),
+        ("/api/image?id=top.png&size=99999", None, {}, 422, "size"),
+        ("/api/scenes/7/preview", None, {}, 404, "no such scene"),
+        ("/api/combinations?rows=a&columns=b", None, {}, 400, "no composer or vocabulary"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_limits_and_mistakes_are_named(url, path, body, headers, status, message):
+    found, answer, _ = call(url, path, body, headers)
+    assert (found, message in answer["error"]) == (status, True), answer
+
+
+def test_a_scene_s_routes(serve, empty, tmp_path):
+    values = pixels(0, 96, 64).astype("uint16") * 10
+    values[:, :32, :32] = 0
+    empty.index(write(tmp_path / "s/a.tif", values))
+    url = serve(empty)
+    (scene,) = call(url, "/api/scenes")[1]
+    base = f"/api/scenes/{scene['number']}"
+    assert Image.open(io.BytesIO(call(url, f"{base}/preview")[1])).size == (96, 64)
+    assert Image.open(io.BytesIO(call(url, f"{base}/preview?column=9&row=9&width=40&height=20")[1])).size == (40, 20)
+    assert call(url, f"{base}/preview?column=90&width=40&height=20")[0] == 400
+    assert call(url, f"{base}/tile?column=70&row=40")[1] == {"id": "a.tif#64,32,32"}
+    assert call(url, f"{base}/tile?column=5&row=5")[0] == 404
+    key = call(url, "/api/uploads", write(tmp_path / "q.tif", values[:, 32:, 32:64]).read_bytes())[1]["key"]
+    heat = np.asarray(Image.open(io.BytesIO(call(url, f"{base}/heat", {"uploads": [key]})[1])))[4::8, 4::8, 3]
+    assert (heat.argmax(), heat[0, 0]) == (4, 0)
+
+
+def test_the_page_and_the_manual_are_complete_in_themselves(url):
+    assert "default-src 'self'" in call(url, "/")[2]["Content-Security-Policy"]
+    for file in STATIC.iterdir():
+        assert not re.search(r"https?://(?!www.w3.org/2000/svg)|innerHTML|insertAdjacentHTML", file.read_text()), file
+    manual = (ROOT / "docs/serve.md").read_text()
+    assert [path for path in call(url, "/api/openapi.json")[1]["paths"] if f"{path}`" not in manual] == []
+
+
+def test_the_command_serves_until_interrupted(collection):
+    command = [sys.executable, "-m", "pliant", "serve", "-c", collection.path, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) as process:
+        try:
+            assert call(process.stdout.readline().split()[2], "/api/status")[1]["items"] == 6
+        finally:
+            process.send_signal(signal.SIGINT)
+        assert (process.wait(20), process.stderr.read()) == (0, "")
