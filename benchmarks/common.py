@@ -2,9 +2,11 @@
 
 import os
 import platform
+import statistics
 import subprocess
 import sys
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -45,6 +47,17 @@ def timed(*command: object) -> Run:
     *output, measures = subprocess.run(launch, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
     seconds, peak = map(float, measures.split())
     return Run(seconds, peak / (2**20 if sys.platform == "darwin" else 2**10), "\n".join(output))
+
+
+def in_turn(ways: Mapping[str, Callable[[int], object]], numbers: Sequence[int]) -> dict[str, float]:
+    """Each way's median milliseconds over the numbered queries, taking turns, after a round to warm up."""
+    times: dict[str, list[float]] = {name: [] for name in ways}
+    for number in [*numbers, *numbers]:
+        for name, way in ways.items():
+            start = time.perf_counter()
+            way(number)
+            times[name].append(1000 * (time.perf_counter() - start))
+    return {name: statistics.median(own[len(numbers) :]) for name, own in times.items()}
 
 
 def show(title: str, header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

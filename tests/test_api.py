@@ -68,7 +68,16 @@ def test_an_upload_is_an_example(url, collection, images):
     for seed in range(limits.UPLOADS_KEPT):
         call(url, "/api/uploads", encoded(picture(100 + seed)))
     assert "paste it again" in call(url, "/api/search", {"uploads": [key]})[1]["error"]
+    assert call(url, "/api/uploads", encoded(picture(0, (2000, 3))))[0] == 200
     assert len(collection) == 6
+
+
+def test_the_version_follows_renames(url, collection, images):
+    before = call(url, "/api/status")[1]
+    assert call(url, "/api/status")[1] == before
+    (images / "top.png").rename(images / "new.png")
+    collection.index()
+    assert call(url, "/api/status")[1]["version"] != before["version"]
 
 
 def test_no_request_names_a_file(url, tmp_path):

@@ -1,7 +1,9 @@
 """Edits that keep the rest, mostly on the demo's drawings with the real model."""
 
+import gc
 import json
 import pickle
+import weakref
 
 import numpy as np
 import pytest
@@ -220,3 +222,32 @@ def test_the_stored_word_vectors_are_the_model_s(tour):
         np.testing.assert_allclose(
             stored["vectors"][::100], Encoder.for_model("siglip-b16").embed_texts(all_texts()[::100]), atol=1e-3
         )
+
+
+@pytest.mark.parametrize("method", ["lexicon", "vocabulary", "composer"])
+def test_a_phrase_of_known_words_is_split(drawings, method):
+    hits = drawings.search(like=STAR, plus="red heart", k=6, **knowledge(method, drawings))
+    assert (hits.method, found(hits), len(hits.explanation["changed"])) == (method, {("red", "heart")}, 2)
+
+
+@pytest.mark.parametrize("first", ["red", "green"])
+def test_weights_order_the_words_of_one_factor(drawings, first):
+    weights = {"red": 0.1, "green": 0.1} | {first: 5}
+    assert found(drawings.search(like=STAR, plus=weights, vocabulary=WORDS, k=6)) == {(first, "star")}
+
+
+def test_a_missing_combination_is_named_as_the_reason(drawings):
+    hits = drawings.search(like=STAR, plus="red", vocabulary=WORDS, path=["blue-*", "green-*", "red-h*", "red-t*"])
+    assert hits.reason == "Few images seem to have both the change and the rest of the example (star)."
+
+
+def test_what_was_precomputed_is_freed_without_the_garbage_collector(drawings):
+    gc.disable()
+    try:
+        assert drawings.search(like=STAR, plus="red").confidence
+        spread = weakref.ref(drawings._searcher._held[1].spread)
+        drawings.add_vectors(drawings.vectors[:1], ["twin"])
+        drawings.search(like=STAR)
+        assert spread() is None
+    finally:
+        gc.enable()

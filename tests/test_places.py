@@ -93,7 +93,7 @@ def test_a_place_as_the_example(cli, years):
     by_place, by_id = years.search(at=(10.5, 49.9)), years.search(like="town_20220615.tif#32,0,32")
     assert by_place.ids == by_id.ids
     assert "town_20200615.tif#32,0,32" in years.search(at=(10.5, 49.9), dates=2020).ids
-    assert len(years.search(at=(9, 49.6, 10.7, 51))._examples) == 4
+    assert len(years.search(at=(9, 49.6, 10.7, 51))._examples) == 2
     assert (
         json.loads(cli("search", "-c", years.path, "--at", "10.5,49.9", "--json").out)["hits"][0]["id"] == by_id.ids[0]
     )

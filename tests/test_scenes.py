@@ -348,3 +348,86 @@ def test_the_sample_scenes(data, empty, tmp_path):
     assert (counts(report), report.tiles_added, report.tiles_left_out) == ({"added": 7}, 169, 23)
     assert [note["path"] for note in report.notes] == ["uint16-nodata.tif"]
     assert all(drawn(empty, key).std() > 3 for key in empty.ids)
+
+
+def interrupted(collection, after, *sources, **options):
+    def interrupt(stage, done, total):
+        if (stage, done) == ("Embedding", after):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        collection.index(*sources, progress=interrupt, **options)
+
+
+def test_an_unfinished_scene_that_is_renamed_keeps_its_tiles_and_takes_the_new_date(empty, src):
+    interrupted(empty, 5, write(src / "a_20200101.tif", RGB).parent)
+    (src / "a_20200101.tif").rename(src / "a_20230505.tif")
+    report = empty.index()
+    assert (counts(report), report.tiles_added, empty.info()["dates"][0]) == ({"moved": 1}, 7, "2023-05-05")
+
+
+def test_a_scene_that_moves_to_another_source_takes_its_tiling(empty, src, tmp_path):
+    empty.index(write(src / "a.tif", RGB).parent)
+    write(src / "stays.tif", pixels(1, 40, 40))
+    empty.index(write(tmp_path / "big/b.tif", pixels(2, 40, 40)).parent, tile=64)
+    (src / "a.tif").rename(tmp_path / "big/a.tif")
+    empty.index()
+    assert {key.rpartition(",")[2] for key in empty.ids if "#" in key} == {"64"}
+
+
+def test_tiffs_that_stop_being_scenes_lose_their_tiles_even_after_an_interruption(empty, src):
+    src.mkdir()
+    for seed in range(4):
+        Image.fromarray(pixels(seed).transpose(1, 2, 0)).save(src / f"{seed}.tif")
+    empty.index(src, tile=32)
+    interrupted(empty, 1, tile="auto")
+    empty.index()
+    assert sorted(empty.ids) == ["0.tif", "1.tif", "2.tif", "3.tif"]
+
+
+def test_a_corrupt_block_under_the_sample_of_alpha_costs_only_its_tiles(empty, src):
+    values = np.concatenate([pixels(0, 192, 192), np.full((1, 192, 192), 255, "uint8")])
+    file = write(src / "a.tif", values, tiled=True, blockxsize=64, blockysize=64, compress="deflate")
+    with rasterio.open(file) as scene:
+        offset = int(scene.get_tag_item("BLOCK_OFFSET_1_1", "TIFF", 1))
+    with file.open("r+b") as raw:
+        raw.seek(offset)
+        raw.write(b"\xff" * 200)
+    assert counts(empty.index(src)) == {"added": 1, "skipped": 4}
+
+
+def test_a_vrt_that_crops_does_not_stand_for_its_file(empty, src):
+    write(src / "a_20240101.tif", RGB)
+    crop = '<SourceProperties RasterXSize="100" RasterYSize="70"/><SrcRect xOff="0" yOff="0" xSize="50" ySize="70"/>'
+    (src / "crop.vrt").write_text(vrt("a_20240101.tif").replace("<SourceBand>", crop + "<SourceBand>"))
+    assert empty.index(src).added == 2
+    assert set(empty.search(plus="x", k=99, max_overlap=1).dates) == {"2024-01-01"}
+
+
+def test_a_chosen_band_that_changes_is_noticed(empty, src):
+    for band, values in zip(("B04", "B03", "B02", "B08"), NIR, strict=True):
+        write(src / f"{band}.tif", values)
+    empty.index(src, bands="8,4,3")
+    write(src / "B08.tif", RGB[1])
+    assert empty.index().tiles_added == 12
+
+
+def test_sources_of_single_files_never_come_to_overlap(empty, src):
+    empty.index(write(src / "x.tif", RGB))
+    empty.index(write(src / "sub/y.tif", RGB[::-1]).parent)
+    with pytest.raises(PliantError, match="overlaps the source 'sub'"):
+        empty.index(src)
+    with pytest.raises(PliantError, match="only a folder can take its place"):
+        empty.index(write(src.parent / "other/z.tif", RGB), replaces="sub")
+
+
+def test_odd_scenes_are_noted(empty, src):
+    write(src / "blank.tif", RGB * 0)
+    write(src / "classes.tif", RGB[:1] // 52 + 1)
+    write(src / "strip.tif", RGB[:, :10])
+    notes = {note["path"]: note["note"] for note in empty.index(src, stretch=(1, 5)).notes}
+    assert notes == {
+        "blank.tif": "has no tile with enough valid pixels",
+        "strip.tif": "is narrow, so its tiles have only 10 pixels",
+    }
+    assert drawn(empty, "classes.tif#0,0,32").max() > 60

@@ -58,7 +58,7 @@ def test_files_made_elsewhere(tmp_path):
         ([["x"] * 32], ["a"], "real numbers"),
         (RANDOM, list("ab"), "3 vectors and 2 ids"),
         (RANDOM, "abc", "must be a list"),
-        (RANDOM, list("aba"), "'a' is given 2 times"),
+        (RANDOM, list("aba"), "'a' is given more than once"),
         (RANDOM, ["a", "", "c"], "row 1"),
         (RANDOM, ["a", None, "c"], "row 1"),
         (RANDOM, ["a", "b", "top.png"], "another vector for 'top.png'"),

@@ -1,7 +1,8 @@
 """The user's handle on a collection of embedded images."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +13,7 @@ from pliant._base.vectors import Floats
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.registry import DEFAULT_MODEL, resolve, same_model
 from pliant._indexing.importing import import_vectors
+from pliant._indexing.on_ray import ray_workers
 from pliant._indexing.report import IndexReport, Progress
 from pliant._indexing.run import IndexRun
 from pliant._indexing.sources import named_source, register, require_source
@@ -26,11 +28,11 @@ from pliant._search.summary import summary
 from pliant._search.vocabulary import Vocabulary
 from pliant._sources.labels import LabelReport, LabelTable
 from pliant._sources.scenes.tiling import changes
-from pliant._sources.vector_files import VectorFile, read_vectors, write_vectors
+from pliant._sources.vector_files import VectorFile, write_vectors
+from pliant._sources.vector_readers import Incoming, Rows, read_vectors
 from pliant._store import scenes
 from pliant._store.database import Database
 from pliant._store.reader import Item
-from pliant._store.scan import ScanFiles
 from pliant._store.writer import Writer
 
 if TYPE_CHECKING:
@@ -46,10 +48,10 @@ class Collection:
 
     def __init__(self, path: StrPath, *, runtime: str | None = None) -> None:
         self._database = Database(Path(path))
-        self._scan = ScanFiles(self._database.folder / "scan")
         with self._database.reading() as reader:
             self._encoder = Encoder(reader.card(), runtime)
-        self._searcher = Searcher(self._encoder)
+        self._searcher = Searcher(self.path, self._encoder)
+        self._scan = self._searcher.scans
 
     @classmethod
     def create(cls, path: StrPath, model: StrPath = DEFAULT_MODEL, *, runtime: str | None = None) -> "Collection":
@@ -134,6 +136,7 @@ class Collection:
         bands: Sequence[int | str] | None = None,
         stretch: str | tuple[float, float] | None = None,
         min_valid: float | None = None,
+        ray: str | None = None,
         progress: Progress | None = None,
     ) -> IndexReport:
         """Bring the collection up to date with some folders, files or addresses, or with all that it knows.
@@ -151,6 +154,8 @@ class Collection:
             For scenes: pixels or ``"500m"``; a share of a tile, or pixels; red, green and blue, or one band;
             ``source``, ``scene`` or a range; and the share of a tile that must be valid. A source remembers
             them, and ``"auto"`` brings back a default. docs/scenes.md has the rules.
+        ray
+            The address of a Ray cluster to embed on, or ``local``. Its machines must see the files at the same paths.
         progress
             Called with the stage, the files done and the files in all.
 
@@ -163,12 +168,12 @@ class Collection:
         given = [path for group in sources for path in ([group] if isinstance(group, str | os.PathLike) else group)]
         tiling, places = changes(tile, overlap, bands, stretch, min_valid), [*map(require_source, given)]
         table = None if labels is None else LabelTable.read(labels)
-        with self._database.writing() as writer:
+        with self._changing() as writer, ray_workers(ray, self._encoder) as embed:
             chosen = register(writer, places, replaces, tiling)
             if not chosen and table is None:
                 raise PliantError("The collection has no source yet. Name a folder of images.")
             self._encoder.pin(writer.card())
-            report = IndexRun(writer, self._encoder, chosen, progress or (lambda *_: None)).run()
+            report = IndexRun(writer, self._encoder, chosen, progress or (lambda *_: None), embed).run()
             if table is not None:
                 report.labels = _store_labels(writer, table)
         return report
@@ -184,7 +189,7 @@ class Collection:
 
     def forget(self, source: StrPath) -> int:
         """Drop a source, by name or folder, with its vectors and labels. Returns how many files it had."""
-        with self._database.writing() as writer, writer.transaction():
+        with self._changing() as writer, writer.transaction():
             found = named_source(writer, os.fspath(source))
             count = writer.count_files(found)
             writer.remove_source(found)
@@ -206,8 +211,8 @@ class Collection:
         """
         if model is not None:
             self._require_model(resolve(model).card)
-        with self._database.writing() as writer:
-            return import_vectors(writer, vectors, ids, {} if labels is None else labels, replace)
+        with self._changing() as writer:
+            return import_vectors(writer, [Rows(vectors, ids, {} if labels is None else labels)], replace)
 
     def import_file(self, path: StrPath, *, ids: StrPath | None = None, replace: bool = False) -> IndexReport:
         """`add_vectors` from a .npy, .npz or Parquet file.
@@ -273,6 +278,7 @@ class Collection:
         dates: Any = None,
         min_score: float | None = None,
         max_overlap: float = MAX_OVERLAP,
+        exact: bool = False,
     ) -> Hits:
         """Find images by example, by words, or by an example edited with words.
 
@@ -308,16 +314,25 @@ class Collection:
             Only hits that score at least this.
         max_overlap
             A tile that shares more than this of its ground with a better hit is passed over.
+        exact
+            Score every vector even of a large collection, where otherwise an index proposes candidates.
         """
         if composer is not None:
             self._require_composer(composer := self._searcher.knowledge.composer(composer))
         request = Request(**{name: value for name, value in locals().items() if name != "self"})
         with self._database.reading() as reader:
-            scan = self._scan.current(reader)
-            if not len(scan.items):
+            if not reader.value("SELECT 1 FROM items"):
                 raise PliantError(f"The collection {self.path} is empty. Index some images first.")
             self._encoder.pin(reader.card())
-            return self._searcher.search(reader, scan, request)
+            return self._searcher.search(reader, request)
+
+    @contextmanager
+    def _changing(self) -> Iterator[Writer]:
+        """For changes to the vectors."""
+        with self._database.writing() as writer:
+            yield writer
+        with self._database.reading() as reader:
+            self._searcher.prepare(reader)
 
     def _card(self) -> ModelCard:
         with self._database.reading() as reader:
@@ -338,10 +353,11 @@ class Collection:
         with self._database.reading() as reader:
             return reader.looks()
 
-    def _import(self, content: VectorFile, replace: bool) -> IndexReport:
+    def _import(self, content: Incoming, replace: bool) -> IndexReport:
         if content.card is not None:
             self._require_model(content.card)
-        return self.add_vectors(content.vectors, content.ids or [], labels=content.labels, replace=replace)
+        with self._changing() as writer:
+            return import_vectors(writer, content.batches, replace)
 
     def _require_composer(self, saved: "Saved") -> None:
         card = self._card()

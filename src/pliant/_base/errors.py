@@ -49,5 +49,5 @@ def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise PliantError(
-            f"{purpose} needs the '{extra}' extra: run pip install '.[{extra}]' in Pliant's checkout."
+            f"{purpose} needs the '{extra}' extra: run pip install 'pliant[{extra}]' where Pliant is installed."
         ) from error

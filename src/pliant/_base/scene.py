@@ -43,6 +43,7 @@ class Look:
     masked: bool = False
     black: int | None = None  # raw values up to this in every layer are border
     quality: tuple[str, str] | None = None  # a file that marks clouds, and its scheme
+    extras: str = ""  # a digest of any files beside the usual ones that it draws on
     min_valid: float = 0  # the share of a tile's pixels that must count
 
     @property

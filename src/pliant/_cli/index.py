@@ -46,6 +46,9 @@ def index(
     min_valid: Annotated[
         float | None, typer.Option(metavar="SHARE", help="Leave out tiles with fewer valid pixels; 0.5 unless told.")
     ] = None,
+    ray: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Embed on this Ray cluster, or on a local one: local.")
+    ] = None,
     runtime: RuntimeName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -60,6 +63,7 @@ def index(
             bands=bands,
             stretch=stretch,
             min_valid=min_valid,
+            ray=ray,
             progress=progress,
         )
     show_report(report, opened, as_json)

@@ -76,6 +76,7 @@ def search(
     min_score: Annotated[
         float | None, typer.Option(metavar="NUMBER", help="Only hits that score at least this.")
     ] = None,
+    exact: Annotated[bool, typer.Option("--exact", help="Score every image, however large the collection.")] = False,
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the hits as CSV; - prints them.")] = None,
     sheet: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Draw a contact sheet: .png, .jpg or .webp.")
@@ -123,6 +124,7 @@ def search(
         dates=dates,
         min_score=min_score,
         max_overlap=max_overlap,
+        exact=exact,
     )
     for note in hits.notes:
         tell(note)

@@ -39,7 +39,7 @@ class Encoder:
 
     def __init__(self, card: ModelCard, runtime: str | None = None) -> None:
         self.card = card
-        self._choice = requested_runtime(runtime)
+        self.choice = requested_runtime(runtime)
         self._runtimes: dict[str, Runtime] = {}
         self._unavailable: set[str] = set()
         self._images: dict[tuple[str, bool], ImageRunner] = {}
@@ -113,8 +113,8 @@ class Encoder:
 
     def _with_runtime(self, work: Callable[[str, Runtime], T], *, bulk: bool) -> T:
         """Do `work` on the best runtime that manages it. A GPU repays its start-up only on `bulk` work."""
-        if self._choice != "auto":
-            names = [self._choice]
+        if self.choice != "auto":
+            names = [self.choice]
         else:
             gpu = accelerator() if bulk or self._runtimes.keys() & {"cuda", "mps"} else None
             names = [name for name in (gpu, "openvino", "torch-cpu") if name and name not in self._unavailable]

@@ -10,6 +10,7 @@ from pliant._indexing.report import IndexReport, Progress
 from pliant._indexing.scenes import is_scene_entry
 from pliant._sources.folders import has_images
 from pliant._sources.scenes.identity import fingerprint
+from pliant._store.scenes import was_scene
 from pliant._store.survey import FAMILIAR, HASHED, MOVED, Pending, Survey
 from pliant._store.writer import Writer
 
@@ -21,7 +22,7 @@ def recognise(writer: Writer, survey: Survey, report: IndexReport, progress: Pro
         with writer.transaction():
             for pending, sha256 in zip(page, hashes, strict=True):
                 stored = survey.stored(pending.entry)
-                if stored and stored[1] == sha256 and is_scene_entry(pending.entry):
+                if stored and stored[1] == sha256 and _is_or_was_scene(writer, pending, stored[0]):
                     continue  # what lies beside it may have changed, and its tiles stay if they still hold
                 if stored and stored[1] == sha256:
                     writer.restamp_file(stored[0], pending.entry)
@@ -59,9 +60,16 @@ def _move(writer: Writer, survey: Survey, report: IndexReport) -> None:
         if overwritten := survey.stored(pending.entry):
             writer.remove_file(overwritten[0])
             report.removed += 1
-        writer.move_file(pending.origin, pending.entry)
-        survey.settle(pending)
+        if _is_or_was_scene(writer, pending, pending.origin):  # its new name or source may give it another date or look
+            writer.move_file(pending.origin, replace(pending.entry, stamp=""))
+        else:
+            writer.move_file(pending.origin, pending.entry)
+            survey.settle(pending)
         report.moved += 1
+
+
+def _is_or_was_scene(writer: Writer, pending: Pending, file: int) -> bool:
+    return was_scene(writer, file) or is_scene_entry(pending.entry)
 
 
 def _hash(pending: Pending) -> bytes | None:

@@ -104,7 +104,7 @@ class IndexRun:
     def _jobs(self) -> Iterator[Job]:
         for pending in self._survey.each():
             if is_scene_entry(pending.entry):
-                yield from self._scenes.jobs(pending.entry)
+                yield from self._scenes.jobs(pending.entry, bool(pending.origin))
             else:
                 yield Job(Picture(pending.entry.location), pending.entry)
 

@@ -15,9 +15,8 @@ from pliant._encoders.encoder import Encoder
 from pliant._indexing.pipeline import Job
 from pliant._indexing.report import IndexReport
 from pliant._sources.images import BadImageError
-from pliant._sources.pictures import with_stretch
 from pliant._sources.scenes.headers import SCENE_SUFFIXES, is_scene
-from pliant._sources.scenes.identity import fingerprint
+from pliant._sources.scenes.identity import digest_extras, fingerprint
 from pliant._sources.scenes.tiling import Grid, Tiling
 from pliant._store import scenes as store
 from pliant._store.survey import Survey
@@ -45,6 +44,7 @@ class Progressing:
     had_tiles: bool
     altered: bool
     out: int = 1  # one more than the jobs that are out, until the last has been made
+    counted: bool = False
     failures: int = 0
     in_a_row: int = 0
 
@@ -67,16 +67,19 @@ class SceneRun:
             return len(grid)
         return 0
 
-    def jobs(self, entry: Entry) -> Iterator[Job]:
+    def jobs(self, entry: Entry, moved: bool) -> Iterator[Job]:
+        """A scene that has `moved` is counted already."""
         try:
             scene, grid, notes = self._lay_out(entry)
-            scene = with_stretch(scene, self._stretch(entry, scene))
+            stretch, extras = self._stretch(entry, scene), digest_extras(entry.location, scene.look)
+            scene = replace(scene, look=replace(scene.look, stretch=stretch, extras=extras))
             state = self._begin(entry, scene, grid, fingerprint(entry.location))
         except (PliantError, OSError) as error:
             self._report._skip(entry.key, gist(error))
             if isinstance(error, BadImageError):
                 self._report.removed += self._writer.remove_damaged(entry)
             return
+        state.counted = moved
         self._report.notes += [{"path": entry.key, "note": note} for note in notes]
         for part, window in grid:
             if store.has_tile(self._writer, state.file, part) or (
@@ -119,6 +122,10 @@ class SceneRun:
             return
         if not state.failures:
             self._writer.restamp_file(state.file, state.entry)
+        if not (state.failures or self._writer.value("SELECT 1 FROM items WHERE file = ?", state.file)):
+            self._report.notes.append({"path": state.entry.key, "note": "has no tile with enough valid pixels"})
+        if state.counted:
+            return
         if state.had_tiles and not state.altered:
             self._report.unchanged += 1
         elif state.altered or not state.failures:
@@ -132,7 +139,12 @@ class SceneRun:
         scene, notes = describe(entry.location, tiling.bands)
         scene = replace(scene, look=replace(scene.look, min_valid=tiling.min_valid))
         size = tiling.size(self._encoder.preprocess.size, metres_a_pixel(scene) if tiling.metres else None)
-        return scene, Grid.over(scene, size, tiling.overlap), notes
+        grid = Grid.over(scene, size, tiling.overlap)
+        return (
+            scene,
+            grid,
+            notes + [f"is narrow, so its tiles have only {grid.size} pixels"] * (2 * (grid.size or size) < size),
+        )
 
     def _stretch(self, entry: Entry, scene: Scene) -> tuple[float, float] | None:
         """The source's for scenes of this kind. The first one found is recorded, and stays."""
@@ -140,10 +152,10 @@ class SceneRun:
 
         source = entry.source
         asked, kind, recorded = Tiling.from_dict(source.tiling).stretch, scene.look.kind, self._writer.stretches(source)
-        if not scene.look.deep or asked == "scene":
+        if isinstance(asked, tuple) and (scene.look.deep or (asked[0] >= 0 and 1 < asked[1] <= 255)):
+            stretch: tuple[float, float] | None = asked
+        elif not scene.look.deep or asked == "scene":
             stretch = None
-        elif isinstance(asked, tuple):
-            stretch = asked
         else:
             sample = self._samples.get((source.id, kind), (0, []))[1]
             stretch = recorded.get(kind) or find_stretch(sample) or find_stretch([(entry.location, scene)])

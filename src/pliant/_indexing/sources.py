@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -120,6 +120,7 @@ def _register(writer: Writer, given: Given, replaces: str | None) -> int:
     for source in known if replaces is None else ():
         if (source.url or source.folder) == folder:
             files = source.files and given.files and {**source.files, **given.files}
+            _require_apart([other for other in known if other != source], given)
             writer.move_source(source, folder, files)
             return source.id
         if given.files and source.files is None and isinstance(folder, Path) and folder.is_relative_to(source.folder):
@@ -127,12 +128,9 @@ def _register(writer: Writer, given: Given, replaces: str | None) -> int:
     former = None if replaces is None else named_source(writer, replaces)
     if isinstance(folder, Path):
         former = former or next((s for s in known if not s.url and _has_moved(writer, s, folder)), None)
-        for other in known:
-            if other != former and _overlaps(other, folder, given.files):
-                raise PliantError(
-                    f"{folder} overlaps the source {other.name!r} ({other.folder}), so images would be there twice. "
-                    f"Index that source, or add --replaces {other.name} to put this folder in its place."
-                )
+    _require_apart([other for other in known if other != former], given)
+    if replaces is not None and former and former.files is None and given.files:
+        raise PliantError(f"The source {former.name!r} is a whole folder, so only a folder can take its place.")
     if former:
         _log.info("The source %r is now at %s.", former.name, folder)
         writer.move_source(former, folder, former.files and given.files and {**former.files, **given.files})
@@ -141,10 +139,17 @@ def _register(writer: Writer, given: Given, replaces: str | None) -> int:
     return writer.add_source(name, folder, f"{name}:" if known else "", given.files)
 
 
-def _overlaps(other: Source, folder: Path, files: Mapping[str, str] | None) -> bool:
-    return (other.files is None and folder.is_relative_to(other.folder)) or (
-        files is None and other.folder.is_relative_to(folder)
-    )
+def _require_apart(others: Sequence[Source], given: Given) -> None:
+    if not isinstance(folder := given.folder, Path):
+        return
+    for other in others:
+        if (other.files is None and folder.is_relative_to(other.folder)) or (
+            given.files is None and other.folder.is_relative_to(folder)
+        ):
+            raise PliantError(
+                f"{folder} overlaps the source {other.name!r} ({other.folder}), so images would be there twice. "
+                f"Index that source, or add --replaces {other.name} to put this folder in its place."
+            )
 
 
 def _has_moved(reader: Reader, source: Source, folder: Path) -> bool:

@@ -29,7 +29,9 @@ class Combinations:
             raise PliantError("A grid needs two different factors.")
         self.factors, self._composer, self._numbers = factors, composer, [known.index(factor) for factor in factors]
         self._step = -(-len(space.whole) // MOST_READ)
-        self._vectors = space.whole.vectors[:: self._step]
+        self._vectors = (
+            space.rows(np.arange(0, len(space.whole), self._step)) if self._step > 1 else space.whole.vectors
+        )
         table = space.whole.table(reading) if self._step == 1 else reading.probabilities(self._vectors)
         self.words: list[list[str]] = []
         self._chances: list[Floats] = []

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from pliant._search.calibration import Calibration
 from pliant._search.plans import Plan
-from pliant._search.query import Query
+from pliant._search.query import ALPHA, Query
 from pliant._search.signs import TOP, Signs
 
 LOW = 0.5
@@ -34,20 +34,26 @@ def judge(method: str, query: Query, plan: Plan, signs: Signs, count: int, calib
         return Verdict(changed * kept)
     plus, minus = (" and ".join(repr(query.bare(word)) for word in words) for words in (query.plus, query.minus))
     advice = _MORE_KNOWLEDGE.get(method, "Use the method auto.")
-    outshone = plan.explanation is not None and changed < 0.2 and signs.get("preferred", 0) < _OUTSHONE
+    rest = ", ".join(plan.explanation["kept"].values()) if plan.explanation else ""
+    edits = plan.explanation is not None
+    unmoved = signs["changed"] < LOW if "changed" in signs else signs.get("shown", 0) < 1.2
+    outshone = edits and changed < 0.2 and "changed" not in signs and signs.get("preferred", 0) < _OUTSHONE
     if changed < LOW and (outshone or signs.get("present", 0) < _ABSENT):
         reason = f"Nothing in this collection looks much like {'all of ' * (len(query.plus) > 1)}{plus}."
         advice = "Try another word for it, or search for the words alone to see what comes nearest."
-    elif changed < kept and signs["alike"] > 1.5 and signs.get("lingers", 1) > 0.5:
+    elif unmoved and signs["alike"] > 1.5 and (not edits or query.alpha < ALPHA):
         reason = "The edit barely moved the query: the hits are much like the example."
         advice = advice if method == "image" else "Raise the strength (alpha)."
-    elif changed < kept and signs.get("duel", 9) < 2 and signs.get("overlap", 0) > 0.2:
+    elif signs.get("duel", 9) < 2 and signs.get("overlap", 0) > 0.2 and minus:
         reason = f"The model hardly tells {plus} from {minus} in these images."
         advice = f"Use words that are further apart, or {advice[0].lower()}{advice[1:]}"
-    elif changed < kept:
+    elif rest and (signs["both"] < 0.15 if "both" in signs else unmoved or kept < changed):
+        reason = f"Few images seem to have both the change and the rest of the example ({rest})."
+        advice = "Look at the first hits only, try another example, or index more images."
+    elif unmoved:
         reason = f"The hits show only weak signs of {plus or 'having lost ' + minus}."
+    elif kept < changed:
+        reason = "The hits seem to have the change, but may not keep the rest of the example."
     else:
-        rest = ", ".join(plan.explanation["kept"].values()) if plan.explanation else ""
-        reason = f"Few hits seem to have both the change and the rest of the example{f' ({rest})' * bool(rest)}."
-        advice = "That combination may be rare here. " * bool(plan.explanation) + advice
+        reason = f"The hits lean toward {plus or 'the change'}, but so may other things that are near it here."
     return Verdict(changed * kept, reason, advice)

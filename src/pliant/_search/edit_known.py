@@ -1,10 +1,13 @@
 """Edits among known factors: rank by the probability of the new word and of the example's other words."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pliant._base.errors import PliantError, listing, nearest
+from pliant._base.text import fold_header
 from pliant._base.vectors import Floats
-from pliant._search.plans import Plan, absent, explain, mixture, read_example
+from pliant._search.plans import MIXED, Plan, absent, explain, mixture, read_example
 from pliant._search.query import ALPHA, Query
 from pliant._search.readings import Reading
 from pliant._search.space import Space, View
@@ -26,15 +29,18 @@ def by_vocabulary(query: Query, space: Space) -> Plan:
 
 def outside(query: Query, vocabulary: Vocabulary, owner: str) -> str | None:
     """Why these factors cannot express the edit, if they cannot."""
-    strange = [word for word in query.plus or query.minus if not vocabulary.places(word)]
+    strange = [word for word in vocabulary.split(query.plus or query.minus) if not vocabulary.places(word)]
     if not strange:
         return None
+    if fold_header(strange[0]) in vocabulary.factors:
+        return f"The {owner} has {strange[0]!r} as a factor's name, from the first row of its table, and not as a word"
     near = nearest(strange[0], (word for words in vocabulary.words for word in words), 1, 0.75)
     return f"The {owner} does not have {listing(map(repr, strange))}" + (f" (it has {near[0]!r})" if near else "")
 
 
 def _plan(query: Query, space: Space, reading: Reading, sharpness: float) -> Plan:
     vocabulary, spread = reading.vocabulary, space.spread
+    query = replace(query, plus=vocabulary.split(query.plus), minus=vocabulary.split(query.minus))
     example = [p**sharpness / np.sum(p**sharpness) for p in read_example(reading, query.like)]
     wanted, changed = _wanted(query, vocabulary)
     kept = [factor for factor in range(len(example)) if factor not in wanted]
@@ -52,7 +58,7 @@ def _plan(query: Query, space: Space, reading: Reading, sharpness: float) -> Pla
         table, total = view.table(reading), np.zeros(len(view), np.float32)
         for factor, shares in weights.items():
             rows = reading.rows[factor]
-            chance = shares @ table[rows] if np.count_nonzero(shares == 1) > 1 else mixture(table, rows, shares)
+            chance = shares @ table[rows] if np.count_nonzero(shares == 1) > MIXED else mixture(table, rows, shares)
             total += powers.get(factor, 1) * np.log(chance + _FLOOR)
         return total
 
@@ -79,7 +85,8 @@ def _wanted(query: Query, vocabulary: Vocabulary) -> tuple[dict[int, Floats], di
     for factor in sorted({place[0] for side in sides for place in side}):
         old, new = ([number for own, number in side if own == factor] for side in sides)
         wanted[factor] = np.full(len(vocabulary.words[factor]), 0 if new else 1, np.float32)
-        wanted[factor][new], wanted[factor][old] = 1, 0
+        own = [weight for word, weight in query.plus.items() if _place(word, query, vocabulary)[0] == factor]
+        wanted[factor][new], wanted[factor][old] = np.divide(own, max(own, default=1)), 0
         if not wanted[factor].any():
             raise PliantError(f"This edit leaves no {vocabulary.factors[factor]} to look for. Take away less.")
         before, after = (" or ".join(vocabulary.words[factor][n] for n in side) or None for side in (old, new))

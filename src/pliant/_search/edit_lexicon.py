@@ -1,5 +1,7 @@
 """Edits in any words, with no labels and no vocabulary: it shows the new, and not the old, and the rest is alike."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from pliant._base.vectors import Floats
@@ -9,13 +11,15 @@ from pliant._search.query import ALPHA, Query
 from pliant._search.space import Space, View
 
 _FAINT = 0.25  # kinds that tell less than this, against the best, are passed over
+_CLEAR = 0.4  # a reading that is less likely is not named as kept
 
 
 class Edit:
     """A query in the lexicon's terms. The constants of `score` were chosen on the development sets."""
 
     def __init__(self, query: Query, space: Space) -> None:
-        self._query, self._spread, self.lexicon = query, space.spread, space.lexicon
+        self._spread, self.lexicon = space.spread, space.lexicon
+        self._query = query = replace(query, plus=self.lexicon.split(query.plus), minus=self.lexicon.split(query.minus))
         self.reading = self.lexicon.reading
         self.example = read_example(self.reading, query.like)
         self.plus = {word: self.lexicon.concept(query.bare(word)) for word in query.plus}
@@ -73,7 +77,9 @@ class Edit:
         for kind in dict.fromkeys(concept.kind for concept in (*self.plus.values(), *self.minus.values())):
             old, new = (" and ".join(w for w, c in side.items() if c.kind == kind) for side in (self.minus, self.plus))
             changed[kind] = old or None, new or None
-        kept = [kind for kind in self.kept if self.lexicon.weights[kind] >= TELLING]
+        kept = [
+            kind for kind in self.kept if self.lexicon.weights[kind] >= TELLING and self.example[kind].max() >= _CLEAR
+        ]
         return explain(self.reading, self.example, changed, kept)
 
 

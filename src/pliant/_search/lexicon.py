@@ -1,7 +1,8 @@
 """A vocabulary found unasked: the built-in words that a collection responds to, and detectors for any others."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,6 +17,8 @@ TELLING = 0.4  # a kind describes the collection if it tells its images apart th
 
 _COMMON = 0.004  # a word is kept if it has this share of its kind, or is clearly what a few images show
 _SHARPNESS = 0.35
+_CONCEPTS_KEPT = 1024
+_QUALITIES = ("colour", "material", "pattern")
 _FEEDBACK = 3  # rounds
 
 
@@ -55,11 +58,28 @@ class Lexicon:
         self._kept = np.concatenate(self._texts)
         self._best = [text_logits(vectors, spread, scale, 0).max(axis=0) for vectors in self._texts]
         self._stems = {stem(word): n for n, kind in reversed(list(enumerate(self.kinds))) for word in kind.words}
-        self.concept = lru_cache(1024)(self._concept)
+        self._qualities = {word for word, kind in self._stems.items() if self.kinds[kind].name in _QUALITIES}
+        self._concepts: dict[str, Concept] = {}
 
     @cached_property
     def reading(self) -> TextReading:
         return TextReading(self.vocabulary, self._texts, self._spread, self._scale, _SHARPNESS)
+
+    def concept(self, word: str) -> Concept:
+        if (found := self._concepts.get(word)) is None:
+            if len(self._concepts) >= _CONCEPTS_KEPT:
+                self._concepts = {}
+            found = self._concepts[word] = self._concept(word)
+        return found
+
+    def split(self, words: Mapping[str, float]) -> dict[str, float]:
+        """'red dress' as 'red' and 'dress': a listed quality before anything else is a word of its own."""
+        parts: dict[str, float] = {}
+        for phrase, weight in words.items():
+            cuts = [(phrase[:at], phrase[at + 1 :]) for at in reversed(range(len(phrase))) if phrase[at] == " "]
+            listed = (cut for cut in cuts if stem(cut[0]) in self._qualities and stem(cut[1]) not in self._qualities)
+            parts |= dict.fromkeys([phrase] if stem(phrase) in self._stems else next(listed, [phrase]), weight)
+        return parts
 
     def kind_of(self, words: tuple[str, ...]) -> int:
         """The kind with the nearest words."""

@@ -17,7 +17,7 @@ from pliant._base.footprints import TURNS, polygons, shifted
 from pliant._base.vectors import Ints
 from pliant._search.query import MAX_TERMS
 from pliant._store.reader import Reader
-from pliant._store.scenes import extent, footprints_near, items_dated
+from pliant._store.scenes import dates_of, extent, footprints_near, items_dated
 
 _FORMS = "LON,LAT; WEST,SOUTH,EAST,NORTH; or GeoJSON in degrees"
 
@@ -46,12 +46,12 @@ def items_at(reader: Reader, place: Any) -> list[int]:
     inside = np.concatenate(
         [shapely.area(shapely.intersection(tiles, shape)) / shapely.area(tiles) for _, tiles, shape in meeting]
     )
-    if (inside >= 0.5).any():
-        chosen = np.unique(items[inside >= 0.5])
-        return chosen[:: -(-len(chosen) // MAX_TERMS)].tolist()
     away = np.concatenate([shapely.distance(shapely.centroid(tiles), shape.centroid) for _, tiles, shape in meeting])
-    nearest = items[away <= away.min() * 1.001 + 1e-12].tolist()
-    return [max(zip(reader.describe(nearest), nearest, strict=True), key=lambda pair: pair[0].date or "")[1]]
+    fitting = inside >= 0.5 if (inside >= 0.5).any() else np.ones(len(items), bool)
+    dates = np.array(dates_of(reader, items))
+    fitting &= dates == max(dates[fitting].tolist())
+    chosen = np.unique(items[fitting]) if (inside >= 0.5).any() else items[fitting][[away[fitting].argmin()]]
+    return chosen[:: -(-len(chosen) // MAX_TERMS)].tolist()
 
 
 def items_between(reader: Reader, dates: Any) -> Ints:

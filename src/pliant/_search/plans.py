@@ -10,6 +10,8 @@ from pliant._base.vectors import Floats
 from pliant._search.readings import Reading
 from pliant._search.space import View
 
+MIXED = 12  # the most words in a mixture
+
 
 @dataclass(frozen=True)
 class Plan:
@@ -37,7 +39,7 @@ def absent(z: Floats) -> Floats:
 def mixture(table: Floats, rows: slice, weights: Floats) -> Floats:
     """``weights @ table[rows]``, without reading the rows that hardly count."""
     total = np.zeros(table.shape[1], np.float32)
-    for row in np.argsort(-weights, kind="stable")[:12].tolist():
+    for row in np.argsort(-weights, kind="stable")[:MIXED].tolist():
         if weights[row] >= 0.01 * weights.max():
             total += np.float32(weights[row]) * table[rows.start + row]
     return total

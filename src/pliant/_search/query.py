@@ -110,7 +110,7 @@ def weighted_words(words: Words, side: str) -> dict[str, float]:
         if not isinstance(word, str) or not tidy(word):
             raise PliantError(f"{side} holds {word!r}, which has no words. Give some text, or leave it out.")
         if re.search(r"::[\d.]+$", word):
-            raise PliantError(f"{word!r} is how the command line gives a weight. In Python, write {{'words': weight}}.")
+            raise PliantError(f"{word!r} is how the command line gives a weight. Here, write {{'words': weight}}.")
         weights[tidy(word)] = weights.get(tidy(word), 0) + positive(weight, f"The weight of {word!r}")
     return weights
 

@@ -30,3 +30,4 @@ class Request:
     dates: Any
     min_score: float | None
     max_overlap: float
+    exact: bool

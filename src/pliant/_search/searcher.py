@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable
 from numbers import Real
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
@@ -23,19 +24,22 @@ from pliant._search.places import items_at
 from pliant._search.query import Query, positive, weighted_words, with_templates
 from pliant._search.ranking import best, check_limits
 from pliant._search.request import Request
+from pliant._search.shortlist import MOST_HITS, shortlist
 from pliant._search.signs import TOP, read_signs
 from pliant._search.space import Space, View
 from pliant._search.vocabulary import Vocabulary
+from pliant._store.codes import CodeFiles
 from pliant._store.reader import Item, Reader
-from pliant._store.scan import Scan
+from pliant._store.scan import DamagedScanError, Scan, ScanFiles, is_large
 
 
-def new_space(vectors: Floats, encoder: Encoder) -> Space:
-    return Space(vectors, None if encoder.card.name.startswith(EXTERNAL) else encoder)
+def new_space(vectors: Floats, encoder: Encoder, rows: Callable[[Ints], Floats] | None = None) -> Space:
+    return Space(vectors, None if encoder.card.name.startswith(EXTERNAL) else encoder, rows)
 
 
 class Searcher:
-    def __init__(self, encoder: Encoder) -> None:
+    def __init__(self, folder: Path, encoder: Encoder) -> None:
+        self.scans, self._codes = ScanFiles(folder / "scan"), CodeFiles(folder / "codes")
         self._encoder, self.knowledge = encoder, Knowledge()
         self._held: tuple[Scan, Space] | None = None
         self._lock = threading.Lock()
@@ -43,11 +47,24 @@ class Searcher:
     def space(self, scan: Scan) -> Space:
         with self._lock:
             if self._held is None or self._held[0] is not scan:
-                self._held = scan, new_space(scan.vectors, self._encoder)
+                self._held = scan, new_space(scan.vectors, self._encoder, scan.rows)
             return self._held[1]
 
-    def search(self, reader: Reader, scan: Scan, request: Request) -> Hits:
-        k, space = check_limits(request.k, request.min_score), self.space(scan)
+    def prepare(self, reader: Reader) -> None:
+        """After a large collection has changed, spare its next search the wait."""
+        if is_large(reader.count() * (reader.card().dim or 0)):
+            self._codes.renew(reader, self.scans.current(reader, whole=False))
+
+    def search(self, reader: Reader, request: Request) -> Hits:
+        k = check_limits(request.k, request.min_score)
+        exact = bool(request.exact) or k is None or k > MOST_HITS
+        try:
+            return self._search(reader, self.scans.current(reader, whole=exact), request, k, exact)
+        except DamagedScanError:
+            return self._search(reader, self.scans.current(reader), request, k, exact)
+
+    def _search(self, reader: Reader, scan: Scan, request: Request, k: int | None, exact: bool) -> Hits:
+        space = self.space(scan)
         if not isinstance(request.max_overlap, Real) or not 0 <= request.max_overlap <= 1:
             raise PliantError(f"The most overlap must be a share from 0 to 1, not {request.max_overlap!r}.")
         mask = allowed(reader, scan, request.where, request.path, request.within, request.dates)
@@ -55,21 +72,24 @@ class Searcher:
         mask[scan.places(np.array(liked + unliked, np.int64))] = False
         method, notes = choose_method(request.method, query, space)
         plan = method.plan(query, space)
-        scores = plan.score(space.whole)
+        if exact or not scan.large:
+            scores, places = plan.score(space.whole), None
+        else:
+            places, scores = shortlist(plan, space, self._codes.current(reader, scan), mask, max(k or 0, TOP))
+            mask = mask[places]
 
         examples = reader.describe(liked[:100])
         apart = request.max_overlap < 1 and reader.value("SELECT 1 FROM scenes")
         floor = -np.inf if request.min_score is None else request.min_score
         count = max(TOP, min(k or len(scores), len(scores) if floor == -np.inf else int(np.sum(scores >= floor))))
-        places, items = _pick(
-            reader, scan, scores, mask, count, Places(examples, request.max_overlap) if apart else None
-        )
+        taken = Places(examples, request.max_overlap) if apart else None
+        picked, items = _pick(reader, scan.items if places is None else scan.items[places], scores, mask, count, taken)
 
         verdict: Callable[[], Verdict] = Verdict
         calibrated = None
-        if query.is_edit and len(places) and (space.has_text or method.name == "composer"):
+        if query.is_edit and len(picked) and (space.has_text or method.name == "composer"):
             calibration = for_method(method.name, self.knowledge.remembered(reader, "calibration"))
-            top = scan.vectors[places[:TOP]]
+            top = scan.rows(picked[:TOP] if places is None else places[picked[:TOP]])
 
             def verdict() -> Verdict:
                 signs = read_signs(method.name, query, plan, space, top)
@@ -84,12 +104,12 @@ class Searcher:
         def score_items(numbers: Ints) -> Floats:
             known = numbers <= scan.last
             found = np.full(len(numbers), np.nan, np.float32)
-            found[known] = plan.score(View(scan.vectors[scan.places(numbers[known])], partial=True))
+            found[known] = plan.score(View(scan.rows(scan.places(numbers[known])), partial=True))
             return found
 
-        shown = len(places[scores[places] >= floor][:k])
+        shown = len(picked[scores[picked] >= floor][:k])
         return Hits(
-            scores=scores[places[:shown]],
+            scores=scores[picked[:shown]],
             method=method.name,
             explanation=plan.explanation,
             entanglement=query.entanglement if space.has_text else None,
@@ -122,7 +142,7 @@ class Searcher:
 
 
 def _pick(
-    reader: Reader, scan: Scan, scores: Floats, mask: NDArray[np.bool_], count: int, taken: Places | None
+    reader: Reader, numbers: Ints, scores: Floats, mask: NDArray[np.bool_], count: int, taken: Places | None
 ) -> tuple[Ints, list[Item]]:
     """The best `count`, passing over those that overlap a better one."""
     places: list[int] = []
@@ -130,7 +150,7 @@ def _pick(
     seen = 0
     while len(items) < count:
         more = best(scores, mask, 2 * seen + count)[seen:]
-        for place, item in zip(more.tolist(), reader.describe(scan.items[more].tolist()), strict=True):
+        for place, item in zip(more.tolist(), reader.describe(numbers[more].tolist()), strict=True):
             if len(items) < count and (taken is None or taken.take(item)):
                 places.append(place)
                 items.append(item)

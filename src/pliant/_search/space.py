@@ -9,7 +9,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
 from pliant._base.model import ModelCard
-from pliant._base.vectors import Floats
+from pliant._base.vectors import Floats, Ints
 from pliant._search.lexicon import Lexicon
 from pliant._search.readings import ComposerReading, Reading, TextReading
 from pliant._search.spread import SAMPLE, Spread
@@ -71,9 +71,9 @@ class View:
 
 
 class Space:
-    def __init__(self, vectors: Floats, model: TextModel | None) -> None:
-        """`model` is None where Pliant cannot embed text."""
-        self.whole, self._model = View(vectors), model
+    def __init__(self, vectors: Floats, model: TextModel | None, rows: Callable[[Ints], Floats] | None = None) -> None:
+        """`model` is None where Pliant cannot embed text. `rows` reads some of the vectors, and checks them."""
+        self.whole, self._model, self.rows = View(vectors), model, rows or vectors.__getitem__
         self._readings = _Recent()
 
     @property
@@ -82,7 +82,7 @@ class Space:
 
     @cached_property
     def spread(self) -> Spread:
-        return Spread(self.whole.vectors)
+        return Spread(len(self.whole), self.rows)
 
     @cached_property
     def sample(self) -> View:

@@ -1,10 +1,11 @@
 """How a collection's vectors are spread, from a sample of fixed size, so that nothing here grows with it."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
-from pliant._base.vectors import Floats
+from pliant._base.vectors import Floats, Ints
 
 SAMPLE = 4096
 
@@ -12,9 +13,8 @@ _SHRINKAGE = 5  # mean eigenvalues added to the covariance before it is inverted
 
 
 class Spread:
-    def __init__(self, vectors: Floats) -> None:
-        if len(vectors) > SAMPLE:
-            vectors = vectors[np.sort(np.random.default_rng(0).choice(len(vectors), SAMPLE, replace=False))]
+    def __init__(self, count: int, rows: Callable[[Ints], Floats]) -> None:
+        vectors = rows(np.sort(np.random.default_rng(0).choice(count, min(count, SAMPLE), replace=False)))
         self.mean: Floats = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
         self.centred: Floats = vectors.astype(np.float32, copy=False) - self.mean
 

@@ -56,8 +56,21 @@ class Vocabulary:
         exact, loose = self._spellings
         return exact.get(fold_label(text)) or loose.get(stem(text), [])
 
-    def word(self, place: Place) -> str:
-        return self.words[place[0]][place[1]]
+    def split(self, words: Mapping[str, float]) -> dict[str, float]:
+        """'red dress' as 'red' and 'dress', where it is unknown and they are known."""
+        return {part: weight for phrase, weight in words.items() for part in self._parts(phrase, 3) or [phrase]}
+
+    def _parts(self, phrase: str, most: int) -> list[str]:
+        if self.places(phrase):
+            return [phrase]
+        for at in reversed(range(len(phrase)) if most > 1 else []):
+            if (
+                phrase[at] == " "
+                and (first := self.places(phrase[:at]))
+                and (rest := self._parts(phrase[at + 1 :], most - 1))
+            ):
+                return [phrase[:at], *rest] if first[0][0] != self.places(rest[0])[0][0] else []
+        return []
 
     def bare(self, text: str) -> str:
         """Without the name of its factor."""

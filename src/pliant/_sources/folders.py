@@ -11,9 +11,9 @@ from pathlib import Path
 from pliant._base.errors import PliantError, gist
 from pliant._base.text import printable
 from pliant._sources.images import SUFFIXES as IMAGE_SUFFIXES
-from pliant._sources.scenes.headers import SCENE_SUFFIXES, sidecars
+from pliant._sources.scenes.headers import SCENE_SUFFIXES, shown_whole, sidecars
 from pliant._sources.scenes.identity import members, probe
-from pliant._sources.scenes.products import is_redundant, products
+from pliant._sources.scenes.products import is_redundant, product_of, products
 
 SUFFIXES = {*IMAGE_SUFFIXES, *SCENE_SUFFIXES}
 
@@ -25,7 +25,7 @@ class Found:
     path: str  # relative, with "/"
     size: int
     stamp: str
-    covers: tuple[Path, ...] = ()  # the files that a VRT reads
+    covers: tuple[Path, ...] = ()  # the files that a VRT stands for
 
 
 @dataclass(frozen=True)
@@ -101,11 +101,14 @@ def _found(folder: Path, name: str, path: str, facts: os.stat_result) -> Found:
     if not name.lower().endswith(SCENE_SUFFIXES):
         return Found(path, facts.st_size, stamp)
     parts, marks = members(folder / name), []
-    for file in (*parts, *sidecars(folder / name)):
+    bands = product.bands.values() if (product := product_of(folder / name)) else ()
+    for file in (*parts, *sidecars(folder / name), *(folder / band for band in bands)):
         with suppress(OSError):
             marks.append((file.name, (other := file.stat()).st_size, other.st_mtime_ns, other.st_ctime_ns))
     stamp += f":{zlib.crc32(repr(marks).encode())}" * bool(marks)
-    return Found(path, facts.st_size, stamp, tuple(parts) if name.lower().endswith(".vrt") else ())
+    return Found(
+        path, facts.st_size, stamp, tuple(shown_whole(folder / name)) if parts and name.lower().endswith(".vrt") else ()
+    )
 
 
 def has_images(root: Path) -> bool:

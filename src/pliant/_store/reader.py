@@ -6,6 +6,7 @@ import sqlite3
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -49,6 +50,11 @@ class Item:
         return self.picture.scene.date if self.picture and self.picture.scene else None
 
 
+@lru_cache(8)
+def _parse_card(text: str) -> ModelCard:
+    return ModelCard.from_dict(json.loads(text))
+
+
 def as_corners(data: bytes) -> Floats:
     return np.frombuffer(data, "<f8").reshape(-1, 4, 2)
 
@@ -68,7 +74,7 @@ class Reader:
         return json.loads(self.value("SELECT value FROM meta WHERE key = ?", key) or "null")
 
     def card(self) -> ModelCard:
-        return ModelCard.from_dict(self.meta("model"))
+        return _parse_card(self.value("SELECT value FROM meta WHERE key = 'model'"))
 
     def knowledge(self, name: str) -> bytes:
         return self.value("SELECT data FROM knowledge WHERE name = ?", name)
@@ -156,10 +162,11 @@ class Reader:
         data = self.value("SELECT data FROM vectors WHERE item = ?", item)
         return None if data is None else np.frombuffer(data, VECTOR_TYPE)
 
-    def vector_blocks(self, after: int = 0) -> Iterator[tuple[Ints, Floats]]:
-        """Row numbers and vectors of the items past `after`, in order, a block at a time."""
-        cursor = self.db.execute("SELECT item, data FROM vectors WHERE item > ? ORDER BY item", (after,))
-        while rows := cursor.fetchmany(1024):
+    def vector_blocks(self, after: int = 0, last: int = 2**62, size: int = 1024) -> Iterator[tuple[Ints, Floats]]:
+        """Row numbers and vectors of the items past `after` and up to `last`, in order, a block at a time."""
+        sql = "SELECT item, data FROM vectors WHERE item > ? AND item <= ? ORDER BY item"
+        cursor = self.db.execute(sql, (after, last))
+        while rows := cursor.fetchmany(size):
             items, blobs = zip(*rows, strict=True)
             yield np.array(items, "<i8"), np.frombuffer(b"".join(blobs), VECTOR_TYPE).reshape(len(rows), -1)
 

@@ -61,6 +61,12 @@ def extent(reader: Reader) -> list[float] | None:
     return None if box[0] is None else list(box)
 
 
+def dates_of(reader: Reader, items: Ints) -> list[str]:
+    """Empty for one with no date."""
+    sql = "SELECT date FROM items JOIN scenes USING (file) WHERE id = ?"
+    return [reader.value(sql, item) or "" for item in items.tolist()]
+
+
 def items_dated(reader: Reader, first: str, last: str) -> Ints:
     return reader._items(
         "SELECT items.id FROM scenes JOIN items USING (file) WHERE date BETWEEN ? AND ?", (first, last)
@@ -94,11 +100,15 @@ def begin_scene(
     old = Scene.from_json(record) if record else scene
     same = bool(record) and old_hash == sha256 and replace(old.look, min_valid=0) == replace(scene.look, min_valid=0)
     same = same and old.look.min_valid >= scene.look.min_valid  # a lower bar only adds tiles
-    file = writer.record_file(entry, -1, sha256)
+    file = writer.record_file(replace(entry, stamp=""), sha256)
     writer.db.create_function("holds", 1, lambda part: same and wanted(part))
     dropped = writer.db.execute("DELETE FROM items WHERE file = ? AND NOT holds(part)", (file,)).rowcount
     writer.db.execute("REPLACE INTO scenes VALUES (?, ?, ?)", (file, scene.date, scene.to_json()))
     return file, dropped > 0, same and (old.crs, old.transform) != (scene.crs, scene.transform)
+
+
+def was_scene(reader: Reader, file: int) -> bool:
+    return bool(reader.value("SELECT 1 FROM scenes WHERE file = ?", file))
 
 
 def has_tile(reader: Reader, file: int, part: str) -> bool:

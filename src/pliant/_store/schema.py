@@ -25,8 +25,8 @@ CREATE TABLE files (
     id INTEGER PRIMARY KEY,
     source INTEGER NOT NULL REFERENCES sources ON DELETE CASCADE,
     path TEXT NOT NULL,
-    size INTEGER NOT NULL,  -- −1 while a scene is unfinished
-    stamp TEXT NOT NULL,  -- while this and the size are unchanged, the file is not read again
+    size INTEGER NOT NULL,
+    stamp TEXT NOT NULL,  -- while this and the size are unchanged, the file is not read again; empty if unfinished
     sha256 BLOB NOT NULL,
     UNIQUE (source, path)
 ) STRICT;

@@ -42,6 +42,7 @@ class Writer(Reader):
         self.db.execute("BEGIN IMMEDIATE")
         try:
             yield
+            self.db.execute("REPLACE INTO meta VALUES ('version', json_quote(hex(randomblob(8))))")
             self.db.execute("COMMIT")
         finally:
             if self.db.in_transaction:
@@ -72,7 +73,7 @@ class Writer(Reader):
         """Also marks the files with these suffixes unfinished, so that they are looked at again."""
         self.db.execute("UPDATE sources SET tiling = ? WHERE id = ?", (json.dumps(tiling), source.id))
         for suffix in suffixes:
-            self.db.execute("UPDATE files SET size = -1 WHERE source = ? AND path LIKE ?", (source.id, "%" + suffix))
+            self.db.execute("UPDATE files SET stamp = '' WHERE source = ? AND path LIKE ?", (source.id, "%" + suffix))
 
     def remove_source(self, source: Source) -> None:
         self.db.execute(
@@ -83,13 +84,13 @@ class Writer(Reader):
 
     def put_file(self, entry: Entry, sha256: bytes, vector: Floats) -> bool:
         """Record a file that is one item. True if that replaced any vector."""
-        file = self.record_file(entry, entry.size, sha256)
+        file = self.record_file(entry, sha256)
         self.db.execute("DELETE FROM scenes WHERE file = ?", (file,))
         tiles = self.db.execute("DELETE FROM items WHERE file = ? AND part != ''", (file,)).rowcount
         self.db.execute("DELETE FROM footprints WHERE item IN (SELECT id FROM items WHERE file = ?)", (file,))
         return self.put_part(file, entry, "", vector) or tiles > 0
 
-    def record_file(self, entry: Entry, size: int, sha256: bytes) -> int:
+    def record_file(self, entry: Entry, sha256: bytes) -> int:
         """Any labels that were parked for this content return."""
         self.db.execute(
             "REPLACE INTO labels SELECT ? || part, factor, value FROM parked_labels WHERE sha256 = ?",
@@ -100,7 +101,7 @@ class Writer(Reader):
             """INSERT INTO files (source, path, size, stamp, sha256) VALUES (?, ?, ?, ?, ?)
                ON CONFLICT DO UPDATE SET size = excluded.size, stamp = excluded.stamp, sha256 = excluded.sha256
                RETURNING id""",
-            *(entry.source.id, entry.path, size, entry.stamp, sha256),
+            *(entry.source.id, entry.path, entry.size, entry.stamp, sha256),
         )
 
     def put_part(self, file: int, entry: Entry, part: str, vector: Floats) -> bool:
@@ -124,7 +125,7 @@ class Writer(Reader):
         return False
 
     def restamp_file(self, file: int, entry: Entry) -> None:
-        self.db.execute("UPDATE files SET size = ?, stamp = ? WHERE id = ?", (entry.size, entry.stamp, file))
+        self.db.execute("UPDATE files SET stamp = ? WHERE id = ?", (entry.stamp, file))
 
     def move_file(self, file: int, entry: Entry) -> None:
         """Give a file, its items and their labels a new place."""

@@ -12,7 +12,6 @@ from pliant._search.combinations import Combinations
 from pliant._search.examples import resolve_examples
 from pliant._search.filters import allowed
 from pliant._search.hits import Hits
-from pliant._search.knowledge import NAMES
 from pliant._search.methods import usable
 from pliant._search.plans import read_example
 from pliant._search.readings import Reading
@@ -32,9 +31,7 @@ class Explorer:
 
     def status(self) -> dict[str, Any]:
         with self.collection._database.reading() as reader:
-            known = [digest.hex()[:8] for name in NAMES if (digest := reader.knowledge_digest(name))]
-            last = reader.value("SELECT max(id) FROM items")
-            return {"items": reader.count(), "version": "-".join([reader.meta("epoch"), str(last), *known])}
+            return {"items": reader.count(), "version": reader.meta("version")}
 
     def about(self) -> dict[str, Any]:
         info, vocabulary = self.collection.info(), None
@@ -94,7 +91,7 @@ class Explorer:
     @contextmanager
     def _viewing(self) -> Iterator[tuple[Reader, Scan, Space]]:
         with self.collection._database.reading() as reader:
-            scan = self.collection._scan.current(reader)
+            scan = self.collection._scan.current(reader, whole=False)
             yield reader, scan, self.collection._searcher.space(scan)
 
     def _reading(self, reader: Reader, space: Space) -> Reading:

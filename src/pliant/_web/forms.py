@@ -54,4 +54,5 @@ class Search(Examples, Filters):
     alpha: Annotated[float, Field(ge=0, le=100)] = ALPHA
     """How much the words count against the example."""
     k: Annotated[int, Field(ge=1, le=limits.K)] = 10
+    exact: bool = False
     max_overlap: Annotated[float, Field(ge=0, le=1)] = MAX_OVERLAP

@@ -5,14 +5,11 @@ import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
-from PIL import ImageOps
-
 from pliant._base.errors import PliantError, gist
 from pliant._base.vectors import Floats
 from pliant._collection import Collection
 from pliant._output.previews import jpeg
-from pliant._sources.images import image_size
-from pliant._sources.pictures import loose_picture, read_picture
+from pliant._sources.pictures import fitted, loose_picture, read_picture
 from pliant._sources.scenes.headers import driver
 from pliant._web import limits
 
@@ -47,11 +44,7 @@ class Uploads:
             (file := Path(folder, "upload")).write_bytes(data)
             file = file.rename(file.with_suffix({"GTiff": ".tif", "JP2OpenJPEG": ".jp2"}.get(driver(file) or "", "")))
             try:
-                picture = loose_picture(file, self._collection._looks())
-                width, height = picture.scene.whole[2:] if picture.scene else image_size(file)
-                if width * height > limits.UPLOAD_PIXELS:
-                    raise PliantError(f"it is over the limit of {limits.UPLOAD_PIXELS:,} pixels")
-                image = read_picture(picture, size)
+                image = read_picture(loose_picture(file, self._collection._looks(), limits.UPLOAD_PIXELS), size)
             except PliantError as error:
                 raise PliantError(f"Cannot use that file: {gist(error).replace(folder, '')}.") from error
-        return Upload(encoder.embed_image(image), jpeg(ImageOps.contain(image, (320, 320))))
+        return Upload(encoder.embed_image(image), jpeg(fitted(image, 320)))

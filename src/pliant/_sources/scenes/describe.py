@@ -1,18 +1,22 @@
 """From a raster's header to a `Scene`: which bands are the picture, and which pixels count."""
 
 import math
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
 
 import numpy as np
+from rasterio.errors import RasterioError
 from rasterio.transform import from_gcps
+from rasterio.windows import Window as RasterWindow
 
 from pliant._base.errors import listing
 from pliant._base.scene import Layer, Look, Scene, is_address
 from pliant._sources.images import SceneError
 from pliant._sources.scenes.access import gdal, open_raster
 from pliant._sources.scenes.dates import date_of
+from pliant._sources.scenes.headers import shown_whole, vrt_members
 from pliant._sources.scenes.products import Product, band_number, calibration, product_of, true_colour_quality
 from pliant._sources.scenes.render import sample_windows
 
@@ -41,6 +45,11 @@ def describe(location: str, bands: tuple[str, ...] | None = None) -> tuple[Scene
             crs = None
             notes.append("has no CRS or no place in it, so its tiles have no footprints")
         date = date_of(dataset.tags() | dataset.tags(ns="IMAGERY"), path.parts)
+        if dataset.driver == "VRT":
+            dates = {date_of({}, member.parts) for member in vrt_members(path)}
+            date = date or (dates.pop() if len(dates) == 1 else None)
+            if whole := shown_whole(path):
+                notes.append(f"stands for {listing((member.name for member in whole), 3)}, not indexed otherwise")
         return Scene(dataset.width, dataset.height, look, crs and crs.to_wkt(), tuple(transform)[:6], date), notes
 
 
@@ -111,13 +120,11 @@ def _band(dataset: Any, name: str) -> int:
 
 def _is_mask(dataset: Any, band: int) -> bool:
     """GDAL marks a fourth byte band as alpha by default. True alpha is nearly all clear or opaque."""
-    values = np.concatenate(
-        [
-            dataset.read(band, window=((w.row, w.row + w.height), (w.column, w.column + w.width))).ravel()
-            for w in sample_windows(dataset.width, dataset.height, 9)
-        ]
-    )
-    return bool(np.isin(values, (0, 255, 65535)).mean() >= 0.8)
+    shares = []
+    for window in sample_windows(dataset.width, dataset.height, 9):
+        with suppress(RasterioError):  # a corrupt block costs only its tiles
+            shares.append(np.isin(dataset.read(band, window=RasterWindow(*window)), (0, 255, 65535)).mean())
+    return not shares or bool(np.mean(shares) >= 0.8)
 
 
 def _kind(dataset: Any, layers: list[Layer], sensor: str, bands: str) -> str:

@@ -69,13 +69,35 @@ def vrt_members(path: Path, depth: int = 0) -> list[Path]:
         if element.tag.rpartition("}")[2].lower() in ("sourcefilename", "sourcedataset"):
             named.append((element.text or "", attributes.get("relativetovrt", "0") != "0"))
         for name, relative in named:
-            member = Path(os.path.normpath(path.parent / name if relative else Path(name).absolute()))
+            member = _member(path, name, relative)
             if member in members:
                 continue
             if "://" in name or name.startswith("/vsi") or not os.path.isfile(member) or not driver(member):  # noqa: PTH113
                 raise SceneError(f"the VRT reads {name[:200]!r}, which is not a local TIFF, JPEG 2000 or VRT file")
             members |= dict.fromkeys([member, *(vrt_members(member, depth + 1) if driver(member) == "VRT" else [])])
     return list(members)
+
+
+def shown_whole(path: Path) -> list[Path]:
+    """The files that a VRT, which `vrt_members` has passed, stacks or joins without cropping them."""
+    whole: dict[Path, None] = {}
+    for source in ElementTree.parse(path).iter():
+        if (name := source.find("SourceFilename")) is None or not name.text:
+            continue
+        size, part = source.find("SourceProperties"), source.find("SrcRect")
+        if part is None or (
+            size is not None
+            and all(
+                part.get(f"{axis}Off") == "0" and part.get(f"{axis}Size") == size.get(f"Raster{axis.upper()}Size")
+                for axis in "xy"
+            )
+        ):
+            whole[_member(path, name.text, name.get("relativeToVRT", "0") != "0")] = None
+    return list(whole)
+
+
+def _member(vrt: Path, name: str, relative: bool) -> Path:
+    return Path(os.path.normpath(vrt.parent / name if relative else Path(name).absolute()))
 
 
 def _world_files(path: Path) -> list[Path]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from pliant._base.errors import PliantError, gist
-from pliant._base.scene import is_address
+from pliant._base.scene import Look, is_address
 from pliant._sources.images import SceneError, content_hash
 from pliant._sources.scenes.headers import vrt_members
 from pliant._sources.scenes.products import product_of
@@ -60,3 +60,12 @@ def probe(address: str) -> tuple[int, str]:
                 raise SceneError(gist(error)) from error
             time.sleep(RETRY_DELAY * 2**attempt)
     raise AssertionError("unreachable")
+
+
+def digest_extras(location: str, look: Look) -> str:
+    """Of a mask beside a scene, and of the bands chosen in place of a product's usual ones."""
+    if is_address(location):
+        return ""
+    path = Path(location)
+    files = {path.with_name(path.name + ".msk"), *(path.parent / layer.file for layer in look.layers if layer.file)}
+    return "".join(content_hash(file).hex()[:16] for file in sorted(files - {*members(path)}) if file.is_file())
