@@ -22,11 +22,7 @@ lint: .venv/.dev
 	$(BIN)/lint-imports
 
 bench: .venv/.bench
-	$(BIN)/python -m benchmarks.indexing
-	$(BIN)/python -m benchmarks.startup
-	$(BIN)/python -m benchmarks.memory
-	$(BIN)/python -m benchmarks.composition
-	$(BIN)/python -m benchmarks.arithmetic
+	$(BIN)/python -m benchmarks
 
 docs: .venv/.dev
 	$(BIN)/python -m typer pliant._cli.app utils docs --name pliant --title "Command reference" --output docs/cli.md

@@ -1,13 +1,11 @@
 """The arithmetic study against the indexing that precedes it, and the memory of uniformity at PatternNet's size."""
 
-import shutil
 import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.common import PLIANT, data, show, timed
 
-_SAMPLE = 7
 _UNIFORMITY = """
 import numpy as np
 from pliant._base.vectors import unit_rows
@@ -16,21 +14,15 @@ uniformity(unit_rows(np.random.default_rng(0).standard_normal((30_400, 768), np.
 """
 
 
-def main(indexed: str | None = None) -> None:
-    """Given a collection of UC Merced, it times the indexing of every seventh file only, and extrapolates."""
+def main() -> None:
     with tempfile.TemporaryDirectory() as name:
-        work, images = Path(name), data("ucm/images")
-        if indexed:
-            for file in sorted(images.glob("*/*.jpg"))[::_SAMPLE]:
-                (work / "some").mkdir(exist_ok=True)
-                shutil.copy(file, work / "some")
-        indexing = timed(*PLIANT, "index", work / "some" if indexed else images, "-c", work / "c").seconds
-        indexing *= _SAMPLE if indexed else 1
-        command = [*PLIANT, "study", "arithmetic", "-c", indexed or work / "c", "--no-tirg", "-o", work / "r.html"]
+        work = Path(name)
+        indexing = timed(*PLIANT, "index", data("ucm/images"), "-c", work / "c").seconds
+        command = [*PLIANT, "study", "arithmetic", "-c", work / "c", "--no-tirg", "-o", work / "r.html"]
         timed(*command)  # fills the cache of text vectors
         study = timed(*command).seconds
     rows = [
-        ["`pliant index`" + ", extrapolated from a seventh" * bool(indexed), f"{indexing:.0f}", "100%"],
+        ["`pliant index`", f"{indexing:.0f}", "100%"],
         ["`pliant study arithmetic --no-tirg`", f"{study:.1f}", f"{study / indexing:.1%}"],
     ]
     show("UC Merced", ["Process", "Seconds", "Share"], rows)
@@ -39,4 +31,4 @@ def main(indexed: str | None = None) -> None:
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -11,7 +11,7 @@ from benchmarks.common import PLIANT, in_turn, show, timed
 from benchmarks.large_sets import edits, write_parquet
 from pliant._base.vectors import unit
 
-SIZES = (100_000, 1_000_000)
+SIZES = (100_000, 300_000, 1_000_000)  # the middle one shows the import's trend, once it builds an index
 
 
 def queries(collection: pliant.Collection) -> list[list[object]]:
@@ -62,7 +62,7 @@ def main() -> None:
                     f"{seconds:.2f}",
                 ]
             )
-            warm += queries(pliant.Collection.open(place))
+            warm += [] if count == SIZES[1] else queries(pliant.Collection.open(place))
     show("Whole processes", ["Vectors", "Import, s", "µs a vector", "Import's peak MB", "Open and answer, s"], whole)
     show("Warm composed queries, medians", ["Vectors", "Way", "ms", "÷ NumPy", "÷ FAISS flat", "Recall@10"], warm)
 

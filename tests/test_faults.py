@@ -1,15 +1,20 @@
 """Interruptions, full disks, damage and company."""
 
+import json
 import os
+import random
 import shutil
 import signal
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import numpy as np
 import pytest
 from helpers import assert_same_items, counts, python, save_picture
+from rasters import pixels, write
 
 import pliant
 from pliant import PliantError
@@ -60,6 +65,78 @@ def test_a_full_disk_is_explained_and_the_next_run_finishes(empty, many):
     assert_same_items(empty, clean)
 
 
+KILLED_LATER = """
+import os, signal, sys
+from pliant._cli import main
+from pliant._indexing import run
+from pliant._store.database import Database
+run.COMMIT_FILES, connect, left = 7, Database._connect, int(sys.argv.pop(1))
+def count(statement):
+    global left
+    if (left := left - 1) == 0:
+        os.kill(os.getpid(), signal.SIGKILL)
+def traced(self, options):
+    (db := connect(self, options)).set_trace_callback(count)
+    return db
+Database._connect = traced
+main()
+"""
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_kills_at_random_moments_while_files_come_change_move_and_go(empty, tiny, tmp_path, seed):
+    """A moment is a statement of SQL, so that a seed gives the same ones on any machine."""
+    folder, chance, killed = tmp_path / "images", random.Random(seed), 0
+    for number in range(30):
+        save_picture(folder / f"{number}.png", number)
+    write(folder / "15.tif", pixels(0, 200, 200).astype("uint16"))
+    for turn in range(5):
+        done = python(KILLED_LATER, chance.randint(1, 450), "index", folder, "-c", empty.path, "--stretch", "0,255")
+        killed += done.returncode == -signal.SIGKILL
+        opened = pliant.Collection.open(empty.path)
+        assert len(opened.vectors) == len(opened.ids)
+        gone, changed, moved = chance.sample(sorted(folder.glob("*.png")), 3)
+        gone.unlink()
+        save_picture(changed, 100 + turn)
+        moved.rename(folder / f"moved-{turn}.png")
+        next(folder.glob("*.tif")).rename(folder / f"{chance.randrange(30)}.tif")
+    assert killed >= 3
+    for collection in (empty, clean := pliant.Collection.create(tmp_path / "clean", tiny)):
+        collection.index(folder, stretch=(0, 255))
+    assert_same_items(empty, clean)
+
+
+ON_A_SMALL_DISK = """
+mount -t tmpfs -o size=$1 none disk && cp -r "$2" disk/c || exit 9
+"$3" -m pliant index "$4" -c disk/c && exit 8
+"$3" -m pliant search -c disk/c --like 000.png && mount -o remount,size=20m disk || exit 7
+"$3" -m pliant index -c disk/c && cp -r disk/c after
+"""
+
+
+@pytest.mark.parametrize("size", ["1500k", "2200k"])
+def test_a_disk_that_really_fills(empty, many, tmp_path, size):
+    (tmp_path / "disk").mkdir()
+    own_mounts = ["unshare", "--map-root-user", "--mount"]
+    if (
+        not shutil.which("unshare")
+        or subprocess.run([*own_mounts, "mount", "-t", "tmpfs", "none", tmp_path / "disk"]).returncode
+    ):
+        pytest.skip("this machine cannot mount a small disk in a namespace")
+    command = [*own_mounts, "sh", "-c", ON_A_SMALL_DISK, "-", size, empty.path, sys.executable, many[0]]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert (done.returncode, "is full" in done.stderr, "Traceback" in done.stderr) == (0, True, False), done.stderr
+    assert_same_items(pliant.Collection.open(tmp_path / "after"), many[1])
+
+
+def test_two_writers_at_once_lose_and_double_nothing(empty, many):
+    command = [sys.executable, "-m", "pliant", "index", many[0], "-c", empty.path, "--json"]
+    writers = [subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True) for _ in range(2)]
+    told = [writer.communicate() for writer in writers]
+    assert sum(json.loads(out)["added"] for out, err in told if "Try again when" not in err) == 300
+    assert_same_items(empty, many[1])
+
+
 def test_searches_see_a_growing_collection_while_it_is_indexed(empty, many):
     folder, clean = many
     other, sizes = pliant.Collection.open(empty.path), []
@@ -96,7 +173,7 @@ def flip_a_bit(path):
     path.write_bytes(data)
 
 
-@pytest.mark.parametrize("name", ["vectors.f32", "items.i64", "state.json"])
+@pytest.mark.parametrize("name", ["vectors.f32", "items.i64", "sums.u32", "state.json"])
 @pytest.mark.parametrize(
     "damage", [os.remove, flip_a_bit, lambda path: os.truncate(path, 0), lambda path: os.truncate(path, 20)]
 )

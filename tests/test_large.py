@@ -121,3 +121,17 @@ def test_an_import_in_batches_is_still_all_or_none(empty, tmp_path, monkeypatch,
     assert counts(write(ids := [f"é{n}" for n in range(50)])) == {"added": 50}
     assert empty.ids == ids
     np.testing.assert_allclose(empty.vectors, X[:50], atol=1e-6)
+
+
+def test_growth_keeps_what_is_known_and_changes_no_answer(empty, monkeypatch):
+    monkeypatch.setattr(scan, "LARGE", 10**9)
+    vectors = unit(np.concatenate([X, X + 0.1 * RNG.normal(size=X.shape)]))
+    empty.add_vectors(vectors[:17_930], range(17_930))
+    empty.search(**QUERIES[0])
+    lexicon = empty._searcher._held[1].lexicon
+    empty.add_vectors(vectors[17_930:], range(17_930, 18_000))
+    grown, fresh = (one.search(**QUERIES[0], k=18_000) for one in (empty, pliant.Collection.open(empty.path)))
+    assert empty._searcher._held[1].lexicon is lexicon
+    assert dict(zip(grown.ids, grown.scores, strict=True)) == pytest.approx(
+        dict(zip(fresh.ids, fresh.scores, strict=True)), abs=1e-3
+    )

@@ -127,7 +127,7 @@ def test_best_is_a_stable_sort(rows, k):
     [
         ({}, "query is empty"),
         ({"plus": "  "}, "has no words"),
-        ({"plus": "a::2"}, "In Python, write"),
+        ({"plus": "a::2"}, "Here, write"),
         ({"plus": "a", "where": "class=cats"}, "must map factors"),
         ({"plus": 5}, "has no words"),
         ({"plus": "word " * 30}, "too long: 122 tokens, and this model reads 48"),

@@ -27,15 +27,15 @@ def _randomise(model, seed):
     return model.eval()
 
 
-def write_clip(folder, seed=0):
+def write_clip(folder, seed=0, context=48):
     """transformers: CLIP with a byte-pair tokenizer and a centre crop."""
     import transformers
 
     letters = string.ascii_lowercase + string.digits + string.punctuation
     tokens = [*letters, *(letter + "</w>" for letter in letters), "<|startoftext|>", "<|endoftext|>"]
-    tokenizer = transformers.CLIPTokenizer({token: n for n, token in enumerate(tokens)}, [], model_max_length=48)
+    tokenizer = transformers.CLIPTokenizer({token: n for n, token in enumerate(tokens)}, [], model_max_length=context)
     special = {"bos_token_id": len(tokens) - 2, "eos_token_id": len(tokens) - 1}
-    text = {**_TOWER, **special, "vocab_size": len(tokens), "max_position_embeddings": 48}
+    text = {**_TOWER, **special, "vocab_size": len(tokens), "max_position_embeddings": context}
     config = transformers.CLIPConfig(text_config=text, vision_config=_VISION, projection_dim=32)
     _randomise(transformers.CLIPModel(config), seed).save_pretrained(folder)
     images = transformers.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size={"height": 32, "width": 32})

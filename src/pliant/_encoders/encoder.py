@@ -28,6 +28,7 @@ from pliant._encoders.tokenizer import MAX_CHARACTERS, token_matrix
 T = TypeVar("T")
 
 _TEXT_BATCH = 32
+_TEXTS_KEPT = 512  # in memory, in front of the cache on disk
 _log = logging.getLogger("pliant")
 
 
@@ -43,6 +44,7 @@ class Encoder:
         self._runtimes: dict[str, Runtime] = {}
         self._unavailable: set[str] = set()
         self._images: dict[tuple[str, bool], ImageRunner] = {}
+        self._recent: dict[str, Floats] = {}
         self._lock = threading.RLock()
 
     @classmethod
@@ -61,7 +63,7 @@ class Encoder:
                 if card.contradicts(self.card):
                     self._runtimes.clear()
                     self._images.clear()
-                self.card = card
+                self.card, self._recent = card, {}
 
     def load(self) -> ModelCard:
         """Load the model now, and return its full card."""
@@ -92,10 +94,15 @@ class Encoder:
         for text in texts:
             _check_text(text)
         distinct = list(dict.fromkeys(texts))
+        recent = self._recent
+        if all(text in recent for text in distinct):
+            return np.stack([recent[text] for text in texts])
         vectors = self._text_cache().get(distinct)
         missing = [text for text in distinct if text not in vectors]
         for start in range(0, len(missing), _TEXT_BATCH):
             vectors |= self._embed_new(missing[start : start + _TEXT_BATCH], bulk=len(missing) > _TEXT_BATCH)
+        if len(vectors) <= _TEXTS_KEPT:
+            self._recent = (recent if len(recent) < _TEXTS_KEPT else {}) | vectors
         return np.stack([vectors[text] for text in texts])
 
     def _embed_new(self, texts: list[str], *, bulk: bool) -> dict[str, Floats]:

@@ -26,6 +26,7 @@ _FEEDBACK = 3  # rounds
 class Concept:
     """A word or phrase, as this collection shows it. Its axes give z-scores."""
 
+    word: str
     kind: int
     text: Floats
     axis: Floats  # of the text, less what all words of its kind share
@@ -59,6 +60,7 @@ class Lexicon:
         self._best = [text_logits(vectors, spread, scale, 0).max(axis=0) for vectors in self._texts]
         self._stems = {stem(word): n for n, kind in reversed(list(enumerate(self.kinds))) for word in kind.words}
         self._qualities = {word for word, kind in self._stems.items() if self.kinds[kind].name in _QUALITIES}
+        self._effects: dict[tuple[str, ...], tuple[Floats, Floats, Floats]] = {}
         self._concepts: dict[str, Concept] = {}
 
     @cached_property
@@ -101,12 +103,15 @@ class Lexicon:
 
     def rest(self, example: Floats, edited: list[Concept]) -> Floats:
         """The direction of the words for what a centred example shows, once the edited concepts are accounted for."""
-        sample, detectors = self._spread.centred, [concept.detector for concept in edited]
-        shown = np.array([_shown(sample @ detector) for detector in detectors])
-        usual = shown.mean(axis=1)
-        shown -= usual[:, None]
-        effects = np.linalg.solve(shown @ shown.T + np.eye(len(shown), dtype=np.float32), shown @ sample)
-        rest = example - (_shown(np.array(detectors) @ example) - usual) @ effects
+        if (key := tuple(concept.word for concept in edited)) not in (known := self._effects):
+            sample, detectors = self._spread.centred, np.array([concept.detector for concept in edited])
+            shown = np.array([_shown(sample @ detector) for detector in detectors])
+            shown -= (usual := shown.mean(axis=1))[:, None]
+            sums = np.array([row @ sample for row in shown])
+            effects = np.linalg.solve(shown @ shown.T + np.eye(len(shown), dtype=np.float32), sums)
+            known = self._effects = (known if len(known) < _CONCEPTS_KEPT else {}) | {key: (detectors, usual, effects)}
+        detectors, usual, effects = known[key]
+        rest = example - (_shown(detectors @ example) - usual) @ effects
         return softmax(0.6 * self._scale * (self._telling @ rest)) @ self._telling
 
     def _concept(self, word: str) -> Concept:
@@ -119,7 +124,7 @@ class Lexicon:
             detector = spread.axis(axis + 1.5 * spread.axis(shared))
         likeness = unit(self._texts[kind] - self._centres[kind]) @ unit(own)
         presence = np.max(text_logits(text[None], spread, self._scale, 0)[0] - self._best[kind])
-        return Concept(kind, text, axis, detector, np.exp(10 * (likeness - likeness.max())), float(presence))
+        return Concept(word, kind, text, axis, detector, np.exp(10 * (likeness - likeness.max())), float(presence))
 
 
 def _shown(z: Floats, threshold: float = 1) -> Floats:

@@ -43,7 +43,7 @@ def _weicom(query: Query, space: Space) -> Plan:
         centred = similarities - similarities.mean(axis=1, keepdims=True)
         return ndtr(centred / np.maximum(centred.std(axis=1, keepdims=True), 1e-12)).sum(axis=0)
 
-    return Plan(score)
+    return Plan(score, plain=True)
 
 
 @dataclass(frozen=True)

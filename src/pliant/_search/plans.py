@@ -20,6 +20,7 @@ class Plan:
     explanation: dict[str, Any] | None = None
     notes: list[str] = field(default_factory=list)
     odds: Callable[[View], tuple[Floats, Floats]] | None = None  # the probabilities of the change, and of the rest
+    plain: bool = False  # whether the score is a smooth function of a few cosines
 
     @classmethod
     def by_cosine(cls, point: Floats) -> "Plan":

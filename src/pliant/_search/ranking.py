@@ -23,9 +23,8 @@ def check_limits(k: int | None, min_score: float | None) -> int | None:
 
 def best(scores: Floats, mask: NDArray[np.bool_], k: int | None) -> Ints:
     """The places of the `k` highest scores under `mask`, or of all. Ties go to the earlier place."""
-    if k is not None and k < len(scores):
-        eligible = np.where(mask, scores, -np.inf)
-        eligible.partition(-k)
-        mask = mask & (scores >= eligible[-k])
+    step = 32 if k is not None and len(scores) > 1_000 * k else 1
+    if k is not None and k < len(sample := scores[::step][mask[::step]]):
+        mask = mask & (scores >= np.partition(sample, -k)[-k])  # the k-th best of a sample is at most that of all
     places = np.flatnonzero(mask)
     return places[np.argsort(-scores[places], kind="stable")[:k]]

@@ -47,7 +47,10 @@ class Searcher:
     def space(self, scan: Scan) -> Space:
         with self._lock:
             if self._held is None or self._held[0] is not scan:
-                self._held = scan, new_space(scan.vectors, self._encoder, scan.rows)
+                space = new_space(scan.vectors, self._encoder, scan.rows)
+                if self._held and scan.begins_with(self._held[0]):
+                    space.continue_from(self._held[1])
+                self._held = scan, space
             return self._held[1]
 
     def prepare(self, reader: Reader) -> None:

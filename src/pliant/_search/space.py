@@ -8,11 +8,13 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 
+import numpy as np
+
 from pliant._base.model import ModelCard
 from pliant._base.vectors import Floats, Ints
 from pliant._search.lexicon import Lexicon
 from pliant._search.readings import ComposerReading, Reading, TextReading
-from pliant._search.spread import SAMPLE, Spread
+from pliant._search.spread import SAMPLE, Spread, sampled
 from pliant._search.vocabulary import Vocabulary
 from pliant._search.word_list import WordVectors
 
@@ -23,6 +25,7 @@ T = TypeVar("T")
 
 _READINGS_KEPT = 4
 _SHARPNESS = 0.5
+_BLOCK = 1024  # vectors
 
 
 class TextModel(Protocol):
@@ -40,6 +43,10 @@ class _Recent:
         self._held: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
 
+    def held(self) -> dict[Hashable, Any]:
+        with self._lock:
+            return dict(self._held)
+
     def get(self, key: Hashable, make: Callable[[], T]) -> T:
         with self._lock:
             self._held[key] = self._held.pop(key) if key in self._held else make()
@@ -53,13 +60,22 @@ class View:
 
     def __init__(self, vectors: Floats, *, partial: bool = False) -> None:
         self.vectors, self.partial = vectors, partial  # partial: chosen for a query, so no fair sample
-        self._tables = _Recent()
+        self._tables, self._earlier = _Recent(), dict[Hashable, Floats]()
 
     def __len__(self) -> int:
         return len(self.vectors)
 
     def table(self, reading: Reading) -> Floats:
-        return self._tables.get(reading, lambda: reading.probabilities(self.vectors))
+        def make() -> Floats:
+            if (start := self._earlier.pop(reading, None)) is None:
+                return reading.probabilities(self.vectors)
+            return np.concatenate([start, reading.probabilities(self.vectors[start.shape[1] :])], axis=1)
+
+        return self._tables.get(reading, make)
+
+    def continue_from(self, shorter: "View") -> None:
+        """Take over the tables of a view of this one's first vectors."""
+        self._earlier = shorter._tables.held() or shorter._earlier
 
     def cosines(self, point: Floats) -> Floats:
         return self.vectors @ point.astype(self.vectors.dtype)  # a wider query would make NumPy copy the whole matrix
@@ -67,7 +83,12 @@ class View:
     def along(self, axes: Floats, origin: Floats) -> Floats:
         """(axes, n): ``(vector - origin) @ axis``, reading each vector from memory once."""
         axes = axes.astype(self.vectors.dtype)
-        return (self.vectors @ axes.T).T - (axes @ origin)[:, None]
+        # BLAS is slow at a thin matrix product, so each block is multiplied by one axis after another while cached.
+        whole = len(self) - len(self) % _BLOCK
+        blocks = self.vectors[:whole].reshape(-1, 1, _BLOCK, axes.shape[1]) @ axes[:, :, None]
+        rest = self.vectors[whole:] @ axes[:, :, None]
+        products = np.concatenate([blocks.transpose(1, 0, 2, 3).reshape(len(axes), whole), rest[:, :, 0]], axis=1)
+        return products - (axes @ origin)[:, None]
 
 
 class Space:
@@ -75,6 +96,15 @@ class Space:
         """`model` is None where Pliant cannot embed text. `rows` reads some of the vectors, and checks them."""
         self.whole, self._model, self.rows = View(vectors), model, rows or vectors.__getitem__
         self._readings = _Recent()
+
+    def continue_from(self, earlier: "Space") -> None:
+        """Where the vectors have only grown at the end, and by too little to change the sample, keep what is known."""
+        if len(earlier.whole) <= len(self.whole) and sampled(len(earlier.whole)) == sampled(len(self.whole)) > SAMPLE:
+            self._readings = earlier._readings
+            vars(self).update(
+                {name: vars(earlier)[name] for name in ("spread", "sample", "lexicon") if name in vars(earlier)}
+            )
+            self.whole.continue_from(earlier.whole)
 
     @property
     def has_text(self) -> bool:

@@ -12,9 +12,15 @@ SAMPLE = 4096
 _SHRINKAGE = 5  # mean eigenvalues added to the covariance before it is inverted
 
 
+def sampled(count: int) -> int:
+    """How many of the first vectors the sample is drawn from. Of many, it moves in steps of 2 to 3%."""
+    spare = count.bit_length() - 6 if count > 4 * SAMPLE else 0
+    return count >> spare << spare
+
+
 class Spread:
     def __init__(self, count: int, rows: Callable[[Ints], Floats]) -> None:
-        vectors = rows(np.sort(np.random.default_rng(0).choice(count, min(count, SAMPLE), replace=False)))
+        vectors = rows(np.sort(np.random.default_rng(0).choice(sampled(count), min(count, SAMPLE), replace=False)))
         self.mean: Floats = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
         self.centred: Floats = vectors.astype(np.float32, copy=False) - self.mean
 

@@ -30,7 +30,7 @@ from pliant._store.scan import Scan
 SHARD = 2**18  # vectors
 LOOSE = 2_000  # the most that may be in no shard
 
-_TRAINED_ON = 20_000
+_TRAINED_ON = 8_192
 _log = logging.getLogger("pliant")
 
 
@@ -129,7 +129,7 @@ def _build(reader: Reader, scan: Scan, start: int, stop: int) -> _Shard:
     index = faiss.IndexPQFastScan(4 * quantisers, quantisers, 4, faiss.METRIC_INNER_PRODUCT)
     index.pq.cp.min_points_per_centroid = 1
     index.train(sample @ axes)
-    for _, vectors in reader.vector_blocks(int(scan.items[start]) - 1, int(scan.items[stop - 1]), 8192):
+    for _, vectors in reader.vector_blocks(int(scan.items[start]) - 1, int(scan.items[stop - 1]), 2048):
         index.add((vectors - mean) @ axes)
     return _Shard(start, stop, _mark(scan, start, stop), mean, axes, index)
 

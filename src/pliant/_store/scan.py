@@ -68,6 +68,9 @@ class Scan:
             self.checked = True
         return self.checked
 
+    def begins_with(self, other: "Scan") -> bool:
+        return not other.damaged and np.array_equal(self.sums[: len(other.sums)], other.sums)
+
     def first(self, count: int) -> "Scan":
         return replace(self, items=self.items[:count], vectors=self.vectors[:count], sums=self.sums[:count])
 
