@@ -74,6 +74,7 @@ def test_an_upload_is_an_example(url, collection, images):
 
 def test_the_version_follows_renames(url, collection, images):
     before = call(url, "/api/status")[1]
+    collection.index(images)
     assert call(url, "/api/status")[1] == before
     (images / "top.png").rename(images / "new.png")
     collection.index()

@@ -167,7 +167,7 @@ def test_an_unknown_class_gets_its_row_and_the_nearest(cli, tiny, tmp_path):
 @pytest.mark.parametrize("source", ["vectors", pytest.param("images", marks=pytest.mark.full)])
 @pytest.mark.parametrize("name", ["ucm", "eurosat"])
 def test_the_expected_figures(data, study, tmp_path, name, source):
-    collection = pliant.Collection.create(tmp_path / "c")
+    collection = pliant.Collection.create(tmp_path / "c", runtime="auto")
     if source == "images":
         assert not collection.index(data / name / "images").skipped
     else:

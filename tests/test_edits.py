@@ -206,6 +206,7 @@ def test_bad_knowledge_is_named(collection, given, message):
     [
         "colour,type\nred,shirt\nblue,jeans\n,cap\n,hat\n,sock\n",
         "My words\n\nColour\tTYPE\nRed\tshirt\nblue\tjeans\nred\tcap\n\that\n\tsock\n",
+        "```csv\ncolour,type,notes\nred,shirt,ok\nblue,jeans,\n,cap,\n,hat,\n,sock,\n```\n",
         "factor,word\ncolour,red\ntype,shirt\ntype,jeans\nColour,blue\ntype,cap\ntype,hat\ntype,sock\n",
         "image,colour,type\n1,red,shirt\n2,blue,jeans\n3,red,cap\n4,red,hat\n5,red,sock\n",
     ],

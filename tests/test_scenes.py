@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -16,8 +17,9 @@ from rasters import drawn, pixels, serving, write
 import pliant
 from pliant import PliantError
 from pliant._base.scene import Look, Scene
-from pliant._indexing import run
+from pliant._sources.scenes.access import gdal
 from pliant._sources.scenes.dates import date_of
+from pliant._sources.scenes.describe import describe
 from pliant._sources.scenes.tiling import Grid
 
 RGB = pixels()
@@ -54,17 +56,6 @@ def test_a_tile_is_embedded_as_its_pixels_would_be(empty, src):
     assert not modules_after("index", "-c", empty.path) & {"rasterio", "openvino"}
 
 
-def test_a_source_remembers_its_tiling_and_keeps_the_tiles_that_hold(empty, src):
-    write(src / "a.tif", RGB)
-    assert empty.index(src, tile="400m").tiles_added == 6
-    assert "a.tif#60,30,40" in empty.ids
-    report = empty.index(overlap="50%")
-    assert (counts(report), report.tiles_added, len(empty)) == ({"changed": 1}, 6, 12)
-    write(src / "b.tif", pixels(1))
-    assert empty.index().tiles_added == 12
-    assert empty.index(tile="auto", overlap=0).tiles_added == len(empty) == 24
-
-
 @pytest.mark.parametrize(
     ("crs", "transform"),
     [("EPSG:3857", Affine(20, 0, 0, 0, -20, 8_399_738)), ("EPSG:4326", Affine(1.7921e-4, 0, 5, 0, -8.976e-5, 60))],
@@ -72,30 +63,6 @@ def test_a_source_remembers_its_tiling_and_keeps_the_tiles_that_hold(empty, src)
 def test_metres_are_on_the_ground(empty, src, crs, transform):
     empty.index(write(src / "a.tif", RGB, crs=crs, transform=transform), tile="0.4km")
     assert empty.ids[0] == "a.tif#0,0,40"
-
-
-def test_indexing_resumes_inside_a_scene_and_follows_moves(empty, src, tiny, tmp_path, monkeypatch):
-    def interrupt(stage, done, total):
-        if done == 5:
-            raise KeyboardInterrupt
-
-    monkeypatch.setattr(run, "COMMIT_FILES", 2)
-    write(src / "a.tif", DEEP)
-    with pytest.raises(KeyboardInterrupt):
-        empty.index(src, progress=interrupt)
-    assert (len(empty), empty.index().tiles_added) == (5, 7)
-    (tmp_path / "labels.csv").write_text('image,kind\n"a.tif#32,0,32",field\n')
-    empty.add_labels(tmp_path / "labels.csv")
-    (src / "a.tif").rename(src / "b.tif")
-    assert counts(empty.index()) == {"moved": 1}
-    assert empty.search(plus="x", where={"kind": "field"}).ids == ["b.tif#32,0,32"]
-    (src / "b.tif").touch()
-    assert counts(empty.index()) == {"unchanged": 1}
-    clean = pliant.Collection.create(tmp_path / "clean", tiny)
-    clean.index(src)
-    assert_same_items(empty, clean)
-    write(src / "b.tif", DEEP[:, :64, :64])
-    assert (counts(empty.index()), len(empty)) == ({"changed": 1}, 4)
 
 
 NIR = np.concatenate([RGB, pixels(5)[:1]])
@@ -271,6 +238,12 @@ def test_an_address_is_read_in_ranges_with_retries(empty, tmp_path, tiny):
     assert_same_items(empty, local)
 
 
+def test_an_address_can_be_read_while_the_main_thread_reads_a_local_file(src):
+    write(src / "a.tif", RGB)
+    with serving(src) as (address, _), gdal(str(src / "a.tif")), ThreadPoolExecutor() as pool:
+        assert pool.submit(describe, f"{address}/a.tif").result()[0].width == 100
+
+
 def test_a_corrupt_block_costs_its_tiles_only(empty, src):
     file = write(src / "a.tif", pixels(0, 128, 128), tiled=True, blockxsize=64, blockysize=64, compress="deflate")
     with rasterio.open(file) as scene:
@@ -285,24 +258,6 @@ def test_a_corrupt_block_costs_its_tiles_only(empty, src):
         *(f"a.tif#{x},{y},32" for x in (64, 96) for y in (0, 32)),
     }
     assert (len(empty), counts(empty.index())) == (12, {"unchanged": 1, "skipped": 5})
-
-
-def test_single_files_share_their_folder_s_source(empty, src):
-    files = [write(src / f"{name}.tif", pixels(n, 40, 40)) for n, name in enumerate("abc")]
-    empty.index(files[0])
-    empty.index(files[1])
-    assert (empty.ids, counts(empty.index())) == (["a.tif", "b.tif"], {"unchanged": 2})
-    assert counts(empty.index(src)) == {"added": 1, "unchanged": 2}
-
-
-def test_a_world_file_places_a_tiff_and_moves_it_without_embedding(empty, src):
-    src.mkdir()
-    Image.fromarray(RGB.transpose(1, 2, 0)).save(src / "a.tif")
-    (src / "a.tif.aux.xml").write_text("<PAMDataset><SRS>EPSG:4326</SRS></PAMDataset>")
-    for west, added in ((5, 12), (6, 0)):
-        (src / "a.tfw").write_text(f"0.01\n0\n0\n-0.01\n{west}.005\n49.995\n")
-        assert empty.index(src).tiles_added == added
-        assert empty.info()["extent"] == pytest.approx([west, 49.3, west + 1, 50])
 
 
 @pytest.mark.parametrize(
@@ -350,41 +305,6 @@ def test_the_sample_scenes(data, empty, tmp_path):
     assert all(drawn(empty, key).std() > 3 for key in empty.ids)
 
 
-def interrupted(collection, after, *sources, **options):
-    def interrupt(stage, done, total):
-        if (stage, done) == ("Embedding", after):
-            raise KeyboardInterrupt
-
-    with pytest.raises(KeyboardInterrupt):
-        collection.index(*sources, progress=interrupt, **options)
-
-
-def test_an_unfinished_scene_that_is_renamed_keeps_its_tiles_and_takes_the_new_date(empty, src):
-    interrupted(empty, 5, write(src / "a_20200101.tif", RGB).parent)
-    (src / "a_20200101.tif").rename(src / "a_20230505.tif")
-    report = empty.index()
-    assert (counts(report), report.tiles_added, empty.info()["dates"][0]) == ({"moved": 1}, 7, "2023-05-05")
-
-
-def test_a_scene_that_moves_to_another_source_takes_its_tiling(empty, src, tmp_path):
-    empty.index(write(src / "a.tif", RGB).parent)
-    write(src / "stays.tif", pixels(1, 40, 40))
-    empty.index(write(tmp_path / "big/b.tif", pixels(2, 40, 40)).parent, tile=64)
-    (src / "a.tif").rename(tmp_path / "big/a.tif")
-    empty.index()
-    assert {key.rpartition(",")[2] for key in empty.ids if "#" in key} == {"64"}
-
-
-def test_tiffs_that_stop_being_scenes_lose_their_tiles_even_after_an_interruption(empty, src):
-    src.mkdir()
-    for seed in range(4):
-        Image.fromarray(pixels(seed).transpose(1, 2, 0)).save(src / f"{seed}.tif")
-    empty.index(src, tile=32)
-    interrupted(empty, 1, tile="auto")
-    empty.index()
-    assert sorted(empty.ids) == ["0.tif", "1.tif", "2.tif", "3.tif"]
-
-
 def test_a_corrupt_block_under_the_sample_of_alpha_costs_only_its_tiles(empty, src):
     values = np.concatenate([pixels(0, 192, 192), np.full((1, 192, 192), 255, "uint8")])
     file = write(src / "a.tif", values, tiled=True, blockxsize=64, blockysize=64, compress="deflate")
@@ -402,23 +322,6 @@ def test_a_vrt_that_crops_does_not_stand_for_its_file(empty, src):
     (src / "crop.vrt").write_text(vrt("a_20240101.tif").replace("<SourceBand>", crop + "<SourceBand>"))
     assert empty.index(src).added == 2
     assert set(empty.search(plus="x", k=99, max_overlap=1).dates) == {"2024-01-01"}
-
-
-def test_a_chosen_band_that_changes_is_noticed(empty, src):
-    for band, values in zip(("B04", "B03", "B02", "B08"), NIR, strict=True):
-        write(src / f"{band}.tif", values)
-    empty.index(src, bands="8,4,3")
-    write(src / "B08.tif", RGB[1])
-    assert empty.index().tiles_added == 12
-
-
-def test_sources_of_single_files_never_come_to_overlap(empty, src):
-    empty.index(write(src / "x.tif", RGB))
-    empty.index(write(src / "sub/y.tif", RGB[::-1]).parent)
-    with pytest.raises(PliantError, match="overlaps the source 'sub'"):
-        empty.index(src)
-    with pytest.raises(PliantError, match="only a folder can take its place"):
-        empty.index(write(src.parent / "other/z.tif", RGB), replaces="sub")
 
 
 def test_odd_scenes_are_noted(empty, src):

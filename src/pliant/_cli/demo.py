@@ -28,6 +28,7 @@ def demo(
     say()
     say(f"Indexed {tour.images} drawings. The edits are pictured in {tour.sheet}. Try another:")
     say(f"  {program} search -c {shlex.quote(str(tour.collection))} --like red-heart-1.png --minus red --plus blue")
+    say(f"  {program} serve -c {shlex.quote(str(tour.collection))}")
     say("Then your own images:")
     say(f"  {program} index ~/Pictures -c pictures.pliant")
     say(f"  {program} search -c pictures.pliant --like PHOTO.jpg --minus day --plus night --sheet hits.png")

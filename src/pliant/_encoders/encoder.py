@@ -99,6 +99,8 @@ class Encoder:
             return np.stack([recent[text] for text in texts])
         vectors = self._text_cache().get(distinct)
         missing = [text for text in distinct if text not in vectors]
+        if len(missing) > 8 * _TEXT_BATCH:
+            _log.info("Embedding %s texts. They are kept for next time.", f"{len(missing):,}")
         for start in range(0, len(missing), _TEXT_BATCH):
             vectors |= self._embed_new(missing[start : start + _TEXT_BATCH], bulk=len(missing) > _TEXT_BATCH)
         if len(vectors) <= _TEXTS_KEPT:

@@ -50,6 +50,7 @@ def ray_workers(address: str | None, encoder: Encoder) -> Iterator[Embed | None]
         yield None
         return
     os.environ.update(_QUIET)
+    os.environ.setdefault("RAY_BACKEND_LOG_LEVEL", "fatal")  # its core logs, as errors, warnings on Ray Data's own ways
     if address == "local":
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # on any system, this keeps Ray to loopback
     ray = import_extra("ray", "ray", "Indexing on Ray")

@@ -15,7 +15,7 @@ MAX_WORDS = 1_000
 
 Place = tuple[int, int]  # a factor, and a word of it
 
-_NOT_FACTORS = {"image", "id", "file", "filename", "path", "split"}
+_NOT_FACTORS = {"image", "id", "file", "filename", "path", "split", "note", "notes", "remarks", "comments"}
 _LONG_FORMS = ("word", "value")
 
 
@@ -106,4 +106,8 @@ def _read(path: str | os.PathLike[str]) -> dict[str, list[str]]:
         for factor, word in zip(*table.require("factor", long), strict=True):
             lists.setdefault(fold_header(factor), []).append(word)
         return lists
-    return {name: list(filter(None, cells)) for name, cells in table.columns.items() if name not in _NOT_FACTORS}
+    return {
+        name: list(filter(None, cells))
+        for name, cells in table.columns.items()
+        if name not in _NOT_FACTORS and any(cells)
+    }

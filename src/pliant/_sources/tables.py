@@ -57,8 +57,9 @@ def read_table(path: StrPath, expect: Collection[str] = (), *, ragged: bool = Fa
 
 
 def _without_blanks(rows: list[Row]) -> list[Row]:
+    """And without the fence around a table that was pasted from Markdown."""
     tidied = ((line, [tidy(cell) for cell in cells]) for line, cells in rows)
-    return [(line, cells) for line, cells in tidied if any(cells)]
+    return [(line, cells) for line, cells in tidied if any(cells) and not cells[0].startswith("```")]
 
 
 def _filled(cells: list[str]) -> int:

@@ -42,7 +42,7 @@ class Survey:
 
         `covered` is read after `found`, and holds those of its paths that are only parts of another file's scene.
         """
-        with self._writer.transaction():
+        with self._writer.transaction(scratch=True):
             self._db.execute("CREATE TEMP TABLE found (path TEXT UNIQUE, size INTEGER, stamp TEXT)")
             self._db.executemany("INSERT INTO found VALUES (?, ?, ?)", found)
             self._db.executemany("DELETE FROM found WHERE path = ?", zip(covered))

@@ -38,11 +38,14 @@ class Entry:
 
 class Writer(Reader):
     @contextmanager
-    def transaction(self) -> Iterator[None]:
+    def transaction(self, *, scratch: bool = False) -> Iterator[None]:
+        """The collection's version changes with it, unless it changed nothing, or only `scratch` tables."""
+        before = self.db.total_changes
         self.db.execute("BEGIN IMMEDIATE")
         try:
             yield
-            self.db.execute("REPLACE INTO meta VALUES ('version', json_quote(hex(randomblob(8))))")
+            if self.db.total_changes > before and not scratch:
+                self.db.execute("REPLACE INTO meta VALUES ('version', json_quote(hex(randomblob(8))))")
             self.db.execute("COMMIT")
         finally:
             if self.db.in_transaction:
@@ -67,7 +70,8 @@ class Writer(Reader):
 
     def move_source(self, source: Source, folder: Path | str, files: Mapping[str, str] | None) -> None:
         sql = "UPDATE sources SET folder = ?, files = ? WHERE id = ?"
-        self.db.execute(sql, (str(folder), files and json.dumps(files), source.id))
+        if (folder, files) != (source.url or source.folder, source.files):
+            self.db.execute(sql, (str(folder), files and json.dumps(files), source.id))
 
     def set_tiling(self, source: Source, tiling: Mapping[str, Any], suffixes: Iterable[str]) -> None:
         """Also marks the files with these suffixes unfinished, so that they are looked at again."""

@@ -1,11 +1,14 @@
 """Opening rasters with GDAL, in bounded memory, and with no network unless the user gave an address."""
 
 import logging
+import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
+from urllib.request import getproxies, proxy_bypass
 
 import rasterio
 from rasterio._err import CPLE_BaseError
@@ -18,7 +21,8 @@ from pliant._sources.scenes.identity import RETRIES, RETRY_DELAY
 
 _ALWAYS = {"GDAL_CACHEMAX": 160 * 2**20, "PROJ_NETWORK": "OFF", "GDAL_VRT_ENABLE_PYTHON": "NO"}
 # A second line of defence, behind `_require_local`: no address is allowed, and no proxy can be reached.
-_LOCAL = {"CPL_VSIL_CURL_ALLOWED_FILENAME": "/", "GDAL_HTTP_PROXY": "none://", "GDAL_HTTPS_PROXY": "none://"}
+_PROXIES = ("GDAL_HTTP_PROXY", "GDAL_HTTPS_PROXY")
+_LOCAL = {"CPL_VSIL_CURL_ALLOWED_FILENAME": "/", **dict.fromkeys(_PROXIES, "none://")}
 _REMOTE = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
     "GDAL_HTTP_MAX_RETRY": RETRIES,
@@ -35,13 +39,21 @@ warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarni
 def gdal(location: str) -> Iterator[None]:
     """GDAL's settings for this thread, and its errors as Pliant's. Only a local file is blamed for its content."""
     try:
-        with rasterio.Env(**_ALWAYS, **(_REMOTE if is_address(location) else _LOCAL)):
+        with rasterio.Env(**_ALWAYS, **(_remote(location) if is_address(location) else _LOCAL)):
             yield
     except (rasterio.errors.RasterioError, CPLE_BaseError) as error:
         cause = gist(error.__cause__ or error)
         if is_address(location):
             raise SceneError(f"it cannot be fetched or read ({cause.replace(location, 'the address')})") from error
         raise BadImageError(f"the scene is truncated or damaged ({cause})") from error
+
+
+def _remote(address: str) -> dict[str, Any]:
+    """Each of `_LOCAL` is set too, since what the main thread sets holds for any other thread that does not."""
+    parts = urlsplit(address)
+    usual = "" if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme, "")
+    proxies = {name: os.environ.get(name) or os.environ.get("GDAL_HTTP_PROXY", usual) for name in _PROXIES}
+    return _REMOTE | proxies | {"CPL_VSIL_CURL_ALLOWED_FILENAME": f"/vsicurl/{address}"}
 
 
 def open_raster(location: str) -> Any:

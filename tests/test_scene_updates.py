@@ -1,0 +1,125 @@
+"""Indexing scenes again: after interruptions, moves, changes and other options."""
+
+import numpy as np
+import pytest
+from helpers import assert_same_items, counts
+from PIL import Image
+from rasters import pixels, write
+
+import pliant
+from pliant import PliantError
+from pliant._indexing import run
+
+RGB = pixels()
+NIR = np.concatenate([RGB, pixels(5)[:1]])
+DEEP = RGB.astype("uint16") * 10
+
+
+@pytest.fixture
+def src(tmp_path):
+    return tmp_path / "scenes"
+
+
+def test_a_source_remembers_its_tiling_and_keeps_the_tiles_that_hold(empty, src):
+    write(src / "a.tif", RGB)
+    assert empty.index(src, tile="400m").tiles_added == 6
+    assert "a.tif#60,30,40" in empty.ids
+    report = empty.index(overlap="50%")
+    assert (counts(report), report.tiles_added, len(empty)) == ({"changed": 1}, 6, 12)
+    write(src / "b.tif", pixels(1))
+    assert empty.index().tiles_added == 12
+    assert empty.index(tile="auto", overlap=0).tiles_added == len(empty) == 24
+
+
+def test_indexing_resumes_inside_a_scene_and_follows_moves(empty, src, tiny, tmp_path, monkeypatch):
+    def interrupt(stage, done, total):
+        if done == 5:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(run, "COMMIT_FILES", 2)
+    write(src / "a.tif", DEEP)
+    with pytest.raises(KeyboardInterrupt):
+        empty.index(src, progress=interrupt)
+    assert (len(empty), empty.index().tiles_added) == (5, 7)
+    (tmp_path / "labels.csv").write_text('image,kind\n"a.tif#32,0,32",field\n')
+    empty.add_labels(tmp_path / "labels.csv")
+    (src / "a.tif").rename(src / "b.tif")
+    assert counts(empty.index()) == {"moved": 1}
+    assert empty.search(plus="x", where={"kind": "field"}).ids == ["b.tif#32,0,32"]
+    (src / "b.tif").touch()
+    assert counts(empty.index()) == {"unchanged": 1}
+    clean = pliant.Collection.create(tmp_path / "clean", tiny)
+    clean.index(src)
+    assert_same_items(empty, clean)
+    write(src / "b.tif", DEEP[:, :64, :64])
+    assert (counts(empty.index()), len(empty)) == ({"changed": 1}, 4)
+
+
+def test_single_files_share_their_folder_s_source(empty, src):
+    files = [write(src / f"{name}.tif", pixels(n, 40, 40)) for n, name in enumerate("abc")]
+    empty.index(files[0])
+    empty.index(files[1])
+    assert (empty.ids, counts(empty.index())) == (["a.tif", "b.tif"], {"unchanged": 2})
+    assert counts(empty.index(src)) == {"added": 1, "unchanged": 2}
+
+
+def test_a_world_file_places_a_tiff_and_moves_it_without_embedding(empty, src):
+    src.mkdir()
+    Image.fromarray(RGB.transpose(1, 2, 0)).save(src / "a.tif")
+    (src / "a.tif.aux.xml").write_text("<PAMDataset><SRS>EPSG:4326</SRS></PAMDataset>")
+    for west, added in ((5, 12), (6, 0)):
+        (src / "a.tfw").write_text(f"0.01\n0\n0\n-0.01\n{west}.005\n49.995\n")
+        assert empty.index(src).tiles_added == added
+        assert empty.info()["extent"] == pytest.approx([west, 49.3, west + 1, 50])
+
+
+def interrupted(collection, after, *sources, **options):
+    def interrupt(stage, done, total):
+        if (stage, done) == ("Embedding", after):
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        collection.index(*sources, progress=interrupt, **options)
+
+
+def test_an_unfinished_scene_that_is_renamed_keeps_its_tiles_and_takes_the_new_date(empty, src):
+    interrupted(empty, 5, write(src / "a_20200101.tif", RGB).parent)
+    (src / "a_20200101.tif").rename(src / "a_20230505.tif")
+    report = empty.index()
+    assert (counts(report), report.tiles_added, empty.info()["dates"][0]) == ({"moved": 1}, 7, "2023-05-05")
+
+
+def test_a_scene_that_moves_to_another_source_takes_its_tiling(empty, src, tmp_path):
+    empty.index(write(src / "a.tif", RGB).parent)
+    write(src / "stays.tif", pixels(1, 40, 40))
+    empty.index(write(tmp_path / "big/b.tif", pixels(2, 40, 40)).parent, tile=64)
+    (src / "a.tif").rename(tmp_path / "big/a.tif")
+    empty.index()
+    assert {key.rpartition(",")[2] for key in empty.ids if "#" in key} == {"64"}
+
+
+def test_tiffs_that_stop_being_scenes_lose_their_tiles_even_after_an_interruption(empty, src):
+    src.mkdir()
+    for seed in range(4):
+        Image.fromarray(pixels(seed).transpose(1, 2, 0)).save(src / f"{seed}.tif")
+    empty.index(src, tile=32)
+    interrupted(empty, 1, tile="auto")
+    empty.index()
+    assert sorted(empty.ids) == ["0.tif", "1.tif", "2.tif", "3.tif"]
+
+
+def test_a_chosen_band_that_changes_is_noticed(empty, src):
+    for band, values in zip(("B04", "B03", "B02", "B08"), NIR, strict=True):
+        write(src / f"{band}.tif", values)
+    empty.index(src, bands="8,4,3")
+    write(src / "B08.tif", RGB[1])
+    assert empty.index().tiles_added == 12
+
+
+def test_sources_of_single_files_never_come_to_overlap(empty, src):
+    empty.index(write(src / "x.tif", RGB))
+    empty.index(write(src / "sub/y.tif", RGB[::-1]).parent)
+    with pytest.raises(PliantError, match="overlaps the source 'sub'"):
+        empty.index(src)
+    with pytest.raises(PliantError, match="only a folder can take its place"):
+        empty.index(write(src.parent / "other/z.tif", RGB), replaces="sub")
