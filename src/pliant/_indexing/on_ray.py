@@ -63,12 +63,12 @@ def ray_workers(address: str | None, encoder: Encoder) -> Iterator[Embed | None]
                 _connect(ray, address)
             yield from _run_round(ray, list(batches(jobs, TASK)), encoder)
 
-    try:
-        with redirect_stdout(sys.stderr):  # Ray prints, and standard output is for results
+    with redirect_stdout(sys.stderr):  # Ray prints, even as it shuts down, and standard output is for results
+        try:
             yield embed
-    finally:
-        if not borrowed:
-            ray.shutdown()
+        finally:
+            if not borrowed:
+                ray.shutdown()
 
 
 def _connect(ray: Any, address: str) -> None:
