@@ -4,7 +4,7 @@ BIN := .venv/bin
 # Without bytecode, every process would compile torch and NumPy anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: demo test test-full lint bench docs
+.PHONY: demo test test-full lint bench docs surface
 
 demo: .venv/.base
 	$(BIN)/pliant demo
@@ -26,6 +26,9 @@ bench: .venv/.bench
 
 docs: .venv/.dev
 	$(BIN)/python -m typer pliant._cli.app utils docs --name pliant --title "Command reference" --output docs/cli.md
+
+surface: .venv/.dev
+	PLIANT_RECORD_SURFACE=1 $(BIN)/pytest -m "" tests/released/test_surface.py
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Pliant needs Python 3.11 or newer: run make PYTHON=python3.11")'

@@ -2,12 +2,13 @@ import os
 import shutil
 import sys
 import threading
+import zipfile
 from dataclasses import dataclass
 from unittest import mock
 
 import pytest
 import tiny_models
-from helpers import DATA, PICTURES, save_picture
+from helpers import DATA, PICTURES, ROOT, save_picture
 from hypothesis import settings
 
 import pliant
@@ -51,6 +52,14 @@ def tour(tmp_path_factory):
 @pytest.fixture
 def drawings(tour, tmp_path):
     return pliant.Collection.open(shutil.copytree(tour.collection, tmp_path / "drawings.pliant"))
+
+
+@pytest.fixture
+def format_1(tmp_path):
+    """A folder with a collection, its images and two composers, as the first release stored them."""
+    with zipfile.ZipFile(ROOT / "tests/released/format-1.zip") as archive:
+        archive.extractall(tmp_path)
+    return tmp_path
 
 
 @pytest.fixture

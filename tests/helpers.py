@@ -1,3 +1,4 @@
+import http.client
 import itertools
 import json
 import os
@@ -5,6 +6,7 @@ import subprocess
 import sys
 from html.parser import HTMLParser
 from pathlib import Path
+from urllib.parse import urlsplit
 
 import numpy as np
 from PIL import Image
@@ -94,3 +96,20 @@ def read_report(page):
     assert "script" not in [tag for tag, _ in tags]
     assert all(value.startswith(("data:", "#")) for _, a in tags for key, value in a.items() if key in ("src", "href"))
     return json.loads(page.with_suffix(".json").read_text())
+
+
+def call(url, path, body=None, headers=()):
+    """The status, the body (parsed if it is JSON) and the headers."""
+    connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=60)
+    sent = json.dumps(body) if isinstance(body, dict) else body
+    connection.request(
+        "GET" if body is None else "POST", path, sent, {"Content-Type": "application/json", **dict(headers)}
+    )
+    with connection.getresponse() as response:
+        data = response.read()
+    connection.close()
+    return (
+        response.status,
+        json.loads(data) if "json" in response.headers.get("Content-Type", "") else data,
+        response.headers,
+    )

@@ -1,4 +1,3 @@
-import http.client
 import io
 import json
 import re
@@ -9,7 +8,7 @@ from urllib.parse import urlencode, urlsplit
 
 import numpy as np
 import pytest
-from helpers import ROOT, picture, save_picture
+from helpers import ROOT, call, picture, save_picture
 from PIL import Image
 from rasters import pixels, write
 
@@ -19,23 +18,6 @@ from pliant._web.app import STATIC
 from pliant._web.server import Server
 
 TOKEN = "a-token-for-these-tests"
-
-
-def call(url, path, body=None, headers=()):
-    """The status, the body (parsed if it is JSON) and the headers."""
-    connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=60)
-    sent = json.dumps(body) if isinstance(body, dict) else body
-    connection.request(
-        "GET" if body is None else "POST", path, sent, {"Content-Type": "application/json", **dict(headers)}
-    )
-    with connection.getresponse() as response:
-        data = response.read()
-    connection.close()
-    return (
-        response.status,
-        json.loads(data) if "json" in response.headers.get("Content-Type", "") else data,
-        response.headers,
-    )
 
 
 def encoded(image, kind="PNG"):

@@ -5,8 +5,6 @@ The collection remembers a vocabulary, a composer and a calibration, and `expect
 """
 
 import json
-import zipfile
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,10 +14,8 @@ import pliant
 
 
 @pytest.fixture
-def stored(tmp_path):
-    with zipfile.ZipFile(Path(__file__).with_name("fixtures") / "format-1.zip") as archive:
-        archive.extractall(tmp_path)
-    return tmp_path, json.loads((tmp_path / "expected.json").read_text())
+def stored(format_1):
+    return format_1, json.loads((format_1 / "expected.json").read_text())
 
 
 def test_a_collection_of_format_1(stored):
