@@ -7,7 +7,7 @@ import numpy as np
 
 from benchmarks import sets
 from benchmarks.common import show
-from pliant._search.calibration import SHIPPED
+from pliant._search.confidence.calibration import SHIPPED
 from pliant._studies.edits.confidence import confidence_study
 
 if __name__ == "__main__":

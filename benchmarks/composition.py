@@ -14,7 +14,7 @@ from benchmarks.common import data, show, timed
 from pliant._base.vectors import Floats, unit
 from pliant._compose import sphere
 from pliant._compose.design import Combination
-from pliant._sources.layouts import read_layout
+from pliant._sources.datasets.layouts import read_layout
 
 DIM = 1152
 SOLVES = 50

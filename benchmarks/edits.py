@@ -12,10 +12,10 @@ import numpy as np
 import pliant
 from benchmarks import sets
 from benchmarks.common import data, show
-from pliant._composer.labelled import Labelled
-from pliant._search import lexicon, word_list
-from pliant._search.calibration import Calibration
-from pliant._search.vocabulary import stem
+from pliant._estimator.labelled import LabelledImages
+from pliant._search.concepts import lexicon, word_list
+from pliant._search.concepts.vocabulary import stem
+from pliant._search.confidence.calibration import Calibration
 from pliant._studies.arithmetic import prediction
 from pliant._studies.arithmetic.run import Protocol, Run, rates
 from pliant._studies.composition.bench import Bench
@@ -40,7 +40,7 @@ TARGETS = {
 def measure(work: Path) -> tuple[dict[str, float], list[dict]]:
     development, aerial = sets.development(work), sets.aerial()
     apparel = development[0]
-    shots = shot_rows(Bench(Labelled.of(apparel), "apparel", apparel.model, "auto", 0))
+    shots = shot_rows(Bench(LabelledImages.of(apparel), "apparel", apparel.model, "auto", 0))
     best = next(row for row in shots if (row["images"], row["method"]) == ("all", "joint"))
     figures = {f"Apparel {world}-world AUC": best[f"{world} auc"] for world in ("closed", "open")}
     for name, collection, queries in (("Apparel", apparel, [data("apparel/edits.csv")]), ("Aerial", aerial, [])):
@@ -48,18 +48,21 @@ def measure(work: Path) -> tuple[dict[str, float], list[dict]]:
         with _without_words_of(collection):
             figures[f"{name} mAP, lexicon without the set's words"] = _maps(collection, queries)["lexicon"]
     both = zip(development, sets.development_probes(development, work), strict=True)
-    seen = [o for c, probes in both for o in outcomes(Labelled.of(c), c.path.stem, ["val"], 400, 0, probes)]
+    seen = [o for c, probes in both for o in outcomes(LabelledImages.of(c), c.path.stem, ["val"], 400, 0, probes)]
     for collection in development[1:3]:  # calibrated without that data set's images, in mosaics too
         name = collection.path.stem
         others = [o for o in seen if o.dataset not in (name, "town-mosaics" if name == "ucm" else "eurosat-mosaics")]
         (work / "held-out").write_bytes(Calibration(collection._card(), fit_methods(others)).to_bytes())
         collection.remember(calibration=work / "held-out")
-        run = Run(Labelled.of(collection), data(name) / "probes.csv", (name, ""), Protocol(samples=None))
+        run = Run(LabelledImages.of(collection), data(name) / "probes.csv", (name, ""), Protocol(samples=None))
         for row in prediction.confidence([run]).blocks[1].rows:
             figures[f"{name} success, {row['method']}"] = 100 * rates(run.trials(row["method"])).mean()
             figures[f"{name} failure AUC, {row['method']}"] = row["auc of confidence"]
             figures[f"{name} calibration error, {row['method']}"] = row["calibration error"]
-    fits, tried = fit_methods([o for o in seen if o.dataset != "ucm"]), outcomes(Labelled.of(aerial), "", [], 400, 0)
+    fits, tried = (
+        fit_methods([o for o in seen if o.dataset != "ucm"]),
+        outcomes(LabelledImages.of(aerial), "", [], 400, 0),
+    )
     for method in ("arithmetic", "lexicon", "vocabulary", "composer"):
         said, worked = np.transpose(
             [(fits[method][0](o.signs) * fits[method][1](o.signs), o.worked) for o in tried if o.method == method]

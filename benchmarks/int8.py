@@ -11,11 +11,11 @@ import numpy as np
 import pliant
 from benchmarks.common import data, show
 from pliant._base.vectors import Floats, Pixels, unit
-from pliant._composer.labelled import Labelled
 from pliant._encoders.converted import converted_model
 from pliant._encoders.privacy import import_openvino
 from pliant._encoders.registry import DEFAULT_MODEL, MODELS
 from pliant._encoders.run_openvino import OpenVinoImages
+from pliant._estimator.labelled import LabelledImages
 from pliant._indexing.pipeline import batches, in_threads
 from pliant._sources.images import read_image
 from pliant._studies.arithmetic.run import Protocol, Run, rates
@@ -27,7 +27,7 @@ def embed(model: Any, pixels: list[Pixels]) -> Floats:
     return unit(np.concatenate(list(groups)))
 
 
-def success(labelled: Labelled, vectors: Floats) -> tuple[float, float]:
+def success(labelled: LabelledImages, vectors: Floats) -> tuple[float, float]:
     """Centroid and per-image success in percent."""
     run = Run(replace(labelled, vectors=vectors), None, ("", ""), Protocol(samples=None))
     return 100 * run.centroid_success().mean(), 100 * rates(run.trials()).mean()
@@ -44,7 +44,7 @@ def main(indexed: str | None = None) -> None:
         else:
             collection = pliant.Collection.create(work, runtime="openvino-float32")
             collection.index(data("ucm/images"))
-        labelled = Labelled.of(collection)
+        labelled = LabelledImages.of(collection)
     ids, exact = labelled.ids, labelled.vectors
     assert spec.preprocess
     pixels = [spec.preprocess.pixels(read_image(Path(data("ucm/images"), key))) for key in ids]

@@ -13,7 +13,7 @@ from rasters import pixels, write
 import pliant
 from pliant._cli.app import app
 from pliant._encoders import registry
-from pliant._sources.datasets import DATASETS, class_key
+from pliant._sources.datasets.registry import DATASETS, class_key
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 PARSED_ONLY = re.compile(r"^pliant (serve|download)|--ray|mit-states")  # they run on, or need what is not here

@@ -9,19 +9,19 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 
 if _TYPE_CHECKING:
     from pliant._base.errors import PliantError
-    from pliant._collection import Collection
-    from pliant._composer.estimator import Composer
-    from pliant._composer.evaluation import Evaluation, compositional_split, evaluate
+    from pliant._collection.facade import Collection
+    from pliant._estimator.estimator import Composer
+    from pliant._estimator.evaluation import Evaluation, compositional_split, evaluate
     from pliant._search.hits import Hits
 
 __all__ = ["Collection", "Composer", "Evaluation", "Hits", "PliantError", "compositional_split", "evaluate"]
 
 _HOMES = {
-    "Collection": "pliant._collection",
-    "Composer": "pliant._composer.estimator",
-    "Evaluation": "pliant._composer.evaluation",
-    "compositional_split": "pliant._composer.evaluation",
-    "evaluate": "pliant._composer.evaluation",
+    "Collection": "pliant._collection.facade",
+    "Composer": "pliant._estimator.estimator",
+    "Evaluation": "pliant._estimator.evaluation",
+    "compositional_split": "pliant._estimator.evaluation",
+    "evaluate": "pliant._estimator.evaluation",
     "Hits": "pliant._search.hits",
     "PliantError": "pliant._base.errors",
 }

@@ -9,6 +9,7 @@ from PIL import Image
 from pliant._base.vectors import Floats, Pixels
 
 _MOST_ELONGATED = 32
+_FINGERPRINT_KEY = "witness"  # what stored files call the fingerprint
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ def _centre(image: Image.Image, width: int, height: int) -> Image.Image:
 class ModelCard:
     """A model's name and what is known of it so far.
 
-    `witness` is the float32 embedding of a fixed picture followed by that of a fixed text. It tells
+    `fingerprint` is the float32 embedding of a fixed picture followed by that of a fixed text. It tells
     sets of weights apart whatever their file format, location or library version.
     """
 
@@ -64,26 +65,30 @@ class ModelCard:
     dim: int | None = None
     preprocess: Preprocess | None = None
     logit_scale: float | None = None
-    witness: tuple[float, ...] | None = None
+    fingerprint: tuple[float, ...] | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self)
+        fields = asdict(self)
+        fields[_FINGERPRINT_KEY] = fields.pop("fingerprint")
+        return fields
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "ModelCard":
-        steps, witness = fields["preprocess"], fields["witness"]
+        fields = dict(fields)
+        fingerprint = fields.pop(_FINGERPRINT_KEY)
+        steps = fields["preprocess"]
         if steps:
             steps = Preprocess(**{**steps, "mean": tuple(steps["mean"]), "std": tuple(steps["std"])})
-        return cls(**{**fields, "preprocess": steps, "witness": witness and tuple(witness)})
+        return cls(**{**fields, "preprocess": steps, "fingerprint": fingerprint and tuple(fingerprint)})
 
     def contradicts(self, other: "ModelCard") -> bool:
         """Whether something that both cards know shows them to be different models."""
         for mine, theirs in ((self.dim, other.dim), (self.preprocess, other.preprocess)):
             if mine and theirs and mine != theirs:
                 return True
-        if self.witness is None or other.witness is None:
+        if self.fingerprint is None or other.fingerprint is None:
             return False
-        return not agree(np.reshape(self.witness, (2, -1)), np.reshape(other.witness, (2, -1)), 0.9999)
+        return not agree(np.reshape(self.fingerprint, (2, -1)), np.reshape(other.fingerprint, (2, -1)), 0.9999)
 
 
 def agree(first: Floats, second: Floats, cosine: float) -> bool:

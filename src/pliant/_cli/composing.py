@@ -19,7 +19,7 @@ from pliant._cli.options import (
     RuntimeName,
     Seed,
 )
-from pliant._collection import Collection
+from pliant._collection.facade import Collection
 from pliant._output.tables import Cell
 
 SettingList = Annotated[
@@ -54,12 +54,12 @@ def fit(
     setting: SettingList = None,
 ) -> None:
     """Learn the factors of labelled images, as a composer for edits and labelling."""
-    from pliant._composer.labelled import Labelled
-    from pliant._composer.workflows import fit_labelled
+    from pliant._estimator.labelled import LabelledImages
+    from pliant._estimator.workflows import fit_labelled
 
     if not (output or remember):
         raise PliantError("With --no-remember the composer would be lost. Give it a file (-o).")
-    labelled = Labelled.of(Collection.open(collection), labels, factor, template)
+    labelled = LabelledImages.of(Collection.open(collection), labels, factor, template)
     composer = fit_labelled(labelled, method, _settings(setting), modality, prompts, split)
     if output:
         composer.save(output)
@@ -100,8 +100,8 @@ def classify(
     as_json: AsJson = False,
 ) -> None:
     """Label images with combinations, including those that had no example."""
-    from pliant._composer.estimator import Composer
-    from pliant._composer.workflows import classify_images
+    from pliant._estimator.estimator import Composer
+    from pliant._estimator.workflows import classify_images
 
     require_one_printer(as_json, csv)
     opened = None if collection is None else Collection.open(collection, runtime=runtime)
@@ -154,14 +154,14 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Measure seen and unseen accuracy. Several methods or composers are compared with the first."""
-    from pliant._composer.estimator import Composer
-    from pliant._composer.labelled import Labelled
-    from pliant._composer.workflows import compare, fit_labelled
+    from pliant._estimator.estimator import Composer
+    from pliant._estimator.labelled import LabelledImages
+    from pliant._estimator.workflows import compare, fit_labelled
 
     require_one_printer(as_json, csv)
     composers = {str(path): Composer.load(path) for path in composer or []}
     factors = factor or next((loaded.factors_ for loaded in composers.values()), None)
-    labelled = Labelled.of(Collection.open(collection), labels, factors, template)
+    labelled = LabelledImages.of(Collection.open(collection), labels, factors, template)
     if not composers:
         labelled = labelled.with_splits(seed)
     elif method and labelled.splits is None:

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from pliant._cli.console import progress_display, say, show_table
-from pliant._sources.datasets import DATASETS, named_dataset
+from pliant._sources.datasets.registry import DATASETS, named_dataset
 
 
 def datasets() -> None:
@@ -27,7 +27,7 @@ def download(
     folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder to unpack it in.")],
 ) -> None:
     """Fetch a data set, check it against its checksum, and unpack it."""
-    from pliant._sources.download import download as fetch
+    from pliant._sources.datasets.download import download as fetch
 
     dataset = named_dataset(name)
     with progress_display() as progress:

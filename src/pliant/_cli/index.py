@@ -9,9 +9,9 @@ import typer
 from pliant._base.errors import listing
 from pliant._cli.console import progress_display, say, show_json, tell
 from pliant._cli.options import AsJson, CollectionPath, Model, RuntimeName, opened_or_created
-from pliant._collection import Collection
+from pliant._collection.facade import Collection
 from pliant._indexing.report import IndexReport
-from pliant._sources.labels import LabelReport
+from pliant._sources.tables.labels import LabelReport
 
 _SKIPS_SHOWN = 20
 

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pliant._base.errors import PliantError
-from pliant._collection import Collection
+from pliant._collection.facade import Collection
 from pliant._encoders.registry import DEFAULT_MODEL
 from pliant._encoders.runtime import RUNTIMES
 from pliant._store.database import is_collection

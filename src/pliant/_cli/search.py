@@ -14,14 +14,14 @@ from pliant._base.scene import Picture
 from pliant._base.text import fold_header
 from pliant._cli.console import require_one_printer, save_csv, say, show_json, show_table, tell
 from pliant._cli.options import AsJson, CollectionPath, ComposerPath, RuntimeName, VocabularyPath
-from pliant._collection import Collection
+from pliant._collection.facade import Collection
 from pliant._output.contact_sheet import MAX_HITS, Strip, Tile, hit_tiles, sheet_format, write_contact_sheet
 from pliant._output.score_maps import write_scores
 from pliant._output.tables import hit_rows
 from pliant._search.hits import Hits
-from pliant._search.methods import METHOD_NAMES
-from pliant._search.overlap import MAX_OVERLAP
+from pliant._search.methods.registry import METHOD_NAMES
 from pliant._search.query import ALPHA, positive
+from pliant._search.tile_nms import MAX_OVERLAP
 from pliant._sources.pictures import loose_picture
 
 Texts = list[str] | None

@@ -10,7 +10,7 @@ from pliant._base.errors import PliantError
 from pliant._base.files import writing
 from pliant._cli.console import say
 from pliant._cli.options import Factors, PromptSet, PromptTemplate, Resamples, Seed
-from pliant._collection import Collection
+from pliant._collection.facade import Collection
 from pliant._output.report import Report, report_paths, write_report
 from pliant._search.query import ALPHA, positive
 

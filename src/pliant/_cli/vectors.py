@@ -8,8 +8,8 @@ import typer
 from pliant._cli.console import say
 from pliant._cli.index import show_report
 from pliant._cli.options import AsJson, CollectionPath, Model, opened_or_created
-from pliant._collection import Collection
-from pliant._sources.vector_readers import read_vectors
+from pliant._collection.facade import Collection
+from pliant._sources.tables.vector_readers import read_vectors
 from pliant._store.database import is_collection
 
 VectorPath = Annotated[Path, typer.Argument(metavar="FILE", help="A .npy, .npz or .parquet file.")]

@@ -20,11 +20,11 @@ from pliant._base.vectors import Floats, Ints
 from pliant._compose.design import groups, one_hot, places_in, sums_by
 from pliant._compose.model import Model
 from pliant._compose.settings import Settings
+from pliant._compose.term_weights import HeldOutScores, fit_term_weights
 from pliant._compose.training import Prompts, Training
-from pliant._compose.trust import Quiz, fit_trust
 
 SHRINKAGE = 1.5  # mean eigenvalues added to the covariance
-USUAL_TRUST = (0.2, 20.0, 40.0)  # in each of the terms, until the data show otherwise
+PRIOR_TERM_WEIGHTS = (0.2, 20.0, 40.0)  # in each of the terms, until the data show otherwise
 
 _FOLDS = 5
 _MOST_QUIZZED = 400  # images of one fold
@@ -37,7 +37,7 @@ class Joint(Model):
     weighted_words: Floats  # Σ⁻¹·words
     prompt_codes: Ints  # no rows without a prior
     prompt_vectors: Floats
-    trust: Floats  # the factor on each of the terms
+    term_weights: Floats  # the factor on each of the terms
 
     @classmethod
     def fit(cls, data: Training, settings: Settings) -> Self:
@@ -47,18 +47,22 @@ class Joint(Model):
         for held in _folds(data, model.context):
             rest = Training(data.design, data.vectors[~held], data.codes[~held], data.prompts)
             quizzes.append(cls._regress(rest, settings, gram - _gram(data.vectors[held]))._quiz(data, held))
-        trust = fit_trust(quizzes, USUAL_TRUST if len(model.prompt_codes) else USUAL_TRUST[:1])
-        if len(trust) > 1 and not isinstance(settings.prompt_weight, str):
-            trust[1:] *= trust[0] * settings.prompt_weight / trust[1:].sum()
-        return replace(model, trust=trust)
+        term_weights = fit_term_weights(
+            quizzes, PRIOR_TERM_WEIGHTS if len(model.prompt_codes) else PRIOR_TERM_WEIGHTS[:1]
+        )
+        if len(term_weights) > 1 and not isinstance(settings.prompt_weight, str):
+            term_weights[1:] *= term_weights[0] * settings.prompt_weight / term_weights[1:].sum()
+        return replace(model, term_weights=term_weights)
 
     def compose(self, codes: Ints) -> Floats:
         return one_hot(codes, len(self.words)) @ self.words.astype(np.float32) + self.context.astype(np.float32)
 
     def scorer(self, codes: Ints) -> tuple[Floats, Floats]:
         weights, offsets = 0.0, 0.0
-        for trust, (own_weights, own_offsets) in zip(self.trust.tolist(), self._terms(codes), strict=True):
-            weights, offsets = weights + trust * own_weights, offsets + trust * own_offsets
+        for term_weights, (own_weights, own_offsets) in zip(
+            self.term_weights.tolist(), self._terms(codes), strict=True
+        ):
+            weights, offsets = weights + term_weights * own_weights, offsets + term_weights * own_offsets
         return np.asarray(weights, np.float32), np.asarray(offsets, np.float32)
 
     def _terms(self, codes: Ints) -> Iterator[tuple[Floats, Floats]]:
@@ -91,7 +95,7 @@ class Joint(Model):
             data.design, settings, data.seen, context, words, whitened, prompts.codes, prompts.vectors, np.ones(1)
         )
 
-    def _quiz(self, data: Training, held: NDArray[np.bool_]) -> Quiz:
+    def _quiz(self, data: Training, held: NDArray[np.bool_]) -> HeldOutScores:
         """How this model scores the held-out images whose primitives it has met."""
         candidates = self.limited_to
         if candidates is None:
@@ -102,7 +106,7 @@ class Joint(Model):
         rows, truth = rows[truth >= 0], truth[truth >= 0]
         kept = np.union1d(truth, np.arange(0, len(candidates), (len(candidates) - 1) // _MOST_CANDIDATES + 1))
         scores = [data.vectors[rows] @ weights.T + offsets for weights, offsets in self._terms(candidates[kept])]
-        return Quiz(np.stack(scores), np.searchsorted(kept, truth))
+        return HeldOutScores(np.stack(scores), np.searchsorted(kept, truth))
 
 
 def _gram(rows: Floats) -> Floats:

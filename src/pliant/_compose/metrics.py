@@ -13,7 +13,7 @@ from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints
 from pliant._compose.design import distinct, places_in
 from pliant._compose.model import Model
-from pliant._compose.ranking import Leaders, leaders
+from pliant._compose.ranking import TopK, top_k
 
 WORLDS = ("closed", "open")
 SUMMARY = ("seen", "unseen", "hm", "auc")
@@ -94,12 +94,12 @@ class Outcomes:
 
 def judge(model: Model, task: Task, k: int = 1) -> Outcomes:
     """An image is right when its combination is among the k best."""
-    among_seen, among_unseen = leaders(model, task.vectors, task.candidates, k, task.seen, ~task.seen)
+    among_seen, among_unseen = top_k(model, task.vectors, task.candidates, k, task.seen, ~task.seen)
     seen = task.seen[task.truth]
     threshold = np.where(
         seen, _lead(task.truth, among_seen, among_unseen), -_lead(task.truth, among_unseen, among_seen)
     )
-    best = among_seen.merged(among_unseen).places
+    best = among_seen.merged(among_unseen).indices
     matches = (task.candidates[best] == task.candidates[task.truth][:, None]) & (best >= 0)[..., None]
     return Outcomes(seen, threshold, matches.any(axis=1))
 
@@ -109,9 +109,9 @@ def interval(resampled: Floats) -> Floats:
     return np.moveaxis(np.percentile(resampled, [2.5, 97.5], axis=-1), 0, -1)
 
 
-def _lead(truth: Ints, own: Leaders, other: Leaders) -> Floats:
+def _lead(truth: Ints, own: TopK, other: TopK) -> Floats:
     """How far the true candidate is ahead of the rival that would push it out of the top k; −∞ if it is out."""
-    found, each = own.places == truth[:, None], np.arange(len(truth))
+    found, each = own.indices == truth[:, None], np.arange(len(truth))
     rank = found.argmax(axis=1)
     rival = np.maximum(other.scores[each, -1 - rank].astype(np.float64), -1e9)
     return np.where(found.any(axis=1), own.scores[each, rank] - rival, -np.inf)

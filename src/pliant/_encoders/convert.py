@@ -9,11 +9,11 @@ import torch
 from pliant._base.errors import gist
 from pliant._base.model import agree
 from pliant._base.vectors import unit
+from pliant._encoders.fingerprint import fingerprint_pixels
 from pliant._encoders.privacy import import_openvino
 from pliant._encoders.runtime import RuntimeUnavailableError
 from pliant._encoders.tokenizer import token_matrix
 from pliant._encoders.towers import Towers, quiet
-from pliant._encoders.witness import witness_pixels
 
 _TRIAL_TEXTS = (
     "",
@@ -30,7 +30,7 @@ def convert(towers: Towers, folder: Path) -> None:
     if portable is None or any(portable(text) != towers.tokenize(text) for text in _TRIAL_TEXTS):
         raise RuntimeUnavailableError("its tokenizer does not work outside its own library")
     portable.save(folder)
-    picture = witness_pixels(towers.preprocess.size)
+    picture = fingerprint_pixels(towers.preprocess.size)
     pixels = np.concatenate([picture, 255 - picture, picture[:, ::-1]])
     tokens = token_matrix(["a red boat", "sand", "two runways"], towers.tokenize, towers.context)
     try:

@@ -22,8 +22,8 @@ from pliant._encoders.runtime import (
     accelerator,
     requested_runtime,
 )
-from pliant._encoders.text_cache import TextCache
 from pliant._encoders.tokenizer import MAX_CHARACTERS, token_matrix
+from pliant._store.text_cache import TextCache
 
 T = TypeVar("T")
 
@@ -58,7 +58,7 @@ class Encoder:
 
     def pin(self, card: ModelCard) -> None:
         """Hold to the weights that another handle has recorded since this one was made."""
-        if card.witness and card.witness != self.card.witness:
+        if card.fingerprint and card.fingerprint != self.card.fingerprint:
             with self._lock:
                 if card.contradicts(self.card):
                     self._runtimes.clear()
@@ -116,9 +116,9 @@ class Encoder:
         return vectors
 
     def _text_cache(self) -> TextCache:
-        """Named by the weights' witness, so that a cached vector can only be of these weights."""
-        witness = np.array(self.card.witness or self.load().witness, "<f4").tobytes()
-        return TextCache(cache_folder() / "texts" / f"{hashlib.sha256(witness).hexdigest()[:24]}.sqlite")
+        """Named by the weights' fingerprint, so that a cached vector can only be of these weights."""
+        fingerprint = np.array(self.card.fingerprint or self.load().fingerprint, "<f4").tobytes()
+        return TextCache(cache_folder() / "texts" / f"{hashlib.sha256(fingerprint).hexdigest()[:24]}.sqlite")
 
     def _with_runtime(self, work: Callable[[str, Runtime], T], *, bulk: bool) -> T:
         """Do `work` on the best runtime that manages it. A GPU repays its start-up only on `bulk` work."""
@@ -148,7 +148,7 @@ class Encoder:
                     "made with. Restore them, or index into a new collection."
                 )
             self._runtimes[name] = runtime
-            if self.card.witness is None:
+            if self.card.fingerprint is None:
                 self.card = runtime.card
         return self._runtimes[name]
 

@@ -22,7 +22,7 @@ def load_towers(spec: ModelSpec) -> Towers:
         raise
     except Exception as error:  # hubs, unpicklers and model classes each raise their own kinds
         raise PliantError(f"Cannot load the model {spec.name}: {_explain(error, spec)}") from error
-    if not all(map(math.isfinite, card.witness or ())):
+    if not all(map(math.isfinite, card.fingerprint or ())):
         raise PliantError(f"The model {spec.name} gives NaN: its weights are damaged. Fetch them again.")
     if card.contradicts(spec.card):
         raise PliantError(f"The weights found for {spec.name} are not that model's. Fetch them again.")

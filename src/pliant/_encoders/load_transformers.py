@@ -11,10 +11,10 @@ from PIL import Image
 
 from pliant._base.errors import PliantError, listing
 from pliant._base.model import Preprocess
+from pliant._encoders.fingerprint import fingerprint_pixels
 from pliant._encoders.registry import ModelSpec
 from pliant._encoders.tokenizer import PortableTokenizer
 from pliant._encoders.towers import ImageTower, TextTower, Towers, logit_scale_of, quiet
-from pliant._encoders.witness import witness_pixels
 
 
 def load(spec: ModelSpec) -> Towers:
@@ -87,7 +87,7 @@ def _preprocess(processor: Any, spec: ModelSpec) -> Preprocess:
     resample = Image.Resampling(processor.resample).name.lower()
     steps = Preprocess(side, fit, resize, resample, tuple(mean), tuple(std))
 
-    picture = Image.fromarray(witness_pixels(3 * side)[0, : 2 * side])
+    picture = Image.fromarray(fingerprint_pixels(3 * side)[0, : 2 * side])
     theirs = processor(images=picture, return_tensors="pt")["pixel_values"][0].numpy()
     ours = ((steps.pixels(picture) / 255 - steps.mean) / steps.std).transpose(2, 0, 1)
     if theirs.shape != ours.shape or np.abs(theirs - ours).mean() > 0.01:

@@ -130,7 +130,7 @@ def same_model(first: ModelCard, second: ModelCard) -> bool:
     """By the weights where both have been seen, else by name."""
     if first.contradicts(second):
         return False
-    if (first.witness and second.witness) or first.name == second.name:
+    if (first.fingerprint and second.fingerprint) or first.name == second.name:
         return True
     return any(
         {first.name, second.name} == {spec.name, spec.weights}

@@ -11,11 +11,11 @@ from pliant._base.errors import gist
 from pliant._base.model import agree
 from pliant._base.vectors import Floats, Ints, Pixels, unit
 from pliant._encoders.converted import converted_model
+from pliant._encoders.fingerprint import fingerprint_pixels
 from pliant._encoders.privacy import import_openvino
 from pliant._encoders.registry import ModelSpec
 from pliant._encoders.runtime import RuntimeUnavailableError
 from pliant._encoders.tokenizer import PortableTokenizer, Tokenize
-from pliant._encoders.witness import witness_pixels
 
 T = TypeVar("T")
 
@@ -113,9 +113,9 @@ class OpenVinoRuntime:
         return self._core.compile_model(path, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
 
     def _start_images(self, bulk: bool) -> OpenVinoImages:
-        assert self.card.preprocess and self.card.witness
-        picture = witness_pixels(self.card.preprocess.size)
-        expected = np.reshape(self.card.witness, (2, -1))[:1]
+        assert self.card.preprocess and self.card.fingerprint
+        picture = fingerprint_pixels(self.card.preprocess.size)
+        expected = np.reshape(self.card.fingerprint, (2, -1))[:1]
         has_bfloat16 = "BF16" in self._core.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
         for precision in ["bf16", "f32"] if has_bfloat16 and not self._float32 else ["f32"]:
             model = self._core.read_model(self._converted.folder / "image.xml")

@@ -13,8 +13,8 @@ import transformers
 
 from pliant._base.model import ModelCard, Preprocess
 from pliant._base.vectors import unit
+from pliant._encoders.fingerprint import FINGERPRINT_TEXT, fingerprint_pixels
 from pliant._encoders.tokenizer import PADDING, PortableTokenizer, Tokenize, token_matrix
-from pliant._encoders.witness import WITNESS_TEXT, witness_pixels
 
 
 class ImageTower(torch.nn.Module):
@@ -55,13 +55,13 @@ class Towers:
 
     @cached_property
     def card(self) -> ModelCard:
-        """First read while the model is on the CPU, so that the witness is in float32 everywhere."""
+        """First read while the model is on the CPU, so that the fingerprint is in float32 everywhere."""
         with torch.no_grad():
-            image = self.image(torch.from_numpy(witness_pixels(self.preprocess.size)))
-            text = self.text(torch.from_numpy(token_matrix([WITNESS_TEXT], self.tokenize, self.context)))
-        witness = unit(np.concatenate([image.numpy(), text.numpy()]))
-        card = ModelCard(self.name, witness.shape[1], self.preprocess, self.logit_scale)
-        return replace(card, witness=tuple(witness.ravel().tolist()))
+            image = self.image(torch.from_numpy(fingerprint_pixels(self.preprocess.size)))
+            text = self.text(torch.from_numpy(token_matrix([FINGERPRINT_TEXT], self.tokenize, self.context)))
+        fingerprint = unit(np.concatenate([image.numpy(), text.numpy()]))
+        card = ModelCard(self.name, fingerprint.shape[1], self.preprocess, self.logit_scale)
+        return replace(card, fingerprint=tuple(fingerprint.ravel().tolist()))
 
 
 def logit_scale_of(model: Any) -> float | None:

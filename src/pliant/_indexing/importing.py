@@ -11,8 +11,8 @@ from pliant._base.errors import PliantError
 from pliant._base.text import fold_header, fold_label, printable
 from pliant._base.vectors import Floats, as_matrix, unit_rows
 from pliant._indexing.report import IndexReport
-from pliant._sources.table_formats import cell_text
-from pliant._sources.vector_readers import Rows, require_count
+from pliant._sources.tables.formats import cell_text
+from pliant._sources.tables.vector_readers import Rows, require_count
 from pliant._store.writer import Writer
 
 _BLOCK = 2048

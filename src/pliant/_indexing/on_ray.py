@@ -81,7 +81,7 @@ def _connect(ray: Any, address: str) -> None:
 
 
 def _run_round(ray: Any, tasks: list[list[Job]], encoder: Encoder) -> Iterator[Job]:
-    card = encoder.card if encoder.card.witness else encoder.load()  # so that a worker with other weights refuses
+    card = encoder.card if encoder.card.fingerprint else encoder.load()  # so that a worker with other weights refuses
     rows = [{"task": pickle.dumps((number, [job.picture for job in task]))} for number, task in enumerate(tasks)]
     count, needs = _pool(ray)
     try:

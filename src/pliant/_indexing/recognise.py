@@ -9,7 +9,7 @@ from pliant._indexing.pipeline import READERS, in_threads
 from pliant._indexing.report import IndexReport, Progress
 from pliant._indexing.scenes import is_scene_entry
 from pliant._sources.folders import has_images
-from pliant._sources.scenes.identity import fingerprint
+from pliant._sources.scenes.identity import content_digest
 from pliant._store.scenes import was_scene
 from pliant._store.survey import FAMILIAR, HASHED, MOVED, Pending, Survey
 from pliant._store.writer import Writer
@@ -74,6 +74,6 @@ def _is_or_was_scene(writer: Writer, pending: Pending, file: int) -> bool:
 
 def _hash(pending: Pending) -> bytes | None:
     try:
-        return fingerprint(pending.entry.location)
+        return content_digest(pending.entry.location)
     except (OSError, PliantError):
         return None  # reading it to embed it will meet the same error, and report it

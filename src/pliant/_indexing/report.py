@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from pliant._sources.labels import LabelReport
+from pliant._sources.tables.labels import LabelReport
 
 Progress = Callable[[str, int, int], None]  # the stage, files done, files in all
 

@@ -16,7 +16,7 @@ from pliant._indexing.pipeline import Job
 from pliant._indexing.report import IndexReport
 from pliant._sources.images import BadImageError
 from pliant._sources.scenes.headers import SCENE_SUFFIXES, is_scene
-from pliant._sources.scenes.identity import digest_extras, fingerprint
+from pliant._sources.scenes.identity import content_digest, digest_extras
 from pliant._sources.scenes.tiling import Grid, Tiling
 from pliant._store import scenes as store
 from pliant._store.survey import Survey
@@ -73,7 +73,7 @@ class SceneRun:
             scene, grid, notes = self._lay_out(entry)
             stretch, extras = self._stretch(entry, scene), digest_extras(entry.location, scene.look)
             scene = replace(scene, look=replace(scene.look, stretch=stretch, extras=extras))
-            state = self._begin(entry, scene, grid, fingerprint(entry.location))
+            state = self._begin(entry, scene, grid, content_digest(entry.location))
         except (PliantError, OSError) as error:
             self._report._skip(entry.key, gist(error))
             if isinstance(error, BadImageError):

@@ -16,7 +16,7 @@ from pliant._base.scene import is_address
 from pliant._base.text import printable
 from pliant._sources.folders import SUFFIXES, Found, Unreachable, has_images, walk
 from pliant._sources.scenes.headers import SCENE_SUFFIXES
-from pliant._sources.scenes.identity import fingerprint, probe
+from pliant._sources.scenes.identity import content_digest, probe
 from pliant._sources.scenes.products import product_of
 from pliant._sources.scenes.tiling import Tiling, changed
 from pliant._store.reader import Reader, Source
@@ -161,7 +161,7 @@ def _has_moved(reader: Reader, source: Source, folder: Path) -> bool:
     sample, alike = reader.sample_files(source, _SAMPLE), 0
     for path, sha256 in sample:
         with suppress(OSError):
-            alike += (folder / path).is_file() and fingerprint(folder / path) == sha256
+            alike += (folder / path).is_file() and content_digest(folder / path) == sha256
     return 2 * alike > len(sample)
 
 

@@ -7,9 +7,9 @@ import numpy as np
 
 from pliant._base.errors import PliantError, unknown
 from pliant._base.vectors import Floats, Ints
+from pliant._search.concepts.classifiers import Reading
+from pliant._search.context import Space
 from pliant._search.ranking import best
-from pliant._search.readings import Reading
-from pliant._search.space import Space
 
 if TYPE_CHECKING:
     from pliant._compose.ideal_words import IdealWords

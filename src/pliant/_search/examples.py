@@ -14,8 +14,8 @@ from pliant._base.vectors import Floats, as_matrix, unit_rows
 from pliant._encoders.encoder import Encoder
 from pliant._search.query import MAX_TERMS
 from pliant._sources.images import BadImageError, SceneError, content_hash, to_rgb
-from pliant._sources.matching import IdMatcher
 from pliant._sources.pictures import loose_picture, read_picture
+from pliant._sources.tables.matching import IdMatcher
 from pliant._store.reader import Reader
 
 _SUGGEST_AMONG = 2_000

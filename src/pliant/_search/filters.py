@@ -10,9 +10,9 @@ from numpy.typing import NDArray
 from pliant._base.errors import PliantError, unknown
 from pliant._base.text import fold_header, fold_label, printable
 from pliant._base.vectors import Ints
-from pliant._search.places import items_between, items_within
+from pliant._search.geography import items_between, items_within
 from pliant._store.reader import Reader
-from pliant._store.scan import Scan
+from pliant._store.vector_cache import Scan
 
 Where = Mapping[str, str | Iterable[str]] | None
 Paths = str | Iterable[str] | None
@@ -66,6 +66,6 @@ def _matching(reader: Reader, pattern: str) -> Ints:
     forms = {unicodedata.normalize("NFC", glob), unicodedata.normalize("NFD", glob)}
     items = reader.items_matching([form + ending for form in forms for ending in ("", "/*", "#*")])
     if not len(items):
-        example = reader.value("SELECT key FROM items")
+        example = reader.any_key()
         raise PliantError(f"No id matches the path {pattern!r}. The collection's ids look like {example!r}.")
     return items

@@ -8,7 +8,7 @@ from typing import Any
 
 from pliant._base.footprints import geojson
 from pliant._base.vectors import Floats, Ints
-from pliant._search.confidence import Verdict
+from pliant._search.confidence.verdict import Verdict
 from pliant._store.reader import Item
 
 

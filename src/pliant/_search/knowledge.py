@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from pliant._base.errors import PliantError, gist
-from pliant._search.calibration import Calibration
-from pliant._search.vocabulary import Vocabulary
+from pliant._search.concepts.vocabulary import Vocabulary
+from pliant._search.confidence.calibration import Calibration
 from pliant._store.reader import Reader
 
 if TYPE_CHECKING:

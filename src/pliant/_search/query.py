@@ -12,8 +12,8 @@ import numpy as np
 from pliant._base.errors import PliantError
 from pliant._base.text import tidy
 from pliant._base.vectors import Floats, unit
-from pliant._search.vocabulary import Vocabulary
-from pliant._search.word_list import EmbedTexts
+from pliant._search.concepts.vocabulary import Vocabulary
+from pliant._search.concepts.word_list import EmbedTexts
 
 if TYPE_CHECKING:
     from pliant._compose.model import Model

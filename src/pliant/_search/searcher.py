@@ -12,25 +12,26 @@ from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.registry import EXTERNAL, same_model
-from pliant._search.calibration import for_method
-from pliant._search.confidence import Verdict, judge
+from pliant._search.concepts.vocabulary import Vocabulary
+from pliant._search.confidence.calibration import for_method
+from pliant._search.confidence.features import TOP, read_signs
+from pliant._search.confidence.verdict import Verdict, judge
+from pliant._search.context import Space, View
 from pliant._search.examples import resolve_examples
 from pliant._search.filters import allowed
+from pliant._search.geography import items_at
 from pliant._search.hits import Hits
 from pliant._search.knowledge import Knowledge
-from pliant._search.methods import choose_method
-from pliant._search.overlap import Places
-from pliant._search.places import items_at
+from pliant._search.methods.registry import choose_method
 from pliant._search.query import Query, positive, weighted_words, with_templates
 from pliant._search.ranking import best, check_limits
 from pliant._search.request import Request
 from pliant._search.shortlist import MOST_HITS, shortlist
-from pliant._search.signs import TOP, read_signs
-from pliant._search.space import Space, View
-from pliant._search.vocabulary import Vocabulary
-from pliant._store.codes import CodeFiles
+from pliant._search.tile_nms import Places
+from pliant._store.pq_index import CodeFiles
 from pliant._store.reader import Item, Reader
-from pliant._store.scan import DamagedScanError, Scan, ScanFiles, is_large
+from pliant._store.scenes import has_scenes
+from pliant._store.vector_cache import DamagedScanError, Scan, ScanFiles, is_large
 
 
 def new_space(vectors: Floats, encoder: Encoder, rows: Callable[[Ints], Floats] | None = None) -> Space:
@@ -82,7 +83,7 @@ class Searcher:
             mask = mask[places]
 
         examples = reader.describe(liked[:100])
-        apart = request.max_overlap < 1 and reader.value("SELECT 1 FROM scenes")
+        apart = request.max_overlap < 1 and has_scenes(reader)
         floor = -np.inf if request.min_score is None else request.min_score
         count = max(TOP, min(k or len(scores), len(scores) if floor == -np.inf else int(np.sum(scores >= floor))))
         taken = Places(examples, request.max_overlap) if apart else None

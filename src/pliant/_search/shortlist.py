@@ -4,9 +4,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pliant._base.vectors import Floats, Ints
-from pliant._search.plans import Plan
-from pliant._search.space import Space, View
-from pliant._store.codes import Codes
+from pliant._search.context import Space, View
+from pliant._search.scorer import Plan
+from pliant._store.pq_index import Codes
 
 CANDIDATES = 3_000
 MOST_HITS = 1_000  # for more, the search is exact

@@ -20,6 +20,7 @@ from pliant._compose.settings import Settings
 FORMAT = 1
 
 _KIND = "pliant composer"
+_KEYS = {"term_weights": "trust"}
 
 
 @dataclass(frozen=True)
@@ -53,7 +54,9 @@ def write(file: BinaryIO, saved: Saved) -> None:
         "primitives": model.design.primitives,
         "model": saved.card and saved.card.to_dict(),
     }
-    np.savez(file, about=json.dumps(about), **{name: getattr(model, name) for name in _arrays(type(model))})
+    np.savez(
+        file, about=json.dumps(about), **{_KEYS.get(name, name): getattr(model, name) for name in _arrays(type(model))}
+    )
 
 
 def read(file: BinaryIO, name: str) -> Saved:
@@ -70,7 +73,7 @@ def read(file: BinaryIO, name: str) -> Saved:
             settings = Settings(**about["settings"])
             design = Design(tuple(about["factors"]), tuple(map(tuple, about["primitives"])))
             kind = model_class(settings.method)
-            model = kind(design, settings, **{name: arrays[name] for name in _arrays(kind)})
+            model = kind(design, settings, **{name: arrays[_KEYS.get(name, name)] for name in _arrays(kind)})
             return Saved(model, about["parameters"], about["model"] and ModelCard.from_dict(about["model"]))
     except PliantError:
         raise

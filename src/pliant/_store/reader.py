@@ -85,6 +85,21 @@ class Reader:
     def count(self) -> int:
         return self.value("SELECT count(*) FROM items")
 
+    def format(self) -> int:
+        """Return the format number of the database."""
+        return self.value("PRAGMA user_version")
+
+    def is_empty(self) -> bool:
+        return self.value("SELECT 1 FROM items") is None
+
+    def any_key(self) -> str | None:
+        """Return one item's key, to show users what the collection's ids look like."""
+        return self.value("SELECT key FROM items")
+
+    def last_item(self) -> int:
+        """Return the highest item number that has a vector, or 0 if there is none."""
+        return self.value("SELECT max(item) FROM vectors") or 0
+
     def keys(self) -> list[str]:
         return [key for (key,) in self.db.execute("SELECT key FROM items ORDER BY id")]
 

@@ -48,6 +48,28 @@ def tile_at(reader: Reader, stored: StoredScene, column: int, row: int) -> str |
     return reader.describe([int(items[inside[away[inside].sum(axis=1).argmin()]])])[0].id
 
 
+def has_scenes(reader: Reader) -> bool:
+    return reader.value("SELECT 1 FROM scenes") is not None
+
+
+def has_dates(reader: Reader) -> bool:
+    return reader.value("SELECT 1 FROM scenes WHERE date IS NOT NULL") is not None
+
+
+def has_footprints(reader: Reader) -> bool:
+    return reader.value("SELECT 1 FROM footprints") is not None
+
+
+def count_scenes(reader: Reader) -> int:
+    return reader.value("SELECT count(*) FROM scenes")
+
+
+def date_range(reader: Reader) -> list[str] | None:
+    """Return the earliest and the latest date of any scene, or None if no scene has a date."""
+    first, last = reader.db.execute("SELECT min(date), max(date) FROM scenes").fetchone()
+    return None if first is None else [first, last]
+
+
 def footprints_near(reader: Reader, west: float, south: float, east: float, north: float) -> tuple[Ints, Floats]:
     """The items whose bounding boxes meet this one, and their corners."""
     sql = "SELECT item, corners FROM footprints WHERE east >= ? AND north >= ? AND west <= ? AND south <= ?"
@@ -75,7 +97,7 @@ def items_dated(reader: Reader, first: str, last: str) -> Ints:
 
 def places_and_dates(reader: Reader) -> tuple[list[Floats | None], list[str | None]] | None:
     """Every item's corners and date; None if no item has a footprint."""
-    if not reader.value("SELECT 1 FROM footprints"):
+    if not has_footprints(reader):
         return None
     sql = """SELECT corners, date FROM items LEFT JOIN footprints ON item = items.id LEFT JOIN scenes USING (file)
              ORDER BY items.id"""

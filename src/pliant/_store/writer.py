@@ -56,7 +56,7 @@ class Writer(Reader):
 
     def complete_card(self, card: ModelCard) -> None:
         """Pin the collection to the weights that `card` has seen, unless it is pinned already."""
-        if card.witness and not self.card().witness:
+        if card.fingerprint and not self.card().fingerprint:
             self.set_card(card)
 
     def set_knowledge(self, name: str, data: bytes | None) -> None:

@@ -8,10 +8,10 @@ import numpy as np
 
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats
-from pliant._collection import Collection
-from pliant._composer.labelled import Labelled
+from pliant._collection.facade import Collection
+from pliant._estimator.labelled import LabelledImages
 from pliant._output.report import Section
-from pliant._search.word_list import EmbedTexts
+from pliant._search.concepts.word_list import EmbedTexts
 
 _log = logging.getLogger("pliant")
 
@@ -24,7 +24,7 @@ def run_steps(steps: Sequence[Callable[[], Section]]) -> list[Section]:
     return sections
 
 
-def name_runs(runs: Sequence[Labelled]) -> list[tuple[str, str]]:
+def name_runs(runs: Sequence[LabelledImages]) -> list[tuple[str, str]]:
     """A data set and a model for each. Runs with the same ids and labels are one data set, named for the first."""
     datasets: dict[Hashable, str] = {}
     names: list[tuple[str, str]] = []

@@ -18,7 +18,7 @@ from starlette.staticfiles import StaticFiles
 import pliant
 from pliant._base.errors import PliantError
 from pliant._base.scene import Picture, Window
-from pliant._collection import Collection
+from pliant._collection.facade import Collection
 from pliant._output.previews import heat_map, jpeg
 from pliant._output.score_maps import score_grid
 from pliant._output.tables import csv_bytes, hit_rows

@@ -7,17 +7,17 @@ from typing import Any
 import numpy as np
 
 from pliant._base.errors import PliantError
-from pliant._collection import Collection
+from pliant._collection.facade import Collection
 from pliant._search.combinations import Combinations
+from pliant._search.concepts.classifiers import Reading
+from pliant._search.context import Space
 from pliant._search.examples import resolve_examples
 from pliant._search.filters import allowed
 from pliant._search.hits import Hits
-from pliant._search.methods import usable
-from pliant._search.plans import read_example
-from pliant._search.readings import Reading
-from pliant._search.space import Space
+from pliant._search.methods.registry import usable
+from pliant._search.scorer import read_example
 from pliant._store.reader import Item, Reader
-from pliant._store.scan import Scan
+from pliant._store.vector_cache import Scan
 from pliant._web import forms
 from pliant._web.uploads import Uploads
 

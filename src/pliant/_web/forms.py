@@ -4,8 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
-from pliant._search.overlap import MAX_OVERLAP
 from pliant._search.query import ALPHA
+from pliant._search.tile_nms import MAX_OVERLAP
 from pliant._web import limits
 
 Text = Annotated[str, StringConstraints(max_length=limits.TEXT)]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from pliant._base.errors import PliantError, gist
 from pliant._base.vectors import Floats
-from pliant._collection import Collection
+from pliant._collection.facade import Collection
 from pliant._output.previews import jpeg
 from pliant._sources.pictures import fitted, loose_picture, read_picture
 from pliant._sources.scenes.headers import driver

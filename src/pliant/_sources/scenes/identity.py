@@ -18,7 +18,7 @@ RETRIES = 4
 RETRY_DELAY = 0.5  # seconds, doubling
 
 
-def fingerprint(location: str | Path) -> bytes:
+def content_digest(location: str | Path) -> bytes:
     """The SHA-256 of a file; for a scene of several files, of theirs; for an address, of its start and its stamp."""
     if is_address(location):
         return hashlib.sha256(repr(probe(str(location))).encode()).digest()

@@ -10,16 +10,16 @@ from numpy.typing import NDArray
 
 from pliant._base.vectors import Floats, Ints, unit_rows
 from pliant._compose.design import groups, sums_by
-from pliant._composer.labelled import Labelled
+from pliant._estimator.labelled import LabelledImages
 from pliant._output.tables import Cell
-from pliant._search.batch import BatchSearch
-from pliant._search.calibration import for_method
-from pliant._search.methods import choose_method, usable
-from pliant._search.plans import Plan
+from pliant._search.confidence.calibration import for_method
+from pliant._search.confidence.features import TOP, read_signs
+from pliant._search.methods.registry import choose_method, usable
 from pliant._search.query import ALPHA, Query, with_templates
+from pliant._search.scorer import Plan
 from pliant._search.searcher import new_space
-from pliant._search.signs import TOP, read_signs
-from pliant._sources.datasets import in_words
+from pliant._sources.datasets.registry import in_words
+from pliant._studies.arithmetic.batch_search import BatchSearch
 from pliant._studies.arithmetic.probe_tables import Probe, is_shipped, probe_file, read_probes
 from pliant._studies.running import remembering
 
@@ -54,7 +54,9 @@ def majority(classes: Ints) -> Ints:
 
 
 class Run:
-    def __init__(self, labelled: Labelled, probes: Path | None, names: tuple[str, str], protocol: Protocol) -> None:
+    def __init__(
+        self, labelled: LabelledImages, probes: Path | None, names: tuple[str, str], protocol: Protocol
+    ) -> None:
         self.labelled, self.vectors, self.protocol = labelled, labelled.vectors, protocol
         self.dataset, self.model = names
         self.name, self.about = ", ".join(names), dict[str, Cell](dataset=names[0], model=names[1])

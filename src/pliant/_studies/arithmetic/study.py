@@ -5,8 +5,8 @@ from functools import cache
 from pathlib import Path
 
 from pliant._base.errors import PliantError, listing
-from pliant._collection import Collection
-from pliant._composer.labelled import Labelled
+from pliant._collection.facade import Collection
+from pliant._estimator.labelled import LabelledImages
 from pliant._output.report import Block, Note, Report, Section, Table
 from pliant._studies.arithmetic import comparison, failures, prediction, sensitivity, success
 from pliant._studies.arithmetic.run import Protocol, Run
@@ -30,7 +30,9 @@ def arithmetic_study(
         one_each(labels, collections, "sets of labels"),
         one_each(probes, collections, "probe tables"),
     )
-    labelled = [Labelled.of(collection, table, [factor]) for collection, table in zip(collections, tables, strict=True)]
+    labelled = [
+        LabelledImages.of(collection, table, [factor]) for collection, table in zip(collections, tables, strict=True)
+    ]
     if lone := next((one for one in labelled if len(one.ids) < 2), None):
         raise PliantError(f"{lone.collection.path} has one labelled image, so there is nothing to retrieve.")
     runs = [Run(*parts, protocol) for parts in zip(labelled, probe_tables, name_runs(labelled), strict=True)]

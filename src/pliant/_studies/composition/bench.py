@@ -10,9 +10,9 @@ from pliant._compose.methods import fit_model
 from pliant._compose.metrics import Task
 from pliant._compose.model import Model
 from pliant._compose.settings import Settings
-from pliant._composer.evaluation import Evaluation, measure
-from pliant._composer.labelled import Labelled, make_task
 from pliant._encoders.registry import EXTERNAL
+from pliant._estimator.evaluation import Evaluation, measure
+from pliant._estimator.labelled import LabelledImages, make_task
 from pliant._output.report import Note
 from pliant._output.tables import Cell
 
@@ -29,7 +29,7 @@ class Result:
 
 
 class Bench:
-    def __init__(self, labelled: Labelled, dataset: str, model: str, prompts: str, seed: int) -> None:
+    def __init__(self, labelled: LabelledImages, dataset: str, model: str, prompts: str, seed: int) -> None:
         self.labelled, self.seed = labelled, seed
         self.name, self.about = f"{dataset}, {model}", dict[str, Cell](dataset=dataset, model=model)
         self.notes: list[Note] = []

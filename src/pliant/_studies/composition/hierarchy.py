@@ -13,7 +13,7 @@ from pliant._compose.design import distinct, groups
 from pliant._output.figures import Panel, chart, name_axes
 from pliant._output.report import Block, Note, Section, Table
 from pliant._output.tables import Cell
-from pliant._sources.wordnet import WordNet
+from pliant._sources.datasets.wordnet import WordNet
 from pliant._studies.composition.bench import Bench
 from pliant._studies.statistics import correlation
 

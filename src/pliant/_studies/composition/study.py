@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pliant._collection import Collection
-from pliant._composer.labelled import Labelled
+from pliant._collection.facade import Collection
+from pliant._estimator.labelled import LabelledImages
 from pliant._output.report import Block, Report, Section, Table
 from pliant._output.tables import Cell
 from pliant._studies.composition import covariances, results, sweeps
@@ -30,7 +30,9 @@ def composition_study(
     seed: int = 0,
 ) -> Report:
     tables = one_each(labels, collections, "sets of labels")
-    labelled = [Labelled.of(c, t, factors, template).composite() for c, t in zip(collections, tables, strict=True)]
+    labelled = [
+        LabelledImages.of(c, t, factors, template).composite() for c, t in zip(collections, tables, strict=True)
+    ]
     names = name_runs(labelled)
     benches = [Bench(one.with_splits(seed), *name, prompts, seed) for one, name in zip(labelled, names, strict=True)]
     steps: list[Callable[[], Section]] = [

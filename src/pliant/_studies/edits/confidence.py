@@ -11,15 +11,15 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.preprocessing import StandardScaler
 
 from pliant._base.errors import PliantError
-from pliant._collection import Collection
-from pliant._composer.labelled import Labelled
+from pliant._collection.facade import Collection
+from pliant._estimator.labelled import LabelledImages
 from pliant._output.figures import chart, lines
 from pliant._output.report import Block, Note, Report, Section, Table
 from pliant._output.tables import Cell
-from pliant._search.calibration import Calibration, Regression
-from pliant._search.signs import FAMILIES, TOP, Signs, family, read_signs
-from pliant._search.word_list import kinds
-from pliant._sources.datasets import in_words
+from pliant._search.concepts.word_list import kinds
+from pliant._search.confidence.calibration import Calibration, Regression
+from pliant._search.confidence.features import FAMILIES, TOP, Signs, family, read_signs
+from pliant._sources.datasets.registry import in_words
 from pliant._studies.arithmetic.probe_tables import probe_file, read_probes
 from pliant._studies.edits.queries import Edit, draw_edits
 from pliant._studies.edits.trials import Trials, train_composer
@@ -55,7 +55,7 @@ def confidence_study(
     for other in collections[1:]:
         collections[0]._require_model(other._card())
     tables = one_each(labels, collections, "sets of labels")
-    labelled = [Labelled.of(c, table, factors) for c, table in zip(collections, tables, strict=True)]
+    labelled = [LabelledImages.of(c, table, factors) for c, table in zip(collections, tables, strict=True)]
     found = [
         outcome
         for one, (name, _), own in zip(
@@ -74,7 +74,7 @@ def confidence_study(
 
 
 def outcomes(
-    labelled: Labelled, name: str, splits: Sequence[str], count: int, seed: int, probes: Path | None = None
+    labelled: LabelledImages, name: str, splits: Sequence[str], count: int, seed: int, probes: Path | None = None
 ) -> list[Outcome]:
     """A tenth of the edits ask for a value whose images are taken out of the pool, and a tenth for any value.
 
@@ -87,7 +87,7 @@ def outcomes(
     pool = labelled.within(splits)
     composer, values = train_composer(labelled, pool), [sorted(set(column)) for column in zip(*pool.rows, strict=True)]
 
-    def toward(within: Labelled, factor: int, value: str) -> Edit:
+    def toward(within: LabelledImages, factor: int, value: str) -> Edit:
         image = int(rng.choice(within.by_id))
         return Edit(image, factor, (*within.rows[image][:factor], value, *within.rows[image][factor + 1 :]))
 
@@ -123,7 +123,7 @@ def _tried(trials: Trials, edit: Edit, dataset: str) -> Iterator[Outcome]:
             yield Outcome(method, dataset, edit.wanted[edit.factor], signs, *most)
 
 
-def _probe_edits(pool: Labelled, path: Path, count: int, rng: np.random.Generator) -> list[Edit]:
+def _probe_edits(pool: LabelledImages, path: Path, count: int, rng: np.random.Generator) -> list[Edit]:
     if len(pool.factors) > 1:
         raise PliantError(
             f"Probes are about one factor, and {pool.collection.path} has several. Choose one (--factor)."

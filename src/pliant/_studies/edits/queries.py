@@ -9,9 +9,9 @@ import numpy as np
 from pliant._base.errors import PliantError, listing, unknown
 from pliant._base.text import fold_header, fold_label
 from pliant._compose.design import Combination
-from pliant._composer.labelled import Labelled
-from pliant._sources.matching import IdMatcher
-from pliant._sources.tables import read_table
+from pliant._estimator.labelled import LabelledImages
+from pliant._sources.tables.matching import IdMatcher
+from pliant._sources.tables.table import read_table
 
 _COLUMNS = ("image", "factor", "subtract", "add")
 _ENOUGH = 5
@@ -25,7 +25,7 @@ class Edit:
     words: tuple[str, str] | None = None  # to take away and to add, if not the labels' own
 
 
-def read_edits(path: Path, pool: Labelled) -> list[Edit]:
+def read_edits(path: Path, pool: LabelledImages) -> list[Edit]:
     table, matcher = read_table(path, _COLUMNS), IdMatcher(pool.ids)
     places = {key: place for place, key in enumerate(pool.ids)}
     values = [set(column) for column in zip(*pool.rows, strict=True)]
@@ -48,7 +48,7 @@ def read_edits(path: Path, pool: Labelled) -> list[Edit]:
     return edits
 
 
-def draw_edits(pool: Labelled, count: int, seed: int) -> list[Edit]:
+def draw_edits(pool: LabelledImages, count: int, seed: int) -> list[Edit]:
     """As many for each factor as it allows, on distinct images, toward combinations with five images if any has."""
     rng, sizes = np.random.default_rng(seed), Counter(pool.rows)
     edits: list[Edit] = []

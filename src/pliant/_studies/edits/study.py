@@ -9,8 +9,8 @@ from numpy.typing import NDArray
 
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats
-from pliant._collection import Collection
-from pliant._composer.labelled import Labelled
+from pliant._collection.facade import Collection
+from pliant._estimator.labelled import LabelledImages
 from pliant._output.figures import bars, chart
 from pliant._output.report import Block, Note, Report, Section, Table
 from pliant._output.tables import Cell
@@ -40,13 +40,13 @@ def edit_study(
         one_each(labels, collections, "sets of labels"),
         one_each(queries, collections, "query tables"),
     )
-    labelled = [Labelled.of(c, table, factors).composite() for c, table in zip(collections, tables, strict=True)]
+    labelled = [LabelledImages.of(c, table, factors).composite() for c, table in zip(collections, tables, strict=True)]
     pools = [one.within(splits) for one in labelled]
     edits = [
         read_edits(t, pool) if t else draw_edits(pool, count, seed) for t, pool in zip(query_tables, pools, strict=True)
     ]
 
-    def section(whole: Labelled, pool: Labelled, names: tuple[str, str], asked: list[Edit]) -> Section:
+    def section(whole: LabelledImages, pool: LabelledImages, names: tuple[str, str], asked: list[Edit]) -> Section:
         present = set(pool.rows)
         answerable = [edit for edit in asked if edit.wanted in present]
         if not answerable:
@@ -85,7 +85,12 @@ def precisions(relevant: NDArray[np.bool_]) -> tuple[float, float]:
 
 
 def _report(
-    pool: Labelled, names: tuple[str, str], edits: list[Edit], results: dict[str, Floats], resamples: int, seed: int
+    pool: LabelledImages,
+    names: tuple[str, str],
+    edits: list[Edit],
+    results: dict[str, Floats],
+    resamples: int,
+    seed: int,
 ) -> list[Block]:
     about, changed = dict[str, Cell](dataset=names[0], model=names[1]), np.array([edit.factor for edit in edits])
     subsets = [

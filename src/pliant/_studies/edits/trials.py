@@ -1,4 +1,4 @@
-"""Labelled images, searched with the very queries and methods that `Collection.search` uses."""
+"""LabelledImages images, searched with the very queries and methods that `Collection.search` uses."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -13,14 +13,14 @@ from pliant._compose.design import Design
 from pliant._compose.methods import fit_model
 from pliant._compose.model import Model
 from pliant._compose.settings import Settings
-from pliant._composer.labelled import Labelled
-from pliant._search.methods import METHODS, choose_method, usable
-from pliant._search.plans import Plan
+from pliant._estimator.labelled import LabelledImages
+from pliant._search.concepts.vocabulary import MAX_WORDS, Vocabulary
+from pliant._search.methods.registry import METHODS, choose_method, usable
 from pliant._search.query import ALPHA, Query, with_templates
 from pliant._search.ranking import best
+from pliant._search.scorer import Plan
 from pliant._search.searcher import new_space
-from pliant._search.vocabulary import MAX_WORDS, Vocabulary
-from pliant._sources.datasets import in_words
+from pliant._sources.datasets.registry import in_words
 from pliant._studies.edits.queries import Edit
 from pliant._studies.running import remembering
 
@@ -36,7 +36,7 @@ class Trial:
     changed: NDArray[np.bool_]  # whether it has the new value, whatever its other labels
 
 
-def train_composer(labelled: Labelled, pool: Labelled) -> Model | None:
+def train_composer(labelled: LabelledImages, pool: LabelledImages) -> Model | None:
     """`joint` with prompts on the training images, unless some of those are searched too."""
     if (
         labelled.splits is None
@@ -57,11 +57,11 @@ class Trials:
 
     def __init__(
         self,
-        pool: Labelled,
+        pool: LabelledImages,
         composer: Model | None,
         alpha: float = ALPHA,
         templates: Sequence[str] | None = None,
-        words: Labelled | None = None,
+        words: LabelledImages | None = None,
     ) -> None:
         self._pool, self._composer, self._alpha = pool, composer, alpha
         self.space = new_space(pool.vectors, pool.collection._encoder)

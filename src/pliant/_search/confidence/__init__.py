@@ -1,0 +1,1 @@
+"""How likely an edit is to have worked: its features, their calibration, and advice."""

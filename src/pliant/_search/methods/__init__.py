@@ -1,0 +1,1 @@
+"""The search methods: one file each, and the registry that lists them."""

@@ -1,0 +1,1 @@
+"""The public data sets that the studies know: their classes, archives and layouts."""

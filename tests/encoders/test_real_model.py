@@ -1,0 +1,67 @@
+"""With the real SigLIP, which is downloaded if need be."""
+
+import shutil
+
+import numpy as np
+import pytest
+import torch
+import transformers
+from helpers import by_id, modules_after, unit
+from PIL import Image
+
+import pliant
+from pliant._encoders.registry import MODELS
+from pliant._sources.tables.table import read_table
+
+
+def test_the_demo_s_edits_change_one_thing_and_keep_the_other(tour):
+    assert tour.images == 144
+    assert all(edit.right >= 5 and edit.hits.method == "lexicon" for edit in tour.edits)
+    assert Image.open(tour.sheet).width > 800
+
+
+def test_vectors_agree_with_transformers_in_float32(tour, tmp_path):
+    collection, folder = pliant.Collection.open(tour.collection), tour.sheet.parent / "images"
+    (tmp_path / "in").mkdir()
+    for name in collection.ids[::24]:
+        shutil.copy(folder / name, tmp_path / "in")
+    Image.open(tour.sheet).resize((3600, 2800)).save(tmp_path / "in/large.jpg")  # decoded at a reduced size
+    ours = pliant.Collection.create(tmp_path / "c", runtime="auto")
+    ours.index(tmp_path / "in")
+    texts = ["runway", "A Red, long-sleeved T-shirt!", "crème brûlée <3"]
+    name = MODELS["siglip-b16"].weights
+    model, processor = transformers.AutoModel.from_pretrained(name), transformers.AutoProcessor.from_pretrained(name)
+    images = [Image.open(tmp_path / "in" / key) for key in ours.ids]
+    with torch.no_grad():
+        theirs = model(**processor(images=images, text=texts, padding="max_length", return_tensors="pt"))
+    assert np.sum(ours.vectors * theirs.image_embeds.numpy(), axis=1).min() >= 0.999
+    np.testing.assert_allclose(ours.embed_texts(texts), theirs.text_embeds, atol=1e-4)
+
+
+def test_a_search_with_new_words_and_a_new_file_needs_no_torch_or_hub(tour):
+    modules = modules_after(
+        "search", "-c", tour.collection, "--like", tour.sheet, "--plus", "a brand new phrase", "--runtime", "auto"
+    )
+    assert "openvino" in modules
+    assert not modules & {"torch", "transformers", "huggingface_hub", "openvino_telemetry", "sklearn"}
+
+
+def test_text_without_words_is_refused(tour):
+    with pytest.raises(pliant.PliantError, match="finds no word"):
+        pliant.Collection.open(tour.collection).search(plus="?!")
+
+
+def test_harbour_minus_water_plus_runway_on_the_stored_vectors(data, tmp_path):
+    collection = pliant.Collection.create(tmp_path / "c")
+    collection.import_file(data / "ucm/vectors.npy", ids=data / "ucm/labels.csv")
+    hits = collection.search(like="harbor/harbor03.jpg", minus="water", plus="runway")
+    assert hits.labels[0] == {"class": "runway"}
+    assert {labels["class"] for labels in hits.labels} <= {"runway", "airplane"}
+
+
+def test_the_original_tiffs_are_near_the_vectors_stored_for_their_jpegs(data, tmp_path):
+    collection = pliant.Collection.create(tmp_path / "c")
+    assert collection.index(data / "ucm/original-tiffs").added == 3
+    (ids,) = read_table(data / "ucm/labels.csv").require("image")
+    stored = dict(zip(ids, unit(np.load(data / "ucm/vectors.npy")), strict=True))
+    assert min(vector @ stored[key.replace(".tif", ".jpg")] for key, vector in by_id(collection).items()) > 0.9
