@@ -1,4 +1,4 @@
-"""The quality of composition, edits and confidence on the test sets, against their targets."""
+"""The quality of composition, edits and confidence on the test sets."""
 
 import tempfile
 from collections.abc import Iterator
@@ -12,89 +12,117 @@ import numpy as np
 import pliant
 from benchmarks import sets
 from benchmarks.common import data, show
+from pliant._collection.facade import core_of
 from pliant._estimator.labelled import LabelledImages
 from pliant._search.concepts import lexicon, word_list
-from pliant._search.concepts.vocabulary import stem
+from pliant._search.concepts.spelling import stem
 from pliant._search.confidence.calibration import Calibration
 from pliant._studies.arithmetic import prediction
 from pliant._studies.arithmetic.run import Protocol, Run, rates
 from pliant._studies.composition.bench import Bench
 from pliant._studies.composition.few_images import shot_rows
-from pliant._studies.edits.confidence import fit_methods, outcomes
+from pliant._studies.edits.calibrating import fit_methods
+from pliant._studies.edits.outcomes import Outcome, collect_outcomes
 from pliant._studies.edits.study import edit_study
 from pliant._studies.statistics import calibration_error
 
-TARGETS = {
-    "Apparel closed-world AUC": 58,
-    "Apparel open-world AUC": 48,
-    "Apparel mAP, composer": 60,
-    "Apparel mAP, vocabulary": 52,
-    "Apparel mAP, lexicon": 35,
-    "Aerial mAP, vocabulary": 60,
-    "Aerial mAP, lexicon": 45,
-    "ucm failure AUC, arithmetic": 0.86,
-    "eurosat failure AUC, arithmetic": 0.76,
-}
+Figures = dict[str, float]
+
+EDITS_FOR_CALIBRATION = 400  # on each data set
+MOSAICS_OF = {"ucm": "town-mosaics", "eurosat": "eurosat-mosaics"}  # the development sets made of a data set's images
 
 
-def measure(work: Path) -> tuple[dict[str, float], list[dict]]:
-    development, aerial = sets.development(work), sets.aerial()
-    apparel = development[0]
-    shots = shot_rows(Bench(LabelledImages.of(apparel), "apparel", apparel.model, "auto", 0))
-    best = next(row for row in shots if (row["images"], row["method"]) == ("all", "joint"))
-    figures = {f"Apparel {world}-world AUC": best[f"{world} auc"] for world in ("closed", "open")}
-    for name, collection, queries in (("Apparel", apparel, [data("apparel/edits.csv")]), ("Aerial", aerial, [])):
-        figures |= {f"{name} mAP, {method}": value for method, value in _maps(collection, queries).items()}
-        with _without_words_of(collection):
-            figures[f"{name} mAP, lexicon without the set's words"] = _maps(collection, queries)["lexicon"]
-    both = zip(development, sets.development_probes(development, work), strict=True)
-    seen = [o for c, probes in both for o in outcomes(LabelledImages.of(c), c.path.stem, ["val"], 400, 0, probes)]
-    for collection in development[1:3]:  # calibrated without that data set's images, in mosaics too
-        name = collection.path.stem
-        others = [o for o in seen if o.dataset not in (name, "town-mosaics" if name == "ucm" else "eurosat-mosaics")]
-        (work / "held-out").write_bytes(Calibration(collection._card(), fit_methods(others)).to_bytes())
-        collection.remember(calibration=work / "held-out")
-        run = Run(LabelledImages.of(collection), data(name) / "probes.csv", (name, ""), Protocol(samples=None))
-        for row in prediction.confidence([run]).blocks[1].rows:
-            figures[f"{name} success, {row['method']}"] = 100 * rates(run.trials(row["method"])).mean()
-            figures[f"{name} failure AUC, {row['method']}"] = row["auc of confidence"]
-            figures[f"{name} calibration error, {row['method']}"] = row["calibration error"]
-    fits, tried = (
-        fit_methods([o for o in seen if o.dataset != "ucm"]),
-        outcomes(LabelledImages.of(aerial), "", [], 400, 0),
-    )
-    for method in ("arithmetic", "lexicon", "vocabulary", "composer"):
-        said, worked = np.transpose(
-            [(fits[method][0](o.signs) * fits[method][1](o.signs), o.worked) for o in tried if o.method == method]
-        )
-        figures[f"Aerial calibration error, {method}"] = calibration_error(said, worked)
-    return figures, shots
+def measure(work: Path) -> tuple[Figures, list[dict]]:
+    """Return the figures by name, and the rows of the composer's curve over the number of training images."""
+    development = sets.development(work)
+    by_name = {collection.path.stem: collection for collection in development}
+    apparel = by_name["apparel"]
+    aerial = sets.aerial()
+
+    curve = shot_rows(Bench(LabelledImages.of(apparel), "apparel", apparel.model, "auto", 0))
+    with_all_images = next(row for row in curve if row["images"] == "all" and row["method"] == "joint")
+    figures = {f"Apparel {world}-world AUC": with_all_images[f"{world} auc"] for world in ("closed", "open")}
+    figures.update(_edit_figures("Apparel", apparel, [data("apparel/edits.csv")]))
+    figures.update(_edit_figures("Aerial", aerial, []))
+
+    outcomes = []
+    for collection, probes in zip(development, sets.development_probes(development, work), strict=True):
+        labelled = LabelledImages.of(collection)
+        outcomes += collect_outcomes(labelled, collection.path.stem, ["val"], EDITS_FOR_CALIBRATION, 0, probes)
+    for name in MOSAICS_OF:
+        figures.update(_probe_figures(by_name[name], outcomes, work))
+    figures.update(_aerial_calibration_figures(aerial, outcomes))
+    return figures, curve
 
 
-def _maps(collection: pliant.Collection, queries: list[Path]) -> dict[str, float]:
+def _edit_figures(name: str, collection: pliant.Collection, queries: list[Path]) -> Figures:
+    figures = {f"{name} mAP, {method}": value for method, value in _mean_precisions(collection, queries).items()}
+    with _without_words_of(collection):
+        figures[f"{name} mAP, lexicon without the set's words"] = _mean_precisions(collection, queries)["lexicon"]
+    return figures
+
+
+def _mean_precisions(collection: pliant.Collection, queries: list[Path]) -> Figures:
     rows = edit_study([collection], queries, resamples=0).tables()["edits"]
     return {row["method"]: row["mAP"] for row in rows if row["factor changed"] == "any"}
 
 
+def _probe_figures(collection: pliant.Collection, outcomes: list[Outcome], work: Path) -> Figures:
+    """Run a data set's probes, under a calibration that has seen none of its images, not even in mosaics."""
+    name = collection.path.stem
+    others = [outcome for outcome in outcomes if outcome.dataset not in (name, MOSAICS_OF[name])]
+    file = work / "held-out.calibration"
+    file.write_bytes(Calibration(core_of(collection).card(), fit_methods(others)).to_bytes())
+    collection.remember(calibration=file)
+
+    run = Run(LabelledImages.of(collection), data(name) / "probes.csv", (name, ""), Protocol(samples=None))
+    figures = {}
+    for row in prediction.confidence([run]).blocks[1].rows:
+        method = row["method"]
+        figures[f"{name} success, {method}"] = 100 * rates(run.trials(method)).mean()
+        figures[f"{name} failure AUC, {method}"] = row["auc of confidence"]
+        figures[f"{name} calibration error, {method}"] = row["calibration error"]
+    return figures
+
+
+def _aerial_calibration_figures(aerial: pliant.Collection, outcomes: list[Outcome]) -> Figures:
+    """Measure the calibration on the aerial mosaics, after fitting it without UC Merced, which they are made of."""
+    calibrations = fit_methods([outcome for outcome in outcomes if outcome.dataset != "ucm"])
+    tried = collect_outcomes(LabelledImages.of(aerial), "aerial", [], EDITS_FOR_CALIBRATION, 0)
+    figures = {}
+    for method in ("arithmetic", "lexicon", "vocabulary", "composer"):
+        chosen = [outcome for outcome in tried if outcome.method == method]
+        confidence = np.array([calibrations[method].confidence(outcome.features) for outcome in chosen])
+        worked = np.array([outcome.worked for outcome in chosen], float)
+        figures[f"Aerial calibration error, {method}"] = calibration_error(confidence, worked)
+    return figures
+
+
 @contextmanager
 def _without_words_of(collection: pliant.Collection) -> Iterator[None]:
-    """Takes each word of the built-in list that shares a word with a label out of it, as if the data were foreign."""
-    own = {stem(part) for values in collection.info()["labels"].values() for label in values for part in label.split()}
-    fewer = [
-        replace(kind, words=tuple(word for word in kind.words if not own & {*map(stem, word.split())}))
-        for kind in word_list.kinds()
-    ]
-    with mock.patch.object(lexicon, "kinds", lambda: fewer):
+    """Take every entry that shares a word with a label out of the built-in list, as if the data were foreign."""
+    labels = [label for counts in collection.info()["labels"].values() for label in counts]
+    label_stems = {stem(word) for label in labels for word in label.split()}
+
+    def is_foreign(entry: str) -> bool:
+        return label_stems.isdisjoint(stem(word) for word in entry.split())
+
+    reduced = [replace(one, words=tuple(filter(is_foreign, one.words))) for one in word_list.categories()]
+    with mock.patch.object(lexicon, "categories", lambda: reduced):
         yield
 
 
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as folder:
-        found, curve = measure(Path(folder))
-    show("Quality", ["Measure", "Result", "Target"], [[k, f"{v:.3g}", TARGETS.get(k, "")] for k, v in found.items()])
+def _formatted(value: object) -> object:
+    return f"{value:.3g}" if isinstance(value, float) else value
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as work:
+        figures, curve = measure(Path(work))
+    show("Quality", ["Measure", "Result"], [[name, f"{value:.3g}"] for name, value in figures.items()])
     header = ["images", "method", "closed auc", "open auc", "calibration error"]
-    show(
-        "Few images",
-        header,
-        [[f"{v:.3g}" if isinstance(v := row.get(h, ""), float) else v for h in header] for row in curve],
-    )
+    show("Few images", header, [[_formatted(row.get(column, "")) for column in header] for row in curve])
+
+
+if __name__ == "__main__":
+    main()

@@ -4,11 +4,11 @@ import numpy as np
 
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.registry import DEFAULT_MODEL
-from pliant._search.concepts.word_list import STORED, all_texts
+from pliant._search.concepts.word_list import SHIPPED_VECTORS, all_texts
 
 if __name__ == "__main__":
-    encoder, texts = Encoder.for_model(DEFAULT_MODEL), all_texts()
+    encoder = Encoder.for_model(DEFAULT_MODEL)
+    texts = all_texts()
     vectors = encoder.embed_texts(texts).astype(np.float16)
-    np.savez_compressed(
-        str(STORED), texts=texts, vectors=vectors, witness=np.reshape(encoder.card.fingerprint, (2, -1))
-    )
+    fingerprint = np.reshape(encoder.card.fingerprint, (2, -1))
+    np.savez_compressed(str(SHIPPED_VECTORS), texts=texts, vectors=vectors, witness=fingerprint)

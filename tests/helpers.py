@@ -11,6 +11,8 @@ from urllib.parse import urlsplit
 import numpy as np
 from PIL import Image
 
+from pliant._collection.facade import core_of
+
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("PLIANT_DATA") or ROOT.parent / "shared" / "data")
 PICTURES = ["top.png", "cats/a.png", "cats/b.png", "dogs/a.png", "dogs/c.png", "dogs/café.png"]
@@ -49,6 +51,12 @@ def assert_same_items(first, second):
     assert first.keys() == second.keys()
     for key in first:
         np.testing.assert_allclose(first[key], second[key], atol=1e-5, err_msg=key)
+
+
+def latest_context(collection):
+    """What a collection has fitted for its last search."""
+    _, context = core_of(collection)._searcher._latest
+    return context
 
 
 def python(code, *arguments, **options):

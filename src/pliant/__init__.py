@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 if _TYPE_CHECKING:
     from pliant._base.errors import PliantError
     from pliant._collection.facade import Collection
-    from pliant._estimator.estimator import Composer
+    from pliant._estimator.composer import Composer
     from pliant._estimator.evaluation import Evaluation, compositional_split, evaluate
     from pliant._search.hits import Hits
 
@@ -18,7 +18,7 @@ __all__ = ["Collection", "Composer", "Evaluation", "Hits", "PliantError", "compo
 
 _HOMES = {
     "Collection": "pliant._collection.facade",
-    "Composer": "pliant._estimator.estimator",
+    "Composer": "pliant._estimator.composer",
     "Evaluation": "pliant._estimator.evaluation",
     "compositional_split": "pliant._estimator.evaluation",
     "evaluate": "pliant._estimator.evaluation",

@@ -131,13 +131,42 @@ def test_a_composer_from_a_collection_uses_its_training_split_and_refuses_anothe
         (lambda: Composer("gde", temperature=0.1).fit(X, LABELS), "Give prompts"),
         (lambda: Composer("gde", temperature="search").fit(X, LABELS, prompts=PROMPTS), "needs validation images"),
         (lambda: Composer().fit(np.ones((10_001, 2)), {"sku": range(10_001)}), "'sku' has 10,001 values"),
-        (lambda: Composer("prompts").fit(X, LABELS).predict(X), "no prompt for"),
+        (lambda: Composer("prompts").fit(X, LABELS).predict(X, PRODUCT), "no prompt for"),
         (lambda: Composer().fit(X, [[str(n)] * 6 for n in range(len(X))]).predict(X), "the limit is 2,000,000"),
     ],
 )
 def test_bad_input_is_named(call, message):
     with pytest.raises(PliantError, match=message):
         call()
+
+
+@pytest.mark.parametrize("method", ["joint", "prompts"])
+def test_with_prompts_for_some_combinations_it_chooses_among_those(method):
+    prompts = {combination: PROMPTS[combination] for combination in LABELS}
+    assert len(prompts) < len(PRODUCT)
+    model = Composer(method).fit(X, LABELS, prompts=prompts)
+    assert np.array_equal(model.predict(X), model.predict(X, list(prompts)))
+    assert model.predict_top(X, 100)[0].shape[1] == len(prompts)
+
+    scores = model.scores(X)
+    has_prompt = np.array([combination in prompts for combination in PRODUCT])
+    assert np.all(scores[:, ~has_prompt] == -np.inf)
+    np.testing.assert_allclose(scores[:, has_prompt], model.scores(X, sorted(prompts)), rtol=1e-5)
+
+
+@pytest.mark.parametrize("count", [1, 2, 8])
+def test_joint_predicts_its_training_labels_however_few_have_a_prompt(count, tmp_path):
+    X, labels, product = sample((4, 5), 32, each=8, keep=1)
+    prompts = {wanted: X[[row == wanted for row in labels]].mean(axis=0) for wanted in product[:count]}
+    Composer().fit(X, labels, prompts=prompts).save(tmp_path / "m")
+    model = Composer.load(tmp_path / "m")
+    assert model.score(X, labels) > 0.95
+    np.testing.assert_allclose(model.predict_proba(X).sum(axis=1), 1, atol=1e-5)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_a_fitted_composer_can_be_inspected(method):
+    assert "predict" in dir(Composer(method).fit(X, LABELS, prompts=PROMPTS))
 
 
 def test_a_composer_loads_no_heavy_library():

@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from scipy import stats
 
 from pliant import PliantError
-from pliant._search.ranking import best
+from pliant._search.ranking import top_indices
 
 
 def assert_ranked(collection, hits, scores, without=()):
@@ -117,9 +117,9 @@ def test_k_and_min_score(empty):
 
 
 @given(st.lists(st.tuples(st.integers(-3, 3), st.booleans()), min_size=1, max_size=30), st.none() | st.integers(1, 35))
-def test_best_is_a_stable_sort(rows, k):
+def test_top_indices_is_a_stable_sort(rows, k):
     scores, mask = np.array([score for score, _ in rows], np.float32), np.array([keep for _, keep in rows])
-    assert best(scores, mask, k).tolist() == sorted(np.flatnonzero(mask), key=lambda place: -scores[place])[:k]
+    assert top_indices(scores, mask, k).tolist() == sorted(np.flatnonzero(mask), key=lambda index: -scores[index])[:k]
 
 
 @pytest.mark.parametrize(

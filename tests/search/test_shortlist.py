@@ -6,14 +6,13 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from helpers import counts, modules_after, save_picture, unit
+from helpers import counts, latest_context, modules_after, save_picture, unit
 
 import pliant
 from pliant import PliantError
 from pliant._search import shortlist
 from pliant._sources.tables import vector_readers
-from pliant._store import pq_index as codes
-from pliant._store import vector_cache as scan
+from pliant._store import pq_index, vector_cache
 
 RNG = np.random.default_rng(0)
 X = unit(RNG.normal(size=(40, 32))[RNG.integers(40, size=9_000)] + RNG.normal(size=(9_000, 32)) + 1)
@@ -23,9 +22,9 @@ QUERIES = [{"like": str(n), "minus": "ab"[n % 2], "plus": f"word {n}"} for n in 
 @pytest.fixture(autouse=True)
 def small_limits(monkeypatch):
     for module, name, value in (
-        (scan, "LARGE", 5_000 * 32),
-        (codes, "SHARD", 4_096),
-        (codes, "LOOSE", 100),
+        (vector_cache, "LARGE", 5_000 * 32),
+        (pq_index, "SHARD_SIZE", 4_096),
+        (pq_index, "MAX_UNINDEXED", 100),
         (shortlist, "CANDIDATES", 700),
     ):
         monkeypatch.setattr(module, name, value)
@@ -37,21 +36,30 @@ def large(empty):
     return pliant.Collection.open(empty.path)
 
 
-def recall(collection, **options):
-    pairs = [[collection.search(**query, **options, exact=exact) for exact in (False, True)] for query in QUERIES]
-    for near, true in pairs:  # whatever is found has its exact score
-        scores = dict(zip(true.ids, true.scores, strict=True))
-        assert all(
-            score == pytest.approx(scores.get(key, score), abs=0.05)
-            for key, score in zip(near.ids, near.scores, strict=True)
-        )
-    return np.mean([len({*near.ids} & {*true.ids}) / len(true) for near, true in pairs])
+def recall(collection, score_tolerance=1e-5, **options):
+    """The share of the exact top ten that the approximate search finds. Every hit must have its exact score."""
+    shares = []
+    for query in QUERIES:
+        approximate = collection.search(**query, **options)
+        exact = collection.search(**query, **options, exact=True, k=500)
+        exact_scores = dict(zip(exact.ids, exact.scores, strict=True))
+        assert len(approximate) == 10
+        assert approximate.scores == pytest.approx([exact_scores[key] for key in approximate.ids], abs=score_tolerance)
+        shares.append(len(set(approximate.ids) & set(exact.ids[:10])) / 10)
+    return np.mean(shares)
 
 
 def test_a_search_reads_only_candidates_and_finds_the_best(large, monkeypatch):
-    read, rows = [], scan.Scan.rows
-    monkeypatch.setattr(scan.Scan, "rows", lambda self, places: read.append(len(found := rows(self, places))) or found)
-    monkeypatch.setattr(codes, "_build", None)  # the import has built it
+    read = []
+    read_rows = vector_cache.VectorCache.rows
+
+    def counting(cache, indices):
+        rows = read_rows(cache, indices)
+        read.append(len(rows))
+        return rows
+
+    monkeypatch.setattr(vector_cache.VectorCache, "rows", counting)
+    monkeypatch.setattr(pq_index, "_build", None)  # the import has built it
     large.search(**QUERIES[0], method="arithmetic")
     assert sum(read) < 1_000
     assert recall(large, method="arithmetic") >= 0.95
@@ -61,7 +69,9 @@ def test_a_search_reads_only_candidates_and_finds_the_best(large, monkeypatch):
 @pytest.mark.parametrize("method", ["weicom", "lexicon", "vocabulary"])
 def test_methods_that_look_at_the_whole_collection(large, method):
     words = {"word": ["a", "b", *(query["plus"] for query in QUERIES)], "other": ["x", "y"]}
-    assert recall(large, method=method, vocabulary=words) >= 0.8
+    # weicom standardises candidates by the collection's sample, and an exact search by all of it.
+    tolerance = 0.05 if method == "weicom" else 1e-3
+    assert recall(large, tolerance, method=method, vocabulary=words) >= 0.8
     assert 0 <= large.search(**QUERIES[0], method=method, vocabulary=words).confidence <= 1
 
 
@@ -87,13 +97,21 @@ def test_additions_changes_and_removals(large, tmp_path):
     assert (best(picture) != "a.png", best(new[5])) == (True, "new 5")
 
 
+@pytest.mark.parametrize("change", [np.negative, np.flip], ids=["signs flipped", "numbers swapped"])
+def test_a_vector_whose_numbers_have_the_same_sum_is_indexed_again(large, change):
+    changed = change(np.array(large.vectors[17]))
+    large.add_vectors([changed], ["17"], replace=True)
+    assert large.search(like=changed).ids[0] == "17"
+    assert pliant.Collection.open(large.path).search(like=changed).ids[0] == "17"
+
+
 def scramble(path):
     data = np.frombuffer(path.read_bytes(), np.uint8).copy()
     data[len(data) // 4 : len(data) // 2] ^= 5
     path.write_bytes(data.tobytes())
 
 
-@pytest.mark.parametrize("name", ["scan/vectors.f32", "scan/sums.u32", "codes/0.npz", "codes/2.npz"])
+@pytest.mark.parametrize("name", ["scan/vectors.f32", "scan/hashes.u64", "codes/0.npz", "codes/2.npz"])
 @pytest.mark.parametrize("damage", [os.remove, scramble, lambda path: os.truncate(path, 300)])
 def test_damaged_files_rebuild(large, name, damage):
     expected, content = large.search(like="3000").to_dict(), (large.path / name).stat().st_size
@@ -125,14 +143,14 @@ def test_an_import_in_batches_is_still_all_or_none(empty, tmp_path, monkeypatch,
 
 
 def test_growth_keeps_what_is_known_and_changes_no_answer(empty, monkeypatch):
-    monkeypatch.setattr(scan, "LARGE", 10**9)
+    monkeypatch.setattr(vector_cache, "LARGE", 10**9)
     vectors = unit(np.concatenate([X, X + 0.1 * RNG.normal(size=X.shape)]))
     empty.add_vectors(vectors[:17_930], range(17_930))
     empty.search(**QUERIES[0])
-    lexicon = empty._searcher._held[1].lexicon
+    lexicon = latest_context(empty).lexicon
     empty.add_vectors(vectors[17_930:], range(17_930, 18_000))
     grown, fresh = (one.search(**QUERIES[0], k=18_000) for one in (empty, pliant.Collection.open(empty.path)))
-    assert empty._searcher._held[1].lexicon is lexicon
+    assert latest_context(empty).lexicon is lexicon
     assert dict(zip(grown.ids, grown.scores, strict=True)) == pytest.approx(
         dict(zip(fresh.ids, fresh.scores, strict=True)), abs=1e-3
     )

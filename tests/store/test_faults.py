@@ -154,7 +154,7 @@ def test_searches_see_a_growing_collection_while_it_is_indexed(empty, many):
 
 def test_a_second_writer_waits_and_is_then_told(collection, monkeypatch):
     monkeypatch.setattr(database, "WRITER_PATIENCE", 0.05)
-    with collection._database.writing(), pytest.raises(PliantError, match="Another process is writing"):
+    with database.Database(collection.path).writing(), pytest.raises(PliantError, match="Another process is writing"):
         pliant.Collection.open(collection.path).index()
     assert counts(collection.index()) == {"unchanged": 6}
 
@@ -173,7 +173,7 @@ def flip_a_bit(path):
     path.write_bytes(data)
 
 
-@pytest.mark.parametrize("name", ["vectors.f32", "items.i64", "sums.u32", "state.json"])
+@pytest.mark.parametrize("name", ["vectors.f32", "items.i64", "hashes.u64", "state.json"])
 @pytest.mark.parametrize(
     "damage", [os.remove, flip_a_bit, lambda path: os.truncate(path, 0), lambda path: os.truncate(path, 20)]
 )

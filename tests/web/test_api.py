@@ -14,7 +14,7 @@ from rasters import pixels, write
 
 from pliant import PliantError
 from pliant._web import limits
-from pliant._web.app import STATIC
+from pliant._web.pictures import STATIC
 from pliant._web.server import Server
 
 TOKEN = "a-token-for-these-tests"

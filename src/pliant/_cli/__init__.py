@@ -5,43 +5,59 @@ import os
 import sys
 import warnings
 
+# Exit statuses. The last two are 128 plus the signal's number, as shells report them.
+_BAD_INPUT = 1
+_BAD_USAGE = 2
+_INTERRUPTED = 130
+_BROKEN_PIPE = 141
+
 
 def main() -> None:
-    """Results go to standard output, and all else to standard error. A mistake gets one line."""
+    """Run a command. Results go to standard output, and all else to standard error. A mistake gets one line."""
     import typer
-    from PIL import Image
 
     from pliant._base.errors import PliantError, gist
     from pliant._cli.app import app
-    from pliant._cli.console import Notices, tell
+    from pliant._cli.console import tell
 
-    for stream in (sys.stdout, sys.stderr):
-        if hasattr(stream, "reconfigure"):
-            stream.reconfigure(errors="backslashreplace")
-    log = logging.getLogger("pliant")
-    log.handlers, log.propagate = [Notices()], False
-    log.setLevel(logging.INFO)
-    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Pliant has its own limit
-    warnings.filterwarnings("ignore", module="PIL")  # they name no file, and what matters is an error
+    _set_up_output()
     try:
         status = app(args=sys.argv[1:] or ["--help"], prog_name="pliant", standalone_mode=False) or 0
         sys.stdout.flush()
     except PliantError as error:
         tell(f"Error: {error}")
-        status = 1
+        status = _BAD_INPUT
     except (typer.Abort, KeyboardInterrupt):
-        status = 130
+        status = _INTERRUPTED
     except BrokenPipeError:
+        # Python would otherwise complain when it flushes standard output at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = 141
+        status = _BROKEN_PIPE
     except OSError as error:
         tell(f"Error: {error.filename or 'The system reports'}: {gist(error)}.")
-        status = 1
+        status = _BAD_INPUT
     except Exception as error:
         if not hasattr(error, "format_message"):  # Typer does not export the base of its usage errors
             raise
         tell(f"Error: {' '.join(error.format_message().split())} See --help.")
-        status = 2
-    if status == 130:
+        status = _BAD_USAGE
+    if status == _INTERRUPTED:
         tell("Interrupted. What was finished is saved; run the command again to go on.")
     sys.exit(status)
+
+
+def _set_up_output() -> None:
+    """Let any text be printed, show the library's log as plain lines, and silence warnings that do not help."""
+    from PIL import Image
+
+    from pliant._cli.console import Notices
+
+    for stream in (sys.stdout, sys.stderr):
+        if hasattr(stream, "reconfigure"):
+            stream.reconfigure(errors="backslashreplace")
+    log = logging.getLogger("pliant")
+    log.handlers = [Notices()]
+    log.propagate = False
+    log.setLevel(logging.INFO)
+    warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Pliant has its own limit
+    warnings.filterwarnings("ignore", module="PIL")  # they name no file, and anything that matters is an error

@@ -18,13 +18,16 @@ from pliant._indexing.report import Progress
 from pliant._output.tables import Cell, csv_bytes, csv_text, terminal_table
 
 _LOG_EVERY = 15.0  # seconds between progress lines where there is no terminal
+_UNLIMITED_WIDTH = 10_000  # characters; a table that is piped is never folded
 
 
 def say(line: str = "") -> None:
+    """Print a line of the result, to standard output."""
     print(printable(line))
 
 
 def tell(line: str) -> None:
+    """Print a remark or an error, to standard error."""
     print(printable(line), file=sys.stderr, flush=True)
 
 
@@ -33,20 +36,24 @@ def show_json(value: object) -> None:
 
 
 def show_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], decimals: int = 4) -> None:
-    console = Console(width=None if sys.stdout.isatty() else 10_000, highlight=False)
+    console = Console(width=None if sys.stdout.isatty() else _UNLIMITED_WIDTH, highlight=False)
     with console.capture() as captured:
         console.print(terminal_table(header, rows, decimals))
     print("\n".join(line.rstrip() for line in captured.get().splitlines()))
 
 
+def is_standard_output(target: Path | None) -> bool:
+    return str(target) == "-"
+
+
 def require_one_printer(as_json: bool, csv: Path | None) -> None:
-    if as_json and str(csv) == "-":
+    if as_json and is_standard_output(csv):
         raise PliantError("--json and --csv - would both print. Give --csv a file.")
 
 
 def save_csv(target: Path, header: Sequence[str], rows: Sequence[Sequence[Cell]]) -> None:
-    """To standard output if `target` is '-'."""
-    if str(target) == "-":
+    """Write a table to a file, or to standard output if `target` is "-"."""
+    if is_standard_output(target):
         sys.stdout.write(csv_text(header, rows))
     else:
         with writing(target) as file:
@@ -54,13 +61,16 @@ def save_csv(target: Path, header: Sequence[str], rows: Sequence[Sequence[Cell]]
 
 
 class Notices(logging.Handler):
+    """Shows the library's log records as plain lines."""
+
     def emit(self, record: logging.LogRecord) -> None:
-        tell(("Warning: " if record.levelno >= logging.WARNING else "") + record.getMessage())
+        prefix = "Warning: " if record.levelno >= logging.WARNING else ""
+        tell(prefix + record.getMessage())
 
 
 @contextmanager
 def progress_display() -> Iterator[Progress]:
-    """A bar with the time left on a terminal; elsewhere, a line now and then."""
+    """Give a progress callback. It draws a bar on a terminal, and elsewhere prints a line now and then."""
     if not sys.stderr.isatty():
         yield _progress_lines()
         return
@@ -89,18 +99,18 @@ def progress_display() -> Iterator[Progress]:
 
 
 def _progress_lines() -> Progress:
-    starts: dict[str, tuple[float, int]] = {}
-    told = time.monotonic()
+    starts: dict[str, tuple[float, int]] = {}  # for each stage, the time and count of its first progress
+    last_printed = time.monotonic()
 
     def update(stage: str, done: int, total: int) -> None:
-        nonlocal told
+        nonlocal last_printed
         now = time.monotonic()
         if not done:  # the model is still loading, which says nothing of the pace
             return
         began, first = starts.setdefault(stage, (now, done))
-        if now - max(told, began) >= _LOG_EVERY and first < done < total:
+        if now - max(last_printed, began) >= _LOG_EVERY and first < done < total:
             left = timedelta(seconds=round((now - began) * (total - done) / (done - first)))
             tell(f"{stage}: {done:,} of {total:,}, {left} left")
-            told = now
+            last_printed = now
 
     return update

@@ -6,15 +6,16 @@ from typing import Annotated
 import typer
 
 from pliant._cli.console import progress_display, say, show_table
+from pliant._output.tables import Cell
 from pliant._sources.datasets.registry import DATASETS, named_dataset
 
 
 def datasets() -> None:
     """List the data sets that come with probes, and how to get each."""
-    rows = [
-        [d.name, d.title, len(d.classes), d.credit, "pliant download" if d.url else "see below"]
-        for d in DATASETS.values()
-    ]
+    rows: list[list[Cell]] = []
+    for dataset in DATASETS.values():
+        how = "pliant download" if dataset.url else "see below"
+        rows.append([dataset.name, dataset.title, len(dataset.classes), dataset.credit, how])
     show_table(["name", "data set", "classes", "credit", "to get it"], rows)
     for dataset in DATASETS.values():
         if dataset.directions:
@@ -24,7 +25,7 @@ def datasets() -> None:
 
 def download(
     name: Annotated[str, typer.Argument(metavar="NAME", help="A data set; see `pliant datasets`.")],
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder to unpack it in.")],
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder to unpack it into.")],
 ) -> None:
     """Fetch a data set, check it against its checksum, and unpack it."""
     from pliant._sources.datasets.download import download as fetch

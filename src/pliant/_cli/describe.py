@@ -1,5 +1,7 @@
 """`pliant info` and `pliant models`."""
 
+from typing import Any
+
 from pliant._base.errors import listing
 from pliant._cli.console import say, show_json, show_table
 from pliant._cli.options import AsJson, CollectionPath
@@ -15,10 +17,7 @@ def info(collection: CollectionPath, as_json: AsJson = False) -> None:
         return
     say(f"Collection  {about['path']} (format {about['format']})")
     say(f"Items       {about['items']:,}")
-    model = [about["model"], f"{about['dimensions'] or 'unknown'} dimensions"]
-    if steps := about["preprocessing"]:
-        model.append(f"{steps['size']} px ({steps['fit']}, {steps['resample']})")
-    say(f"Model       {', '.join(model)}")
+    say(f"Model       {_describe_model(about)}")
     for source in about["sources"]:
         prefix = f", ids begin with {source['id_prefix']}" if source["id_prefix"] else ""
         absent = " (absent now)" if source["present"] is False else ""
@@ -26,9 +25,7 @@ def info(collection: CollectionPath, as_json: AsJson = False) -> None:
         for kind, (low, high) in source["stretches"].items():
             say(f"Stretch     {low:.5g} to {high:.5g} for {kind}")
     if about["scenes"]:
-        where = about["extent"] and f", within {','.join(f'{edge:.4f}' for edge in about['extent'])}"
-        when = about["dates"] and ", from {} to {}".format(*about["dates"])
-        say(f"Scenes      {about['scenes']:,}{where or ''}{when or ''}")
+        say(f"Scenes      {_describe_scenes(about)}")
     for factor, counts in about["labels"].items():
         say(f"Labels      {factor}: {len(counts):,} values on {sum(counts.values()):,} items: {listing(counts, 6)}")
     if about["remembers"]:
@@ -53,3 +50,20 @@ def models(as_json: AsJson = False) -> None:
     say("  ARCH:TAG, ARCH:FILE         an open_clip model, as in ViT-B-16:laion2b_s34b_b88k")
     say("  hf-hub:ORG/NAME, a folder   an open_clip model with its own configuration")
     say("  external:NAME               vectors that you import, from any model")
+
+
+def _describe_model(about: dict[str, Any]) -> str:
+    parts = [about["model"], f"{about['dimensions'] or 'unknown'} dimensions"]
+    if steps := about["preprocessing"]:
+        parts.append(f"{steps['size']} px ({steps['fit']}, {steps['resample']})")
+    return ", ".join(parts)
+
+
+def _describe_scenes(about: dict[str, Any]) -> str:
+    parts = [f"{about['scenes']:,}"]
+    if about["extent"]:
+        parts.append("within " + ",".join(f"{edge:.4f}" for edge in about["extent"]))
+    if about["dates"]:
+        first, last = about["dates"]
+        parts.append(f"from {first} to {last}")
+    return ", ".join(parts)

@@ -8,8 +8,9 @@ import typer
 
 from pliant._base.errors import listing
 from pliant._cli.console import progress_display, say, show_json, tell
-from pliant._cli.options import AsJson, CollectionPath, Model, RuntimeName, opened_or_created
+from pliant._cli.options import AsJson, CollectionPath, Model, RuntimeName
 from pliant._collection.facade import Collection
+from pliant._collection.opening import opened_or_created
 from pliant._indexing.report import IndexReport
 from pliant._sources.tables.labels import LabelReport
 
@@ -21,33 +22,53 @@ def index(
     sources: Annotated[
         list[str] | None,
         typer.Argument(
-            metavar="SOURCE...", help="Folders, files or COG addresses. With none, all that the collection knows."
+            metavar="SOURCE...",
+            help="Folders, files or addresses of cloud-optimised GeoTIFFs. With none, every known source is updated.",
         ),
     ] = None,
     model: Model = None,
     labels: Annotated[
         Path | None,
-        typer.Option(metavar="TABLE", help="A table with a column of images and one for each factor."),
+        typer.Option(
+            metavar="TABLE", help="A table with a column that names the images, and a column for each factor."
+        ),
     ] = None,
     replaces: Annotated[
-        str | None, typer.Option(metavar="NAME", help="The source whose new place the given folder is.")
+        str | None, typer.Option(metavar="NAME", help="The name of a source that has moved to the given folder.")
     ] = None,
     tile: Annotated[
         str | None,
         typer.Option(
-            metavar="PIXELS", help="A scene's tiles: pixels, or metres as in 500m. The model's size unless told."
+            metavar="PIXELS",
+            help="The size of a scene's tiles, in pixels or in metres (500m). The default is the model's input size.",
         ),
     ] = None,
-    overlap: Annotated[str | None, typer.Option(metavar="SHARE", help="Of tiles: 0.25, 25%, or pixels.")] = None,
-    bands: Annotated[str | None, typer.Option(metavar="R,G,B", help="Three bands or one, by number or name.")] = None,
+    overlap: Annotated[
+        str | None, typer.Option(metavar="SHARE", help="How far tiles overlap: a share (0.25 or 25%), or pixels.")
+    ] = None,
+    bands: Annotated[
+        str | None,
+        typer.Option(
+            metavar="R,G,B", help="The bands to draw, by number or name: red, green and blue, or one for grey."
+        ),
+    ] = None,
     stretch: Annotated[
-        str | None, typer.Option(metavar="HOW", help="For deep scenes: source (the default), scene, or LOW,HIGH.")
+        str | None,
+        typer.Option(
+            metavar="HOW",
+            help="The values drawn as black and white, as LOW,HIGH. With source (the default) or scene, they are "
+            "found from the data of each source or each scene.",
+        ),
     ] = None,
     min_valid: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="Leave out tiles with fewer valid pixels; 0.5 unless told.")
+        float | None,
+        typer.Option(metavar="SHARE", help="Leave out tiles with a smaller share of valid pixels. The default is 0.5."),
     ] = None,
     ray: Annotated[
-        str | None, typer.Option(metavar="ADDRESS", help="Embed on this Ray cluster, or on a local one: local.")
+        str | None,
+        typer.Option(
+            metavar="ADDRESS", help="Embed on the Ray cluster at this address. With local, one is started here."
+        ),
     ] = None,
     runtime: RuntimeName = None,
     as_json: AsJson = False,
@@ -74,19 +95,13 @@ def forget(
     source: Annotated[str, typer.Argument(metavar="SOURCE", help="A source's name or folder; see `pliant info`.")],
 ) -> None:
     """Drop a source's vectors and labels. Its images are not touched."""
-    say(f"Forgot {Collection.open(collection).forget(source):,} files.")
+    count = Collection.open(collection).forget(source)
+    say(f"Forgot {count:,} files.")
 
 
 def show_report(report: IndexReport, collection: Collection, as_json: bool) -> None:
-    for skip in report.skipped[:_SKIPS_SHOWN]:
-        tell(f"Skipped {skip['path']}: {skip['reason']}.")
-    if len(report.skipped) > _SKIPS_SHOWN:
-        tell(f"Skipped {len(report.skipped) - _SKIPS_SHOWN:,} more; --json lists all.")
-    noted: dict[str, list[str]] = {}
-    for note in report.notes:
-        noted.setdefault(note["note"], []).append(note["path"])
-    for text, paths in noted.items():
-        tell(f"{paths[0]}{f', like {len(paths) - 1:,} more,' * (len(paths) > 1)} {text}.")
+    _warn_of_skipped(report.skipped)
+    _show_notes(report.notes)
     if report.labels:
         _warn_of_gaps(report.labels)
     if as_json:
@@ -98,6 +113,23 @@ def show_report(report: IndexReport, collection: Collection, as_json: bool) -> N
         say(f"Tiles: {report.tiles_added:,} added, {report.tiles_left_out:,} left out for too few valid pixels.")
     if report.labels:
         say(f"Labelled {report.labels.labelled:,} by {listing(report.labels.factors)}.")
+
+
+def _warn_of_skipped(skipped: list[dict[str, str]]) -> None:
+    for skip in skipped[:_SKIPS_SHOWN]:
+        tell(f"Skipped {skip['path']}: {skip['reason']}.")
+    if len(skipped) > _SKIPS_SHOWN:
+        tell(f"Skipped {len(skipped) - _SKIPS_SHOWN:,} more; --json lists them all.")
+
+
+def _show_notes(notes: list[dict[str, str]]) -> None:
+    """Print each distinct note once, with the first file that it applies to."""
+    paths_by_note: dict[str, list[str]] = {}
+    for note in notes:
+        paths_by_note.setdefault(note["note"], []).append(note["path"])
+    for text, (first, *others) in paths_by_note.items():
+        subject = f"{first}, like {len(others):,} more," if others else first
+        tell(f"{subject} {text}.")
 
 
 def _warn_of_gaps(labels: LabelReport) -> None:

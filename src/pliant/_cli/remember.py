@@ -9,23 +9,26 @@ from pliant._base.errors import PliantError, listing, unknown
 from pliant._cli.console import say
 from pliant._cli.options import CollectionPath, ComposerPath, VocabularyPath
 from pliant._collection.facade import Collection
-from pliant._search.knowledge import NAMES
+from pliant._search.knowledge import KNOWLEDGE_NAMES
 
 
 def remember(
     collection: CollectionPath,
     vocabulary: VocabularyPath = None,
     composer: ComposerPath = None,
-    calibration: Annotated[Path | None, typer.Option(metavar="FILE", help="From `pliant study confidence`.")] = None,
+    calibration: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="A calibration written by `pliant study confidence`.")
+    ] = None,
     forget: Annotated[
-        list[str] | None, typer.Option(metavar="WHAT", help="vocabulary, composer or calibration. Repeatable.")
+        list[str] | None,
+        typer.Option(metavar="WHAT", help="What to forget: vocabulary, composer or calibration. Repeatable."),
     ] = None,
 ) -> None:
     """Keep a vocabulary, a composer or a calibration in a collection, for every later search."""
     given: dict[str, Any] = {"vocabulary": vocabulary, "composer": composer, "calibration": calibration}
     for name in forget or []:
-        if name not in NAMES:
-            raise unknown("thing to forget", name, NAMES)
+        if name not in KNOWLEDGE_NAMES:
+            raise unknown("thing to forget", name, KNOWLEDGE_NAMES)
         if given[name]:
             raise PliantError(f"Give a {name} or forget it, not both.")
         given[name] = False

@@ -11,10 +11,19 @@ from pliant._collection.facade import Collection
 
 def serve(
     collection: CollectionPath,
-    port: Annotated[int, typer.Option(metavar="N", min=0, max=65535, help="0 takes any free one.")] = 8765,
-    host: Annotated[str, typer.Option(metavar="ADDRESS", help="Any but loopback needs a token.")] = "127.0.0.1",
+    port: Annotated[
+        int, typer.Option(metavar="N", min=0, max=65535, help="The port to listen on. With 0, any free port is taken.")
+    ] = 8765,
+    host: Annotated[
+        str, typer.Option(metavar="ADDRESS", help="The address to listen on. Any address but loopback needs a token.")
+    ] = "127.0.0.1",
     token: Annotated[
-        str | None, typer.Option(metavar="TEXT", envvar="PLIANT_TOKEN", help="Made at random where one is needed.")
+        str | None,
+        typer.Option(
+            metavar="TEXT",
+            envvar="PLIANT_TOKEN",
+            help="The secret that requests must carry. If one is needed and not given, it is made at random.",
+        ),
     ] = None,
     runtime: RuntimeName = None,
 ) -> None:

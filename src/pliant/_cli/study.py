@@ -1,4 +1,4 @@
-"""`pliant study`. Its imports wait, so that other commands start fast."""
+"""`pliant study`. Each command imports its study when it runs, so that other commands start fast."""
 
 import shlex
 from pathlib import Path
@@ -12,23 +12,40 @@ from pliant._cli.console import say
 from pliant._cli.options import Factors, PromptSet, PromptTemplate, Resamples, Seed
 from pliant._collection.facade import Collection
 from pliant._output.report import Report, report_paths, write_report
-from pliant._search.query import ALPHA, positive
+from pliant._search.query import ALPHA
+from pliant._search.terms import checked_alpha
 
 app = typer.Typer(help="Run a paper's experiments on your data and models.", rich_markup_mode=None)
 
 Collections = Annotated[
-    list[Path], typer.Option("--collection", "-c", metavar="DIR", help="A data set under one model. Repeatable.")
+    list[Path],
+    typer.Option(
+        "--collection", "-c", metavar="DIR", help="A collection: one data set, embedded by one model. Repeatable."
+    ),
 ]
-Output = Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help="The report. JSON and CSV go beside it.")]
+Output = Annotated[
+    Path,
+    typer.Option(
+        "--output",
+        "-o",
+        metavar="FILE",
+        help="The HTML report to write. Its tables are written beside it as JSON and CSV.",
+    ),
+]
 LabelSets = Annotated[
     list[Path] | None,
-    typer.Option(metavar="TABLE_OR_DIR", help="A table or a benchmark's folder: one for all collections, or one each."),
+    typer.Option(
+        metavar="TABLE_OR_DIR",
+        help="Labels, as a table or a benchmark's folder. Give one for all collections, or one for each.",
+    ),
 ]
 Splits = Annotated[
     list[str] | None,
-    typer.Option(metavar="NAME", help="The images to search: all but train unless told; or all. Repeatable."),
+    typer.Option(
+        metavar="NAME", help="A split to search, or all. By default every split but train is searched. Repeatable."
+    ),
 ]
-Alpha = Annotated[float, typer.Option(metavar="NUMBER", help="How strongly the words move the example.")]
+Alpha = Annotated[float, typer.Option(metavar="NUMBER", help="How much the words count against the example.")]
 
 
 @app.command()
@@ -38,37 +55,44 @@ def arithmetic(
         list[Path] | None,
         typer.Option(
             metavar="TABLE_OR_NAME",
-            help="Probes: one table for all collections, or one each. Known data sets have their own.",
+            help="The edits to try: one table for all collections, or one for each. Known data sets have their own.",
         ),
     ] = None,
     output: Output = Path("arithmetic.html"),
     labels: LabelSets = None,
     factor: Annotated[str, typer.Option(metavar="NAME", help="The label that holds the classes.")] = "class",
     alpha: Alpha = ALPHA,
-    samples: Annotated[str, typer.Option(metavar="N", help="Images to try for each probe, or all.")] = "50",
-    k: Annotated[int, typer.Option("-k", metavar="N", min=1, max=100, help="The neighbours that vote.")] = 10,
-    engine: Annotated[str, typer.Option(metavar="NAME", help="numpy or faiss; the answers are the same.")] = "numpy",
+    samples: Annotated[str, typer.Option(metavar="N", help="How many images to try for each probe, or all.")] = "50",
+    k: Annotated[
+        int, typer.Option("-k", metavar="N", min=1, max=100, help="How many neighbours vote on a class.")
+    ] = 10,
+    engine: Annotated[
+        str, typer.Option(metavar="NAME", help="What finds the neighbours: numpy or faiss. The answers are the same.")
+    ] = "numpy",
     semantic: Annotated[
-        float | None, typer.Option(metavar="COSINE", min=-1, max=1, help="Above this, two class names are related.")
+        float | None,
+        typer.Option(metavar="COSINE", min=-1, max=1, help="Two class names count as related above this cosine."),
     ] = None,
     visual: Annotated[
-        float | None, typer.Option(metavar="COSINE", min=-1, max=1, help="Above this, two classes look alike.")
+        float | None,
+        typer.Option(metavar="COSINE", min=-1, max=1, help="Two classes count as looking alike above this cosine."),
     ] = None,
     cell: Annotated[
         list[str] | None,
         typer.Option(
-            metavar="MODEL=small,general", help="A model's capacity (small, large) and domain (general, specialised)."
+            metavar="MODEL=small,general",
+            help="A model's capacity (small or large) and its domain (general or specialised). Repeatable.",
         ),
     ] = None,
     tirg: Annotated[bool, typer.Option(help="Train and test the learned baseline.")] = True,
     resamples: Resamples = 1000,
     seed: Seed = 0,
 ) -> None:
-    """Every table and figure of the paper on when embedding arithmetic fails."""
+    """Reproduce every table and figure of the paper on when embedding arithmetic fails."""
     from pliant._studies.arithmetic.run import Protocol
     from pliant._studies.arithmetic.study import arithmetic_study
 
-    report_paths(output)
+    report_paths(output)  # refuses a bad name before the slow work
     if samples != "all" and not (samples.isdecimal() and int(samples)):
         raise PliantError(f"--samples takes a number from 1 up, or all, not {samples!r}.")
     count = None if samples == "all" else int(samples)
@@ -77,7 +101,9 @@ def arithmetic(
         probes or [],
         labels or [],
         factor=factor,
-        protocol=Protocol(positive(alpha, "alpha", or_zero=True), count, k, engine, resamples, seed),
+        protocol=Protocol(
+            alpha=checked_alpha(alpha), samples=count, k=k, engine=engine, resamples=resamples, seed=seed
+        ),
         semantic=semantic,
         visual=visual,
         cells=cell or [],
@@ -91,13 +117,16 @@ def edits(
     collection: Collections,
     queries: Annotated[
         list[Path] | None,
-        typer.Option(metavar="TABLE", help="Columns image, factor, subtract, add. Drawn at random unless given."),
+        typer.Option(
+            metavar="TABLE",
+            help="A table with the columns image, factor, subtract and add. By default, edits are drawn at random.",
+        ),
     ] = None,
     output: Output = Path("edits.html"),
     labels: LabelSets = None,
     factor: Factors = None,
     split: Splits = None,
-    count: Annotated[int, typer.Option(metavar="N", min=1, max=100_000, help="Queries to draw.")] = 600,
+    count: Annotated[int, typer.Option(metavar="N", min=1, max=100_000, help="How many edits to draw.")] = 600,
     alpha: Alpha = ALPHA,
     template: Annotated[
         list[str] | None, typer.Option(metavar="TEXT", help="A prompt such as 'a photo of {}'.")
@@ -108,7 +137,7 @@ def edits(
     """Measure how well each search method changes one factor and keeps the others."""
     from pliant._studies.edits.study import edit_study
 
-    report_paths(output)
+    report_paths(output)  # refuses a bad name before the slow work
     report = edit_study(
         [Collection.open(path) for path in collection],
         queries or [],
@@ -116,7 +145,7 @@ def edits(
         factors=factor,
         splits=split or [],
         count=count,
-        alpha=positive(alpha, "alpha", or_zero=True),
+        alpha=checked_alpha(alpha),
         templates=template,
         resamples=resamples,
         seed=seed,
@@ -132,22 +161,28 @@ def confidence(
     factor: Factors = None,
     probes: Annotated[
         list[Path] | None,
-        typer.Option(metavar="TABLE_OR_NAME", help="Edits in free words to try too: one table for all, or one each."),
+        typer.Option(
+            metavar="TABLE_OR_NAME",
+            help="More edits to try, in words other than the labels: one table for all collections, or one for each.",
+        ),
     ] = None,
     split: Splits = None,
-    count: Annotated[int, typer.Option(metavar="N", min=30, max=100_000, help="Edits for each collection.")] = 400,
+    count: Annotated[
+        int, typer.Option(metavar="N", min=30, max=100_000, help="How many edits to try on each collection.")
+    ] = 400,
     seed: Seed = 0,
 ) -> None:
     """Calibrate the confidence of edits for your model, from labelled collections."""
     from pliant._studies.edits.confidence import confidence_study
 
-    report_paths(output)
+    report_paths(output)  # refuses a bad name before the slow work
     opened = [Collection.open(path) for path in collection]
     report, calibration = confidence_study(
         opened, labels or [], probes or [], factors=factor, splits=split or [], count=count, seed=seed
     )
     _deliver(report, output)
-    with writing(target := output.with_suffix(".calibration")) as file:
+    target = output.with_suffix(".calibration")
+    with writing(target) as file:
         file.write(calibration.to_bytes())
     say(f"Wrote {target}. To use it: pliant remember -c DIR --calibration {shlex.quote(str(target))}")
 
@@ -161,21 +196,24 @@ def composition(
     template: PromptTemplate = None,
     prompts: PromptSet = "auto",
     sweeps: Annotated[
-        bool, typer.Option(help="Sweep PDE's settings and joint's images, which takes most of the time.")
+        bool,
+        typer.Option(
+            help="Vary PDE's settings, and the number of images that joint gets. This takes most of the time."
+        ),
     ] = True,
     best_of: Annotated[
-        int, typer.Option(metavar="N", min=1, max=1000, help="Settings to try on the validation images.")
+        int, typer.Option(metavar="N", min=1, max=1000, help="How many settings to try on the validation images.")
     ] = 22,
     wordnet: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="WordNet's data, if not in a usual place.")
+        Path | None, typer.Option(metavar="DIR", help="The folder of WordNet's data, if it is not in a usual place.")
     ] = None,
     resamples: Resamples = 1000,
     seed: Seed = 0,
 ) -> None:
-    """Every table and figure of the ideal-words (PDE) paper."""
+    """Reproduce every table and figure of the paper on ideal words (PDE)."""
     from pliant._studies.composition.study import composition_study
 
-    report_paths(output)
+    report_paths(output)  # refuses a bad name before the slow work
     report = composition_study(
         [Collection.open(path) for path in collection],
         labels or [],
@@ -193,4 +231,5 @@ def composition(
 
 def _deliver(report: Report, output: Path) -> None:
     write_report(report, output)
-    say("Wrote {}, with {} and {}/.".format(output, *report_paths(output)))
+    json_file, csv_folder = report_paths(output)
+    say(f"Wrote {output}, with {json_file} and {csv_folder}/.")

@@ -7,10 +7,9 @@ import typer
 
 from pliant._cli.console import say
 from pliant._cli.index import show_report
-from pliant._cli.options import AsJson, CollectionPath, Model, opened_or_created
+from pliant._cli.options import AsJson, CollectionPath, Model
 from pliant._collection.facade import Collection
-from pliant._sources.tables.vector_readers import read_vectors
-from pliant._store.database import is_collection
+from pliant._collection.opening import import_into
 
 VectorPath = Annotated[Path, typer.Argument(metavar="FILE", help="A .npy, .npz or .parquet file.")]
 
@@ -25,15 +24,13 @@ def import_vectors(
         ),
     ] = None,
     model: Model = None,
-    replace: Annotated[bool, typer.Option("--replace", help="Overwrite the vectors of ids that are there.")] = False,
+    replace: Annotated[
+        bool, typer.Option("--replace", help="Overwrite the vectors of ids that the collection already has.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Add vectors that the collection's model made elsewhere."""
-    content = read_vectors(file, ids)
-    if model is None and content.card and not is_collection(collection):
-        model = content.card.name
-    with opened_or_created(collection, model) as opened:
-        report = opened._import(content, replace)
+    opened, report = import_into(collection, file, ids=ids, model=model, replace=replace)
     show_report(report, opened, as_json)
 
 

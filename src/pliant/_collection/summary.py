@@ -4,13 +4,14 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from pliant._search.knowledge import NAMES
+from pliant._search.knowledge import KNOWLEDGE_NAMES
 from pliant._sources.scenes.tiling import Tiling
-from pliant._store.reader import Reader
+from pliant._store.reader import Reader, Source
 from pliant._store.scenes import count_scenes, date_range, extent
 
 
 def summary(reader: Reader, path: Path) -> dict[str, Any]:
+    """Return the content of `Collection.info`."""
     card = reader.card()
     return {
         "path": str(path),
@@ -19,22 +20,23 @@ def summary(reader: Reader, path: Path) -> dict[str, Any]:
         "dimensions": card.dim,
         "preprocessing": card.to_dict()["preprocess"],
         "items": reader.count(),
-        "sources": [
-            {
-                "name": source.name,
-                "folder": source.url or str(source.folder),
-                "only": source.files and list(source.files),
-                "id_prefix": source.prefix,
-                "files": reader.count_files(source),
-                "present": None if source.url else source.folder.is_dir(),
-                "tiling": asdict(Tiling.from_dict(source.tiling)),
-                "stretches": {kind: list(ends) for kind, ends in reader.stretches(source).items() if ends},
-            }
-            for source in reader.sources()
-        ],
+        "sources": [_source_summary(reader, source) for source in reader.sources()],
         "labels": reader.label_counts(),
-        "remembers": [name for name in NAMES if reader.knowledge_digest(name)],
+        "remembers": [name for name in KNOWLEDGE_NAMES if reader.knowledge_digest(name)],
         "scenes": count_scenes(reader),
         "extent": extent(reader),
         "dates": date_range(reader),
+    }
+
+
+def _source_summary(reader: Reader, source: Source) -> dict[str, Any]:
+    return {
+        "name": source.name,
+        "folder": source.url or str(source.folder),
+        "only": None if source.files is None else list(source.files),
+        "id_prefix": source.prefix,
+        "files": reader.count_files(source),
+        "present": None if source.url else source.folder.is_dir(),
+        "tiling": asdict(Tiling.from_dict(source.tiling)),
+        "stretches": {kind: list(ends) for kind, ends in reader.stretches(source).items() if ends},
     }

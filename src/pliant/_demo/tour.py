@@ -13,13 +13,14 @@ from pliant._output.contact_sheet import Strip, Tile, hit_tiles, write_contact_s
 from pliant._search.hits import Hits
 from pliant._store.database import is_collection
 
-_EDITS = (  # the example's colour and object, then the word to take away and the one to add
-    ("blue", "star", "blue", "red"),
-    ("green", "heart", "green", "yellow"),
-    ("red", "airplane", "airplane", "telephone"),
-    ("blue", "snowflake", "snowflake", "scissors"),
+_EDITS = (  # the example's labels, the factor to change, and its new word
+    ({"colour": "blue", "object": "star"}, "colour", "red"),
+    ({"colour": "green", "object": "heart"}, "colour", "yellow"),
+    ({"colour": "red", "object": "airplane"}, "object", "telephone"),
+    ({"colour": "blue", "object": "snowflake"}, "object", "scissors"),
 )
-_MARK = ".pliant-demo"
+_HITS = 6  # the drawings of each combination
+_MARK = ".pliant-demo"  # a file that shows a folder to be the demo's, which may be used again
 
 
 @dataclass(frozen=True)
@@ -45,21 +46,28 @@ class Tour:
 
 
 def run_demo(folder: Path, progress: Progress | None = None) -> Tour:
-    if folder.exists() and not (folder / _MARK).exists() and (folder.is_file() or any(folder.iterdir())):
+    """Make the demo in a folder, and return what it found."""
+    is_taken = folder.exists() and (folder.is_file() or any(folder.iterdir()))
+    if is_taken and not (folder / _MARK).exists():
         raise PliantError(f"{folder} holds other things. Give the demo a new or empty folder.")
     logging.getLogger("pliant").info("Drawing coloured symbols and indexing them. The model is a 0.8 GB download.")
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARK).touch()
     images, labels = draw_sample(folder)
-    place = folder / "demo.pliant"
-    collection = Collection.open(place) if is_collection(place) else Collection.create(place)
+    path = folder / "demo.pliant"
+    collection = Collection.open(path) if is_collection(path) else Collection.create(path)
     collection.index(images, labels=labels, progress=progress)
-    edits, strips = [], []
-    for colour, thing, minus, plus in _EDITS:
-        like = f"{colour}-{thing}-1.png"
-        wanted = {"colour": plus if minus == colour else colour, "object": plus if minus == thing else thing}
-        edits.append(Edit(like, minus, plus, wanted, collection.search(like=like, minus=minus, plus=plus, k=6)))
-        heading = f"{colour} {thing}  − {minus}  + {plus}    (confidence {edits[-1].hits.confidence:.2f})"
-        strips.append(Strip(heading, [Tile(Picture(str(images / like)), "like", like)], hit_tiles(edits[-1].hits)))
-    write_contact_sheet(folder / "edits.png", strips, columns=6)
-    return Tour(place, folder / "edits.png", len(collection), edits)
+
+    edits = []
+    strips = []
+    for example, factor, plus in _EDITS:
+        like = f"{example['colour']}-{example['object']}-1.png"
+        minus = example[factor]
+        hits = collection.search(like=like, minus=minus, plus=plus, k=_HITS)
+        edits.append(Edit(like, minus, plus, {**example, factor: plus}, hits))
+        heading = f"{example['colour']} {example['object']}  − {minus}  + {plus}    (confidence {hits.confidence:.2f})"
+        strips.append(Strip(heading, [Tile(Picture(str(images / like)), "like", like)], hit_tiles(hits)))
+
+    sheet = folder / "edits.png"
+    write_contact_sheet(sheet, strips, columns=_HITS)
+    return Tour(path, sheet, len(collection), edits)

@@ -1,1 +1,1 @@
-"""The estimator, its file, its evaluation, and labelled images to give it."""
+"""The scikit-learn `Composer`, the one path that fits it, its evaluation, and labelled images to give it."""

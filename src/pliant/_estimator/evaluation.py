@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field
 from numbers import Integral
-from typing import Any
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,27 +14,43 @@ from pliant._compose.design import Design
 from pliant._compose.metrics import SUMMARY, Task, interval, judge
 from pliant._compose.model import Model
 from pliant._compose.splits import split_codes
-from pliant._estimator.estimator import Composer, checked_top
-from pliant._estimator.inputs import combinations, label_rows, require_pairs
-from pliant._estimator.labelled import make_task
+from pliant._estimator.inputs import as_combinations, checked_top, label_rows, require_row_for_each
+from pliant._estimator.labelled import HELD_OUT_SHARE, UNSEEN_SHARE, make_task
+from pliant._estimator.prediction import encode, vectors_for
+from pliant._store.composer_file import unwrap
 
+if TYPE_CHECKING:
+    from pliant._estimator.composer import Composer
+
+MIN_RESAMPLES = 20
 MAX_RESAMPLES = 100_000
+
+
+class Sampling(NamedTuple):
+    """What decides a bootstrap's draws. Evaluations with the same sampling can be compared resample by resample."""
+
+    seed: int
+    resamples: int
+    is_seen: bytes  # of each image's combination
+    labels: bytes
 
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """All figures are in percent.
+    """How well a composer labels images. All figures are in percent.
 
     Attributes
     ----------
     figures
-        ``accuracy:FACTOR`` for each factor, then ``seen``, ``unseen``, ``hm`` and ``auc``.
+        ``accuracy:FACTOR`` for each factor, and then ``seen``, ``unseen``, ``hm`` and ``auc``.
     intervals
-        A 95% bootstrap interval over images for each figure; empty with no resamples.
+        For each figure, a 95% bootstrap interval over images. It is empty if there were no resamples.
     curve
-        Seen and unseen accuracy as the bias toward unseen combinations rises.
-    images, left_out
-        The images evaluated, and those left out for a primitive that fitting never saw.
+        Seen and unseen accuracy, as the bias toward unseen combinations rises.
+    images
+        How many images were evaluated.
+    left_out
+        How many were left out, because they have a primitive that fitting never saw.
     """
 
     figures: dict[str, float]
@@ -42,25 +58,28 @@ class Evaluation:
     curve: tuple[Floats, Floats] = field(repr=False)
     images: int
     left_out: int
-    _resampled: Floats = field(repr=False)
-    _draws: tuple[object, ...] = field(repr=False)
-    _seconds: float = field(repr=False)  # without the bootstrap
+    _resampled: Floats = field(repr=False)  # (figures, resamples)
+    _sampling: Sampling = field(repr=False)
 
-    def minus(self, other: "Evaluation") -> dict[str, tuple[float, float, float]]:
-        """For each figure, this less the other's, and the paired 95% interval of that difference."""
-        if self._draws != other._draws or not self._resampled.size:
+    def minus(self, other: Self) -> dict[str, tuple[float, float, float]]:
+        """Return, for each figure, this one less the other's, and the two ends of its paired 95% interval."""
+        if self._sampling != other._sampling or not self._resampled.size:
             raise PliantError("Only evaluations of the same images, with the same seed and resamples, can be paired.")
         bounds = interval(self._resampled - other._resampled).tolist()
-        return {
-            name: (value - theirs, low, high)
-            for (name, value), theirs, (low, high) in zip(
-                self.figures.items(), other.figures.values(), bounds, strict=True
-            )
-        }
+        rows = zip(self.figures.items(), other.figures.values(), bounds, strict=True)
+        return {name: (value - other_value, low, high) for (name, value), other_value, (low, high) in rows}
+
+
+class Measurement(NamedTuple):
+    """An evaluation, with what only Pliant's own code needs: its sampling, and its time without the bootstrap."""
+
+    evaluation: Evaluation
+    sampling: Sampling
+    seconds: float
 
 
 def evaluate(
-    composer: Composer,
+    composer: "Composer",
     X: Any,
     labels: Any,
     *,
@@ -71,59 +90,80 @@ def evaluate(
     resamples: int = 1000,
     seed: int = 0,
 ) -> Evaluation:
-    """Generalised zero-shot evaluation of a fitted composer on vectors `X` with true `labels`.
+    """Run the generalised zero-shot evaluation of a fitted composer, and return an `Evaluation`.
 
     Parameters
     ----------
+    X, labels
+        Vectors and their true labels, in the forms that `Composer.fit` takes.
     world
-        ``closed``: the candidates are the seen combinations and those in `labels`. ``open``: all combinations.
+        With ``closed``, the candidates are the seen combinations and those in `labels`. With ``open``, they
+        are all combinations.
     seen
-        The combinations that count as seen; by default those of fitting. Give the training images' labels
-        when the composer was fitted on prompts.
+        The combinations that count as seen; by default, those of fitting. If the composer was fitted on
+        prompts, give the training images' labels.
     top
-        An image is right when its combination is among this many best.
+        An image is right if its combination is among this many best.
     exact
-        Use every point of the curve, not the 20 or so at which published figures sample it.
+        Whether to use every point of the curve. Published figures sample it at about 20.
+    resamples, seed
+        The number of bootstrap resamples, or 0 for no intervals, and their seed.
     """
-    model = composer._fitted
-    vectors, rows = composer._vectors(X), combinations(labels, model.design)
-    require_pairs(vectors, rows)
-    familiar = model.seen if seen is None else composer._codes(seen)
-    task = make_task(model.design, vectors, rows, familiar, world)
-    return measure(model, task, len(rows), top=top, exact=exact, resamples=resamples, seed=seed)
+    fitted = unwrap(composer)
+    model = fitted.model
+    vectors = vectors_for(fitted, X)
+    rows = as_combinations(labels, model.design)
+    require_row_for_each(vectors, rows)
+    seen_codes = model.seen if seen is None else encode(model, seen)
+    task = make_task(model.design, vectors, rows, seen_codes, world)
+    return measure(model, task, len(rows), top=top, exact=exact, resamples=resamples, seed=seed).evaluation
 
 
 def measure(
     model: Model, task: Task, offered: int, *, top: int = 1, exact: bool = False, resamples: int = 0, seed: int = 0
-) -> Evaluation:
-    """`offered` is the number of images before any were left out."""
-    if not isinstance(resamples, Integral) or not (resamples == 0 or 20 <= resamples <= MAX_RESAMPLES):
-        raise PliantError(f"resamples must be 0, or from 20 to {MAX_RESAMPLES:,}, not {resamples!r}.")
+) -> Measurement:
+    """Evaluate a model on a task. `offered` is the number of images before any were left out."""
+    if not isinstance(resamples, Integral) or not (resamples == 0 or MIN_RESAMPLES <= resamples <= MAX_RESAMPLES):
+        raise PliantError(f"resamples must be 0, or from {MIN_RESAMPLES} to {MAX_RESAMPLES:,}, not {resamples!r}.")
     start = time.perf_counter()
     outcomes = judge(model, task, checked_top(top))
     seconds = time.perf_counter() - start
-    names = [*(f"accuracy:{factor}" for factor in model.design.factors), *SUMMARY]
-    resampled = outcomes.resampled(resamples, seed, exact=exact) if resamples else np.empty((len(names), 0))
-    bounds = interval(resampled).tolist() if resamples else []
+
+    names = [f"accuracy:{factor}" for factor in model.design.factors] + list(SUMMARY)
+    figures = outcomes.figures(*outcomes.strata, exact=exact).tolist()
+    resampled: Floats = np.empty((len(names), 0))
+    intervals = {}
+    if resamples:
+        resampled = outcomes.resampled(resamples, seed, exact=exact)
+        intervals = {name: (low, high) for name, (low, high) in zip(names, interval(resampled).tolist(), strict=True)}
+
     seen, unseen = outcomes.curve(exact=exact)
-    return Evaluation(
-        figures=dict(zip(names, outcomes.figures(*outcomes.strata, exact=exact).tolist(), strict=True)),
-        intervals={name: (low, high) for name, (low, high) in zip(names, bounds, strict=False)},
+    sampling = Sampling(seed, resamples, outcomes.seen.tobytes(), task.candidates[task.truth].tobytes())
+    evaluation = Evaluation(
+        figures=dict(zip(names, figures, strict=True)),
+        intervals=intervals,
         curve=(100 * seen, 100 * unseen),
         images=len(task.vectors),
         left_out=offered - len(task.vectors),
-        _seconds=seconds,
         _resampled=resampled,
-        _draws=(seed, resamples, outcomes.seen.tobytes(), task.candidates[task.truth].tobytes()),
+        _sampling=sampling,
     )
+    return Measurement(evaluation, sampling, seconds)
 
 
-def compositional_split(labels: Any, *, unseen: float = 0.3, held_out: float = 0.4, seed: int = 0) -> NDArray[np.str_]:
-    """``"train"``, ``"val"`` or ``"test"`` for each row of labels.
+def compositional_split(
+    labels: Any, *, unseen: float = UNSEEN_SHARE, held_out: float = HELD_OUT_SHARE, seed: int = 0
+) -> NDArray[np.str_]:
+    """Return ``"train"``, ``"val"`` or ``"test"`` for each row of labels.
 
-    The share `unseen` of the combinations is kept out of training, half of them for validation and half for
-    testing, as far as every primitive stays in training. Of each other combination's images, the share
-    `held_out` is divided between validation and testing.
+    Parameters
+    ----------
+    unseen
+        The share of the combinations that is kept out of training, half for validation and half for testing.
+        Every primitive stays in training, so fewer may be kept out.
+    held_out
+        The share of each other combination's images that is divided between validation and testing.
     """
-    rows = label_rows(labels)[1]
-    return split_codes(Design.of([""] * len(rows[0]), rows).encode(rows), unseen, held_out, seed)
+    _, rows = label_rows(labels)
+    design = Design.of([""] * len(rows[0]), rows)
+    return split_codes(design.encode(rows), unseen, held_out, seed)

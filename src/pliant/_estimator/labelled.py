@@ -14,26 +14,41 @@ from numpy.typing import NDArray
 from pliant._base.errors import PliantError, listing, unknown
 from pliant._base.text import fold_header
 from pliant._base.vectors import Floats, Ints
-from pliant._collection.facade import Collection
+from pliant._collection.facade import Collection, core_of
 from pliant._compose.design import Combination, Design, distinct
 from pliant._compose.metrics import WORLDS, Task
 from pliant._compose.splits import split_codes
 from pliant._compose.training import Prompts, Training
-from pliant._sources.datasets.layouts import read_layout
-from pliant._sources.tables.labels import LabelTable
-from pliant._sources.tables.matching import IdMatcher
-from pliant._store.schema import FOLDER_FACTOR
+from pliant._estimator.label_columns import SPLIT_COLUMN, FoundLabels, choose_factors, find_labels
 
 SPLITS = ("train", "val", "test")
 PROMPT_SETS = ("auto", "product", "observed", "none")
-MOST_PROMPTS = 30_000  # for "auto": MIT-States's product fits, C-GQA's and VSR's do not
+MAX_AUTO_PROMPTS = 30_000  # MIT-States's full product is within this, and C-GQA's and VSR's are not
 
-_SPLIT_NAMES = {"training": "train", "valid": "val", "validation": "val", "dev": "val", "testing": "test"}
+# For a split that Pliant draws: the share of combinations kept out of training, and of the others' images.
+UNSEEN_SHARE = 0.3
+HELD_OUT_SHARE = 0.4
+
+_SPLIT_SYNONYMS = {"training": "train", "valid": "val", "validation": "val", "dev": "val", "testing": "test"}
+_SLOT = re.compile(r"\{([^{}]*)\}")
+_DOT_BETWEEN_WORDS = re.compile(r"\.(?!\d)")
 _log = logging.getLogger("pliant")
 
 
 @dataclass(frozen=True)
 class LabelledImages:
+    """n images, each with a label for each factor.
+
+    Attributes
+    ----------
+    ids, vectors, rows
+        Each image's id, unit vector and labels.
+    splits
+        Each image's split, or None if the labels have no split.
+    template
+        The prompt for a combination, with a slot such as ``{colour}`` for each factor.
+    """
+
     collection: Collection
     factors: tuple[str, ...]
     ids: list[str]
@@ -50,88 +65,78 @@ class LabelledImages:
         factors: Sequence[str] | None = None,
         template: str | None = None,
     ) -> "LabelledImages":
-        """From the collection's own labels, or from a table or a benchmark's folder in their place."""
-        ids, vectors, columns = collection._snapshot()
-        places, usual = list(range(len(ids))), None
-        if labels is not None and labels.is_dir():
-            places, columns, usual = _from_layout(labels, ids)
-        elif labels is not None:
-            with collection._database.reading() as reader:
-                matched, report = LabelTable.read(labels).match(ids, reader.prefixes())
-            if report.unmatched_rows:
-                _log.warning("Rows of %s that match no image: %s.", labels, f"{len(report.unmatched_rows):,}")
-            columns = {factor: [matched.get(key, {}).get(factor) for key in ids] for factor in report.factors}
-        chosen = _choose_factors(columns, factors)
-        rows = list(zip(*(columns[factor] for factor in chosen), strict=True))
-        kept = [number for number, row in enumerate(rows) if all(row)]
-        if not kept:
+        """Take the collection's own labels, or in their place those of a table or a benchmark's folder."""
+        core = core_of(collection)
+        snapshot = core.snapshot()
+        found = find_labels(core, snapshot, labels)
+        chosen = choose_factors(found.columns, factors)
+
+        rows = list(zip(*(found.columns[factor] for factor in chosen), strict=True))
+        complete = [number for number, row in enumerate(rows) if all(row)]
+        if not complete:
             raise PliantError(f"No image has a label for each of {listing(chosen)}. Choose other factors (--factor).")
-        if len(kept) < len(rows):
-            _log.warning(
-                "Left out %s images that lack a label for %s.", f"{len(rows) - len(kept):,}", " or ".join(chosen)
-            )
-        splits = None
-        if any(columns.get("split", ())) and "split" not in chosen:
-            names = [columns["split"][number] or "" for number in kept]
-            splits = np.array([_SPLIT_NAMES.get(name, name) for name in names])
-            if others := Counter(splits[~np.isin(splits, SPLITS)].tolist()):
-                _log.warning("%s images are in no split: %s.", f"{others.total():,}", listing(map(repr, others)))
-        if template is None:
-            template = (
-                usual
-                if usual and (*chosen, "split") == tuple(columns)
-                else "an image of a " + " ".join(f"{{{f}}}" for f in chosen)
-            )
-        items = [places[number] for number in kept]
+        if len(complete) < len(rows):
+            left_out = f"{len(rows) - len(complete):,}"
+            _log.warning("Left out %s images that lack a label for %s.", left_out, " or ".join(chosen))
+
+        indices = [found.indices[number] for number in complete]
         return cls(
-            collection, chosen, [ids[item] for item in items], vectors[items], [rows[n] for n in kept], splits, template
+            collection=collection,
+            factors=chosen,
+            ids=[snapshot.ids[index] for index in indices],
+            vectors=snapshot.vectors[indices],
+            rows=[rows[number] for number in complete],
+            splits=None if SPLIT_COLUMN in chosen else _read_splits(found, complete),
+            template=_default_template(found, chosen) if template is None else template,
         )
 
     @cached_property
     def by_id(self) -> Ints:
-        """The places in order of id. Random draws go by it, so that the order of indexing does not matter."""
+        """The images' indices in order of id. Random draws follow it, so the order of indexing does not matter."""
         return np.argsort(self.ids, kind="stable")
 
     def composite(self) -> "LabelledImages":
+        """Return these images, after checking that they have two factors or more."""
         if len(self.factors) < 2:
             raise PliantError(f"This needs two factors or more, and {self.collection.path} has only {self.factors[0]}.")
         return self
 
     def within(self, splits: Sequence[str]) -> "LabelledImages":
-        """Only these splits; with none named, all but 'train'."""
-        if "all" in splits or (self.splits is None and not splits):
+        """Return the images of some splits, or of "all". With none named, return all but those of "train"."""
+        if "all" in splits:
             return self
         for split in splits:
-            self.part(split)
+            self._require_split(split)
         if self.splits is None:
             return self
-        places = np.flatnonzero(np.isin(self.splits, splits) if splits else self.splits != "train")
-        return self.only(places) if len(places) else self
+        indices = np.flatnonzero(np.isin(self.splits, splits) if splits else self.splits != "train")
+        return self.only(indices) if len(indices) else self
 
-    def only(self, places: Ints) -> "LabelledImages":
-        ids, rows = [self.ids[place] for place in places], [self.rows[place] for place in places]
-        splits = None if self.splits is None else self.splits[places]
-        return replace(self, ids=ids, vectors=self.vectors[places], rows=rows, splits=splits)
+    def only(self, indices: Ints) -> "LabelledImages":
+        return replace(
+            self,
+            ids=[self.ids[index] for index in indices],
+            vectors=self.vectors[indices],
+            rows=[self.rows[index] for index in indices],
+            splits=None if self.splits is None else self.splits[indices],
+        )
 
     def with_splits(self, seed: int) -> "LabelledImages":
-        """As it is if it has a split column; otherwise with a seeded compositional split."""
+        """Return these images with a split: their own, or else a seeded compositional one."""
         if self.splits is not None:
             return self
         _log.info("The labels have no 'split' column, so some combinations are held out at random (seed %d).", seed)
         codes = Design.of(self.factors, self.rows).encode(self.rows)
-        return replace(self, splits=split_codes(codes[self.by_id], 0.3, 0.4, seed)[np.argsort(self.by_id)])
+        splits_by_id = split_codes(codes[self.by_id], UNSEEN_SHARE, HELD_OUT_SHARE, seed)
+        return replace(self, splits=splits_by_id[np.argsort(self.by_id)])
 
     def part(self, split: str) -> tuple[Floats, list[Combination]]:
-        """The vectors and labels of one split, or of 'all'. Labels with no split column are all 'train'."""
-        if split == "all" or (self.splits is None and split == "train"):
+        """Return the vectors and labels of one split, or of "all"."""
+        self._require_split(split)
+        if split == "all" or self.splits is None:
             return self.vectors, self.rows
-        if self.splits is None or split not in self.splits:
-            present = [] if self.splits is None else np.unique(self.splits).tolist()
-            raise PliantError(
-                f"No image is in the split {split!r}. The labels have: {listing(present) or 'no splits'}."
-            )
-        places = np.flatnonzero(self.splits == split)
-        return self.vectors[places], [self.rows[place] for place in places]
+        indices = np.flatnonzero(self.splits == split)
+        return self.vectors[indices], [self.rows[index] for index in indices]
 
     def training(self, split: str = "train") -> Training:
         vectors, rows = self.part(split)
@@ -139,71 +144,72 @@ class LabelledImages:
         return Training(design, vectors, design.encode(rows))
 
     def prompts(self, design: Design, which: str = "auto") -> Prompts | None:
-        """A text vector for each combination of the full product, or for the `observed` ones of any split."""
+        """Embed a prompt for every combination of the full "product", or for those "observed" in any split."""
         if which not in PROMPT_SETS:
             raise unknown("set of prompts", which, PROMPT_SETS)
         if which == "none":
             return None
-        if which == "product" or (which == "auto" and design.size <= MOST_PROMPTS):
+        if which == "product" or (which == "auto" and design.size <= MAX_AUTO_PROMPTS):
             codes = design.product()
         else:
-            codes = distinct(design.encode([row for row in self.rows if design.knows(row)]))[0]
+            codes, _ = distinct(design.encode([row for row in self.rows if design.knows(row)]))
         texts = prompt_texts(self.template, design, codes)
         _log.info("Using %s prompts such as %r.", f"{len(texts):,}", texts[0])
         return Prompts(codes, self.collection.embed_texts(texts))
 
+    def _require_split(self, split: str) -> None:
+        """Refuse a split with no image. Labels with no split column are all "train"."""
+        if split == "all" or split in (["train"] if self.splits is None else self.splits):
+            return
+        present = "no splits" if self.splits is None else listing(np.unique(self.splits).tolist())
+        raise PliantError(f"No image is in the split {split!r}. The labels have: {present}.")
+
 
 def make_task(design: Design, vectors: Floats, rows: Sequence[Combination], seen: Ints, world: str) -> Task:
-    """Images with a primitive that fitting never saw are left out."""
+    """Return the task of classifying some images. Those with a primitive that fitting never saw are left out."""
     if world not in WORLDS:
         raise unknown("world", world, WORLDS)
-    known = [place for place, row in enumerate(rows) if design.knows(row)]
-    codes = design.encode([rows[place] for place in known] or rows)  # if none is known, this names the cause
-    kept = vectors if len(known) == len(rows) else vectors[known]
-    return Task.of(kept, codes, seen, design.product() if world == "open" else None)
+    known = [index for index, row in enumerate(rows) if design.knows(row)]
+    codes = design.encode([rows[index] for index in known] or rows)  # if none is known, this names the cause
+    known_vectors = vectors if len(known) == len(rows) else vectors[known]
+    return Task.of(known_vectors, codes, seen, design.product() if world == "open" else None)
 
 
 def prompt_texts(template: str, design: Design, codes: Ints) -> list[str]:
-    """In lower case, and with the dots of names such as 'Shoes.Oxfords' as spaces."""
-    pieces = re.split(r"\{([^{}]*)\}", template)
+    """Fill a template with each combination, in lower case. Dots in names such as "Shoes.Oxfords" become spaces."""
+    pieces = _SLOT.split(template)  # text, a slot's name, text, and so on
     slots = [fold_header(name) for name in pieces[1::2]]
     if set(slots) != set(design.factors):
-        example = " ".join(f"{{{factor}}}" for factor in design.factors)
         raise PliantError(
-            f"The template {template!r} must name each factor and no other, as in 'an image of a {example}'."
+            f"The template {template!r} must name each factor and no other, as in {_plain_template(design.factors)!r}."
         )
+    columns = [design.factors.index(slot) for slot in slots]
     texts = []
     for row in design.decode(codes):
-        pieces[1::2] = [re.sub(r"\.(?!\d)", " ", row[design.factors.index(slot)]) for slot in slots]
+        pieces[1::2] = [_DOT_BETWEEN_WORDS.sub(" ", row[column]) for column in columns]
         texts.append("".join(pieces).lower())
     return texts
 
 
-def _choose_factors(columns: dict[str, list[str | None]], wanted: Sequence[str] | None) -> tuple[str, ...]:
-    if wanted:
-        for name in wanted:
-            if fold_header(name) not in columns:
-                raise unknown("factor", name, columns)
-        return tuple(dict.fromkeys(map(fold_header, wanted)))
-    names = [name for name in columns if name != "split"]
-    if len(names) > 2:  # with two factors from a table, the folders' names are probably not a third
-        names = [name for name in names if name != FOLDER_FACTOR]
-    if not names:
-        raise PliantError("The collection has no labels. Give a table of them (--labels).")
-    return tuple(names)
+def _read_splits(found: FoundLabels, rows: Sequence[int]) -> NDArray[np.str_] | None:
+    """Return the split of each of some rows of labels, or None if the labels have no split."""
+    column = found.columns.get(SPLIT_COLUMN, [])
+    if not any(column):
+        return None
+    names = [column[row] or "" for row in rows]
+    splits = np.array([_SPLIT_SYNONYMS.get(name, name) for name in names])
+    others = Counter(splits[~np.isin(splits, SPLITS)].tolist())
+    if others:
+        _log.warning("%s images are in no split: %s.", f"{others.total():,}", listing(repr(name) for name in others))
+    return splits
 
 
-def _from_layout(folder: Path, ids: list[str]) -> tuple[list[int], dict[str, list[str | None]], str]:
-    layout, matcher = read_layout(folder), IdMatcher(ids)
-    place_of = {key: place for place, key in enumerate(ids)}
-    places, rows = [], []
-    for example in layout.examples:
-        if found := next((found for found in map(matcher, example.paths) if len(found) == 1), None):
-            places.append(place_of[found[0]])
-            rows.append((*example.labels, example.split))
-    if not rows:
-        raise PliantError(f"The collection has none of the images that {folder} lists. Index the benchmark's images.")
-    if len(rows) < len(layout.examples):
-        _log.warning("The collection lacks the images of %s examples.", f"{len(layout.examples) - len(rows):,}")
-    names = (*layout.factors, "split")
-    return places, dict(zip(names, map(list, zip(*rows, strict=True)), strict=True)), layout.template
+def _default_template(found: FoundLabels, factors: tuple[str, ...]) -> str:
+    """Return a benchmark's own template if all of its factors are used in their order, and otherwise a plain one."""
+    if found.template and (*factors, SPLIT_COLUMN) == tuple(found.columns):
+        return found.template
+    return _plain_template(factors)
+
+
+def _plain_template(factors: Sequence[str]) -> str:
+    return "an image of a " + " ".join(f"{{{factor}}}" for factor in factors)

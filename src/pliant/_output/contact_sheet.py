@@ -1,6 +1,7 @@
-"""A picture of searches: for each a heading, its examples, and its hits."""
+"""A contact sheet: a picture of searches, each with a heading, its examples and its hits."""
 
 import io
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,14 +13,31 @@ from pliant._base.files import writing
 from pliant._base.scene import Picture
 from pliant._base.text import printable
 from pliant._output.fonts import font
-from pliant._search.hits import Hits
+from pliant._search.hits import Hits, details_of
 from pliant._sources.pictures import thumbnail
 
 MAX_HITS = 200
+MAX_EXAMPLES = 20
 
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
-_SIDE, _GAP, _CAPTION, _HEADING, _APART = 160, 12, 38, 34, 24
-_INK, _FAINT, _PLATE, _ACCENT = "#1c2330", "#667085", "#eef0f4", "#2f6fed"
+_QUALITY = 85
+_MAX_ROWS = 6  # with more rows of hits than this, the sheet gets twice the columns
+_MAX_TEXT_LENGTH = 400  # characters; no more can fit, and measuring more is slow
+
+# In pixels.
+_TILE_SIDE = 160
+_GAP = 12
+_EXAMPLE_GAP = 24  # between the examples and the hits, on top of the usual gap
+_HEADING_HEIGHT = 34
+_CAPTION_HEIGHT = 38
+_OUTLINE_WIDTH = 3
+_COLUMN_PITCH = _TILE_SIDE + _GAP
+_ROW_PITCH = _TILE_SIDE + _CAPTION_HEIGHT + _GAP
+
+_INK = "#1c2330"
+_FAINT_INK = "#667085"
+_BACKDROP = "#eef0f4"
+_ACCENT = "#2f6fed"
 
 
 @dataclass(frozen=True)
@@ -31,17 +49,21 @@ class Tile:
 
 @dataclass(frozen=True)
 class Strip:
+    """One search on a sheet."""
+
     heading: str
     examples: Sequence[Tile]
     hits: Sequence[Tile]
 
 
 def hit_tiles(hits: Hits) -> list[Tile]:
-    ranked = enumerate(zip(hits._items[:MAX_HITS], hits.scores, strict=False), 1)
-    return [Tile(item.picture, f"{rank}.  {score:.3f}", item.id) for rank, (item, score) in ranked]
+    """Return the first `MAX_HITS` hits as tiles, captioned with their rank and score."""
+    scored = zip(details_of(hits).items[:MAX_HITS], hits.scores[:MAX_HITS], strict=True)
+    return [Tile(item.picture, f"{rank}.  {score:.3f}", item.id) for rank, (item, score) in enumerate(scored, 1)]
 
 
 def sheet_format(path: Path) -> str:
+    """Return the Pillow format that a file's suffix asks for."""
     if path.suffix.lower() not in _FORMATS:
         raise PliantError(f"A contact sheet is a picture: end {path} in .png, .jpg or .webp.")
     return _FORMATS[path.suffix.lower()]
@@ -52,53 +74,75 @@ def write_contact_sheet(path: Path, strips: Sequence[Strip], columns: int = 5) -
         file.write(sheet_bytes(strips, sheet_format(path), columns))
 
 
-def sheet_bytes(strips: Sequence[Strip], kind: str, columns: int = 5) -> bytes:
-    """Examples stand in a column on the left, and the hits beside them."""
-    if max(len(strip.hits) for strip in strips) > 6 * columns:
+def sheet_bytes(strips: Sequence[Strip], image_format: str, columns: int = 5) -> bytes:
+    """Draw strips one below another. Examples stand in a column on the left, and the hits beside them."""
+    if max(len(strip.hits) for strip in strips) > _MAX_ROWS * columns:
         columns *= 2
-    left = _GAP + (_SIDE + _GAP + _APART) * any(strip.examples for strip in strips)
-    depths = [max(-(-len(strip.hits) // columns), len(strip.examples[:20]), 1) for strip in strips]
-    pitch = _SIDE + _CAPTION + _GAP
-    size = (left + columns * (_SIDE + _GAP), _GAP + sum(_HEADING + depth * pitch for depth in depths))
-    sheet, top = Image.new("RGB", size, "white"), _GAP
-    for strip, depth in zip(strips, depths, strict=True):
-        _write(sheet, (_GAP, top + 2), strip.heading, size[0] - 2 * _GAP, 17, _INK, keep_end=False)
-        top += _HEADING
-        for row, tile in enumerate(strip.examples[:depth]):
-            _draw(sheet, tile, _GAP, top + row * pitch, _ACCENT)
+    hits_left = _GAP
+    if any(strip.examples for strip in strips):
+        hits_left += _COLUMN_PITCH + _EXAMPLE_GAP
+    row_counts = [_count_rows(strip, columns) for strip in strips]
+    width = hits_left + columns * _COLUMN_PITCH
+    height = _GAP + sum(_HEADING_HEIGHT + rows * _ROW_PITCH for rows in row_counts)
+
+    sheet = Image.new("RGB", (width, height), "white")
+    top = _GAP
+    for strip, rows in zip(strips, row_counts, strict=True):
+        _write_line(sheet, (_GAP, top + 2), strip.heading, width=width - 2 * _GAP, size=17, keep_end=False)
+        top += _HEADING_HEIGHT
+        for row, tile in enumerate(strip.examples[:rows]):
+            _draw_tile(sheet, tile, _GAP, top + row * _ROW_PITCH, is_example=True)
         for rank, tile in enumerate(strip.hits):
-            _draw(sheet, tile, left + rank % columns * (_SIDE + _GAP), top + rank // columns * pitch, _INK)
-        top += depth * pitch
+            row, column = divmod(rank, columns)
+            _draw_tile(sheet, tile, hits_left + column * _COLUMN_PITCH, top + row * _ROW_PITCH, is_example=False)
+        top += rows * _ROW_PITCH
+
     data = io.BytesIO()
-    sheet.save(data, kind, quality=85)
+    sheet.save(data, image_format, quality=_QUALITY)
     return data.getvalue()
 
 
-def _draw(sheet: Image.Image, tile: Tile, x: int, y: int, colour: str) -> None:
+def _count_rows(strip: Strip, columns: int) -> int:
+    return max(math.ceil(len(strip.hits) / columns), min(len(strip.examples), MAX_EXAMPLES), 1)
+
+
+def _draw_tile(sheet: Image.Image, tile: Tile, left: int, top: int, *, is_example: bool) -> None:
     draw = ImageDraw.Draw(sheet)
-    draw.rectangle((x, y, x + _SIDE - 1, y + _SIDE - 1), _PLATE)
-    if picture := thumbnail(tile.picture, _SIDE):
-        sheet.paste(picture, (x + (_SIDE - picture.width) // 2, y + (_SIDE - picture.height) // 2))
+    right = left + _TILE_SIDE - 1
+    bottom = top + _TILE_SIDE - 1
+    draw.rectangle((left, top, right, bottom), _BACKDROP)
+
+    picture = thumbnail(tile.picture, _TILE_SIDE)
+    if picture is None:
+        draw.text((left + _TILE_SIDE / 2, top + _TILE_SIDE / 2), "no image", _FAINT_INK, font(13), anchor="mm")
     else:
-        draw.text((x + _SIDE / 2, y + _SIDE / 2), "no image", _FAINT, font(13), anchor="mm")
-    if colour == _ACCENT:
-        draw.rectangle((x - 3, y - 3, x + _SIDE + 2, y + _SIDE + 2), outline=colour, width=3)
-    _write(sheet, (x, y + _SIDE + 5), tile.caption, _SIDE, 13, colour)
-    _write(sheet, (x, y + _SIDE + 22), tile.name, _SIDE, 11, _FAINT)
+        sheet.paste(picture, (left + (_TILE_SIDE - picture.width) // 2, top + (_TILE_SIDE - picture.height) // 2))
+
+    if is_example:
+        frame = (left - _OUTLINE_WIDTH, top - _OUTLINE_WIDTH, right + _OUTLINE_WIDTH, bottom + _OUTLINE_WIDTH)
+        draw.rectangle(frame, outline=_ACCENT, width=_OUTLINE_WIDTH)
+    colour = _ACCENT if is_example else _INK
+    _write_line(sheet, (left, bottom + 6), tile.caption, width=_TILE_SIDE, size=13, colour=colour)
+    _write_line(sheet, (left, bottom + 23), tile.name, width=_TILE_SIDE, size=11, colour=_FAINT_INK, bold=False)
 
 
-def _write(
+def _write_line(
     sheet: Image.Image,
-    at: tuple[int, int],
+    corner: tuple[int, int],
     text: str,
+    *,
     width: int,
     size: int,
-    colour: str,
+    colour: str = _INK,
+    bold: bool = True,
     keep_end: bool = True,
 ) -> None:
-    """One line, shortened to fit. The end of a path says more than its start."""
-    face = font(size, bold=size > 11)
+    """Write one line, shortened to fit. By default its end is kept, since that of a path says more than its start."""
+    face = font(size, bold=bold)
     text = printable(text)
     while face.getlength(text) > width:
-        text = "…" + text[2:][-200:] if keep_end else text[:-2][:400] + "…"
-    ImageDraw.Draw(sheet).text(at, text, colour, face)
+        if keep_end:  # noqa: SIM108 (two plain branches read better)
+            text = "…" + text[2:][-_MAX_TEXT_LENGTH:]
+        else:
+            text = text[:-2][:_MAX_TEXT_LENGTH] + "…"
+    ImageDraw.Draw(sheet).text(corner, text, colour, face)

@@ -9,62 +9,84 @@ import numpy as np
 from pliant._base.errors import PliantError
 from pliant._base.files import writing
 from pliant._base.vectors import Floats
-from pliant._search.hits import Hits
-from pliant._store.reader import Reader
-from pliant._store.scenes import StoredScene, stored_scenes, tiles_of
+from pliant._collection.scenes import Scenes
+from pliant._search.hits import Hits, details_of
+from pliant._store.scenes import StoredScene
 
-_CELLS_A_TILE = 8
-_MOST_CELLS = 4096  # each way
+_CELLS_ACROSS_TILE = 8
+_MAX_CELLS = 4096  # along each side of a scene
+_BLOCK_SIZE = 8192  # tiles that are scored at once
+_MAX_NAME_LENGTH = 150  # characters of a scene's id in the name of its file
 
 
-def score_grid(reader: Reader, hits: Hits, stored: StoredScene, most: int = _MOST_CELLS) -> Floats:
-    """Cells that span the scene, each with the mean score of the tiles over its centre, or NaN."""
-    scene, (items, windows) = stored.scene, tiles_of(reader, stored)
-    cell = max(windows[0].width / _CELLS_A_TILE, max(scene.width, scene.height) / most, 1)
-    shape = math.ceil(scene.height / cell), math.ceil(scene.width / cell)
-    down, across = shape[0] / scene.height, shape[1] / scene.width
-    sums, counts = np.zeros(shape, np.float32), np.zeros(shape, np.float32)
-    for start in range(0, len(items), 8192):
-        scores = hits._score(items[start : start + 8192]).tolist()
-        for (column, row, width, height), score in zip(windows[start : start + 8192], scores, strict=True):
+def score_grid(scenes: Scenes, hits: Hits, stored: StoredScene, max_cells: int = _MAX_CELLS) -> Floats:
+    """Return a grid that spans a scene. Each cell has the mean score of the tiles over its centre, or NaN."""
+    scene = stored.scene
+    items, windows = scenes.tiles(stored)
+    cell_size = max(windows[0].width / _CELLS_ACROSS_TILE, max(scene.width, scene.height) / max_cells, 1)
+    shape = (math.ceil(scene.height / cell_size), math.ceil(scene.width / cell_size))
+    rows_per_pixel = shape[0] / scene.height
+    columns_per_pixel = shape[1] / scene.width
+
+    sums = np.zeros(shape, np.float32)
+    counts = np.zeros(shape, np.float32)
+    for start in range(0, len(items), _BLOCK_SIZE):
+        block = slice(start, start + _BLOCK_SIZE)
+        scores = details_of(hits).score_items(items[block]).tolist()
+        for (column, row, width, height), score in zip(windows[block], scores, strict=True):
             if not math.isnan(score):
-                area = np.s_[
-                    round(row * down) : round((row + height) * down),
-                    round(column * across) : round((column + width) * across),
-                ]
-                sums[area] += score
-                counts[area] += 1
+                rows = slice(round(row * rows_per_pixel), round((row + height) * rows_per_pixel))
+                columns = slice(round(column * columns_per_pixel), round((column + width) * columns_per_pixel))
+                sums[rows, columns] += score
+                counts[rows, columns] += 1
     return np.divide(sums, counts, out=np.full(shape, np.nan, np.float32), where=counts > 0)
 
 
-def write_scores(reader: Reader, hits: Hits, target: Path) -> list[Path]:
-    """To a .tif, the scene of the best tile; to a folder, every tiled scene."""
+def write_scores(scenes: Scenes, hits: Hits, target: Path) -> list[Path]:
+    """Write the scene of the best tile to a .tif, or every tiled scene into a folder. Return the files."""
     if target.suffix.lower() in (".tif", ".tiff"):
-        files = [item.file for item in hits._items if item.picture and item.picture.scene]
-        chosen = {target: stored_scenes(reader, files[0])[0]} if files else {}
+        best_scene = _scene_of_best_tile(scenes, hits)
+        scene_by_path = {} if best_scene is None else {target: best_scene}
     else:
-        scenes = stored_scenes(reader, tiled=True)
-        chosen = {target / (re.sub(r"[^\w.-]+", "_", s.id)[-150:] + f".{s.file}.scores.tif"): s for s in scenes}
-    if not chosen:
+        scene_by_path = {target / _file_name(stored): stored for stored in scenes.tiled()}
+    if not scene_by_path:
         raise PliantError("There is no scene among these results to draw scores for.")
-    for path, stored in chosen.items():
+
+    for path, stored in scene_by_path.items():
         with writing(path) as file:
-            file.write(_geotiff(score_grid(reader, hits, stored), stored))
-    return list(chosen)
+            file.write(_geotiff(score_grid(scenes, hits, stored), stored))
+    return list(scene_by_path)
+
+
+def _scene_of_best_tile(scenes: Scenes, hits: Hits) -> StoredScene | None:
+    for item in details_of(hits).items:
+        if item.file is not None and item.picture and item.picture.scene:
+            return scenes.find(item.file)
+    return None
+
+
+def _file_name(stored: StoredScene) -> str:
+    safe_id = re.sub(r"[^\w.-]+", "_", stored.id)[-_MAX_NAME_LENGTH:]
+    return f"{safe_id}.{stored.file}.scores.tif"
 
 
 def _geotiff(grid: Floats, stored: StoredScene) -> bytes:
+    """Return a grid as a GeoTIFF that covers the same ground as its scene."""
     from rasterio import Affine, MemoryFile
 
     from pliant._sources.scenes.access import gdal
 
-    scene, (height, width) = stored.scene, grid.shape
-    (a, b, c, d, e, f), across, down = scene.transform, scene.width / width, scene.height / height
-    place = {"crs": scene.crs, "transform": Affine(a * across, b * down, c, d * across, e * down, f)}
+    scene = stored.scene
+    height, width = grid.shape
+    profile = {
+        "dtype": "float32",
+        "nodata": np.nan,
+        "compress": "deflate",
+        "crs": scene.crs,
+        "transform": Affine(*scene.transform) * Affine.scale(scene.width / width, scene.height / height),
+    }
     with gdal(""), MemoryFile() as memory:
-        with memory.open(
-            "GTiff", width, height, 1, dtype="float32", nodata=np.nan, compress="deflate", **place
-        ) as tiff:
+        with memory.open("GTiff", width, height, 1, **profile) as tiff:
             tiff.write(grid, 1)
             tiff.set_band_description(1, "score")
         return memory.read()

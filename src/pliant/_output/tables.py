@@ -3,21 +3,26 @@
 import csv
 import io
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
 from pliant._base.text import guard_cell, printable
-from pliant._search.hits import Hits
+from pliant._search.hits import Hits, details_of
+from pliant._store.reader import Item
 
 Cell = str | int | float | None
+
+_SCORE_DECIMALS = 6
+_DEGREE_DECIMALS = 6  # about 10 cm
 
 
 def terminal_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], decimals: int = 4) -> Table:
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-    for place, name in enumerate(header):
-        numeric = any(isinstance(row[place], int | float) for row in rows)
+    for column, name in enumerate(header):
+        numeric = any(isinstance(row[column], int | float) for row in rows)
         table.add_column(Text(printable(name)), justify="right" if numeric else "left", overflow="fold")
     for row in rows:
         table.add_row(*(Text(printable(cell_string(cell, decimals))) for cell in row))
@@ -27,7 +32,9 @@ def terminal_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], decima
 def cell_string(cell: Cell, decimals: int) -> str:
     if isinstance(cell, float):
         return f"{cell:.{decimals}f}"
-    return "" if cell is None else f"{cell:,}" if isinstance(cell, int) else cell
+    if isinstance(cell, int):
+        return f"{cell:,}"
+    return "" if cell is None else cell
 
 
 def csv_text(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
@@ -39,24 +46,69 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
 
 
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
-    """With the mark by which Excel knows UTF-8, where that matters."""
+    """Return CSV as bytes. Text beyond ASCII gets the byte order mark by which Excel recognises UTF-8."""
     text = csv_text(header, rows)
-    return text.encode("ascii" if text.isascii() else "utf-8-sig", errors="backslashreplace")
+    return text.encode("ascii" if text.isascii() else "utf-8-sig", errors="backslashrecolumn")
 
 
 def hit_rows(hits: Hits) -> tuple[list[str], list[list[Cell]]]:
-    """With scenes, also each tile's centre and date."""
+    """Return the header and rows of a table of hits. Tiles also get their centre and their date."""
     columns: dict[str, Sequence[Cell]] = {
         "rank": range(1, len(hits) + 1),
-        "score": [round(score, 6) for score in hits.scores.tolist()],
+        "score": [round(score, _SCORE_DECIMALS) for score in hits.scores.tolist()],
         "id": hits.ids,
     }
-    centres = [(None, None) if item.corners is None else item.corners.mean(axis=0).tolist() for item in hits._items]
-    if any(lon is not None for lon, _ in centres):
-        columns["lon"] = [lon and round((lon + 180) % 360 - 180, 6) for lon, _ in centres]
-        columns["lat"] = [lat and round(lat, 6) for _, lat in centres]
+    items = details_of(hits).items
+    if any(item.corners is not None for item in items):
+        columns["lon"], columns["lat"] = zip(*(_centre(item) for item in items), strict=True)
     if any(hits.dates):
         columns["date"] = hits.dates
     for factor in sorted({factor for labels in hits.labels for factor in labels}):
-        columns[f"label:{factor}" if factor in columns else factor] = [labels.get(factor) for labels in hits.labels]
+        name = f"label:{factor}" if factor in columns else factor
+        columns[name] = [labels.get(factor) for labels in hits.labels]
     return list(columns), [list(row) for row in zip(*columns.values(), strict=True)]
+
+
+def guess_rows(factors: Sequence[str], images: Sequence[dict[str, Any]]) -> tuple[list[str], list[list[Cell]]]:
+    """Return the header and rows of a table of `Classification.images`, with a row for each guess."""
+    fixed_columns = ("image", "rank", "score", "seen")
+    factor_columns = [f"label:{factor}" if factor in fixed_columns else factor for factor in factors]
+    rows: list[list[Cell]] = []
+    for image in images:
+        for rank, guess in enumerate(image["top"], 1):
+            score = round(guess["score"], _SCORE_DECIMALS)
+            rows.append([image["id"], rank, *guess["labels"].values(), score, "yes" if guess["seen"] else "no"])
+    return ["image", "rank", *factor_columns, "score", "seen"], rows
+
+
+def evaluation_rows(records: Sequence[dict[str, Any]]) -> tuple[list[str], list[list[Cell]]]:
+    """Return the header and rows of a table of `Comparison.run`'s records."""
+    first = records[0]
+    has_differences = any("difference" in record for record in records)
+    header = ["method", "world", *first["figures"]]
+    if first["intervals"]:
+        header.append("auc 95%")
+    if has_differences:
+        header.append(f"auc − {first['method']}")
+
+    rows = []
+    for record in records:
+        row: list[Cell] = [record["method"], record["world"], *record["figures"].values()]
+        if record["intervals"]:
+            low, high = record["intervals"]["auc"]
+            row.append(f"{low:.1f} to {high:.1f}")
+        if "difference" in record:
+            difference, low, high = record["difference"]["auc"]
+            row.append(f"{difference:.1f} ({low:.1f} to {high:.1f})")
+        elif has_differences:
+            row.append(None)
+        rows.append(row)
+    return header, rows
+
+
+def _centre(item: Item) -> tuple[float | None, float | None]:
+    """Return the longitude, from −180 to 180, and the latitude of the centre of an item's footprint."""
+    if item.corners is None:
+        return None, None
+    longitude, latitude = item.corners.mean(axis=0).tolist()
+    return round((longitude + 180) % 360 - 180, _DEGREE_DECIMALS), round(latitude, _DEGREE_DECIMALS)

@@ -1,5 +1,7 @@
-"""A collection by the combinations of two factors, as a composer or a vocabulary reads it."""
+"""A collection laid out as a grid of two factors, as a composer or a vocabulary classifies it."""
 
+import math
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -7,99 +9,156 @@ import numpy as np
 
 from pliant._base.errors import PliantError, unknown
 from pliant._base.vectors import Floats, Ints
-from pliant._search.concepts.classifiers import Reading
-from pliant._search.context import Space
-from pliant._search.ranking import best
+from pliant._search.concepts.classifier import AttributeClassifier
+from pliant._search.context import SearchContext
+from pliant._search.ranking import top_indices
 
 if TYPE_CHECKING:
     from pliant._compose.ideal_words import IdealWords
     from pliant._compose.model import Model
 
-MOST_WORDS = 40  # of a factor; the commonest are kept
-MOST_READ = 200_000  # images; of a larger collection, an even sample
+MAX_WORDS = 40  # of one factor; the commonest are shown
+MAX_CLASSIFIED = 200_000  # images; of a larger collection, an even sample is classified
+
+_MAX_FITTED = 20_000  # images that the tilt is computed from
+_NOT_SHOWN = -1  # the word of an image whose likeliest word is not among those shown
 
 
-class Combinations:
-    def __init__(self, space: Space, reading: Reading, composer: "Model | None", factors: tuple[str, str]) -> None:
-        known = reading.vocabulary.factors
+@dataclass(frozen=True)
+class Cell:
+    """One combination of two words.
+
+    Attributes
+    ----------
+    count
+        How many images are classified as it.
+    seen
+        Whether the composer was fitted on it; with no composer, whether any image is classified as it.
+    best_index, probability
+        The index of its best image in the collection, and that image's probability.
+    """
+
+    count: int
+    seen: bool
+    best_index: int
+    probability: float
+
+
+class _Axis:
+    """The rows or the columns of the grid.
+
+    Attributes
+    ----------
+    words, probabilities
+        The words that are shown, and their (words, n) probabilities.
+    predicted
+        (n,) Each image's likeliest word, as an index into `words`.
+    """
+
+    def __init__(self, classifier: AttributeClassifier, table: Floats, factor: str) -> None:
+        self.factor = factor
+        self.number = classifier.vocabulary.factors.index(factor)
+        probabilities = table[classifier.rows[self.number]]
+        commonest = np.sort(np.argsort(-probabilities.sum(axis=1), kind="stable")[:MAX_WORDS])
+        self.words = [classifier.vocabulary.words[self.number][word] for word in commonest]
+        self.probabilities = probabilities[commonest]
+        best_is_shown = self.probabilities.max(axis=0) >= probabilities.max(axis=0)
+        self.predicted = np.where(best_is_shown, self.probabilities.argmax(axis=0), _NOT_SHOWN)
+
+    def index_of(self, word: str) -> int:
+        if word not in self.words:
+            raise unknown(self.factor, word, self.words)
+        return self.words.index(word)
+
+
+class CombinationGrid:
+    """The combinations of two factors' words, with the images of each."""
+
+    def __init__(
+        self,
+        context: SearchContext,
+        classifier: AttributeClassifier,
+        composer: "Model | None",
+        factors: tuple[str, str],
+    ) -> None:
         for factor in factors:
-            if factor not in known:
-                raise unknown("factor", factor, known)
+            if factor not in classifier.vocabulary.factors:
+                raise unknown("factor", factor, classifier.vocabulary.factors)
         if factors[0] == factors[1]:
             raise PliantError("A grid needs two different factors.")
-        self.factors, self._composer, self._numbers = factors, composer, [known.index(factor) for factor in factors]
-        self._step = -(-len(space.whole) // MOST_READ)
-        self._vectors = (
-            space.rows(np.arange(0, len(space.whole), self._step)) if self._step > 1 else space.whole.vectors
-        )
-        table = space.whole.table(reading) if self._step == 1 else reading.probabilities(self._vectors)
-        self.words: list[list[str]] = []
-        self._chances: list[Floats] = []
-        read: list[Ints] = []
-        for number in self._numbers:
-            chances = table[reading.rows[number]]
-            kept = np.sort(np.argsort(-chances.sum(axis=1), kind="stable")[:MOST_WORDS])
-            self.words.append([reading.vocabulary.words[number][word] for word in kept])
-            self._chances.append(chances[kept])
-            read.append(np.where(chances[kept].max(axis=0) >= chances.max(axis=0), chances[kept].argmax(axis=0), -1))
-        self._read = np.transpose(read)  # each image's row and column, or −1
+
+        self._composer = composer
+        self._step = math.ceil(len(context.collection) / MAX_CLASSIFIED)
+        if self._step == 1:
+            self._vectors = context.collection.vectors
+            table = context.collection.probabilities(classifier)
+        else:
+            self._vectors = context.read_rows(np.arange(0, len(context.collection), self._step))
+            table = classifier.probabilities(self._vectors)
+        self.rows = _Axis(classifier, table, factors[0])
+        self.columns = _Axis(classifier, table, factors[1])
+        self._in_grid = np.flatnonzero((self.rows.predicted != _NOT_SHOWN) & (self.columns.predicted != _NOT_SHOWN))
 
     @cached_property
-    def cells(self) -> list[list[dict[str, Any]]]:
-        """For each combination: how many images are read as it, whether the composer saw it, and its best image."""
-        (rows, columns), counts = self._chances, np.zeros([*map(len, self.words)], np.int64)
-        np.add.at(counts, tuple(self._read[(self._read >= 0).all(axis=1)].T), self._step)
-        seen = self._composer and {
-            tuple(names[n] for n in self._numbers) for names in self._composer.design.decode(self._composer.seen)
-        }
+    def cells(self) -> list[list[Cell]]:
+        """The cells, row by row."""
+        counts = np.zeros((len(self.rows.words), len(self.columns.words)), np.int64)
+        np.add.at(counts, (self.rows.predicted[self._in_grid], self.columns.predicted[self._in_grid]), self._step)
+        seen_pairs = self._seen_pairs()
+
         cells = []
-        for first, chances, numbers in zip(self.words[0], rows, counts.tolist(), strict=True):
-            both = chances * columns
-            tops = zip(self.words[1], numbers, both.argmax(axis=1).tolist(), both.max(axis=1).tolist(), strict=True)
-            cells.append(
-                [
-                    {"count": count, "seen": (first, second) in seen if seen else count > 0}
-                    | {"place": place * self._step, "probability": chance}
-                    for second, count, place, chance in tops
-                ]
-            )
+        for row, row_word in enumerate(self.rows.words):
+            joint = self.rows.probabilities[row] * self.columns.probabilities  # (columns, n)
+            row_cells = []
+            for column, column_word in enumerate(self.columns.words):
+                count = int(counts[row, column])
+                seen = count > 0 if seen_pairs is None else (row_word, column_word) in seen_pairs
+                best = int(joint[column].argmax())
+                row_cells.append(Cell(count, seen, best * self._step, float(joint[column, best])))
+            cells.append(row_cells)
         return cells
 
-    def best(self, pair: tuple[str, str], k: int) -> tuple[Ints, Floats]:
-        """Places in the collection, and their probabilities."""
-        row, column = self._cell(pair)
-        both = self._chances[0][row] * self._chances[1][column]
-        places = best(both, np.ones(len(both), bool), k)
-        return places * self._step, both[places]
+    def best_images(self, pair: tuple[str, str], k: int) -> tuple[Ints, Floats]:
+        """Return the indices in the collection of a combination's best `k` images, and their probabilities."""
+        row = self.rows.index_of(pair[0])
+        column = self.columns.index_of(pair[1])
+        joint = self.rows.probabilities[row] * self.columns.probabilities[column]
+        best = top_indices(joint, np.ones(len(joint), bool), k)
+        return best * self._step, joint[best]
 
     def tilt(self, pair: tuple[str, str]) -> dict[str, Any] | None:
-        """The PDE paper's plot for a pair, from the images as they are read. None if no image has one of the words."""
+        """Return the PDE paper's plot for a combination, or None if no image is classified as one of its words."""
         from pliant._compose import analysis
 
-        self._cell(pair)
-        if (model := self._pde) is None or not model.design.knows(pair):
+        model = self._pde
+        if model is None or not model.design.knows(pair):
             return None
         codes = model.design.encode([pair])
-        plane, (certificate, position) = analysis.plane(model, codes[0]), analysis.tilt(model, codes)
-        drawn = {name: values.tolist() for name, values in vars(plane).items()}
-        return drawn | {"s_e": float(certificate[0]), "t": float(position[0])}
+        plot = {name: values.tolist() for name, values in vars(analysis.plane(model, codes[0])).items()}
+        certificate, position = analysis.tilt(model, codes)
+        plot["s_e"] = float(certificate[0])
+        plot["t"] = float(position[0])
+        return plot
+
+    def _seen_pairs(self) -> set[tuple[str, str]] | None:
+        if self._composer is None:
+            return None
+        combinations = self._composer.design.decode(self._composer.seen)
+        return {(words[self.rows.number], words[self.columns.number]) for words in combinations}
 
     @cached_property
     def _pde(self) -> "IdealWords | None":
+        """PDE, fitted on the images with their predicted words as labels."""
         from pliant._compose.design import Design
         from pliant._compose.ideal_words import IdealWords
         from pliant._compose.settings import Settings
         from pliant._compose.training import Training
 
-        places = np.flatnonzero((self._read >= 0).all(axis=1))
-        places = places[:: len(places) // 20_000 + 1]
-        if not (rows := [(self.words[0][row], self.words[1][column]) for row, column in self._read[places].tolist()]):
+        images = self._in_grid[:: len(self._in_grid) // _MAX_FITTED + 1]
+        if not len(images):
             return None
-        design = Design.of(self.factors, rows)
-        return IdealWords.fit(Training(design, self._vectors[places], design.encode(rows)), Settings(method="pde"))
-
-    def _cell(self, pair: tuple[str, str]) -> tuple[int, int]:
-        for word, factor, words in zip(pair, self.factors, self.words, strict=True):
-            if word not in words:
-                raise unknown(factor, word, words)
-        return self.words[0].index(pair[0]), self.words[1].index(pair[1])
+        row_words = [self.rows.words[word] for word in self.rows.predicted[images].tolist()]
+        column_words = [self.columns.words[word] for word in self.columns.predicted[images].tolist()]
+        labels = list(zip(row_words, column_words, strict=True))
+        design = Design.of((self.rows.factor, self.columns.factor), labels)
+        return IdealWords.fit(Training(design, self._vectors[images], design.encode(labels)), Settings(method="pde"))

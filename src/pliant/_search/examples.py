@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable, Sequence
 from numbers import Number
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -12,35 +12,55 @@ from PIL import Image
 from pliant._base.errors import PliantError, gist, nearest
 from pliant._base.vectors import Floats, as_matrix, unit_rows
 from pliant._encoders.encoder import Encoder
-from pliant._search.query import MAX_TERMS
+from pliant._search.terms import MAX_TERMS
 from pliant._sources.images import BadImageError, SceneError, content_hash, to_rgb
 from pliant._sources.pictures import loose_picture, read_picture
 from pliant._sources.tables.matching import IdMatcher
 from pliant._store.reader import Reader
 
-_SUGGEST_AMONG = 2_000
+_MAX_COMPARED_IDS = 2_000  # to compare a mistyped id with every id of a large collection would take minutes
+_MAX_ID_LENGTH = 200  # characters of a mistyped id that are compared and shown
+_MAX_TRIGRAM_LENGTH = 60  # characters of it that choose the ids to compare with
 
 
-def resolve_examples(examples: Any, reader: Reader, encoder: Encoder) -> tuple[Floats, list[int]]:
-    """Their unit vectors, and the items of the collection that are among them."""
-    listed = as_examples(examples)
+class Examples(NamedTuple):
+    """Some examples' unit vectors (m, d), and the collection's items that are among them and so cannot be hits."""
+
+    vectors: Floats
+    items: list[int]
+
+
+def resolve_examples(given: Any, reader: Reader, encoder: Encoder) -> Examples:
+    """Look up or embed an example, or a list of them: ids, files, Pillow images or vectors."""
+    listed = _as_list(given)
     if len(listed) > MAX_TERMS:
         raise PliantError(f"There are {len(listed):,} example images, and the limit is {MAX_TERMS:,}.")
-    resolved = [_resolve(example, reader, encoder) for example in listed]
-    return np.array([vector for vector, _ in resolved]), [item for _, items in resolved for item in items]
+    vectors = []
+    items = []
+    for example in listed:
+        vector, own_items = _resolve(example, reader, encoder)
+        vectors.append(vector)
+        items += own_items
+    return Examples(np.array(vectors), items)
 
 
-def as_examples(examples: Any) -> list[Any]:
-    if examples is None:
+def _as_list(given: Any) -> list[Any]:
+    if given is None:
         return []
-    if isinstance(examples, str | bytes | os.PathLike | Image.Image | Number) or not isinstance(examples, Iterable):
-        return [examples]
-    listed = list(examples)
-    is_one_vector = listed and (isinstance(listed[0], Number) or getattr(listed[0], "ndim", None) == 0)
-    return [examples] if is_one_vector and not isinstance(listed[0], str) else listed
+    if isinstance(given, str | bytes | os.PathLike | Image.Image | Number) or not isinstance(given, Iterable):
+        return [given]
+    listed = list(given)
+    is_one_vector = len(listed) > 0 and _is_number(listed[0])
+    return [given] if is_one_vector else listed
+
+
+def _is_number(value: Any) -> bool:
+    """Whether a value is a number of Python, NumPy or torch. NumPy's strings have no dimensions either."""
+    return isinstance(value, Number) or (getattr(value, "ndim", None) == 0 and not isinstance(value, str))
 
 
 def _resolve(example: Any, reader: Reader, encoder: Encoder) -> tuple[Any, list[int]]:
+    """Return one example's vector, and the items that it is."""
     if isinstance(example, str):
         item = reader.find(example)
         if item is None:
@@ -48,43 +68,57 @@ def _resolve(example: Any, reader: Reader, encoder: Encoder) -> tuple[Any, list[
         return reader.vector(item), [item]
     try:
         if isinstance(example, os.PathLike):
-            return _from_file(Path(example), reader, encoder)
+            return _resolve_file(Path(example), reader, encoder)
         if isinstance(example, Image.Image):
             return encoder.embed_image(to_rgb(example)), []
     except (BadImageError, SceneError, OSError) as error:
         name = example if isinstance(example, os.PathLike) else "the example image"
         raise PliantError(f"Cannot read {name}: {gist(error)}.") from error
-    if np.ndim(example.detach().cpu().float() if hasattr(example, "detach") else example) != 1:
+    return _checked_vector(example, reader.card().dim), []
+
+
+def _checked_vector(example: Any, dim: int | None) -> Floats:
+    is_tensor = hasattr(example, "detach")
+    if (example.ndim if is_tensor else np.ndim(example)) != 1:
         raise PliantError("An example must be an id (str), a file (Path), a Pillow image or a vector.")
-    row = example[None] if hasattr(example, "detach") else [example]
-    return unit_rows(as_matrix(row, reader.card().dim), ["the example"])[0], []
+    matrix = as_matrix(example[None] if is_tensor else [example], dim)
+    return unit_rows(matrix, ["the example"])[0]
 
 
-def _from_file(path: Path, reader: Reader, encoder: Encoder) -> tuple[Any, list[int]]:
-    """A file whose content is indexed needs no model. It is left out of the hits; copies of it are not."""
+def _resolve_file(path: Path, reader: Reader, encoder: Encoder) -> tuple[Any, list[int]]:
+    """Return a file's vector and its own items, but not those of its copies. Known content needs no model."""
     size = path.stat().st_size
     if not path.is_file():
         raise BadImageError("it is not a file")
-    itself = reader.items_at(path)
-    if reader.has_file_of_size(size) and (twins := reader.items_with_content(size, content_hash(path))):
-        linked = [item for item, about in zip(twins, reader.describe(twins), strict=True) if _same(about.path, path)]
-        return reader.vector(twins[0]), itself + linked
-    return encoder.embed_image(
-        read_picture(loose_picture(path, reader.looks()), encoder.preprocess.decode_size)
-    ), itself
+    items = reader.items_at(path)
 
+    copies = reader.items_with_content(size, content_hash(path)) if reader.has_file_of_size(size) else []
+    if not copies:
+        picture = loose_picture(path, reader.looks())
+        return encoder.embed_image(read_picture(picture, encoder.preprocess.decode_size)), items
 
-def _same(stored: Path | None, path: Path) -> bool:
-    return stored is not None and stored.resolve() == path.resolve()
+    for copy, record in zip(copies, reader.describe(copies), strict=True):
+        if record.path is not None and record.path.resolve() == path.resolve():  # the same file, through a link
+            items.append(copy)
+    return reader.vector(copies[0]), items
 
 
 def _unknown_id(key: str, keys: Sequence[str]) -> PliantError:
-    key = key[:200]
-    if len(keys) > _SUGGEST_AMONG:  # comparing with every id of a large collection would take minutes
-        triples = {key[at : at + 3].lower() for at in range(min(len(key), 60) - 2)}
-        keys = sorted(keys, key=lambda other: -sum(map(other.lower().__contains__, triples)))[:_SUGGEST_AMONG]
-    if near := IdMatcher(keys)(key)[:3] or nearest(key, keys):
-        advice = f"Did you mean {' or '.join(map(repr, near))}?"
+    key = key[:_MAX_ID_LENGTH]
+    if len(keys) > _MAX_COMPARED_IDS:
+        keys = _sharing_most_trigrams(key[:_MAX_TRIGRAM_LENGTH], keys)
+    similar = IdMatcher(keys)(key)[:3] or nearest(key, keys)
+    if similar:
+        advice = f"Did you mean {' or '.join(repr(other) for other in similar)}?"
     else:
         advice = f"Its ids look like {keys[0]!r}."
     return PliantError(f"The collection has no image with the id {key!r}. {advice}")
+
+
+def _sharing_most_trigrams(key: str, keys: Sequence[str]) -> list[str]:
+    trigrams = {key[start : start + 3].lower() for start in range(len(key) - 2)}
+
+    def shared_trigrams(other: str) -> int:
+        return sum(map(other.lower().__contains__, trigrams))  # map is several times faster than a loop here
+
+    return sorted(keys, key=shared_trigrams, reverse=True)[:_MAX_COMPARED_IDS]

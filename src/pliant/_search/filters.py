@@ -2,6 +2,7 @@
 
 import unicodedata
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,62 +11,81 @@ from numpy.typing import NDArray
 from pliant._base.errors import PliantError, unknown
 from pliant._base.text import fold_header, fold_label, printable
 from pliant._base.vectors import Ints
-from pliant._search.geography import items_between, items_within
+from pliant._search.dates import items_between
+from pliant._search.geography import items_within
 from pliant._store.reader import Reader
-from pliant._store.vector_cache import Scan
+from pliant._store.vector_cache import VectorCache
 
 Where = Mapping[str, str | Iterable[str]] | None
 Paths = str | Iterable[str] | None
 
-
-def allowed(
-    reader: Reader, scan: Scan, where: Where, paths: Paths, within: Any = None, dates: Any = None
-) -> NDArray[np.bool_]:
-    """True for items with one of the given values of every factor and one of the paths, of that place and time."""
-    if where is not None and not isinstance(where, Mapping):
-        raise PliantError(f"where must map factors to values, as in {{'class': 'runway'}}, not {where!r}.")
-    groups = [_labelled(reader, factor, values) for factor, values in (where or {}).items()]
-    if patterns := _listed(paths):
-        groups.append([_matching(reader, pattern) for pattern in patterns])
-    if within is not None:
-        groups.append([items_within(reader, within)])
-    if dates is not None:
-        groups.append([items_between(reader, dates)])
-    mask = np.ones(len(scan.items), dtype=bool)
-    for alternatives in groups:
-        chosen = np.zeros_like(mask)
-        for items in alternatives:
-            chosen[scan.places(items)] = True
-        mask &= chosen
-    return mask
+_ID_ENDINGS = ("", "/*", "#*")  # after a pattern: the id itself, all in that folder, and all tiles of that scene
 
 
-def _listed(values: Paths) -> list[str]:
+@dataclass(frozen=True, kw_only=True)
+class Filters:
+    """The conditions on labels, ids, place and date, as `Collection.search` takes them."""
+
+    where: Where = None
+    path: Paths = None
+    within: Any = None
+    dates: Any = None
+
+    def mask(self, reader: Reader, cache: VectorCache) -> NDArray[np.bool_]:
+        """Return, for each row of the cache, whether it passes every condition."""
+        mask = np.ones(len(cache), dtype=bool)
+        for alternatives in self._conditions(reader):
+            passes = np.zeros_like(mask)
+            for items in alternatives:
+                passes[cache.indices_of(items)] = True
+            mask &= passes
+        return mask
+
+    def _conditions(self, reader: Reader) -> list[list[Ints]]:
+        """Return each condition as its alternatives, and each alternative as the items that meet it."""
+        if self.where is not None and not isinstance(self.where, Mapping):
+            raise PliantError(f"where must map factors to values, as in {{'class': 'runway'}}, not {self.where!r}.")
+
+        conditions = []
+        for factor, values in (self.where or {}).items():
+            conditions.append([_items_labelled(reader, factor, value) for value in _as_texts(values)])
+        if patterns := _as_texts(self.path):
+            conditions.append([_items_matching(reader, pattern) for pattern in patterns])
+        if self.within is not None:
+            conditions.append([items_within(reader, self.within)])
+        if self.dates is not None:
+            conditions.append([items_between(reader, self.dates)])
+        return conditions
+
+
+def _as_texts(values: Paths) -> list[str]:
     if values is None:
         return []
     listed = values if isinstance(values, Iterable) and not isinstance(values, str) else [values]
     return [printable(str(value)) for value in listed]
 
 
-def _labelled(reader: Reader, factor: str, values: str | Iterable[str]) -> list[Ints]:
-    name, found = fold_header(printable(factor)), []
-    for value in _listed(values):
-        found.append(reader.items_labelled(name, fold_label(value)))
-        if not len(found[-1]):
-            counts = reader.label_counts()
-            raise unknown(name, value, counts[name]) if name in counts else unknown("factor", factor, counts)
-    return found
+def _items_labelled(reader: Reader, factor: str, value: str) -> Ints:
+    name = fold_header(printable(factor))
+    items = reader.items_labelled(name, fold_label(value))
+    if len(items):
+        return items
+    counts = reader.label_counts()
+    if name not in counts:
+        raise unknown("factor", factor, counts)
+    raise unknown(name, value, counts[name])
 
 
-def _matching(reader: Reader, pattern: str) -> Ints:
-    """A pattern is an id, a scene, a folder, or a source's name and a colon; `*` and `?` are the only wildcards."""
+def _items_matching(reader: Reader, pattern: str) -> Ints:
+    """Return the items of an id, a scene, a folder, or a source's name with a colon. Only * and ? are wildcards."""
     for source in reader.sources():
         if pattern == f"{source.name}:":
             return reader.items_of(source)
-    glob = pattern.replace("\\", "/").removeprefix("./").rstrip("/").replace("[", "[[]")
+
+    glob = pattern.replace("\\", "/").removeprefix("./").rstrip("/")
+    glob = glob.replace("[", "[[]")  # SQLite would take a bracket for the start of a set
     forms = {unicodedata.normalize("NFC", glob), unicodedata.normalize("NFD", glob)}
-    items = reader.items_matching([form + ending for form in forms for ending in ("", "/*", "#*")])
+    items = reader.items_matching([form + ending for form in forms for ending in _ID_ENDINGS])
     if not len(items):
-        example = reader.any_key()
-        raise PliantError(f"No id matches the path {pattern!r}. The collection's ids look like {example!r}.")
+        raise PliantError(f"No id matches the path {pattern!r}. The collection's ids look like {reader.any_key()!r}.")
     return items

@@ -1,74 +1,99 @@
-"""What a collection has been told about its images: a vocabulary, a composer, a calibration."""
+"""What a collection can be told about its images: a vocabulary, a composer and a calibration.
+
+The composer's code imports SciPy, so it is imported only when there is a composer.
+"""
 
 import io
 import json
 import os
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
-from pliant._base.errors import PliantError, gist
+from pliant._base.cache import SharedCache
+from pliant._base.errors import PliantError
 from pliant._search.concepts.vocabulary import Vocabulary
 from pliant._search.confidence.calibration import Calibration
 from pliant._store.reader import Reader
 
 if TYPE_CHECKING:
-    from pliant._store.composer_file import Saved
+    from pliant._store.composer_file import FittedComposer
 
-NAMES = ("vocabulary", "composer", "calibration")
+Value = TypeVar("Value")
 
-
-class Knowledge:
-    """Reads what is remembered, and keeps it until it changes."""
-
-    def __init__(self) -> None:
-        self._held: dict[str, tuple[Any, Any]] = {}
-
-    def remembered(self, reader: Reader, name: str) -> Any:
-        digest, held = reader.knowledge_digest(name), self._held.get(name)
-        if digest is None:
-            return None
-        if held is None or held[0] != digest:
-            held = self._held[name] = digest, _decode(name, reader.knowledge(name))
-        return held[1]
-
-    def composer(self, given: Any) -> "Saved":
-        """From a fitted `Composer`, or the path of a saved one."""
-        from pliant._store import composer_file
-
-        if not isinstance(given, str | os.PathLike):
-            if not hasattr(type(given), "_saved"):
-                raise PliantError(f"composer must be a fitted Composer or its file, not a {type(given).__name__}.")
-            return given._saved
-        path = Path(given).absolute()
-        stamp = (path, (facts := path.stat()).st_mtime_ns, facts.st_size) if path.is_file() else None
-        if (held := self._held.get("file")) is None or held[0] != stamp:
-            held = self._held["file"] = stamp, composer_file.load(Path(given))
-        return held[1]
+_REMEMBERED = "of this collection"  # stands for a file's name in errors
 
 
-def read_calibration(path: Any) -> Calibration:
-    try:
-        return Calibration.from_bytes(Path(path).read_bytes(), str(path))
-    except OSError as error:
-        raise PliantError(f"Cannot read the calibration {path}: {gist(error)}.") from error
+@dataclass(frozen=True)
+class KnowledgeKind(Generic[Value]):
+    """How one kind of knowledge is stored in a collection, under its `name`."""
+
+    name: str
+    encode: Callable[[Value], bytes]
+    decode: Callable[[bytes], Value]
 
 
-def encode(knowledge: "Vocabulary | Saved | Calibration") -> bytes:
-    if isinstance(knowledge, Vocabulary):
-        return json.dumps(knowledge.to_dict()).encode()
-    if isinstance(knowledge, Calibration):
-        return knowledge.to_bytes()
+def _encode_vocabulary(vocabulary: Vocabulary) -> bytes:
+    return json.dumps(vocabulary.to_dict()).encode()
+
+
+def _decode_vocabulary(data: bytes) -> Vocabulary:
+    return Vocabulary.of(json.loads(data))
+
+
+def _encode_composer(composer: "FittedComposer") -> bytes:
     from pliant._store import composer_file
 
-    composer_file.write(file := io.BytesIO(), knowledge)
+    file = io.BytesIO()
+    composer_file.write(file, composer)
     return file.getvalue()
 
 
-def _decode(name: str, data: bytes) -> Any:
-    if name == "vocabulary":
-        return Vocabulary.of(json.loads(data))
-    if name == "calibration":
-        return Calibration.from_bytes(data, "of this collection")
+def _decode_composer(data: bytes) -> "FittedComposer":
     from pliant._store import composer_file
 
-    return composer_file.read(io.BytesIO(data), "of this collection")
+    return composer_file.read(io.BytesIO(data), _REMEMBERED)
+
+
+def _decode_calibration(data: bytes) -> Calibration:
+    return Calibration.from_bytes(data, _REMEMBERED)
+
+
+VOCABULARY = KnowledgeKind("vocabulary", _encode_vocabulary, _decode_vocabulary)
+COMPOSER = KnowledgeKind("composer", _encode_composer, _decode_composer)
+CALIBRATION = KnowledgeKind("calibration", Calibration.to_bytes, _decode_calibration)
+KNOWLEDGE_NAMES = (VOCABULARY.name, COMPOSER.name, CALIBRATION.name)
+
+
+class KnowledgeCache:
+    """Decodes knowledge once, and gives the same object until it changes. Classifiers are cached by that object."""
+
+    def __init__(self) -> None:
+        self._remembered = {name: SharedCache[bytes, Any](1) for name in KNOWLEDGE_NAMES}
+        self._composer_files = SharedCache[Hashable, "FittedComposer"](1)
+
+    def remembered(self, reader: Reader, kind: KnowledgeKind[Value]) -> Value | None:
+        """Return what the collection remembers of one kind, if anything."""
+        digest = reader.knowledge_digest(kind.name)
+        if digest is None:
+            return None
+        return self._remembered[kind.name].get_or_make(digest, lambda: kind.decode(reader.knowledge(kind.name)))
+
+    def read_composer(self, given: Any) -> "FittedComposer":
+        """Return the composer that a user gave: a fitted `Composer`, or the path of a saved one."""
+        from pliant._store import composer_file
+
+        if isinstance(given, composer_file.FittedComposer):
+            return given
+        if isinstance(given, composer_file.HoldsComposer):
+            return composer_file.unwrap(given)
+        if not isinstance(given, str | os.PathLike):
+            raise PliantError(f"composer must be a fitted Composer or its file, not a {type(given).__name__}.")
+
+        path = Path(given)
+        if not path.is_file():
+            return composer_file.load(path)  # which explains what is wrong
+        stat = path.stat()
+        version = (path.absolute(), stat.st_mtime_ns, stat.st_size)
+        return self._composer_files.get_or_make(version, lambda: composer_file.load(path))

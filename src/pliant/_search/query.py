@@ -1,16 +1,14 @@
-"""A query in vectors, which is all that a search method sees."""
+"""A query in vectors and checked words, which is all that a search method sees."""
 
-import math
-import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from pliant._base.errors import PliantError
-from pliant._base.text import tidy
 from pliant._base.vectors import Floats, unit
 from pliant._search.concepts.vocabulary import Vocabulary
 from pliant._search.concepts.word_list import EmbedTexts
@@ -18,124 +16,135 @@ from pliant._search.concepts.word_list import EmbedTexts
 if TYPE_CHECKING:
     from pliant._compose.model import Model
 
-Words = str | Iterable[str] | Mapping[str, float] | None
+ALPHA = 3.0  # how much the words count against the example, as in Hong and Yu
+UNLIKE_WEIGHT = 0.5  # how much the counter-examples count against the examples
 
-ALPHA = 3.0
-UNLIKE_WEIGHT = 0.5
-MAX_TERMS = 1_000
+_MIN_LENGTH = 1e-6  # a shorter vector has no direction
 
-_SLOT = re.compile(r"\{(concept)?\}")
+
+class Part(StrEnum):
+    """The parts that a query can have. A method says which it needs, and which it ignores."""
+
+    LIKE = "like"
+    UNLIKE = "unlike"
+    PLUS = "plus"
+    MINUS = "minus"
+    WORDS = "plus or minus"
+    TEMPLATES = "templates"
+    VOCABULARY = "vocabulary"
+    COMPOSER = "composer"
+
+
+TERMS = frozenset({Part.LIKE, Part.UNLIKE, Part.PLUS, Part.MINUS})  # the parts that say what is wanted
+KNOWLEDGE = frozenset({Part.VOCABULARY, Part.COMPOSER})  # the parts that describe the collection
 
 
 @dataclass(frozen=True)
 class Query:
-    like: Floats  # (examples, d); like the others, it may have no rows
+    """What to search for.
+
+    Attributes
+    ----------
+    like, unlike
+        (examples, d) Unit vectors. Either may have no rows.
+    plus, minus
+        Words, each with its weight.
+    embed
+        Turns words into unit vectors, with any templates applied.
+    has_templates
+        Whether the user gave templates.
+    """
+
+    like: Floats
     unlike: Floats
     plus: Mapping[str, float]
     minus: Mapping[str, float]
-    embed: EmbedTexts  # concepts to unit vectors, templates applied
+    embed: EmbedTexts
     alpha: float = ALPHA
     vocabulary: Vocabulary | None = None
     composer: "Model | None" = None
-    templated: bool = False
+    has_templates: bool = False
+
+    @cached_property
+    def parts(self) -> frozenset[Part]:
+        """The parts that this query has."""
+        present = {
+            Part.LIKE: len(self.like) > 0,
+            Part.UNLIKE: len(self.unlike) > 0,
+            Part.PLUS: bool(self.plus),
+            Part.MINUS: bool(self.minus),
+            Part.WORDS: bool(self.plus or self.minus),
+            Part.TEMPLATES: self.has_templates,
+            Part.VOCABULARY: self.vocabulary is not None,
+            Part.COMPOSER: self.composer is not None,
+        }
+        return frozenset(part for part, is_present in present.items() if is_present)
 
     @property
     def is_edit(self) -> bool:
-        return bool(len(self.like) and (self.plus or self.minus))
+        """Whether it is an example with words added or taken away."""
+        return {Part.LIKE, Part.WORDS} <= self.parts
+
+    @property
+    def strength(self) -> float:
+        """`alpha` as a multiple of its default, for the methods that do not add vectors."""
+        return self.alpha / ALPHA
 
     @cached_property
-    def known(self) -> dict[str, Vocabulary]:
-        """The factors and words of the composer and of the vocabulary, where there are such."""
-        design = self.composer and self.composer.design
-        both = {"composer": design and Vocabulary(design.factors, design.primitives), "vocabulary": self.vocabulary}
-        return {owner: vocabulary for owner, vocabulary in both.items() if vocabulary}
+    def composer_vocabulary(self) -> Vocabulary | None:
+        """The factors and words that the composer knows."""
+        if self.composer is None:
+            return None
+        return Vocabulary(self.composer.design.factors, self.composer.design.primitives)
 
-    def bare(self, word: str) -> str:
-        """'orange' for 'colour=orange'."""
-        return min([word, *(vocabulary.bare(word) for vocabulary in self.known.values())], key=len)
+    def without_factor(self, word: str) -> str:
+        """Return "orange" for "colour=orange", if the vocabulary or the composer has the factor colour."""
+        for vocabulary in (self.composer_vocabulary, self.vocabulary):
+            if vocabulary is not None and (bare := vocabulary.without_factor(word)) != word:
+                return bare
+        return word
 
     @cached_property
     def image(self) -> Floats | None:
-        """The direction of the examples' mean, less half that of the counter-examples'."""
-        sides = [(weight, side) for weight, side in ((1, self.like), (-UNLIKE_WEIGHT, self.unlike)) if len(side)]
-        if not sides:
-            return None
-        return direction(np.sum([weight * direction(side.mean(axis=0)) for weight, side in sides], axis=0))
+        """(d,) The direction of the examples' mean, less half that of the counter-examples' mean."""
+        terms = []
+        if len(self.like):
+            terms.append(direction(self.like.mean(axis=0)))
+        if len(self.unlike):
+            terms.append(-UNLIKE_WEIGHT * direction(self.unlike.mean(axis=0)))
+        return direction(np.sum(terms, axis=0)) if terms else None
 
     @property
     def added(self) -> Floats | None:
-        """The weighted sum of the plus words."""
-        return self._sum(self.plus)
+        """(d,) The weighted sum of the plus words' vectors."""
+        return self._weighted_sum(self.plus)
 
     @property
     def subtracted(self) -> Floats | None:
-        return self._sum(self.minus)
+        """(d,) The weighted sum of the minus words' vectors."""
+        return self._weighted_sum(self.minus)
 
     @property
     def entanglement(self) -> float | None:
-        """cos(added, subtracted), the pre-hoc score of Hong and Yu."""
+        """cos(added, subtracted): the score by which Hong and Yu predict failure before any search."""
         if not (self.plus and self.minus):
             return None
-        return float(direction(self._sum(self.plus)) @ direction(self._sum(self.minus)))
+        return float(direction(self.added) @ direction(self.subtracted))
 
     @cached_property
-    def _vectors(self) -> dict[str, Floats]:
+    def _word_vectors(self) -> dict[str, Floats]:
         words = [*self.plus, *self.minus]
-        return dict(zip(words, self.embed([self.bare(word) for word in words]), strict=True))
+        vectors = self.embed([self.without_factor(word) for word in words])
+        return dict(zip(words, vectors, strict=True))
 
-    def _sum(self, words: Mapping[str, float]) -> Floats | None:
-        return np.sum([weight * self._vectors[word] for word, weight in words.items()], axis=0) if words else None
+    def _weighted_sum(self, words: Mapping[str, float]) -> Floats | None:
+        if not words:
+            return None
+        return np.sum([weight * self._word_vectors[word] for word, weight in words.items()], axis=0)
 
 
 def direction(vector: Floats | None) -> Floats:
-    if vector is None or not np.linalg.norm(vector) > 1e-6:
+    """Return a vector scaled to length one, or explain that the query points nowhere."""
+    if vector is None or not np.linalg.norm(vector) > _MIN_LENGTH:
         raise PliantError("The parts of this query cancel out, so it points nowhere. Change or remove one.")
     return unit(vector)
-
-
-def weighted_words(words: Words, side: str) -> dict[str, float]:
-    """Any accepted form of `plus` or `minus` as words with weights. A repeated word counts again."""
-    if words is None:
-        return {}
-    if isinstance(words, Mapping):
-        pairs = list(words.items())
-    else:
-        pairs = [
-            (word, 1.0) for word in ([words] if isinstance(words, str) or not isinstance(words, Iterable) else words)
-        ]
-    if len(pairs) > MAX_TERMS:
-        raise PliantError(f"{side} has {len(pairs):,} terms, and the limit is {MAX_TERMS:,}.")
-    weights: dict[str, float] = {}
-    for word, weight in pairs:
-        if not isinstance(word, str) or not tidy(word):
-            raise PliantError(f"{side} holds {word!r}, which has no words. Give some text, or leave it out.")
-        if re.search(r"::[\d.]+$", word):
-            raise PliantError(f"{word!r} is how the command line gives a weight. Here, write {{'words': weight}}.")
-        weights[tidy(word)] = weights.get(tidy(word), 0) + positive(weight, f"The weight of {word!r}")
-    return weights
-
-
-def positive(value: float | str, what: str, *, or_zero: bool = False) -> float:
-    try:
-        number = float(value)
-    except (TypeError, ValueError):
-        number = math.nan
-    if not (0 < number <= 1e6 or (or_zero and number == 0)):
-        raise PliantError(
-            f"{what} must be a number {'from' if or_zero else 'above'} 0, up to a million, not {value!r}."
-        )
-    return number
-
-
-def with_templates(embed: EmbedTexts, templates: str | Iterable[str] | None) -> EmbedTexts:
-    """Embed a concept as the mean direction of its prompts, one for each template."""
-    forms = [templates] if isinstance(templates, str) else list(templates or ["{}"])
-    for form in forms:
-        if not _SLOT.search(form):
-            raise PliantError(f"The template {form!r} has no place for the words. Put {{}} in it.")
-
-    def embed_concepts(concepts: Sequence[str]) -> Floats:
-        prompts = [concept.join(_SLOT.split(form)[::2]) for concept in concepts for form in forms]
-        return unit(embed(prompts).reshape(len(concepts), len(forms), -1).mean(axis=1))
-
-    return embed_concepts

@@ -1,30 +1,71 @@
-"""From scores to the best places."""
+"""From scores to the best hits."""
 
-import math
-from numbers import Integral, Real
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints
+from pliant._search.tile_nms import TileNMS
+from pliant._store.reader import Item, Reader
 
-DEFAULT_K = 10
-
-
-def check_limits(k: int | None, min_score: float | None) -> int | None:
-    """How many hits are wanted: ten unless told, or with a `min_score` all that reach it."""
-    if k is not None and (not isinstance(k, Integral) or k < 1):
-        raise PliantError(f"k must be a whole number from 1 up, not {k!r}.")
-    if min_score is not None and (not isinstance(min_score, Real) or math.isnan(min_score)):
-        raise PliantError(f"The least score must be a number, not {min_score!r}.")
-    return DEFAULT_K if k is None and min_score is None else k
+_SAMPLING_STEP = 32
+_SCORES_FOR_EACH_HIT = 1_000  # with more scores than this for each hit, a sample of them gives the first cut
 
 
-def best(scores: Floats, mask: NDArray[np.bool_], k: int | None) -> Ints:
-    """The places of the `k` highest scores under `mask`, or of all. Ties go to the earlier place."""
-    step = 32 if k is not None and len(scores) > 1_000 * k else 1
-    if k is not None and k < len(sample := scores[::step][mask[::step]]):
-        mask = mask & (scores >= np.partition(sample, -k)[-k])  # the k-th best of a sample is at most that of all
-    places = np.flatnonzero(mask)
-    return places[np.argsort(-scores[places], kind="stable")[:k]]
+@dataclass(frozen=True)
+class Candidates:
+    """The images that were scored: all of a collection, or those that its index proposed. Each array is (n,).
+
+    Attributes
+    ----------
+    items
+        Their item numbers in the database, in rising order.
+    allowed
+        Whether each may be a hit.
+    """
+
+    items: Ints
+    scores: Floats
+    allowed: NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The best images, best first: their item numbers, their scores, and their records."""
+
+    items: Ints
+    scores: Floats
+    records: list[Item]
+
+
+def top_indices(scores: Floats, mask: NDArray[np.bool_], k: int | None) -> Ints:
+    """Return the indices of the `k` highest scores under `mask`, or of all of them. Ties go to the lower index."""
+    if k is not None:
+        step = _SAMPLING_STEP if len(scores) > _SCORES_FOR_EACH_HIT * k else 1
+        sample = scores[::step][mask[::step]]
+        if len(sample) > k:
+            # The k-th best of a sample is at most the k-th best of all, so this cut loses no hit.
+            mask = mask & (scores >= np.partition(sample, -k)[-k])
+    indices = np.flatnonzero(mask)
+    return indices[np.argsort(-scores[indices], kind="stable")[:k]]
+
+
+def rank(reader: Reader, candidates: Candidates, count: int, nms: TileNMS | None) -> Ranking:
+    """Return the best `count` candidates. With `nms`, a tile that overlaps a better one is passed over."""
+    chosen: list[int] = []
+    records: list[Item] = []
+    examined = 0
+    while len(chosen) < count:
+        depth = 2 * examined + count
+        ranked = top_indices(candidates.scores, candidates.allowed, depth)
+        new = ranked[examined:]
+        for index, record in zip(new.tolist(), reader.describe(candidates.items[new].tolist()), strict=True):
+            if len(chosen) < count and (nms is None or nms.accept(record)):
+                chosen.append(index)
+                records.append(record)
+        if len(ranked) < depth:  # there are no more
+            break
+        examined = depth
+    indices = np.array(chosen, np.int64)
+    return Ranking(candidates.items[indices], candidates.scores[indices], records)

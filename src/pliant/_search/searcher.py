@@ -1,164 +1,232 @@
-"""One search from start to finish, and what is kept from one to the next."""
+"""One search from its request to its hits, and what is kept from one search to the next."""
 
 import threading
 from collections.abc import Callable
-from numbers import Real
+from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.registry import EXTERNAL, same_model
+from pliant._search import shortlist
 from pliant._search.concepts.vocabulary import Vocabulary
-from pliant._search.confidence.calibration import for_method
-from pliant._search.confidence.features import TOP, read_signs
+from pliant._search.confidence.calibration import calibration_for
 from pliant._search.confidence.verdict import Verdict, judge
-from pliant._search.context import Space, View
+from pliant._search.context import SearchContext
+from pliant._search.embedding_batch import EmbeddingBatch
 from pliant._search.examples import resolve_examples
-from pliant._search.filters import allowed
+from pliant._search.feature_sets import TOP
 from pliant._search.geography import items_at
-from pliant._search.hits import Hits
-from pliant._search.knowledge import Knowledge
-from pliant._search.methods.registry import choose_method
-from pliant._search.query import Query, positive, weighted_words, with_templates
-from pliant._search.ranking import best, check_limits
+from pliant._search.hits import HitDetails, Hits
+from pliant._search.knowledge import CALIBRATION, COMPOSER, VOCABULARY, KnowledgeCache
+from pliant._search.methods.base import Method
+from pliant._search.methods.registry import AUTO, METHODS, choose_method
+from pliant._search.query import Part, Query
+from pliant._search.ranking import Candidates, rank
 from pliant._search.request import Request
-from pliant._search.shortlist import MOST_HITS, shortlist
-from pliant._search.tile_nms import Places
-from pliant._store.pq_index import CodeFiles
-from pliant._store.reader import Item, Reader
+from pliant._search.scorer import Scorer
+from pliant._search.terms import checked_alpha, weighted_words, with_templates
+from pliant._search.tile_nms import TileNMS
+from pliant._store.pq_index import PQIndexFiles
+from pliant._store.reader import Reader
 from pliant._store.scenes import has_scenes
-from pliant._store.vector_cache import DamagedScanError, Scan, ScanFiles, is_large
+from pliant._store.vector_cache import DamagedCacheError, VectorCache, VectorCacheFiles, is_large
+
+_MAX_DESCRIBED_EXAMPLES = 100
 
 
-def new_space(vectors: Floats, encoder: Encoder, rows: Callable[[Ints], Floats] | None = None) -> Space:
-    return Space(vectors, None if encoder.card.name.startswith(EXTERNAL) else encoder, rows)
+class CollectionState(NamedTuple):
+    """One state of a collection: its database, its vectors, and what has been fitted to them."""
+
+    reader: Reader
+    cache: VectorCache
+    context: SearchContext
+
+
+class _ResolvedQuery(NamedTuple):
+    """A query, and the collection's items that are its examples and its counter-examples."""
+
+    query: Query
+    liked: list[int]
+    unliked: list[int]
+
+
+class _Confidence(NamedTuple):
+    """How to compute a search's verdict, and what to say of its calibration. By default there is no confidence."""
+
+    judge: Callable[[], Verdict] = Verdict
+    calibrated: bool | None = None
+    notes: tuple[str, ...] = ()
 
 
 class Searcher:
+    """Searches one collection. Threads may share it."""
+
     def __init__(self, folder: Path, encoder: Encoder) -> None:
-        self.scans, self._codes = ScanFiles(folder / "scan"), CodeFiles(folder / "codes")
-        self._encoder, self.knowledge = encoder, Knowledge()
-        self._held: tuple[Scan, Space] | None = None
+        self.knowledge = KnowledgeCache()
+        self.vector_files = VectorCacheFiles(folder / "scan")
+        self._index_files = PQIndexFiles(folder / "codes")
+        self._encoder = encoder
         self._lock = threading.Lock()
-
-    def space(self, scan: Scan) -> Space:
-        with self._lock:
-            if self._held is None or self._held[0] is not scan:
-                space = new_space(scan.vectors, self._encoder, scan.rows)
-                if self._held and scan.begins_with(self._held[0]):
-                    space.continue_from(self._held[1])
-                self._held = scan, space
-            return self._held[1]
-
-    def prepare(self, reader: Reader) -> None:
-        """After a large collection has changed, spare its next search the wait."""
-        if is_large(reader.count() * (reader.card().dim or 0)):
-            self._codes.renew(reader, self.scans.current(reader, whole=False))
+        self._latest: tuple[VectorCache, SearchContext] | None = None
 
     def search(self, reader: Reader, request: Request) -> Hits:
-        k = check_limits(request.k, request.min_score)
-        exact = bool(request.exact) or k is None or k > MOST_HITS
+        exact = _wants_exact(request)
         try:
-            return self._search(reader, self.scans.current(reader, whole=exact), request, k, exact)
-        except DamagedScanError:
-            return self._search(reader, self.scans.current(reader), request, k, exact)
+            return self._search(self.state(reader, check_all=exact), request)
+        except DamagedCacheError:
+            return self._search(self.state(reader, check_all=True), request)
 
-    def _search(self, reader: Reader, scan: Scan, request: Request, k: int | None, exact: bool) -> Hits:
-        space = self.space(scan)
-        if not isinstance(request.max_overlap, Real) or not 0 <= request.max_overlap <= 1:
-            raise PliantError(f"The most overlap must be a share from 0 to 1, not {request.max_overlap!r}.")
-        mask = allowed(reader, scan, request.where, request.path, request.within, request.dates)
-        query, liked, unliked = self._query(reader, request)
-        mask[scan.places(np.array(liked + unliked, np.int64))] = False
-        method, notes = choose_method(request.method, query, space)
-        plan = method.plan(query, space)
-        if exact or not scan.large:
-            scores, places = plan.score(space.whole), None
-        else:
-            places, scores = shortlist(plan, space, self._codes.current(reader, scan), mask, max(k or 0, TOP))
-            mask = mask[places]
+    def state(self, reader: Reader, *, check_all: bool) -> CollectionState:
+        """Return the collection as `reader` sees it. The context is kept for as long as the vectors stay the same."""
+        cache = self.vector_files.current(reader, check_all=check_all)
+        with self._lock:
+            if self._latest is None or self._latest[0] is not cache:
+                context = self.new_context(cache.vectors, cache.rows)
+                if self._latest is not None:
+                    earlier_cache, earlier_context = self._latest
+                    if cache.extends(earlier_cache):
+                        context.inherit_from(earlier_context)
+                self._latest = (cache, context)
+            return CollectionState(reader, *self._latest)
 
-        examples = reader.describe(liked[:100])
-        apart = request.max_overlap < 1 and has_scenes(reader)
-        floor = -np.inf if request.min_score is None else request.min_score
-        count = max(TOP, min(k or len(scores), len(scores) if floor == -np.inf else int(np.sum(scores >= floor))))
-        taken = Places(examples, request.max_overlap) if apart else None
-        picked, items = _pick(reader, scan.items if places is None else scan.items[places], scores, mask, count, taken)
+    def new_context(self, vectors: Floats, read_rows: Callable[[Ints], Floats] | None = None) -> SearchContext:
+        """Return a context for any vectors (n, d) of this collection's model."""
+        can_embed_text = not self._encoder.card.name.startswith(EXTERNAL)
+        return SearchContext(vectors, self._encoder if can_embed_text else None, read_rows)
 
-        verdict: Callable[[], Verdict] = Verdict
-        calibrated = None
-        if query.is_edit and len(picked) and (space.has_text or method.name == "composer"):
-            calibration = for_method(method.name, self.knowledge.remembered(reader, "calibration"))
-            top = scan.rows(picked[:TOP] if places is None else places[picked[:TOP]])
+    def update_index(self, reader: Reader) -> None:
+        """Update a large collection's derived files after a change, so that its next search need not wait."""
+        if is_large(reader.count() * (reader.card().dim or 0)):
+            self._index_files.update(reader, self.vector_files.current(reader, check_all=False))
 
-            def verdict() -> Verdict:
-                signs = read_signs(method.name, query, plan, space, top)
-                return judge(method.name, query, plan, signs, len(top), calibration)
+    def _search(self, state: CollectionState, request: Request) -> Hits:
+        reader, cache, context = state
+        allowed = request.filters.mask(reader, cache)
+        query, liked, unliked = self._resolve_query(reader, request)
+        allowed[cache.indices_of(np.array(liked + unliked, np.int64))] = False
 
-            if not (calibrated := same_model(calibration.card, self._encoder.card)):
-                notes.append(
-                    f"This model has no calibration of its own for {method.name}, so the confidence borrows the "
-                    "default model's. 'pliant study confidence' fits one."
-                )
+        method, notes = choose_method(request.method, query, context)
+        scorer = method.scorer(query, context)
+        candidates = self._score_candidates(state, scorer, allowed, request)
 
-        def score_items(numbers: Ints) -> Floats:
-            known = numbers <= scan.last
-            found = np.full(len(numbers), np.nan, np.float32)
-            found[known] = plan.score(View(scan.rows(scan.places(numbers[known])), partial=True))
-            return found
+        examples = reader.describe(liked[:_MAX_DESCRIBED_EXAMPLES])
+        nms = TileNMS(examples, request.max_overlap) if request.max_overlap < 1 and has_scenes(reader) else None
+        # The confidence is about the top ten, however few hits are asked for.
+        ranking = rank(reader, candidates, max(_count_hits(candidates.scores, request), TOP), nms)
+        confidence = self._confidence(state, method, query, scorer, ranking.items[:TOP])
 
-        shown = len(picked[scores[picked] >= floor][:k])
+        count = _count_hits(ranking.scores, request)
         return Hits(
-            scores=scores[picked[:shown]],
+            scores=ranking.scores[:count],
             method=method.name,
-            explanation=plan.explanation,
-            entanglement=query.entanglement if space.has_text else None,
-            notes=notes + plan.notes,
-            calibrated=calibrated,
-            _items=items[:shown],
-            _examples=examples,
-            _judge=verdict,
-            _score=score_items,
+            calibrated=confidence.calibrated,
+            explanation=scorer.explanation,
+            entanglement=query.entanglement if context.has_text_model else None,
+            notes=[*notes, *confidence.notes, *scorer.notes],
+            _details=HitDetails(
+                items=ranking.records[:count],
+                examples=examples,
+                judge=confidence.judge,
+                score_items=partial(_score_items, scorer, cache),
+            ),
         )
 
-    def _query(self, reader: Reader, request: Request) -> tuple[Query, list[int], list[int]]:
-        """And the items that are its examples, and its counter-examples."""
-        alpha = positive(request.alpha, "alpha", or_zero=True)
-        plus, minus = weighted_words(request.plus, "plus"), weighted_words(request.minus, "minus")
+    def _resolve_query(self, reader: Reader, request: Request) -> _ResolvedQuery:
+        """Check the words, look up or embed the examples, and add what the collection remembers."""
+        alpha = checked_alpha(request.alpha)
+        plus = weighted_words(request.plus, "plus")
+        minus = weighted_words(request.minus, "minus")
         embed = with_templates(self._encoder.embed_texts, request.templates)
+
         like, liked = resolve_examples(request.like, reader, self._encoder)
         if request.at is not None:
-            there = items_at(reader, request.at)
-            like, liked = np.array([*like, *map(reader.vector, there)]), liked + there
+            tiles = items_at(reader, request.at)
+            like = np.array([*like, *(reader.vector(tile) for tile in tiles)])
+            liked += tiles
         unlike, unliked = resolve_examples(request.unlike, reader, self._encoder)
-        given, composer = request.vocabulary is not None, request.composer
-        vocabulary = Vocabulary.of(request.vocabulary) if given else self.knowledge.remembered(reader, "vocabulary")
-        if not composer and (
-            request.method == "composer" or (request.method == "auto" and not given and (plus or minus))
-        ):
-            composer = self.knowledge.remembered(reader, "composer")
-        model, templated = composer.model if composer else None, bool(request.templates)
-        return Query(like, unlike, plus, minus, embed, alpha, vocabulary, model, templated), liked, unliked
+
+        if request.vocabulary is None:
+            vocabulary = self.knowledge.remembered(reader, VOCABULARY)
+        else:
+            vocabulary = Vocabulary.of(request.vocabulary)
+        composer = request.composer
+        if composer is None and _may_use_remembered_composer(request, has_words=bool(plus or minus)):
+            composer = self.knowledge.remembered(reader, COMPOSER)
+
+        query = Query(
+            like=like,
+            unlike=unlike,
+            plus=plus,
+            minus=minus,
+            embed=embed,
+            alpha=alpha,
+            vocabulary=vocabulary,
+            composer=None if composer is None else composer.model,
+            has_templates=bool(request.templates),
+        )
+        return _ResolvedQuery(query, liked, unliked)
+
+    def _score_candidates(
+        self, state: CollectionState, scorer: Scorer, allowed: NDArray[np.bool_], request: Request
+    ) -> Candidates:
+        """Score every vector, or in a large collection only those that the index proposes."""
+        reader, cache, context = state
+        if _wants_exact(request) or not cache.is_large:
+            return Candidates(cache.items, scorer.score(context.collection), allowed)
+        index = self._index_files.current(reader, cache)
+        indices, scores = shortlist.shortlist(scorer, context, index, allowed, max(request.max_hits or 0, TOP))
+        return Candidates(cache.items[indices], scores, allowed[indices])
+
+    def _confidence(
+        self, state: CollectionState, method: Method, query: Query, scorer: Scorer, top_items: Ints
+    ) -> _Confidence:
+        reader, cache, context = state
+        can_measure = context.has_text_model or not method.features.uses_words
+        if not (query.is_edit and len(top_items) and can_measure):
+            return _Confidence()
+
+        calibration = calibration_for(method.name, self.knowledge.remembered(reader, CALIBRATION))
+        if calibration is None:
+            note = f"The method {method.name} has no calibration, so there is no confidence."
+            return _Confidence(notes=(f"{note} 'pliant study confidence' fits one.",))
+
+        top = cache.rows(cache.indices_of(top_items))
+        verdict = partial(judge, method, query, scorer, context, top, calibration.methods[method.name])
+        if same_model(calibration.card, self._encoder.card):
+            return _Confidence(verdict, calibrated=True)
+        note = (
+            f"This model has no calibration of its own for {method.name}, so the confidence borrows the "
+            "default model's. 'pliant study confidence' fits one."
+        )
+        return _Confidence(verdict, calibrated=False, notes=(note,))
 
 
-def _pick(
-    reader: Reader, numbers: Ints, scores: Floats, mask: NDArray[np.bool_], count: int, taken: Places | None
-) -> tuple[Ints, list[Item]]:
-    """The best `count`, passing over those that overlap a better one."""
-    places: list[int] = []
-    items: list[Item] = []
-    seen = 0
-    while len(items) < count:
-        more = best(scores, mask, 2 * seen + count)[seen:]
-        for place, item in zip(more.tolist(), reader.describe(numbers[more].tolist()), strict=True):
-            if len(items) < count and (taken is None or taken.take(item)):
-                places.append(place)
-                items.append(item)
-        if len(more) < seen + count:
-            break
-        seen += len(more)
-    return np.array(places, np.int64), items
+def _wants_exact(request: Request) -> bool:
+    return bool(request.exact) or request.max_hits is None or request.max_hits > shortlist.MAX_HITS
+
+
+def _may_use_remembered_composer(request: Request, *, has_words: bool) -> bool:
+    """Whether to load it, which takes time. A vocabulary given to one search comes before what is remembered."""
+    if request.method == AUTO:
+        return has_words and request.vocabulary is None
+    return any(name == request.method and Part.COMPOSER in method.needs for name, method in METHODS.items())
+
+
+def _count_hits(scores: Floats, request: Request) -> int:
+    """Return how many of some scores the request's `k` and `min_score` let through."""
+    count = len(scores) if request.min_score is None else int(np.count_nonzero(scores >= request.min_score))
+    return count if request.max_hits is None else min(count, request.max_hits)
+
+
+def _score_items(scorer: Scorer, cache: VectorCache, items: Ints) -> Floats:
+    """Score items by their numbers. Those that were added after the search get NaN."""
+    existed = items <= cache.last_item
+    scores = np.full(len(items), np.nan, np.float32)
+    vectors = cache.rows(cache.indices_of(items[existed]))
+    scores[existed] = scorer.score(EmbeddingBatch(vectors, is_selection=True))
+    return scores

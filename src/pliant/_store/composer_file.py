@@ -1,4 +1,4 @@
-"""A fitted composer as a file: a NumPy .npz of plain arrays, with its description as JSON."""
+"""A fitted composer, and its file: a NumPy .npz of plain arrays, with a description as JSON."""
 
 import json
 import zipfile
@@ -16,26 +16,49 @@ from pliant._compose.design import Design
 from pliant._compose.methods import model_class
 from pliant._compose.model import Model
 from pliant._compose.settings import Settings
-
-FORMAT = 1
+from pliant._store.migrations import COMPOSER
 
 _KIND = "pliant composer"
-_KEYS = {"term_weights": "trust"}
+_STORED_NAMES = {"term_weights": "trust"}  # the arrays whose key in the file is not their field's name
 
 
 @dataclass(frozen=True)
-class Saved:
+class FittedComposer:
+    """All that Pliant keeps of a composer. Code inside Pliant passes this around, and users hold a `Composer`.
+
+    Attributes
+    ----------
+    model
+        The fitted arrays, and the settings as fitting resolved them.
+    parameters
+        The settings as the user gave them, such as ``temperature="search"``.
+    card
+        The embedding model of the vectors that it was fitted on, if that is known.
+    """
+
     model: Model
-    parameters: dict[str, Any]  # as the user gave them; the model's settings are as fitting resolved them
+    parameters: dict[str, Any]
     card: ModelCard | None
 
 
-def save(path: Path, saved: Saved) -> None:
+class HoldsComposer:
+    """The base of the public `Composer`, through which lower packages accept one without importing it."""
+
+    def _fitted_composer(self) -> FittedComposer:
+        raise NotImplementedError
+
+
+def unwrap(holder: HoldsComposer) -> FittedComposer:
+    """Return what a public `Composer` has learned."""
+    return holder._fitted_composer()  # noqa: SLF001 (the one way in)
+
+
+def save(path: Path, composer: FittedComposer) -> None:
     with writing(path) as file:
-        write(file, saved)
+        write(file, composer)
 
 
-def load(path: Path) -> Saved:
+def load(path: Path) -> FittedComposer:
     try:
         with path.open("rb") as file:
             return read(file, str(path))
@@ -43,43 +66,48 @@ def load(path: Path) -> Saved:
         raise PliantError(f"Cannot read the composer {path}: {gist(error)}.") from error
 
 
-def write(file: BinaryIO, saved: Saved) -> None:
-    model = saved.model
+def write(file: BinaryIO, composer: FittedComposer) -> None:
+    model = composer.model
     about = {
         "kind": _KIND,
-        "format": FORMAT,
-        "parameters": asdict(Settings(**saved.parameters)),
+        "format": COMPOSER.current,
+        "parameters": asdict(Settings(**composer.parameters)),
         "settings": asdict(model.settings),
         "factors": model.design.factors,
         "primitives": model.design.primitives,
-        "model": saved.card and saved.card.to_dict(),
+        "model": None if composer.card is None else composer.card.to_dict(),
     }
-    np.savez(
-        file, about=json.dumps(about), **{_KEYS.get(name, name): getattr(model, name) for name in _arrays(type(model))}
-    )
+    arrays = {key: getattr(model, field) for field, key in _array_keys(type(model)).items()}
+    np.savez(file, about=json.dumps(about), **arrays)
 
 
-def read(file: BinaryIO, name: str) -> Saved:
+def read(file: BinaryIO, name: str) -> FittedComposer:
+    """Read a composer of any released format. It is migrated in memory, and the file is not changed."""
     try:
-        with np.lib.npyio.NpzFile(file, allow_pickle=False) as arrays:
-            about = json.loads(str(arrays["about"]))
+        with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            about = json.loads(str(archive["about"]))
             if about["kind"] != _KIND:
                 raise KeyError("kind")
-            if about["format"] > FORMAT:
-                raise PliantError(
-                    f"The composer {name} has format {about['format']}, and this Pliant reads up to format {FORMAT}. "
-                    "Upgrade Pliant."
-                )
-            settings = Settings(**about["settings"])
-            design = Design(tuple(about["factors"]), tuple(map(tuple, about["primitives"])))
-            kind = model_class(settings.method)
-            model = kind(design, settings, **{name: arrays[_KEYS.get(name, name)] for name in _arrays(kind)})
-            return Saved(model, about["parameters"], about["model"] and ModelCard.from_dict(about["model"]))
+            content = {**archive, "about": about}
+        COMPOSER.migrate(content, about["format"], name)
+        return _from_content(content)
     except PliantError:
         raise
     except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, EOFError) as error:
         raise PliantError(f"{name} is not a saved composer, or is damaged. Make one with 'pliant fit'.") from error
 
 
-def _arrays(kind: type[Model]) -> list[str]:
-    return [field.name for field in fields(kind) if field.name not in ("design", "settings")]
+def _from_content(content: dict[str, Any]) -> FittedComposer:
+    about = content["about"]
+    settings = Settings(**about["settings"])
+    design = Design(tuple(about["factors"]), tuple(tuple(names) for names in about["primitives"]))
+    model_type = model_class(settings.method)
+    arrays = {field: content[key] for field, key in _array_keys(model_type).items()}
+    card = ModelCard.from_dict(about["model"]) if about["model"] else None
+    return FittedComposer(model_type(design, settings, **arrays), about["parameters"], card)
+
+
+def _array_keys(model_type: type[Model]) -> dict[str, str]:
+    """Return, for each field of a model that is an array, its key in the file."""
+    names = [field.name for field in fields(model_type) if field.name not in ("design", "settings")]
+    return {name: _STORED_NAMES.get(name, name) for name in names}

@@ -3,6 +3,8 @@
 import json
 import logging
 import sqlite3
+import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -12,14 +14,18 @@ from filelock import FileLock, Timeout
 from pliant._base.errors import PliantError, gist
 from pliant._base.files import replacing
 from pliant._base.model import ModelCard
+from pliant._store.migrations import COLLECTION, migrate_database
 from pliant._store.reader import Reader
-from pliant._store.schema import APPLICATION_ID, FORMAT, SCHEMA
+from pliant._store.schema import APPLICATION_ID, SCHEMA
 from pliant._store.writer import Writer
 
 FILE_NAME = "collection.sqlite"
-WRITER_PATIENCE = 10.0  # seconds
+WRITER_PATIENCE = 10.0  # seconds that a second writer waits before it gives up
 
+_SILENT_WAIT = 0.5  # seconds that it waits before it says so
+_BUSY_TIMEOUT = 30  # seconds that SQLite waits for its own locks
 _LOCK_NAME = ".writer.lock"
+_CANNOT_WRITE = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR", "SQLITE_FULL")
 _log = logging.getLogger("pliant")
 
 
@@ -28,42 +34,50 @@ def is_collection(folder: Path) -> bool:
 
 
 class Database:
-    """Holds no open file between calls, so it needs no closing and suits any thread."""
+    """A collection's SQLite file, migrated to the current format when it is opened.
+
+    It holds no open file between calls, so it needs no closing and suits any thread.
+    """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder.absolute()
         self._file = self.folder / FILE_NAME
+        self._copy: _MigratedCopy | None = None
         if not is_collection(folder):
             raise PliantError(f"There is no collection at {folder}. Make one with 'pliant index'.")
-        with self.reading() as reader:
-            application, version = reader.value("PRAGMA application_id"), reader.value("PRAGMA user_version")
+
+        with _explaining_errors(self.folder), closing(_connect_to_read(self._file)) as db:
+            (application,) = db.execute("PRAGMA application_id").fetchone()
+            (found,) = db.execute("PRAGMA user_version").fetchone()
         if application != APPLICATION_ID:
             raise PliantError(f"{self._file} is damaged, or is not Pliant's. Restore it from a backup.")
-        if version > FORMAT:
-            raise PliantError(
-                f"The collection {folder} has format {version}, and this Pliant reads up to format {FORMAT}. "
-                "Upgrade Pliant."
-            )
+        if COLLECTION.require_readable(found, str(folder)) < COLLECTION.current:
+            with _explaining_errors(self.folder):
+                self._migrate(found)
 
     @classmethod
     def create(cls, folder: Path, card: ModelCard) -> "Database":
+        """Make an empty collection for a model. Its file appears whole or not at all."""
         with closing(sqlite3.connect(":memory:")) as db:
             db.executescript(SCHEMA)
+            db.execute(f"PRAGMA user_version = {COLLECTION.current}")
             with db:
                 db.execute("INSERT INTO meta VALUES ('model', ?)", (json.dumps(card.to_dict()),))
-            empty = db.serialize()
-        with _explaining(folder):
+            content = db.serialize()
+
+        with _explaining_errors(folder):
             if folder.is_file():
                 raise PliantError(f"{folder} is a file, and a collection is a folder. Choose another name.")
             folder.mkdir(parents=True, exist_ok=True)
-            _require_vacant(folder)
+            _require_vacant(folder)  # before the lock's file is put among someone else's
             with _write_lock(folder):
                 _require_vacant(folder)
                 with replacing(folder / FILE_NAME) as file:
-                    file.write(empty)
+                    file.write(content)
         return cls(folder)
 
     def discard_if_empty(self) -> None:
+        """Delete the database if it has no items."""
         with _write_lock(self.folder):
             with self.reading() as reader:
                 if reader.count():
@@ -73,38 +87,102 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[Reader]:
-        """One consistent view, whatever a writer commits meanwhile."""
-        with _explaining(self.folder), closing(self._connect_to_read()) as db:
-            yield Reader(db)
+        """Give one consistent view, whatever a writer commits meanwhile."""
+        with _explaining_errors(self.folder):
+            file = self._file if self._copy is None else self._copy.current()
+            with closing(_connect_to_read(file)) as db:
+                yield Reader(db)
 
     @contextmanager
     def writing(self) -> Iterator[Writer]:
-        with _explaining(self.folder), _write_lock(self.folder), closing(self._connect("mode=rw")) as db:
+        """Give the collection's one writer, after waiting a while for any other."""
+        with _explaining_errors(self.folder), _write_lock(self.folder), closing(_connect(self._file)) as db:
+            # Since it was opened, a newer release may have migrated it, or its folder may have become writable.
+            (found,) = db.execute("PRAGMA user_version").fetchone()
+            if found != COLLECTION.current:
+                migrate_database(db, str(self.folder))
+            self._copy = None
+
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = NORMAL")
             db.execute("PRAGMA foreign_keys = ON")
             yield Writer(db)
 
-    def _connect(self, options: str) -> sqlite3.Connection:
-        return sqlite3.connect(f"{self._file.as_uri()}?{options}", uri=True, timeout=30, isolation_level=None)
-
-    def _connect_to_read(self) -> sqlite3.Connection:
-        db = self._connect("mode=rw")
+    def _migrate(self, found: int) -> None:
+        """Migrate the collection in place, or else read it through a migrated copy."""
         try:
-            db.execute("BEGIN")
-            db.execute("PRAGMA schema_version")  # the snapshot begins with the first read
-        except sqlite3.DatabaseError as error:
-            db.close()
-            # On a read-only or full disk SQLite cannot make its side files. With no log to replay,
-            # the main file is all there is.
-            log = self._file.with_name(f"{FILE_NAME}-wal")
-            cramped = error.sqlite_errorname.startswith(
-                ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR", "SQLITE_FULL")
-            )
-            if not cramped or (log.exists() and log.stat().st_size):
+            with _write_lock(self.folder), closing(_connect(self._file)) as db:
+                migrate_database(db, str(self.folder))
+        except (OSError, sqlite3.DatabaseError) as error:
+            if not _means_unwritable(error):
                 raise
-            return self._connect("immutable=1")
-        return db
+            _log.info("%s has format %d and cannot be written, so a temporary copy is migrated.", self.folder, found)
+            self._copy = _MigratedCopy(self._file)
+        else:
+            _log.info("Migrated %s from format %d to format %d.", self.folder, found, COLLECTION.current)
+
+
+class _MigratedCopy:
+    """A temporary copy, in the current format, of an old database that cannot be written."""
+
+    def __init__(self, original: Path) -> None:
+        self._original = original
+        self._folder = tempfile.TemporaryDirectory(prefix="pliant-", ignore_cleanup_errors=True)
+        self._lock = threading.Lock()
+        self._copied_at: list[tuple[int, int]] | None = None
+
+    def current(self) -> Path:
+        """Return the copy, made afresh if someone who may write the original has changed it."""
+        copy = Path(self._folder.name, FILE_NAME)
+        with self._lock:
+            stamps = self._stamps()
+            if stamps != self._copied_at:
+                partial = copy.with_suffix(".partial")
+                with (
+                    closing(_connect_to_read(self._original)) as original,
+                    closing(_connect(partial, "mode=rwc")) as db,
+                ):
+                    original.backup(db)
+                    db.execute("PRAGMA journal_mode = DELETE")  # one file, which can replace the last copy
+                    migrate_database(db, str(self._original.parent))
+                partial.replace(copy)
+                self._copied_at = stamps
+        return copy
+
+    def _stamps(self) -> list[tuple[int, int]]:
+        """Return the time and size of the original and of its write-ahead log."""
+        stats = [file.stat() for file in (self._original, _log_file(self._original)) if file.exists()]
+        return [(stat.st_mtime_ns, stat.st_size) for stat in stats]
+
+
+def _connect(file: Path, options: str = "mode=rw") -> sqlite3.Connection:
+    return sqlite3.connect(f"{file.as_uri()}?{options}", uri=True, timeout=_BUSY_TIMEOUT, isolation_level=None)
+
+
+def _connect_to_read(file: Path) -> sqlite3.Connection:
+    """Return a connection that holds a snapshot of the database."""
+    db = _connect(file)
+    try:
+        db.execute("BEGIN")
+        db.execute("PRAGMA schema_version")  # the snapshot begins with the first read
+    except sqlite3.DatabaseError as error:
+        db.close()
+        # On a read-only or full disk SQLite cannot make its side files. With no log to replay,
+        # the main file is all there is, and can be read without them.
+        log = _log_file(file)
+        if not _means_unwritable(error) or (log.exists() and log.stat().st_size):
+            raise
+        return _connect(file, "immutable=1")
+    return db
+
+
+def _log_file(file: Path) -> Path:
+    return file.with_name(f"{file.name}-wal")
+
+
+def _means_unwritable(error: Exception) -> bool:
+    """Whether an error comes from a read-only or full disk."""
+    return isinstance(error, OSError) or getattr(error, "sqlite_errorname", "").startswith(_CANNOT_WRITE)
 
 
 def _require_vacant(folder: Path) -> None:
@@ -118,7 +196,7 @@ def _require_vacant(folder: Path) -> None:
 def _write_lock(folder: Path) -> Iterator[None]:
     lock = FileLock(folder / _LOCK_NAME)
     try:
-        lock.acquire(timeout=0.5)
+        lock.acquire(timeout=_SILENT_WAIT)
     except Timeout:
         _log.info("Waiting for another process that is writing to %s.", folder)
         try:
@@ -132,8 +210,8 @@ def _write_lock(folder: Path) -> Iterator[None]:
 
 
 @contextmanager
-def _explaining(folder: Path) -> Iterator[None]:
-    """Turn the failures of the disk into messages. Faults of Pliant's own SQL stay what they are."""
+def _explaining_errors(folder: Path) -> Iterator[None]:
+    """Turn the failures of the disk into messages. Faults in Pliant's own SQL stay what they are."""
     try:
         yield
     except (sqlite3.DatabaseError, OSError) as error:

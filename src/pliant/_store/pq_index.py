@@ -1,18 +1,18 @@
-"""A large collection's approximate index: FAISS product codes of one bit a dimension, all of which are scanned.
+"""A large collection's approximate index: FAISS product-quantisation (PQ) codes of one bit a dimension.
 
-A composed query lies far from every image, and so from what cells or graphs are built for. A scan of short
-codes does not care where the query lies. The vectors are first turned to their principal axes, which are dealt
-out among the quantisers so that each gets its share of the variance.
+Every code is scanned. A composed query lies far from every image, which is where inverted lists and
+graphs do badly, whereas a scan of short codes does not care where the query lies.
 
-It is derived from the database, in shards. Each records which vectors it holds, and is made again if they have changed.
-The newest few vectors are in none, and are always candidates.
+The index is derived from the database, in shards. Each shard records a hash of the vectors that it
+holds, and is built again if they have changed. The newest few vectors are in no shard, and are
+always candidates.
 """
 
 import logging
+import math
 import threading
 import zipfile
-import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,131 +25,178 @@ from numpy.typing import NDArray
 from pliant._base.files import replacing
 from pliant._base.vectors import Floats, Ints
 from pliant._store.reader import Reader
-from pliant._store.vector_cache import Scan
+from pliant._store.vector_cache import VectorCache, digest
 
-SHARD = 2**18  # vectors
-LOOSE = 2_000  # the most that may be in no shard
+SHARD_SIZE = 2**18  # vectors
+MAX_UNINDEXED = 2_000  # the most vectors that may be in no shard
 
-_TRAINED_ON = 8_192
+_TRAINING_SIZE = 8_192  # vectors on which a shard's rotation and codebooks are fitted
+_BLOCK_SIZE = 2_048  # vectors that are encoded at once
+_SUBVECTOR_SIZE = 4  # dimensions for each quantiser
+_CODE_BITS = 4  # for each quantiser; FAISS's fast scan takes no other number
 _log = logging.getLogger("pliant")
 
 
 @dataclass(frozen=True)
-class _Shard:
+class Shard:
+    """The codes of the rows from `start` up to `stop`. A vector x is encoded as ``(x − mean) @ rotation``."""
+
     start: int
     stop: int
-    mark: int  # of the vectors that it holds
-    mean: Floats
-    axes: Floats  # (d, d padded to a multiple of 8)
-    index: Any
+    digest: int  # of the hashes of its vectors
+    mean: Floats  # (d,)
+    rotation: Floats  # (d, d padded to a multiple of 8)
+    faiss_index: Any
 
+    def search(self, direction: Floats, count: int, allowed: NDArray[np.bool_]) -> tuple[Ints, Floats]:
+        """Return up to `count` rows of the collection, and their approximate products with `direction`.
 
-class Codes:
-    def __init__(self, scan: Scan, shards: list[_Shard]) -> None:
-        self._count, self._shards = len(scan.items), shards
-
-    def candidates(self, point: Floats, count: int, mask: NDArray[np.bool_]) -> Ints:
-        """The places, rising, of about `count` vectors under `mask` that are likely to lie furthest along `point`."""
+        `allowed` has an entry for each row of this shard. If it rules out only a few, it is ignored,
+        because a scan without a selector is faster, and the caller filters the result anyway.
+        """
         import faiss
 
-        point, found, scores = point.astype(np.float32), [], []
-        for shard in self._shards:
-            own = mask[shard.start : shard.stop]
-            allowed, bits = np.count_nonzero(own), np.packbits(own, bitorder="little")
-            if allowed:
-                selector = faiss.IDSelectorBitmap(bits) if allowed < len(own) - count // 10 else None
-                limits = selector and faiss.SearchParameters(sel=selector)
-                near, places = shard.index.search((point @ shard.axes)[None], count, params=limits)
-                found.append(places[places >= 0] + shard.start)
-                scores.append(near[places >= 0] + point @ shard.mean)
-        best = np.concatenate(found)[np.argsort(-np.concatenate(scores))[:count]] if found else np.empty(0, np.int64)
-        places = np.concatenate([np.sort(best), np.arange(self._shards[-1].stop if self._shards else 0, self._count)])
-        return places[mask[places]]
+        bitmap = np.packbits(allowed, bitorder="little")
+        selector = faiss.IDSelectorBitmap(bitmap)
+        rules_out_many = np.count_nonzero(allowed) < len(allowed) - count // 10
+        parameters = faiss.SearchParameters(sel=selector) if rules_out_many else None
+        products, rows = self.faiss_index.search((direction @ self.rotation)[None], count, params=parameters)
+        found = rows >= 0
+        return rows[found] + self.start, products[found] + direction @ self.mean
 
 
-class CodeFiles:
+@dataclass(frozen=True)
+class PQIndex:
+    """The shards of one state of a collection, which has `size` vectors."""
+
+    size: int
+    shards: Sequence[Shard]
+
+    def candidates(self, direction: Floats, count: int, mask: NDArray[np.bool_]) -> Ints:
+        """Return about `count` rows under `mask`, in rising order, that probably lie furthest along `direction`."""
+        direction = direction.astype(np.float32)
+        results = [
+            shard.search(direction, count, mask[shard.start : shard.stop])
+            for shard in self.shards
+            if mask[shard.start : shard.stop].any()
+        ]
+        best: Ints = np.empty(0, np.int64)
+        if results:
+            rows = np.concatenate([rows for rows, _ in results])
+            products = np.concatenate([products for _, products in results])
+            best = np.sort(rows[np.argsort(-products)[:count]])
+
+        first_unindexed = self.shards[-1].stop if self.shards else 0
+        indices = np.concatenate([best, np.arange(first_unindexed, self.size)])
+        return indices[mask[indices]]
+
+
+class PQIndexFiles:
+    """Keeps the files of a `PQIndex` in step with a collection's vectors."""
+
     def __init__(self, folder: Path) -> None:
-        self._folder, self._lock = folder, threading.Lock()
-        self._held: tuple[Scan, Codes] | None = None
+        self._folder = folder
+        self._lock = threading.Lock()
+        self._indexed_vectors: VectorCache | None = None
+        self._index = PQIndex(0, [])
 
-    def current(self, reader: Reader, scan: Scan) -> Codes:
+    def current(self, reader: Reader, cache: VectorCache) -> PQIndex:
+        """Return the index of these vectors, and build whatever is missing or stale."""
         with self._lock:
-            if self._held is None or self._held[0] is not scan:
-                known = {shard.start: shard for shard in self._held[1]._shards} if self._held else {}
-                self._held = scan, Codes(scan, list(self._shards(reader, scan, known)))
-            return self._held[1]
+            if self._indexed_vectors is not cache:
+                self._index = PQIndex(len(cache), list(self._shards(reader, cache, self._index.shards)))
+                self._indexed_vectors = cache
+            return self._index
 
-    def renew(self, reader: Reader, scan: Scan) -> None:
-        """Bring the files up to date, holding one shard at a time."""
-        for _ in self._shards(reader, scan, {}):
+    def update(self, reader: Reader, cache: VectorCache) -> None:
+        """Bring the files up to date, with one shard in memory at a time."""
+        for _ in self._shards(reader, cache, []):
             pass
 
-    def _shards(self, reader: Reader, scan: Scan, known: dict[int, _Shard]) -> Iterator[_Shard]:
-        starts = range(0, (count := len(scan.items)) - LOOSE, SHARD)
+    def _shards(self, reader: Reader, cache: VectorCache, loaded: Sequence[Shard]) -> Iterator[Shard]:
+        """Yield each shard: from those already `loaded`, or else from its file, or else newly built."""
+        starts = range(0, len(cache) - MAX_UNINDEXED, SHARD_SIZE)
         with ExitStack() as stack:
-            with suppress(OSError):  # on a read-only or full disk, memory serves
+            with suppress(OSError):  # on a read-only or full disk, the shards are kept in memory only
                 self._folder.mkdir(exist_ok=True)
                 stack.enter_context(FileLock(self._folder / ".lock"))
                 for leftover in self._folder.glob(".*.partial"):
                     leftover.unlink()
-            for start in starts:
-                path, stop = self._folder / f"{start // SHARD}.npz", min(start + SHARD, count)
-                least = stop if count - stop > LOOSE else count - LOOSE
-                shard = _fitting(known.get(start), scan, least, stop) or _fitting(_load(path), scan, least, stop)
-                if shard is None or shard.start != start:
-                    _log.info("Building the index for fast search: part %d of %d.", start // SHARD + 1, len(starts))
-                    shard = _build(reader, scan, start, stop)
+
+            for number, start in enumerate(starts):
+                path = self._folder / f"{number}.npz"
+                shard = loaded[number] if number < len(loaded) else None
+                if not _is_usable(shard, cache, start):
+                    shard = _load(path)
+                if shard is None or not _is_usable(shard, cache, start):
+                    _log.info("Building the index for fast search: part %d of %d.", number + 1, len(starts))
+                    shard = _build(reader, cache, start, min(start + SHARD_SIZE, len(cache)))
                     with suppress(OSError):
                         _save(path, shard)
                 yield shard
 
 
-def _fitting(shard: _Shard | None, scan: Scan, least: int, most: int) -> _Shard | None:
-    return (
-        shard if shard and least <= shard.stop <= most and shard.mark == _mark(scan, shard.start, shard.stop) else None
-    )
+def _is_usable(shard: Shard | None, cache: VectorCache, start: int) -> bool:
+    """Whether a shard holds today's vectors from `start` on. The last may stop short by `MAX_UNINDEXED`."""
+    if shard is None or shard.start != start:
+        return False
+    latest_stop = min(start + SHARD_SIZE, len(cache))
+    earliest_stop = min(latest_stop, len(cache) - MAX_UNINDEXED)
+    return earliest_stop <= shard.stop <= latest_stop and shard.digest == digest(cache.hashes[start : shard.stop])
 
 
-def _mark(scan: Scan, start: int, stop: int) -> int:
-    return zlib.crc32(scan.sums[start:stop].data)
-
-
-def _build(reader: Reader, scan: Scan, start: int, stop: int) -> _Shard:
-    """From the database, so that the mapped vectors are not all brought into memory."""
+def _build(reader: Reader, cache: VectorCache, start: int, stop: int) -> Shard:
+    """Train and fill a shard. It reads the database, so that the mapped vectors are not all brought into memory."""
     import faiss
 
-    chosen = np.random.default_rng(0).choice(scan.items[start:stop], min(_TRAINED_ON, stop - start), replace=False)
+    items = cache.items[start:stop]
+    chosen = np.random.default_rng(0).choice(items, min(_TRAINING_SIZE, len(items)), replace=False)
     sample = np.array([reader.vector(item) for item in np.sort(chosen).tolist()])
-    sample -= (mean := sample.mean(axis=0))
-    dim, quantisers = len(mean), 2 * -(-len(mean) // 8)
-    principal = np.linalg.eigh(sample.T @ sample)[1][:, ::-1]
-    axes = (
-        np.pad(principal, ((0, 0), (0, 4 * quantisers - dim))).reshape(dim, 4, -1).transpose(0, 2, 1).reshape(dim, -1)
-    )
-    index = faiss.IndexPQFastScan(4 * quantisers, quantisers, 4, faiss.METRIC_INNER_PRODUCT)
-    index.pq.cp.min_points_per_centroid = 1
-    index.train(sample @ axes)
-    for _, vectors in reader.vector_blocks(int(scan.items[start]) - 1, int(scan.items[stop - 1]), 2048):
-        index.add((vectors - mean) @ axes)
-    return _Shard(start, stop, _mark(scan, start, stop), mean, axes, index)
+    mean = sample.mean(axis=0)
+    sample -= mean
+
+    rotation = _balanced_rotation(sample)
+    width = rotation.shape[1]
+    index = faiss.IndexPQFastScan(width, width // _SUBVECTOR_SIZE, _CODE_BITS, faiss.METRIC_INNER_PRODUCT)
+    index.pq.cp.min_points_per_centroid = 1  # or FAISS prints a warning for a small shard
+    index.train(sample @ rotation)
+    for _, vectors in reader.vector_blocks(int(items[0]) - 1, int(items[-1]), _BLOCK_SIZE):
+        index.add((vectors - mean) @ rotation)
+    return Shard(start, stop, digest(cache.hashes[start:stop]), mean, rotation, index)
 
 
-def _save(path: Path, shard: _Shard) -> None:
-    """FAISS is given bytes and never a path, since it fails on some."""
+def _balanced_rotation(centred: Floats) -> Floats:
+    """Return the principal axes of an (n, d) sample as columns, dealt out among the quantisers in turn.
+
+    With m quantisers, quantiser j gets the axes j, j + m, j + 2m and j + 3m, so each has its share of
+    the variance. Columns of zeros pad the result to an even number of quantisers.
+    """
+    dim = centred.shape[1]
+    quantisers = 2 * math.ceil(dim / (2 * _SUBVECTOR_SIZE))
+    principal = np.linalg.eigh(centred.T @ centred).eigenvectors[:, ::-1]
+    padded = np.pad(principal, ((0, 0), (0, _SUBVECTOR_SIZE * quantisers - dim)))
+    return padded.reshape(dim, _SUBVECTOR_SIZE, quantisers).transpose(0, 2, 1).reshape(dim, -1)
+
+
+def _save(path: Path, shard: Shard) -> None:
+    """Write a shard. FAISS is given bytes and never a path, since it fails on some paths."""
     import faiss
 
+    about = np.array([shard.start, shard.stop, shard.digest], np.uint64)
     with replacing(path) as file:
-        about = np.array([shard.start, shard.stop, shard.mark])
-        np.savez(file, about=about, mean=shard.mean, axes=shard.axes, index=faiss.serialize_index(shard.index))
+        np.savez(
+            file, about=about, mean=shard.mean, axes=shard.rotation, index=faiss.serialize_index(shard.faiss_index)
+        )
 
 
-def _load(path: Path) -> _Shard | None:
-    """None if it is missing or damaged, which the archive's own checksums show."""
+def _load(path: Path) -> Shard | None:
+    """Read a shard. Return None if it is missing, or if the archive's own checksums show damage."""
     import faiss
 
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
-            start, stop, mark = arrays["about"].tolist()
-            return _Shard(start, stop, mark, arrays["mean"], arrays["axes"], faiss.deserialize_index(arrays["index"]))
+            start, stop, vectors_digest = arrays["about"].tolist()
+            index = faiss.deserialize_index(arrays["index"])
+            return Shard(start, stop, vectors_digest, arrays["mean"], arrays["axes"], index)
     except (OSError, ValueError, KeyError, EOFError, RuntimeError, SyntaxError, zipfile.BadZipFile):
         return None

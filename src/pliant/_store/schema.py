@@ -1,13 +1,11 @@
-"""The tables of a collection. docs/collections.md describes the format."""
+"""The tables of a new collection. A change to them needs a step in `migrations`, for old collections."""
 
-FORMAT = 1
 APPLICATION_ID = int.from_bytes(b"PLNT")
-FOLDER_FACTOR = "class"
+FOLDER_FACTOR = "class"  # the factor whose labels are the names of the images' folders
 
 SCHEMA = f"""
 PRAGMA page_size = 32768;  -- several vectors to a page, so that little space is lost
 PRAGMA application_id = {APPLICATION_ID};
-PRAGMA user_version = {FORMAT};
 
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;  -- values are JSON
 

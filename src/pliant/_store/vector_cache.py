@@ -1,177 +1,256 @@
-"""All vectors as one memory-mapped matrix, derived from the database and mended from it when wrong.
+"""All of a collection's vectors as one memory-mapped matrix, derived from the database and rebuilt when wrong.
 
 The files only ever grow at the end or are replaced whole, so a mapping that another process holds
-stays valid. `state.json` says how much of them counts, and for which epoch. Each vector has a checksum
-of its own, so a search that reads only a few of a large collection's can check only those.
+stays valid. `state.json` says how many rows count, and for which epoch of the database. Each vector
+has a hash of its own, so a search that reads a few vectors of a large collection checks only those.
 """
 
 import json
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
+import xxhash
 from filelock import FileLock
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from pliant._base.errors import PliantError
 from pliant._base.files import replacing
 from pliant._base.vectors import Floats, Ints
 from pliant._store.reader import VECTOR_TYPE, Reader
 
-LARGE = 200_000 * 768  # numbers. Past this, an exact search takes longer than a whole approximate one
+# With more numbers than this, an exact search takes longer than a whole approximate one.
+LARGE = 200_000 * 768
 
-_ITEMS, _SUMS, _VECTORS, _STATE = "items.i64", "sums.u32", "vectors.f32", "state.json"
+_ITEM_TYPE = np.dtype("<i8")
+_HASH_TYPE = np.dtype("<u8")
+_ITEMS_FILE = "items.i64"
+_HASHES_FILE = "hashes.u64"
+_VECTORS_FILE = "vectors.f32"
+_STATE_FILE = "state.json"
+_LEFTOVERS = (".*.partial", "sums.u32")  # of a killed process, and of the first release
 
 
 def is_large(numbers: int) -> bool:
+    """Whether a collection of this many numbers (vectors × dimensions) is searched through an index."""
     return numbers > LARGE
 
 
-class DamagedScanError(PliantError):
-    """The next call to `ScanFiles.current` mends it."""
+def digest(*arrays: NDArray[Any]) -> int:
+    """Return the 64-bit XXH3 hash of the arrays' bytes."""
+    hasher = xxhash.xxh3_64()
+    for array in arrays:
+        hasher.update(np.ascontiguousarray(array).data)
+    return hasher.intdigest()
+
+
+class DamagedCacheError(PliantError):
+    """A mapped vector does not match its hash. The next call to `VectorCacheFiles.current` rebuilds the files."""
 
 
 @dataclass(eq=False)
-class Scan:
+class VectorCache:
+    """The vectors of one state of a collection. An *index* is a row of `vectors`; an *item* is a database row.
+
+    Attributes
+    ----------
+    epoch
+        The database's token, which changes whenever its vectors change other than by growing at the end.
+    items
+        (n,) The item number of each row, in rising order.
+    vectors
+        (n, d) Read-only. Until `checked` is true, read them through `rows`.
+    hashes
+        (n,) The hash of each row.
+    """
+
     epoch: str
-    items: Ints  # (n,) row numbers in the database, rising
-    vectors: Floats  # (n, d), read-only; to be used whole only if `checked`
-    sums: NDArray[np.uint32]
+    items: Ints
+    vectors: Floats
+    hashes: NDArray[np.uint64]
     checked: bool = False
     damaged: bool = False
 
-    @property
-    def last(self) -> int:
-        return int(self.items[-1]) if len(self.items) else 0
+    def __len__(self) -> int:
+        return len(self.items)
 
     @property
-    def large(self) -> bool:
+    def last_item(self) -> int:
+        return int(self.items[-1]) if len(self) else 0
+
+    @property
+    def is_large(self) -> bool:
         return is_large(self.vectors.size)
 
-    def places(self, items: Ints) -> Ints:
-        """The positions of items that the scan holds."""
+    def indices_of(self, items: Ints) -> Ints:
+        """Return the rows of some items, all of which the cache must hold."""
         return np.searchsorted(self.items, items)
 
-    def rows(self, places: Ints | slice) -> Floats:
-        rows = self.vectors[places]
-        if not self.checked and not np.array_equal(_sums(rows), self.sums[places]):
+    def rows(self, indices: Ints | slice) -> Floats:
+        """Return some of the vectors, checked against their hashes."""
+        rows = self.vectors[indices]
+        if not self.checked and not np.array_equal(_row_hashes(rows), self.hashes[indices]):
             self.damaged = True
-            raise DamagedScanError("A derived file of the collection was damaged, and will be rebuilt. Try again.")
+            raise DamagedCacheError("A derived file of the collection was damaged, and will be rebuilt. Try again.")
         return rows
 
     def check(self) -> bool:
-        """Whether all the vectors are sound."""
-        with suppress(DamagedScanError):
+        """Check every vector, and return whether all are sound."""
+        with suppress(DamagedCacheError):
             self.rows(slice(None))
             self.checked = True
         return self.checked
 
-    def begins_with(self, other: "Scan") -> bool:
-        return not other.damaged and np.array_equal(self.sums[: len(other.sums)], other.sums)
+    def extends(self, earlier: "VectorCache") -> bool:
+        """Whether this begins with all the vectors of `earlier`."""
+        return not earlier.damaged and np.array_equal(self.hashes[: len(earlier)], earlier.hashes)
 
-    def first(self, count: int) -> "Scan":
-        return replace(self, items=self.items[:count], vectors=self.vectors[:count], sums=self.sums[:count])
+    def head(self, count: int) -> "VectorCache":
+        return replace(self, items=self.items[:count], vectors=self.vectors[:count], hashes=self.hashes[:count])
 
 
 @dataclass(frozen=True)
 class _State:
+    """The content of `state.json`."""
+
     epoch: str
-    count: int = 0
-    checksum: int = 0  # of the items and the sums
+    count: int
+    digest: int  # of the items and the hashes
 
 
-class ScanFiles:
+class VectorCacheFiles:
+    """Keeps the files of a `VectorCache` in step with the database."""
+
     def __init__(self, folder: Path) -> None:
         self._folder = folder
-        self._held: Scan | None = None
+        self._latest: VectorCache | None = None
 
-    def current(self, reader: Reader, *, whole: bool = True) -> Scan:
-        """The vectors exactly as `reader` sees them. Without `whole`, those of a large collection are not read."""
-        epoch, last = reader.meta("epoch"), reader.value("SELECT max(item) FROM vectors") or 0
-        held = self._held
-        if held is not None and whole:
-            held.check()
-        if held is None or held.damaged or (held.epoch, held.last) != (epoch, last) or not _ends_alike(held, reader):
-            held = self._held = self._load(reader, epoch, last, whole or (held is not None and held.damaged))
-        return held
+    def current(self, reader: Reader, *, check_all: bool = True) -> VectorCache:
+        """Return the vectors exactly as `reader` sees them.
 
-    def _load(self, reader: Reader, epoch: str, last: int, whole: bool) -> Scan:
-        dim = reader.card().dim or 0
-        if last:
-            with suppress(OSError):  # on a read-only or full disk, memory serves
+        Without `check_all`, the vectors of a large collection are not read, and are checked when they are used.
+        """
+        latest = self._latest
+        if latest is not None:
+            if check_all:
+                latest.check()
+            if not latest.damaged and _is_current(latest, reader):
+                return latest
+            check_all = check_all or latest.damaged
+        cache = self._latest = self._load(reader, check_all)
+        return cache
+
+    def _load(self, reader: Reader, check_all: bool) -> VectorCache:
+        """Map the files, after updating them. On a read-only or full disk, hold the vectors in memory instead."""
+        if reader.last_item():
+            with suppress(OSError):
                 self._folder.mkdir(exist_ok=True)
                 with FileLock(self._folder / ".lock"):
-                    return self._mend(reader, epoch, last, dim, whole)
-            if (scan := self._sound_part(reader, epoch, last, dim, whole)[1]) and scan.last == last:
-                return scan
-        count = reader.count()
-        items, vectors, start = np.empty(count, np.int64), np.empty((count, dim), VECTOR_TYPE), 0
-        for numbers, block in reader.vector_blocks():
-            items[start : start + len(block)], vectors[start : start + len(block)] = numbers, block
-            start += len(block)
-        vectors.flags.writeable = False
-        return Scan(epoch, items, vectors, _sums(vectors), checked=True)
+                    return self._update(reader, check_all)
+            cache = self._valid_part(reader, check_all)
+            if cache is not None and cache.last_item == reader.last_item():
+                return cache
+        return _read_into_memory(reader)
 
-    def _mend(self, reader: Reader, epoch: str, last: int, dim: int, whole: bool) -> Scan:
-        state, scan = self._sound_part(reader, epoch, last, dim, whole)
-        if scan is not None and scan.last == last:
-            return scan
+    def _update(self, reader: Reader, check_all: bool) -> VectorCache:
+        """Append the vectors that the files lack, or write the files afresh if they are wrong."""
+        valid = self._valid_part(reader, check_all)
+        if valid is not None and valid.last_item == reader.last_item():
+            return valid
+
+        count = self._write_after(valid, reader)
+        cache = self._map(reader, count)
+        state = _State(cache.epoch, count, digest(cache.items, cache.hashes))
+        with replacing(self._folder / _STATE_FILE) as file:
+            file.write(json.dumps(asdict(state)).encode())
+        cache.checked = valid is None or valid.checked
+        return cache
+
+    def _write_after(self, valid: VectorCache | None, reader: Reader) -> int:
+        """Write the vectors that follow the valid part, or all of them. Return how many the files then hold."""
+        paths = [self._folder / name for name in (_ITEMS_FILE, _HASHES_FILE, _VECTORS_FILE)]
         with ExitStack() as stack:
-            paths = [self._folder / name for name in (_ITEMS, _SUMS, _VECTORS)]
-            if scan is None:
-                for leftover in self._folder.glob(".*.partial"):
-                    leftover.unlink()
+            if valid is None:
+                self._remove_leftovers()
                 files = [stack.enter_context(replacing(path)) for path in paths]
+                count = 0
             else:
                 files = [stack.enter_context(path.open("r+b")) for path in paths]
-                for file, width in zip(files, (8, 4, 4 * dim), strict=True):
-                    file.seek(state.count * width)
-            state = _append(reader, scan.last if scan else 0, state, files)
-        with replacing(self._folder / _STATE) as file:
-            file.write(json.dumps(asdict(state)).encode())
-        return replace(self._map(state, dim), checked=scan is None or scan.checked)
+                for file, array in zip(files, (valid.items, valid.hashes, valid.vectors), strict=True):
+                    file.seek(array.nbytes)
+                count = len(valid)
 
-    def _sound_part(self, reader: Reader, epoch: str, last: int, dim: int, whole: bool) -> tuple[_State, Scan | None]:
-        """What the files hold of the reader's vectors, if they can be trusted."""
-        with suppress(OSError, ValueError, TypeError, OverflowError):
-            state = _State(**json.loads((self._folder / _STATE).read_text()))
-            scan = self._map(state, dim)
-            if state.epoch == epoch and _checksum(scan.items, scan.sums) == state.checksum:
-                scan = scan.first(int(np.searchsorted(scan.items, last, "right")))  # a newer reader may have added more
-                ends = (len(scan.items) == state.count or scan.last == last) and _ends_alike(scan, reader)
-                if ends and ((not whole and scan.large) or scan.check()):
-                    return state, scan
-        return _State(epoch), None
+            for items, vectors in reader.vector_blocks(0 if valid is None else valid.last_item):
+                for file, array in zip(files, (items, _row_hashes(vectors), vectors), strict=True):
+                    file.write(array.data)
+                count += len(items)
+        return count
 
-    def _map(self, state: _State, dim: int) -> Scan:
-        def mapped(name: str, kind: Any, *width: int) -> Any:
-            return np.asarray(np.memmap(self._folder / name, kind, "r", shape=(state.count, *width)))
+    def _remove_leftovers(self) -> None:
+        for pattern in _LEFTOVERS:
+            for leftover in self._folder.glob(pattern):
+                leftover.unlink()
 
-        return Scan(state.epoch, mapped(_ITEMS, "<i8"), mapped(_VECTORS, VECTOR_TYPE, dim), mapped(_SUMS, "<u4"))
+    def _valid_part(self, reader: Reader, check_all: bool) -> VectorCache | None:
+        """Return what the files hold of the reader's vectors, or None if the files cannot be trusted."""
+        try:
+            state = _State(**json.loads((self._folder / _STATE_FILE).read_text()))
+            cache = self._map(reader, state.count)
+        except (OSError, ValueError, TypeError, OverflowError):
+            return None
+        if state.epoch != cache.epoch or state.digest != digest(cache.items, cache.hashes):
+            return None
+
+        last_item = reader.last_item()
+        if cache.last_item > last_item:  # a process with a newer view of the database has added more
+            cache = cache.head(int(np.searchsorted(cache.items, last_item, "right")))
+            if cache.last_item != last_item:
+                return None
+        if not _ends_like_database(cache, reader):
+            return None
+        if (check_all or not cache.is_large) and not cache.check():
+            return None
+        return cache
+
+    def _map(self, reader: Reader, count: int) -> VectorCache:
+        def mapped(name: str, dtype: DTypeLike, shape: tuple[int, ...]) -> Any:
+            return np.asarray(np.memmap(self._folder / name, dtype, "r", shape=shape))
+
+        return VectorCache(
+            epoch=reader.meta("epoch"),
+            items=mapped(_ITEMS_FILE, _ITEM_TYPE, (count,)),
+            vectors=mapped(_VECTORS_FILE, VECTOR_TYPE, (count, reader.card().dim or 0)),
+            hashes=mapped(_HASHES_FILE, _HASH_TYPE, (count,)),
+        )
 
 
-def _checksum(*arrays: NDArray[Any]) -> int:
-    """The sum of all 32-bit words: it runs at the speed of memory, and adds up over appended blocks."""
-    return sum(int(array.view("<u4").sum(dtype=np.uint32)) for array in arrays) % 2**32
+def _read_into_memory(reader: Reader) -> VectorCache:
+    count = reader.count()
+    items = np.empty(count, np.int64)
+    vectors = np.empty((count, reader.card().dim or 0), VECTOR_TYPE)
+    start = 0
+    for block_items, block_vectors in reader.vector_blocks():
+        stop = start + len(block_items)
+        items[start:stop] = block_items
+        vectors[start:stop] = block_vectors
+        start = stop
+    vectors.flags.writeable = False
+    return VectorCache(reader.meta("epoch"), items, vectors, _row_hashes(vectors), checked=True)
 
 
-def _sums(rows: Floats) -> NDArray[np.uint32]:
-    return rows.view("<u4").sum(axis=1, dtype=np.uint32)
+def _row_hashes(rows: Floats) -> NDArray[np.uint64]:
+    """Return the 64-bit XXH3 hash of each row: (n, d) to (n,)."""
+    return np.fromiter(map(xxhash.xxh3_64_intdigest, rows), _HASH_TYPE, len(rows))
 
 
-def _ends_alike(scan: Scan, reader: Reader) -> bool:
-    """A database restored from a backup can have the same epoch and other vectors."""
-    stored = reader.vector(scan.last)
-    return stored is not None and np.array_equal(stored, scan.vectors[-1])
+def _is_current(cache: VectorCache, reader: Reader) -> bool:
+    same_state = cache.epoch == reader.meta("epoch") and cache.last_item == reader.last_item()
+    return same_state and _ends_like_database(cache, reader)
 
 
-def _append(reader: Reader, after: int, state: _State, files: list[BinaryIO]) -> _State:
-    count, total = state.count, state.checksum
-    for items, vectors in reader.vector_blocks(after):
-        sums = _sums(vectors).astype("<u4")
-        for file, array in zip(files, (items, sums, vectors), strict=True):
-            file.write(array.data)
-        count, total = count + len(items), (total + _checksum(items, sums)) % 2**32
-    return _State(state.epoch, count, total)
+def _ends_like_database(cache: VectorCache, reader: Reader) -> bool:
+    """Compare the last vector, because a database restored from a backup can have the same epoch and other vectors."""
+    stored = reader.vector(cache.last_item)
+    return stored is not None and np.array_equal(stored, cache.vectors[-1])

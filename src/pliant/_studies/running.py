@@ -1,14 +1,17 @@
 """What the studies share: naming their runs, pairing files with collections, and reporting progress."""
 
 import logging
+import math
 from collections.abc import Callable, Hashable, Sequence
 from pathlib import Path
 
 import numpy as np
+from cachetools import Cache
 
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats
 from pliant._collection.facade import Collection
+from pliant._encoders.registry import EXTERNAL
 from pliant._estimator.labelled import LabelledImages
 from pliant._output.report import Section
 from pliant._search.concepts.word_list import EmbedTexts
@@ -17,6 +20,7 @@ _log = logging.getLogger("pliant")
 
 
 def run_steps(steps: Sequence[Callable[[], Section]]) -> list[Section]:
+    """Make each section of a report in turn, and log the progress."""
     sections = []
     for step in steps:
         sections.append(step())
@@ -25,38 +29,51 @@ def run_steps(steps: Sequence[Callable[[], Section]]) -> list[Section]:
 
 
 def name_runs(runs: Sequence[LabelledImages]) -> list[tuple[str, str]]:
-    """A data set and a model for each. Runs with the same ids and labels are one data set, named for the first."""
-    datasets: dict[Hashable, str] = {}
+    """Return the names of a data set and of a model for each run.
+
+    Runs with the same ids and labels are of one data set, which is named after the first of their collections.
+    """
+    dataset_names: dict[Hashable, str] = {}
     names: list[tuple[str, str]] = []
     for run in runs:
-        collection, content = run.collection, frozenset(zip(run.ids, run.rows, strict=True))
-        if content not in datasets:
-            stem = collection.path.stem
-            datasets[content] = f"{stem} {len(datasets) + 1}" if stem in datasets.values() else stem
-        model = collection.model.removeprefix("external:")
-        name = datasets[content], Path(model).name if Path(model).is_absolute() else model
+        content = frozenset(zip(run.ids, run.rows, strict=True))
+        if content not in dataset_names:
+            stem = run.collection.path.stem
+            is_taken = stem in dataset_names.values()
+            dataset_names[content] = f"{stem} {len(dataset_names) + 1}" if is_taken else stem
+
+        name = (dataset_names[content], _model_name(run.collection))
         if name in names:
-            raise PliantError(f"{collection.path} repeats the images and model of an earlier one. Give each once.")
+            raise PliantError(f"{run.collection.path} repeats the images and model of an earlier one. Give each once.")
         names.append(name)
     return names
 
 
 def one_each(paths: Sequence[Path | None], collections: Sequence[Collection], what: str) -> list[Path | None]:
-    """Files given once for all collections, or once for each in order."""
-    if len(paths) not in (0, 1, len(collections)):
+    """Return a file or None for each collection, from files that were given once for all or once for each."""
+    if len(paths) == len(collections):
+        return list(paths)
+    if len(paths) > 1:
         raise PliantError(
             f"There are {len(collections)} collections and {len(paths)} {what}. Give one for all, or one each."
         )
-    return [paths[place % len(paths)] if paths else None for place in range(len(collections))]
+    return [paths[0] if paths else None for _ in collections]
 
 
-def remembering(embed: EmbedTexts) -> EmbedTexts:
-    """Keeps each text's vector in memory, since a study asks for the same few thousands of times."""
-    held: dict[str, Floats] = {}
+def cached_in_memory(embed: EmbedTexts) -> EmbedTexts:
+    """Return `embed` with every text's vector kept, since a study asks for the same few thousands of times."""
+    vectors: Cache[str, Floats] = Cache(math.inf)
 
     def embed_once(texts: Sequence[str]) -> Floats:
-        if new := [text for text in dict.fromkeys(texts) if text not in held]:
-            held.update(zip(new, embed(new), strict=True))
-        return np.array([held[text] for text in texts])
+        new = [text for text in dict.fromkeys(texts) if text not in vectors]
+        if new:
+            vectors.update(zip(new, embed(new), strict=True))
+        return np.array([vectors[text] for text in texts])
 
     return embed_once
+
+
+def _model_name(collection: Collection) -> str:
+    """Return a model's name without the folders of its path."""
+    name = collection.model.removeprefix(EXTERNAL)
+    return Path(name).name if Path(name).is_absolute() else name

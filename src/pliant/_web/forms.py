@@ -4,6 +4,8 @@ from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 
+from pliant._search import filters
+from pliant._search.methods.registry import AUTO
 from pliant._search.query import ALPHA
 from pliant._search.tile_nms import MAX_OVERLAP
 from pliant._web import limits
@@ -30,6 +32,9 @@ class Filters(Form):
     dates: Text | None = None
     """As in 2024, or 2024-06/2024-08."""
 
+    def to_filters(self) -> filters.Filters:
+        return filters.Filters(where=self.where, path=self.path, within=self.within, dates=self.dates)
+
 
 class Browse(Filters):
     offset: Annotated[int, Field(ge=0)] = 0
@@ -50,7 +55,7 @@ class Search(Examples, Filters):
     plus: Words | Weighted = []
     """Words to add, or words with weights."""
     minus: Words | Weighted = []
-    method: Text = "auto"
+    method: Text = AUTO
     alpha: Annotated[float, Field(ge=0, le=100)] = ALPHA
     """How much the words count against the example."""
     k: Annotated[int, Field(ge=1, le=limits.K)] = 10

@@ -28,54 +28,68 @@ def is_loopback(host: str) -> bool:
 
 
 class Guard:
-    """Without a token only loopback names are answered, so that another site cannot point its own name here."""
+    """Refuses requests from other sites, without the token, or over the size limit, and adds security headers.
+
+    A server with no token answers only to loopback names, so that another site cannot point its own name at it.
+    """
 
     def __init__(self, app: ASGIApp, token: str | None) -> None:
-        self._app, self._token = app, token
+        self._app = app
+        self._token = token
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        request, received = Request(scope), 0
-        most = limits.UPLOAD_BYTES if scope["path"] == "/api/uploads" else limits.BODY_BYTES
-        too_large = f"The request is over the limit of {most / 2**20:g} MB."
+        request = Request(scope)
+        received = 0
+        max_bytes = limits.UPLOAD_BYTES if scope["path"] == "/api/uploads" else limits.BODY_BYTES
+        too_large = f"The request is over the limit of {max_bytes / 2**20:g} MB."
 
-        async def bounded() -> Message:
+        async def receive_within_limit() -> Message:
             nonlocal received
             message = await receive()
-            if (received := received + len(message.get("body", b""))) > most:
+            received += len(message.get("body", b""))
+            if received > max_bytes:
                 raise HTTPException(413, too_large)
             return message
 
-        async def secured(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                (headers := MutableHeaders(scope=message)).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update(_HEADERS)
                 headers.setdefault("Cache-Control", "no-cache")
             await send(message)
 
         answer = self._check_site(request) or self._check_token(request)
-        if answer is None and int(request.headers.get("content-length") or 0) > most:
-            answer = error(413, too_large)
-        await (answer or self._app)(scope, bounded, secured)
+        if answer is None and int(request.headers.get("content-length") or 0) > max_bytes:
+            answer = error_response(413, too_large)
+        await (answer or self._app)(scope, receive_within_limit, send_with_headers)
 
     def _check_site(self, request: Request) -> Response | None:
-        host, origin = request.headers.get("host", ""), request.headers.get("origin")
+        """Return the refusal for a request that is addressed to another name, or sent by another site."""
+        host = request.headers.get("host", "")
+        origin = request.headers.get("origin")
         try:
-            name, origin_host = urlsplit(f"//{host}").hostname or "", origin and urlsplit(origin).netloc
+            name = urlsplit(f"//{host}").hostname or ""
+            has_other_origin = origin is not None and urlsplit(origin).netloc.lower() != host.lower()
         except ValueError:
-            return error(400, "The Host or Origin header is malformed.")
+            return error_response(400, "The Host or Origin header is malformed.")
         if self._token is None and ("@" in host or not is_loopback(name)):
-            return error(403, "This server answers only as localhost. To use another name, start it with a token.")
-        foreign = request.headers.get("sec-fetch-site") in ("cross-site", "same-site") and request.scope["path"] != "/"
-        if foreign or (origin is not None and (origin_host or "").lower() != host.lower()):
-            return error(403, "Requests from other sites are refused.")
+            return error_response(
+                403, "This server answers only as localhost. To use another name, start it with a token."
+            )
+        from_other_site = request.headers.get("sec-fetch-site") in ("cross-site", "same-site")
+        is_link_to_page = request.scope["path"] == "/"
+        if has_other_origin or (from_other_site and not is_link_to_page):
+            return error_response(403, "Requests from other sites are refused.")
         return None
 
     def _check_token(self, request: Request) -> Response | None:
-        """A link's token becomes a cookie, so that it does not stay in the address."""
+        """Refuse a request without the token. A link's token becomes a cookie, and so leaves the address."""
         if self._token is None:
             return None
-        cookie = f"pliant-token-{(request.scope.get('server') or ('', 0))[1]}"  # cookies do not tell ports apart
+        _, port = request.scope.get("server") or ("", 0)
+        cookie = f"pliant-token-{port}"  # cookies do not tell ports apart
         if request.scope["path"] == "/" and self._is_token(request.query_params.get("token")):
             rest = request.url.remove_query_params("token").query
             response = RedirectResponse(f"/?{rest}" if rest else "/", 303)
@@ -84,11 +98,11 @@ class Guard:
         bearer = request.headers.get("authorization", "").removeprefix("Bearer ")
         if self._is_token(bearer) or self._is_token(request.cookies.get(cookie)):
             return None
-        return error(401, "This server needs its token. Open the address that 'pliant serve' printed.")
+        return error_response(401, "This server needs its token. Open the address that 'pliant serve' printed.")
 
     def _is_token(self, text: str | None) -> bool:
         return secrets.compare_digest((text or "").encode(errors="replace"), (self._token or "").encode())
 
 
-def error(status: int, message: str) -> Response:
+def error_response(status: int, message: str) -> Response:
     return JSONResponse({"error": message.encode(errors="backslashreplace").decode()}, status)

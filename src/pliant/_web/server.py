@@ -11,22 +11,23 @@ from pliant._collection.facade import Collection
 from pliant._web.app import create_app
 from pliant._web.guard import is_loopback
 
+_TOKEN_BYTES = 24
+_EVERY_INTERFACE = ("", "0.0.0.0", "::")
+
 
 class Server:
-    """Any address but loopback gets a token, a random one unless it is given."""
+    """Serves one collection. On any address but loopback it demands a token, which is random unless one is given."""
 
     def __init__(self, collection: Collection, host: str, port: int, token: str | None) -> None:
         if token is not None and not re.fullmatch(r"[\w.~-]{16,200}", token, re.ASCII):
             raise PliantError("A token needs from 16 to 200 letters, digits, or the marks . ~ _ and -.")
-        token = token or (None if is_loopback(host) else secrets.token_urlsafe(24))
-        try:
-            self._socket = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-        except (OSError, TypeError) as error:
-            cause = gist(error).partition(" (while")[0]
-            raise PliantError(f"Cannot listen on {host}, port {port}: {cause}. Choose another (--port).") from error
-        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
-        name = socket.gethostname() if host in ("", "0.0.0.0", "::") else f"[{host}]" if ":" in host else host
-        self.url = f"http://{name}:{self._socket.getsockname()[1]}/" + f"?token={token}" * bool(token)
+        if token is None and not is_loopback(host):
+            token = secrets.token_urlsafe(_TOKEN_BYTES)
+
+        self._socket = _listen(host, port)
+        self.url = f"http://{_name_in_address(host)}:{self._socket.getsockname()[1]}/"
+        if token is not None:
+            self.url += f"?token={token}"
         settings = uvicorn.Config(
             create_app(collection, token),
             log_level="warning",
@@ -42,3 +43,21 @@ class Server:
 
     def stop(self) -> None:
         self._server.should_exit = True
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    try:
+        listener = socket.create_server((host, port), family=family)
+    except (OSError, TypeError) as error:
+        cause = gist(error).partition(" (while")[0]  # the rest repeats the address
+        raise PliantError(f"Cannot listen on {host}, port {port}: {cause}. Choose another (--port).") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # connections inherit it
+    return listener
+
+
+def _name_in_address(host: str) -> str:
+    """Return the host as a browser's address needs it."""
+    if host in _EVERY_INTERFACE:
+        return socket.gethostname()
+    return f"[{host}]" if ":" in host else host

@@ -1,17 +1,24 @@
-"""Dropped and pasted images. They are kept in memory, the latest few, and never enter the collection."""
+"""Dropped and pasted images. The latest few are kept in memory, and none ever enters the collection."""
 
 import hashlib
 import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from pliant._base.cache import SharedCache
 from pliant._base.errors import PliantError, gist
 from pliant._base.vectors import Floats
-from pliant._collection.facade import Collection
+from pliant._collection.core import CollectionCore
 from pliant._output.previews import jpeg
-from pliant._sources.pictures import fitted, loose_picture, read_picture
+from pliant._sources.pictures import fitted, read_picture
 from pliant._sources.scenes.headers import driver
 from pliant._web import limits
+
+_KEY_LENGTH = 24  # hexadecimal digits
+_THUMBNAIL_SIDE = 320
+
+# A scene's suffix comes from its content. It is never that of a VRT, which could name other files.
+_SCENE_SUFFIXES = {"GTiff": ".tif", "JP2OpenJPEG": ".jp2"}
 
 
 @dataclass(frozen=True)
@@ -21,30 +28,31 @@ class Upload:
 
 
 class Uploads:
-    def __init__(self, collection: Collection) -> None:
-        self._collection, self._held = collection, dict[str, Upload]()
+    def __init__(self, core: CollectionCore) -> None:
+        self._core = core
+        self._uploads = SharedCache[str, Upload](limits.UPLOADS_KEPT)
 
     def __getitem__(self, key: str) -> Upload:
-        if (upload := self._held.get(key)) is None:
+        upload = self._uploads.get(key)
+        if upload is None:
             raise PliantError("The uploaded example is no longer on the server. Drop or paste it again.")
         return upload
 
     def add(self, data: bytes) -> str:
-        key = hashlib.sha256(data).hexdigest()[:24]
-        self._held[key] = self._held.pop(key) if key in self._held else self._embed(data)
-        if len(self._held) > limits.UPLOADS_KEPT:
-            del self._held[next(iter(self._held))]
+        """Embed an image's bytes, and return the key by which it is known."""
+        key = hashlib.sha256(data).hexdigest()[:_KEY_LENGTH]
+        self._uploads.get_or_make(key, lambda: self._embed(data))
         return key
 
     def _embed(self, data: bytes) -> Upload:
-        """The suffix comes from the content, and is never that of a VRT, which names other files."""
-        encoder = self._collection._encoder
+        encoder = self._core.encoder
         size = encoder.preprocess.decode_size
         with tempfile.TemporaryDirectory() as folder:
-            (file := Path(folder, "upload")).write_bytes(data)
-            file = file.rename(file.with_suffix({"GTiff": ".tif", "JP2OpenJPEG": ".jp2"}.get(driver(file) or "", "")))
+            file = Path(folder, "upload")
+            file.write_bytes(data)
+            file = file.rename(file.with_suffix(_SCENE_SUFFIXES.get(driver(file) or "", "")))
             try:
-                image = read_picture(loose_picture(file, self._collection._looks(), limits.UPLOAD_PIXELS), size)
+                image = read_picture(self._core.scenes.outside_picture(file, limits.UPLOAD_PIXELS), size)
             except PliantError as error:
                 raise PliantError(f"Cannot use that file: {gist(error).replace(folder, '')}.") from error
-        return Upload(encoder.embed_image(image), jpeg(fitted(image, 320)))
+        return Upload(encoder.embed_image(image), jpeg(fitted(image, _THUMBNAIL_SIDE)))

@@ -7,6 +7,19 @@ from sklearn.metrics import average_precision_score
 
 import pliant
 
+# Each is a little under the figure in docs/benchmarks.md. Raise it when that figure rises.
+FLOORS = {
+    "Apparel closed-world AUC": 58,
+    "Apparel open-world AUC": 48,
+    "Apparel mAP, composer": 61,
+    "Apparel mAP, vocabulary": 55,
+    "Apparel mAP, lexicon": 45,
+    "Aerial mAP, vocabulary": 66,
+    "Aerial mAP, lexicon": 52,
+    "ucm failure AUC, arithmetic": 0.74,
+    "eurosat failure AUC, arithmetic": 0.76,
+}
+
 
 @pytest.fixture
 def shop(tmp_path, tiny):
@@ -54,17 +67,18 @@ def test_the_apparel_benchmark(cli, data, tmp_path):
     collection.import_file(data / "apparel/vectors.npy", ids=data / "apparel/labels.csv")
     cli("study", "edits", "-c", collection.path, "--queries", data / "apparel/edits.csv", "-o", tmp_path / "r.html")
     found = {row["method"]: row["mAP"] for row in read_report(tmp_path / "r.html")["tables"]["edits"][:7]}
-    assert min(found.pop("lexicon") - 35, found.pop("vocabulary") - 52, found.pop("composer") - 60) >= 0
+    assert found.pop("lexicon") >= 45
+    assert found.pop("vocabulary") >= 55
+    assert found.pop("composer") >= 61
     assert found == pytest.approx({"arithmetic": 22.9, "weicom": 18.5, "image": 3.6, "text": 11.3}, abs=0.3)
 
 
 @pytest.mark.full
-def test_the_quality_targets_that_are_met_and_the_one_that_is_not(data, tmp_path):
-    from benchmarks.edits import TARGETS, measure
+def test_quality_does_not_fall(data, tmp_path):
+    from benchmarks.edits import measure
 
     figures, curve = measure(tmp_path)
-    missed = {name: figures[name] for name, target in TARGETS.items() if figures[name] < target}
-    assert missed == {"ucm failure AUC, arithmetic": pytest.approx(0.76, abs=0.02)}  # as docs/benchmarks.md states
+    assert {name: figures[name] for name, floor in FLOORS.items() if figures[name] < floor} == {}
     for name in ("ucm", "eurosat"):
         assert figures[f"{name} success, auto"] >= figures[f"{name} success, arithmetic"]
     for world in ("closed auc", "open auc"):

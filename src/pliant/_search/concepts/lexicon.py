@@ -1,137 +1,284 @@
-"""A vocabulary found unasked: the built-in words that a collection responds to, and detectors for any others."""
+"""The built-in word list, fitted to one collection. It stands in for a vocabulary where the user gives none."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pliant._base.cache import SharedCache
 from pliant._base.vectors import Floats, unit
-from pliant._search.concepts.classifiers import CENTRING, TextReading, softmax, text_logits
-from pliant._search.concepts.stats import Spread
-from pliant._search.concepts.vocabulary import Vocabulary, stem
-from pliant._search.concepts.word_list import VIEWS, Kind, WordVectors, kinds
+from pliant._search.concepts.classifier import softmax
+from pliant._search.concepts.spelling import SpellingIndex
+from pliant._search.concepts.stats import EmbeddingStats
+from pliant._search.concepts.vocabulary import Vocabulary, cuts_at_spaces
+from pliant._search.concepts.word_list import AERIAL, GROUND, VIEWPOINT_PROMPTS, WordEmbedder, categories
+from pliant._search.concepts.zero_shot import SelfTrainedZeroShot, SelfTrainingParameters, zero_shot_logits
 
-TELLING = 0.4  # a kind describes the collection if it tells its images apart this well, against the best kind
+_ADJECTIVE_CATEGORIES = ("colour", "material", "pattern")
+_CACHED_CONCEPTS = 1024
+_MIN_INFORMATION = 1e-9  # nats; keeps the ratio defined when all images are the same
 
-_COMMON = 0.004  # a word is kept if it has this share of its kind, or is clearly what a few images show
-_SHARPNESS = 0.35
-_CONCEPTS_KEPT = 1024
-_QUALITIES = ("colour", "material", "pattern")
-_FEEDBACK = 3  # rounds
+
+@dataclass(frozen=True)
+class LexiconParameters:
+    """The tuned numbers of `Lexicon`, chosen on the development sets.
+
+    Attributes
+    ----------
+    self_training
+        Of the classifier over the words that are kept.
+    min_relative_information
+        A category describes the collection if its mutual information with the images is at least
+        this share of the best category's.
+    min_word_share, clear_probability, min_clear_images
+        A word is kept if its mean probability reaches `min_word_share`, or if it passes
+        `clear_probability` for `min_clear_images` images.
+    threshold_steepness, shown_z
+        An image shows a concept, softly, where its z-score passes `shown_z`. See `_soft_threshold`.
+    feedback_rounds, feedback_z, feedback_weight
+        Pseudo-relevance feedback for a concept's detector: how many rounds; the z-score above which
+        an image is taken as relevant; and what those images count for against the text.
+    proxy_sharpness
+        How fast a listed word's weight as a concept's proxy falls with its cosine to the concept.
+    description_sharpness
+        The share of the model's logit scale at which words are chosen to describe an example.
+    """
+
+    self_training: SelfTrainingParameters = SelfTrainingParameters(inverse_temperature=0.35)
+    min_relative_information: float = 0.4
+    min_word_share: float = 0.004
+    clear_probability: float = 0.8
+    min_clear_images: int = 3
+    threshold_steepness: float = 1.5
+    shown_z: float = 1
+    feedback_rounds: int = 3
+    feedback_z: float = 1.5
+    feedback_weight: float = 1.5
+    proxy_sharpness: float = 10
+    description_sharpness: float = 0.6
 
 
 @dataclass(frozen=True)
 class Concept:
-    """A word or phrase, as this collection shows it. Its axes give z-scores."""
+    """A word or phrase, listed or not, as this collection shows it.
+
+    Attributes
+    ----------
+    category
+        The number of the lexicon's category that it belongs to, or is nearest to.
+    text
+        (d,) Its unit text vector.
+    axis
+        (d,) The standardised direction of the text, less what all words of its category share.
+    detector
+        (d,) That axis, drawn toward what its best images have in common. It is standardised too.
+    proxy_weights
+        For each kept word of its category, how well that word stands for it. The best has 1.
+    presence
+        The most logits by which any sampled image prefers it to all kept words of its category.
+    """
 
     word: str
-    kind: int
+    category: int
     text: Floats
-    axis: Floats  # of the text, less what all words of its kind share
-    detector: Floats  # the axis, drawn toward what its best images have in common
-    nearest: Floats  # how well each kept word of its kind stands for it; the best has 1
-    presence: float  # the most logits by which a sampled image prefers it to the words of its kind
+    axis: Floats
+    detector: Floats
+    proxy_weights: Floats
+    presence: float
+
+
+class _ConceptEffects(NamedTuple):
+    """A regression of the centred images on whether they show each of m concepts."""
+
+    detectors: Floats  # (m, d)
+    base_rates: Floats  # (m,) the share of images that show each
+    effects: Floats  # (m, d) how showing each moves an embedding
 
 
 class Lexicon:
-    def __init__(self, words: WordVectors, spread: Spread, scale: float) -> None:
-        self._words, self._spread, self._scale = words, spread, scale
-        above, ground = (text_logits(words.bare(VIEWS[view]), spread, 1, 0).max(axis=0) for view in VIEWS)
-        self.view = "above" if np.mean(above > ground) > 0.5 else "ground"
-        self.kinds: list[Kind] = [kind for kind in kinds() if kind.view == self.view]
-        self._bare = [words.bare(kind.words) for kind in self.kinds]
-        texts = [words.of_kind(kind, kind.words) for kind in self.kinds]
-        self._centres = [vectors.mean(axis=0) for vectors in texts]
-        shares = [softmax(text_logits(vectors, spread, scale)) for vectors in texts]
-        information = np.array([np.mean(np.sum(p * np.log(p / p.mean(axis=1)[:, None]), axis=0)) for p in shares])
-        self.weights: Floats = np.maximum(information, 1e-9) / max(information.max(), 1e-9)
-        kept = [_responsive(p) for p in shares]
-        self._texts = [vectors[chosen] for vectors, chosen in zip(texts, kept, strict=True)]
-        self.vocabulary = Vocabulary(
-            tuple(kind.name for kind in self.kinds),
-            tuple(tuple(np.array(kind.words)[chosen].tolist()) for kind, chosen in zip(self.kinds, kept, strict=True)),
+    """The listed words that a collection responds to, and detectors for any other words.
+
+    Attributes
+    ----------
+    viewpoint
+        Whether most of the images are seen from above or from the ground.
+    categories
+        The word list's categories for that viewpoint.
+    relative_information
+        For each category, how well it tells the images apart, as a share of the best category's.
+    vocabulary
+        The categories as factors, each with only the words that the collection responds to.
+    """
+
+    def __init__(
+        self, embedder: WordEmbedder, stats: EmbeddingStats, logit_scale: float, parameters: LexiconParameters
+    ) -> None:
+        self.parameters = parameters
+        self._embedder = embedder
+        self._stats = stats
+        self._logit_scale = logit_scale
+
+        self.viewpoint = self._find_viewpoint()
+        self.categories = [category for category in categories() if category.viewpoint == self.viewpoint]
+        self._plain_texts = [embedder.embed(category.words) for category in self.categories]
+        texts = [embedder.embed_in(category, category.words) for category in self.categories]
+        self._text_means = [category_texts.mean(axis=0) for category_texts in texts]
+
+        centring = parameters.self_training.centring
+        posteriors = [softmax(zero_shot_logits(own, stats, logit_scale, centring)) for own in texts]
+        information = np.array([_mutual_information(posterior) for posterior in posteriors])
+        best_information = max(information.max(), _MIN_INFORMATION)
+        self.relative_information: Floats = np.maximum(information, _MIN_INFORMATION) / best_information
+
+        kept_words = []
+        self._kept_texts: list[Floats] = []
+        descriptive_texts = []
+        for number, category in enumerate(self.categories):
+            kept = self._words_to_keep(posteriors[number])
+            kept_words.append(tuple(np.array(category.words)[kept].tolist()))
+            self._kept_texts.append(texts[number][kept])
+            if self.is_descriptive(number):
+                descriptive_texts.append(texts[number] - self._text_means[number])
+        self.vocabulary = Vocabulary(tuple(category.name for category in self.categories), tuple(kept_words))
+        self._all_kept_texts = np.concatenate(self._kept_texts)
+        self._descriptive_texts = np.concatenate(descriptive_texts)
+        self._best_logits = [zero_shot_logits(own, stats, logit_scale).max(axis=0) for own in self._kept_texts]
+
+        self._listed = SpellingIndex(
+            (word, number) for number, category in enumerate(self.categories) for word in category.words
         )
-        self._telling = np.concatenate(
-            [t - centre for t, centre, w in zip(texts, self._centres, self.weights, strict=True) if w >= TELLING]
-        )
-        self._kept = np.concatenate(self._texts)
-        self._best = [text_logits(vectors, spread, scale, 0).max(axis=0) for vectors in self._texts]
-        self._stems = {stem(word): n for n, kind in reversed(list(enumerate(self.kinds))) for word in kind.words}
-        self._qualities = {word for word, kind in self._stems.items() if self.kinds[kind].name in _QUALITIES}
-        self._effects: dict[tuple[str, ...], tuple[Floats, Floats, Floats]] = {}
-        self._concepts: dict[str, Concept] = {}
+        self._concepts = SharedCache[str, Concept](_CACHED_CONCEPTS)
+        self._effects = SharedCache[tuple[str, ...], _ConceptEffects](_CACHED_CONCEPTS)
 
     @cached_property
-    def reading(self) -> TextReading:
-        return TextReading(self.vocabulary, self._texts, self._spread, self._scale, _SHARPNESS)
+    def classifier(self) -> SelfTrainedZeroShot:
+        """The classifier over `vocabulary`."""
+        return SelfTrainedZeroShot(
+            self.vocabulary, self._kept_texts, self._stats, self._logit_scale, self.parameters.self_training
+        )
+
+    def is_descriptive(self, category: int) -> bool:
+        """Whether a category tells this collection's images apart well enough to describe them."""
+        return bool(self.relative_information[category] >= self.parameters.min_relative_information)
 
     def concept(self, word: str) -> Concept:
-        if (found := self._concepts.get(word)) is None:
-            if len(self._concepts) >= _CONCEPTS_KEPT:
-                self._concepts = {}
-            found = self._concepts[word] = self._concept(word)
-        return found
+        return self._concepts.get_or_make(word, lambda: self._fit_concept(word))
 
-    def split(self, words: Mapping[str, float]) -> dict[str, float]:
-        """'red dress' as 'red' and 'dress': a listed quality before anything else is a word of its own."""
-        parts: dict[str, float] = {}
-        for phrase, weight in words.items():
-            cuts = [(phrase[:at], phrase[at + 1 :]) for at in reversed(range(len(phrase))) if phrase[at] == " "]
-            listed = (cut for cut in cuts if stem(cut[0]) in self._qualities and stem(cut[1]) not in self._qualities)
-            parts |= dict.fromkeys([phrase] if stem(phrase) in self._stems else next(listed, [phrase]), weight)
-        return parts
+    def embed_factor(self, words: tuple[str, ...]) -> Floats:
+        """Return text vectors (words, d) for one factor's words, in the prompt of the nearest category."""
+        return self._embedder.embed_in(self.categories[self._nearest_category(words)], words)
 
-    def kind_of(self, words: tuple[str, ...]) -> int:
-        """The kind with the nearest words."""
-        if len(words) == 1 and stem(words[0]) in self._stems:
-            return self._stems[stem(words[0])]
-        vectors = self._words.bare(words)
-        return int(np.argmax([(known @ vectors.T).max(axis=0).mean() for known in self._bare]))
+    def split_phrases(self, weights: Mapping[str, float]) -> dict[str, float]:
+        """Make a listed adjective before a noun a word of its own: "red dress" gives "red" and "dress"."""
+        split = {}
+        for phrase, weight in weights.items():
+            for word in self._split_phrase(phrase):
+                split[word] = weight
+        return split
 
-    def texts_of(self, words: tuple[str, ...]) -> Floats:
-        return self._words.of_kind(self.kinds[self.kind_of(words)], words)
+    def margin_over_best(self, concept: Concept, vectors: Floats) -> Floats:
+        """Return the logits (n,) by which each of vectors (n, d) prefers a concept to the best of all kept words."""
+        best_cosines = (vectors @ self._all_kept_texts.T).max(axis=1)
+        return self._logit_scale * (vectors @ concept.text - best_cosines)
 
-    def rivalry(self, text: Floats, vectors: Floats) -> Floats:
-        """By how many logits each vector prefers a text to the best of the collection's words."""
-        return self._scale * (vectors @ text - (vectors @ self._kept.T).max(axis=1))
+    def pairwise_margin(self, first: Concept, second: Concept, vectors: Floats) -> Floats:
+        """Return the logits (n,) by which each of vectors (n, d) prefers the first concept to the second."""
+        centred = vectors - self.parameters.self_training.centring * self._stats.mean
+        return self._logit_scale * centred @ (first.text - second.text)
 
-    def duel(self, first: Concept, second: Concept, vectors: Floats) -> Floats:
-        """By how many logits each vector prefers one concept to another."""
-        return self._scale * (vectors - CENTRING * self._spread.mean) @ (first.text - second.text)
+    def describe_remainder(self, example: Floats, edited: Sequence[Concept]) -> Floats:
+        """Return a text direction (d,) for what a centred example (d,) shows apart from the edited concepts.
 
-    def rest(self, example: Floats, edited: list[Concept]) -> Floats:
-        """The direction of the words for what a centred example shows, once the edited concepts are accounted for."""
-        if (key := tuple(concept.word for concept in edited)) not in (known := self._effects):
-            sample, detectors = self._spread.centred, np.array([concept.detector for concept in edited])
-            shown = np.array([_shown(sample @ detector) for detector in detectors])
-            shown -= (usual := shown.mean(axis=1))[:, None]
-            sums = np.array([row @ sample for row in shown])
-            effects = np.linalg.solve(shown @ shown.T + np.eye(len(shown), dtype=np.float32), sums)
-            known = self._effects = (known if len(known) < _CONCEPTS_KEPT else {}) | {key: (detectors, usual, effects)}
-        detectors, usual, effects = known[key]
-        rest = example - (_shown(detectors @ example) - usual) @ effects
-        return softmax(0.6 * self._scale * (self._telling @ rest)) @ self._telling
+        The concepts' effects are regressed out of the example. The result is the mean of the descriptive
+        words' text vectors, weighted by a softmax of their products with what remains.
+        """
+        words = tuple(concept.word for concept in edited)
+        detectors, base_rates, effects = self._effects.get_or_make(words, lambda: self._fit_effects(edited))
+        shown = self._soft_threshold(detectors @ example, self.parameters.shown_z)
+        remainder = example - (shown - base_rates) @ effects
+        scale = self.parameters.description_sharpness * self._logit_scale
+        return softmax(scale * (self._descriptive_texts @ remainder)) @ self._descriptive_texts
 
-    def _concept(self, word: str) -> Concept:
-        kind, spread = self.kind_of((word,)), self._spread
-        text = self._words.of_kind(self.kinds[kind], [word])[0]
-        own = text - self._centres[kind]
-        axis = detector = spread.axis(own)
-        for _ in range(_FEEDBACK):
-            shared = spread.precision @ (_shown(spread.centred @ detector, 1.5) @ spread.centred)
-            detector = spread.axis(axis + 1.5 * spread.axis(shared))
-        likeness = unit(self._texts[kind] - self._centres[kind]) @ unit(own)
-        presence = np.max(text_logits(text[None], spread, self._scale, 0)[0] - self._best[kind])
-        return Concept(word, kind, text, axis, detector, np.exp(10 * (likeness - likeness.max())), float(presence))
+    def _find_viewpoint(self) -> str:
+        """Return the viewpoint whose best prompt is nearer to most of the sampled images."""
+
+        def best_cosines(viewpoint: str) -> Floats:
+            texts = self._embedder.embed(VIEWPOINT_PROMPTS[viewpoint])
+            return zero_shot_logits(texts, self._stats, logit_scale=1).max(axis=0)
+
+        aerial_share = np.mean(best_cosines(AERIAL) > best_cosines(GROUND))
+        return AERIAL if aerial_share > 0.5 else GROUND
+
+    def _words_to_keep(self, posterior: Floats) -> NDArray[np.bool_]:
+        """Return which words of a (words, s) posterior the collection responds to. At least two are kept."""
+        shares = posterior.mean(axis=1)
+        second_largest = np.sort(shares)[-2]
+        is_common = shares >= min(self.parameters.min_word_share, second_largest)
+        clear_images = np.sum(posterior > self.parameters.clear_probability, axis=1)
+        return is_common | (clear_images >= self.parameters.min_clear_images)
+
+    def _split_phrase(self, phrase: str) -> Sequence[str]:
+        if not self._listed.find(phrase):
+            for head, tail in cuts_at_spaces(phrase):
+                if self._is_adjective(head) and not self._is_adjective(tail):
+                    return [head, tail]
+        return [phrase]
+
+    def _is_adjective(self, word: str) -> bool:
+        found = self._listed.find(word)
+        return bool(found) and self.categories[found[0]].name in _ADJECTIVE_CATEGORIES
+
+    def _nearest_category(self, words: tuple[str, ...]) -> int:
+        """Return a listed word's own category, or else the one whose closest words are nearest on average."""
+        if len(words) == 1 and (found := self._listed.find(words[0])):
+            return found[0]
+        vectors = self._embedder.embed(words)
+        nearness = [(texts @ vectors.T).max(axis=0).mean() for texts in self._plain_texts]
+        return int(np.argmax(nearness))
+
+    def _fit_concept(self, word: str) -> Concept:
+        category = self._nearest_category((word,))
+        (text,) = self._embedder.embed_in(self.categories[category], [word])
+        direction = text - self._text_means[category]
+        axis = self._stats.standardize(direction)
+
+        cosines = unit(self._kept_texts[category] - self._text_means[category]) @ unit(direction)
+        proxy_weights = np.exp(self.parameters.proxy_sharpness * (cosines - cosines.max()))
+
+        (logits,) = zero_shot_logits(text[None], self._stats, self._logit_scale)
+        presence = float(np.max(logits - self._best_logits[category]))
+        return Concept(word, category, text, axis, self._refine_by_feedback(axis), proxy_weights, presence)
+
+    def _refine_by_feedback(self, axis: Floats) -> Floats:
+        """Draw an axis (d,) toward the linear discriminant P · Σ relevance(x) · (x − μ) of its own best images."""
+        stats = self._stats
+        detector = axis
+        for _ in range(self.parameters.feedback_rounds):
+            relevance = self._soft_threshold(stats.centred @ detector, self.parameters.feedback_z)
+            discriminant = stats.standardize(stats.precision @ (relevance @ stats.centred))
+            detector = stats.standardize(axis + self.parameters.feedback_weight * discriminant)
+        return detector
+
+    def _fit_effects(self, concepts: Sequence[Concept]) -> _ConceptEffects:
+        """Solve the ridge regression (S Sᵀ + I) E = S X, where S (m, s) says which images X show which concepts."""
+        sample = self._stats.centred
+        detectors = np.array([concept.detector for concept in concepts])
+        shown = np.array([self._soft_threshold(sample @ detector, self.parameters.shown_z) for detector in detectors])
+        base_rates = shown.mean(axis=1)
+        shown -= base_rates[:, None]
+        sums = np.array([row @ sample for row in shown])  # row by row, since BLAS is slow at a thin product
+        effects = np.linalg.solve(shown @ shown.T + np.eye(len(shown), dtype=np.float32), sums)
+        return _ConceptEffects(detectors, base_rates, effects)
+
+    def _soft_threshold(self, z_scores: Floats, threshold: float) -> Floats:
+        """Return (1 + tanh(steepness · (z − threshold))) / 2, a step from 0 to 1 with soft corners."""
+        return (1 + np.tanh(self.parameters.threshold_steepness * (z_scores - threshold))) / 2
 
 
-def _shown(z: Floats, threshold: float = 1) -> Floats:
-    """Softly, whether z-scores pass a threshold."""
-    return (1 + np.tanh(1.5 * (z - threshold))) / 2
-
-
-def _responsive(shares: Floats) -> NDArray[np.bool_]:
-    mass = shares.mean(axis=1)
-    return (mass >= min(_COMMON, np.sort(mass)[-2])) | (np.sum(shares > 0.8, axis=1) >= 3)
+def _mutual_information(posterior: Floats) -> float:
+    """Return I(word; image) in nats for a (words, s) posterior: the mean over images of KL(p(w | x) ‖ p(w))."""
+    marginal = posterior.mean(axis=1)[:, None]
+    return np.mean(np.sum(posterior * np.log(posterior / marginal), axis=0))

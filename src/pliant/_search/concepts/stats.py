@@ -1,4 +1,4 @@
-"""How a collection's vectors are spread, from a sample of fixed size, so that nothing here grows with it."""
+"""The mean and covariance of a collection's embeddings, from a sample whose size does not grow with it."""
 
 from collections.abc import Callable
 from functools import cached_property
@@ -7,34 +7,62 @@ import numpy as np
 
 from pliant._base.vectors import Floats, Ints
 
-SAMPLE = 4096
+SAMPLE_SIZE = 4096
 
-_SHRINKAGE = 5  # mean eigenvalues added to the covariance before it is inverted
-
-
-def sampled(count: int) -> int:
-    """How many of the first vectors the sample is drawn from. Of many, it moves in steps of 2 to 3%."""
-    spare = count.bit_length() - 6 if count > 4 * SAMPLE else 0
-    return count >> spare << spare
+_SHRINKAGE = 5  # mean eigenvalues that are added to the covariance before it is inverted
+_MIN_RIDGE = 1e-6  # keeps the inverse finite when all embeddings are the same
+_MIN_VARIANCE = 1e-10  # likewise for a z-score
+_POPULATION_BITS = 6  # a large population is rounded down to this many significant bits
 
 
-class Spread:
-    def __init__(self, count: int, rows: Callable[[Ints], Floats]) -> None:
-        vectors = rows(np.sort(np.random.default_rng(0).choice(sampled(count), min(count, SAMPLE), replace=False)))
-        self.mean: Floats = vectors.mean(axis=0, dtype=np.float64).astype(np.float32)
-        self.centred: Floats = vectors.astype(np.float32, copy=False) - self.mean
+def population_size(count: int) -> int:
+    """Return how many of a collection's first vectors the sample is drawn from.
+
+    In a large collection this moves in steps of 2 to 3%, so that a little growth keeps the sample,
+    and with it everything that was fitted to the sample.
+    """
+    if count <= 4 * SAMPLE_SIZE:
+        return count
+    step = 2 ** (count.bit_length() - _POPULATION_BITS)
+    return count - count % step
+
+
+class EmbeddingStats:
+    """Statistics of a seeded sample of s embeddings of d dimensions.
+
+    Attributes
+    ----------
+    mean
+        (d,) The sample's mean, μ.
+    centred
+        (s, d) The sample less its mean.
+    """
+
+    def __init__(self, count: int, read_rows: Callable[[Ints], Floats]) -> None:
+        """`read_rows` returns the vectors at some indices of a collection of `count`."""
+        indices = np.random.default_rng(0).choice(population_size(count), min(count, SAMPLE_SIZE), replace=False)
+        sample = read_rows(np.sort(indices))
+        self.mean: Floats = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
+        self.centred: Floats = sample.astype(np.float32, copy=False) - self.mean
 
     @cached_property
     def covariance(self) -> Floats:
+        """(d, d) The sample's covariance, Σ."""
         return self.centred.T @ self.centred / len(self.centred)
 
     @cached_property
     def precision(self) -> Floats:
+        """(d, d) The inverse of the shrunk covariance: (Σ + shrinkage · tr(Σ)/d · I)⁻¹."""
         dim = len(self.mean)
-        floor = max(_SHRINKAGE * float(np.trace(self.covariance)) / dim, 1e-6)
-        return np.linalg.inv(self.covariance + np.float32(floor) * np.eye(dim, dtype=np.float32))
+        ridge = max(_SHRINKAGE * float(np.trace(self.covariance)) / dim, _MIN_RIDGE)
+        return np.linalg.inv(self.covariance + np.float32(ridge) * np.eye(dim, dtype=np.float32))
 
-    def axis(self, direction: Floats) -> Floats:
-        """`direction` scaled so that ``(vector - mean) @ axis`` is a z-score over the collection."""
+    def standardize(self, direction: Floats) -> Floats:
+        """Return the axis w / √(wᵀΣw) of a direction w, so that ``(x − μ) @ axis`` is a z-score. Both are (d,)."""
         direction = direction.astype(np.float32, copy=False)
-        return direction / np.float32(max(float(direction @ self.covariance @ direction), 1e-10) ** 0.5)
+        variance = max(float(direction @ self.covariance @ direction), _MIN_VARIANCE)
+        return direction / np.float32(variance**0.5)
+
+    def similarity_axis(self, examples: Floats) -> Floats:
+        """Return the axis (d,) whose z-score says how alike an image is to some examples (m, d)."""
+        return self.standardize(examples.mean(axis=0) - self.mean)

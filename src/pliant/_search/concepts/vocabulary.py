@@ -1,113 +1,134 @@
-"""Factors and their words, and finding a user's word among them."""
+"""A vocabulary: some factors, such as colour and type, and the words of each."""
 
 import os
-import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from pliant._base.errors import PliantError
 from pliant._base.text import fold_header, fold_label
+from pliant._search.concepts.spelling import SpellingIndex
 from pliant._sources.tables.table import read_table
 
 MAX_WORDS = 1_000
 
-Place = tuple[int, int]  # a factor, and a word of it
-
+_MAX_WORDS_IN_PHRASE = 3
 _NOT_FACTORS = {"image", "id", "file", "filename", "path", "split", "note", "notes", "remarks", "comments"}
-_LONG_FORMS = ("word", "value")
+_WORD_COLUMNS = ("word", "value")  # of a table with a row for each word
+
+
+class WordIndex(NamedTuple):
+    """Where a word stands in a vocabulary: ``vocabulary.words[factor][word]``."""
+
+    factor: int
+    word: int
 
 
 @dataclass(frozen=True)
 class Vocabulary:
+    """The factors' names, and for each factor its words."""
+
     factors: tuple[str, ...]
     words: tuple[tuple[str, ...], ...]
 
     @classmethod
     def of(cls, given: Any) -> "Vocabulary":
-        """From ``{factor: words}``, or the path of a table."""
+        """Check and read ``{factor: words}``, or the path of a table."""
         if isinstance(given, str | os.PathLike):
-            given = _read(given)
+            given = _read_lists(given)
         if not isinstance(given, Mapping) or not given:
             raise PliantError("A vocabulary maps factors to words, as in {'colour': ['red', 'blue']}, or is a table.")
+
         lists: dict[str, tuple[str, ...]] = {}
         for factor, words in given.items():
             listed = list(words) if isinstance(words, Iterable) and not isinstance(words, str) else [words]
-            if strange := [word for word in [factor, *listed] if not isinstance(word, str) or not fold_label(word)]:
-                raise PliantError(f"The vocabulary holds {strange[0]!r}, which has no words. Remove it.")
+            for text in (factor, *listed):
+                if not isinstance(text, str) or not fold_label(text):
+                    raise PliantError(f"The vocabulary holds {text!r}, which has no words. Remove it.")
             if fold_header(factor) in lists:
                 raise PliantError(f"The vocabulary has the factor {factor!r} twice. Join the two.")
-            lists[fold_header(factor)] = distinct = tuple(dict.fromkeys(map(fold_label, listed)))
+            distinct = tuple(dict.fromkeys(fold_label(word) for word in listed))
             if len(distinct) < 2:
                 raise PliantError(f"The factor {factor!r} needs a list of two words or more, to choose between.")
-        if (count := sum(map(len, lists.values()))) > MAX_WORDS:
+            lists[fold_header(factor)] = distinct
+
+        count = sum(len(words) for words in lists.values())
+        if count > MAX_WORDS:
             raise PliantError(f"The vocabulary has {count:,} words, and the limit is {MAX_WORDS:,}.")
         return cls(tuple(lists), tuple(lists.values()))
 
     def to_dict(self) -> dict[str, list[str]]:
-        return dict(zip(self.factors, map(list, self.words), strict=True))
+        return {factor: list(words) for factor, words in zip(self.factors, self.words, strict=True)}
 
-    def places(self, text: str) -> list[Place]:
-        """Where a word is: as written, or else but for an article or a plural. 'colour=orange' names its factor."""
-        factor, _, word = text.partition("=")
-        if word and fold_header(factor) in self._numbers:
-            return [place for place in self.places(word) if place[0] == self._numbers[fold_header(factor)]]
-        exact, loose = self._spellings
-        return exact.get(fold_label(text)) or loose.get(stem(text), [])
+    def find(self, text: str) -> list[WordIndex]:
+        """Return where a word stands. It may stand in several factors, unless it names one: "colour=orange"."""
+        factor, word = self._split_factor(text)
+        found = self._spellings.find(word)
+        if factor is None:
+            return found
+        return [index for index in found if index.factor == factor]
 
-    def split(self, words: Mapping[str, float]) -> dict[str, float]:
-        """'red dress' as 'red' and 'dress', where it is unknown and they are known."""
-        return {part: weight for phrase, weight in words.items() for part in self._parts(phrase, 3) or [phrase]}
+    def without_factor(self, text: str) -> str:
+        """Return "orange" for "colour=orange", and any other text as it is."""
+        return self._split_factor(text)[1]
 
-    def _parts(self, phrase: str, most: int) -> list[str]:
-        if self.places(phrase):
+    def split_phrases(self, weights: Mapping[str, float]) -> dict[str, float]:
+        """Replace each unknown phrase that consists of known words by those words: "red dress" by "red" and "dress"."""
+        split = {}
+        for phrase, weight in weights.items():
+            for word in self._known_words_in(phrase, _MAX_WORDS_IN_PHRASE) or [phrase]:
+                split[word] = weight
+        return split
+
+    def _known_words_in(self, phrase: str, max_words: int) -> list[str]:
+        """Return the known words that make up a phrase, or none. Neighbours must be of different factors."""
+        if self.find(phrase):
             return [phrase]
-        for at in reversed(range(len(phrase)) if most > 1 else []):
-            if (
-                phrase[at] == " "
-                and (first := self.places(phrase[:at]))
-                and (rest := self._parts(phrase[at + 1 :], most - 1))
-            ):
-                return [phrase[:at], *rest] if first[0][0] != self.places(rest[0])[0][0] else []
+        if max_words == 1:
+            return []
+        for head, tail in cuts_at_spaces(phrase):
+            head_indices = self.find(head)
+            tail_words = self._known_words_in(tail, max_words - 1) if head_indices else []
+            if tail_words:
+                same_factor = head_indices[0].factor == self.find(tail_words[0])[0].factor
+                return [] if same_factor else [head, *tail_words]
         return []
 
-    def bare(self, text: str) -> str:
-        """Without the name of its factor."""
-        factor, _, word = text.partition("=")
-        return word if word and fold_header(factor) in self._numbers else text
+    def _split_factor(self, text: str) -> tuple[int | None, str]:
+        """Return the number of the factor that "factor=word" names, and the word; or else None and the text."""
+        name, _, word = text.partition("=")
+        factor = self._factor_numbers.get(fold_header(name)) if word else None
+        return (None, text) if factor is None else (factor, word)
 
     @cached_property
-    def _numbers(self) -> dict[str, int]:
+    def _factor_numbers(self) -> dict[str, int]:
         return {fold_header(factor): number for number, factor in enumerate(self.factors)}
 
     @cached_property
-    def _spellings(self) -> tuple[dict[str, list[Place]], dict[str, list[Place]]]:
-        exact: dict[str, list[Place]] = {}
-        loose: dict[str, list[Place]] = {}
+    def _spellings(self) -> SpellingIndex[WordIndex]:
+        entries = []
         for factor, words in enumerate(self.words):
-            for number, word in enumerate(words):
-                exact.setdefault(fold_label(word), []).append((factor, number))
-                loose.setdefault(stem(word), []).append((factor, number))
-        return exact, loose
+            entries += [(word, WordIndex(factor, number)) for number, word in enumerate(words)]
+        return SpellingIndex(entries)
 
 
-def stem(text: str) -> str:
-    """One form for 'a T-shirt' and 'tshirts'."""
-    return re.sub(r"^(an?|the) |[ _.-]|(?<=ss)es$|(?<=[cs]h)es$|(?<=x)es$|(?<=[^s])s$", "", fold_label(text))
+def cuts_at_spaces(phrase: str) -> list[tuple[str, str]]:
+    """Return each way to cut a phrase in two at a space, from the longest head to the shortest."""
+    spaces = [position for position, character in enumerate(phrase) if character == " "]
+    return [(phrase[:position], phrase[position + 1 :]) for position in reversed(spaces)]
 
 
-def _read(path: str | os.PathLike[str]) -> dict[str, list[str]]:
-    """A column for each factor, as in a table of labels; or a row for each word, under 'factor' and 'word'."""
-    table = read_table(path, ["factor", *_LONG_FORMS, *_NOT_FACTORS], ragged=True)
-    long = next((name for name in _LONG_FORMS if name in table.columns), None)
-    if long and "factor" in table.columns:
-        lists: dict[str, list[str]] = {}
-        for factor, word in zip(*table.require("factor", long), strict=True):
+def _read_lists(path: str | os.PathLike[str]) -> dict[str, list[str]]:
+    """Read a table with a column for each factor, or with a row for each word under "factor" and "word"."""
+    table = read_table(path, ["factor", *_WORD_COLUMNS, *_NOT_FACTORS], ragged=True)
+    word_column = next((name for name in _WORD_COLUMNS if name in table.columns), None)
+    lists: dict[str, list[str]] = {}
+    if word_column is not None and "factor" in table.columns:
+        for factor, word in zip(*table.require("factor", word_column), strict=True):
             lists.setdefault(fold_header(factor), []).append(word)
-        return lists
-    return {
-        name: list(filter(None, cells))
-        for name, cells in table.columns.items()
-        if name not in _NOT_FACTORS and any(cells)
-    }
+    else:
+        for name, cells in table.columns.items():
+            if name not in _NOT_FACTORS and any(cells):
+                lists[name] = [cell for cell in cells if cell]
+    return lists

@@ -1,4 +1,4 @@
-"""The built-in words, grouped by kind, and their text vectors."""
+"""The built-in word list, grouped in categories, and its text vectors."""
 
 import tomllib
 from collections.abc import Callable, Sequence
@@ -12,62 +12,79 @@ from pliant._base.errors import PliantError
 from pliant._base.model import agree
 from pliant._base.vectors import Floats, unit
 
-EmbedTexts = Callable[[Sequence[str]], Floats]
+EmbedTexts = Callable[[Sequence[str]], Floats]  # n texts to (n, d) unit vectors
 
-VIEWS = {
-    "above": ("a satellite image", "an aerial image, seen from directly above"),
-    "ground": ("a photo", "a product photo", "a drawing", "a landscape photo", "a photo of a person"),
+AERIAL = "above"
+GROUND = "ground"
+
+# The prompts that tell from which viewpoint a collection's images were taken.
+VIEWPOINT_PROMPTS = {
+    AERIAL: ("a satellite image", "an aerial image, seen from directly above"),
+    GROUND: ("a photo", "a product photo", "a drawing", "a landscape photo", "a photo of a person"),
 }
-STORED = files("pliant._search.concepts") / "word-vectors.npz"
+
+SHIPPED_VECTORS = files("pliant._search.concepts") / "word-vectors.npz"
+_WORD_LIST = files("pliant._search.concepts") / "words.toml"
 
 
 @dataclass(frozen=True)
-class Kind:
+class Category:
+    """Words that exclude one another, such as the colours, for collections of one viewpoint."""
+
     name: str
-    view: str
-    prompt: str
+    viewpoint: str
+    template: str
     words: tuple[str, ...]
 
-    def prompted(self, word: str) -> str:
-        return self.prompt.replace("{}", word)
+    def prompt(self, word: str) -> str:
+        return self.template.replace("{}", word)
 
 
 @cache
-def kinds() -> tuple[Kind, ...]:
-    listed = tomllib.loads((files("pliant._search.concepts") / "words.toml").read_text(encoding="utf-8"))
-    return tuple(
-        Kind(name, kind["view"], kind["prompt"], tuple(" ".join(word.split()) for word in kind["words"].split(",")))
-        for name, kind in listed.items()
-    )
+def categories() -> tuple[Category, ...]:
+    """Return the categories of the built-in word list."""
+    found = []
+    for name, entry in tomllib.loads(_WORD_LIST.read_text(encoding="utf-8")).items():
+        words = tuple(" ".join(word.split()) for word in entry["words"].split(","))
+        found.append(Category(name, entry["viewpoint"], entry["template"], words))
+    return tuple(found)
 
 
 def all_texts() -> list[str]:
-    words = (text for kind in kinds() for word in kind.words for text in (word, kind.prompted(word)))
-    return list(dict.fromkeys([*(text for texts in VIEWS.values() for text in texts), *words]))
+    """Return every text that the word list needs embedded, once each."""
+    texts = [prompt for prompts in VIEWPOINT_PROMPTS.values() for prompt in prompts]
+    for category in categories():
+        for word in category.words:
+            texts += [word, category.prompt(word)]
+    return list(dict.fromkeys(texts))
 
 
-class WordVectors:
-    """Embeds text, from the vectors that ship with Pliant where they are of this model."""
+class WordEmbedder:
+    """Embeds words. The word list's own vectors ship with Pliant, and are used if they are of this model."""
 
     def __init__(self, embed: EmbedTexts, fingerprint: Sequence[float] | None) -> None:
-        self._embed, self._held = embed, _stored(fingerprint)
+        self._embed = embed
+        self._shipped = _shipped_vectors(fingerprint)
 
-    def bare(self, texts: Sequence[str]) -> Floats:
-        new = [text for text in texts if text not in self._held]
-        found = dict(zip(new, self._embed(new), strict=True)) if new else {}
-        return np.array([found[text] if text in found else self._held[text] for text in texts], np.float32)
+    def embed(self, texts: Sequence[str]) -> Floats:
+        """Return the unit vectors (n, d) of n texts as they are."""
+        new = [text for text in texts if text not in self._shipped]
+        embedded = dict(zip(new, self._embed(new), strict=True)) if new else {}
+        return np.array([embedded[text] if text in embedded else self._shipped[text] for text in texts], np.float32)
 
-    def of_kind(self, kind: Kind, words: Sequence[str]) -> Floats:
-        """The mean direction of each word alone and in its kind's prompt, where the model's context holds that."""
-        bare = self.bare(words)
+    def embed_in(self, category: Category, words: Sequence[str]) -> Floats:
+        """Return, for n words, the mean direction (n, d) of each word alone and in its category's prompt."""
+        alone = self.embed(words)
         try:
-            return unit(bare + self.bare([kind.prompted(word) for word in words]))
-        except PliantError:
-            return bare
+            prompted = self.embed([category.prompt(word) for word in words])
+        except PliantError:  # a prompt is too long for the model, though its word is not
+            return alone
+        return unit(alone + prompted)
 
 
-def _stored(fingerprint: Sequence[float] | None) -> dict[str, Floats]:
-    with STORED.open("rb") as file, np.load(file) as stored:
+def _shipped_vectors(fingerprint: Sequence[float] | None) -> dict[str, Floats]:
+    """Return the shipped vectors by text, or none if they are of another model."""
+    with SHIPPED_VECTORS.open("rb") as file, np.load(file) as stored:
         theirs = stored["witness"]
         if (
             fingerprint is None
@@ -75,4 +92,5 @@ def _stored(fingerprint: Sequence[float] | None) -> dict[str, Floats]:
             or not agree(np.reshape(fingerprint, (2, -1)), theirs, 0.9999)
         ):
             return {}
-        return dict(zip(stored["texts"].tolist(), unit(stored["vectors"].astype(np.float32)), strict=True))
+        vectors = unit(stored["vectors"].astype(np.float32))
+        return dict(zip(stored["texts"].tolist(), vectors, strict=True))

@@ -1,111 +1,203 @@
-"""Edits among known factors: rank by the probability of the new word and of the example's other words."""
+"""Edits among known factors, which the methods `vocabulary` and `composer` share."""
 
-from dataclasses import replace
+from collections.abc import Mapping
+from dataclasses import dataclass
 
 import numpy as np
 
 from pliant._base.errors import PliantError, listing, nearest
 from pliant._base.text import fold_header
 from pliant._base.vectors import Floats
-from pliant._search.concepts.classifiers import Reading
-from pliant._search.concepts.vocabulary import Place, Vocabulary
-from pliant._search.context import Space, View
-from pliant._search.query import ALPHA, Query
-from pliant._search.scorer import MIXED, Plan, absent, explain, mixture, read_example
+from pliant._search.concepts.classifier import AttributeClassifier
+from pliant._search.concepts.vocabulary import Vocabulary, WordIndex
+from pliant._search.context import SearchContext
+from pliant._search.embedding_batch import EmbeddingBatch
+from pliant._search.feature_sets import Feature, Features, majority_value
+from pliant._search.methods.explanation import Change, explain
+from pliant._search.methods.soft_logic import NOT_SHOWN, Logistic, mixture, without_unlikely
+from pliant._search.query import Query
+from pliant._search.scorer import Scorer
 
-_LIKENESS = 0.05  # for each standard deviation of similarity: it orders the images that the words cannot
-_FLOOR = 1e-20
-
-
-def by_composer(query: Query, space: Space) -> Plan:
-    assert query.composer is not None
-    return _plan(query, space, space.read_by_composer(query.composer), 1)
-
-
-def by_vocabulary(query: Query, space: Space) -> Plan:
-    assert query.vocabulary is not None
-    return _plan(query, space, space.read_by_words(query.vocabulary), 2)
+_MIN_PROBABILITY = 1e-20  # keeps a logarithm finite
+_MIN_PREVALENCE = 1e-3  # likewise
+_TYPO_SIMILARITY = 0.75  # from which a known word is offered for an unknown one
 
 
-def outside(query: Query, vocabulary: Vocabulary, owner: str) -> str | None:
-    """Why these factors cannot express the edit, if they cannot."""
-    strange = [word for word in vocabulary.split(query.plus or query.minus) if not vocabulary.places(word)]
-    if not strange:
-        return None
-    if fold_header(strange[0]) in vocabulary.factors:
-        return f"The {owner} has {strange[0]!r} as a factor's name, from the first row of its table, and not as a word"
-    near = nearest(strange[0], (word for words in vocabulary.words for word in words), 1, 0.75)
-    return f"The {owner} does not have {listing(map(repr, strange))}" + (f" (it has {near[0]!r})" if near else "")
+@dataclass(frozen=True)
+class KnownFactorParameters:
+    """The tuned numbers of `KnownFactorScorer`, chosen on the development sets.
+
+    Attributes
+    ----------
+    example_sharpness
+        The power to which the example's probabilities are raised. Above one, its likeliest words count for more.
+    similarity_weight
+        The score for each standard deviation of similarity to the example. It orders the images that the words cannot.
+    not_shown
+        That an image does not show a counter-example, or a minus word that the factors lack.
+    """
+
+    example_sharpness: float
+    similarity_weight: float = 0.05
+    not_shown: Logistic = NOT_SHOWN
 
 
-def _plan(query: Query, space: Space, reading: Reading, sharpness: float) -> Plan:
-    vocabulary, spread = reading.vocabulary, space.spread
-    query = replace(query, plus=vocabulary.split(query.plus), minus=vocabulary.split(query.minus))
-    example = [p**sharpness / np.sum(p**sharpness) for p in read_example(reading, query.like)]
-    wanted, changed = _wanted(query, vocabulary)
-    kept = [factor for factor in range(len(example)) if factor not in wanted]
-    strength = {
-        n: max((w for word, w in query.plus.items() if n == _place(word, query, vocabulary)[0]), default=1)
-        for n in wanted
-    }
+@dataclass(frozen=True)
+class _FactorEdit:
+    """What an edit asks of one factor.
 
-    strange = [word for word in query.minus if not vocabulary.places(word)]
-    unwanted = [space.lexicon.concept(word).axis for word in strange if space.has_text]
-    unwanted += [spread.axis(query.unlike.mean(axis=0) - spread.mean)] if len(query.unlike) else []
-    axes = np.array([spread.axis(query.like.mean(axis=0) - spread.mean), *unwanted])
+    Attributes
+    ----------
+    wanted
+        (words,) How far each word will do, from 0 to 1.
+    weight
+        What the factor counts for against the others: the largest weight of its plus words.
+    """
 
-    def logs(view: View, weights: dict[int, Floats], powers: dict[int, float]) -> Floats:
-        table, total = view.table(reading), np.zeros(len(view), np.float32)
-        for factor, shares in weights.items():
-            rows = reading.rows[factor]
-            chance = shares @ table[rows] if np.count_nonzero(shares == 1) > MIXED else mixture(table, rows, shares)
-            total += powers.get(factor, 1) * np.log(chance + _FLOOR)
+    wanted: Floats
+    weight: float
+    change: Change
+
+
+class KnownFactorScorer(Scorer):
+    """Ranks by the probability that an image x has a wanted word, and the example's words for the other factors.
+
+    score(x) = strength · [Σ_edited weight · log Σ_w wanted(w)·p(w | x) + Σ_unwanted log p(not shown | x)]
+               + Σ_kept log Σ_w p(w | example)·p(w | x)
+               + similarity_weight · z_example(x)
+    """
+
+    def __init__(
+        self, query: Query, context: SearchContext, classifier: AttributeClassifier, parameters: KnownFactorParameters
+    ) -> None:
+        self._context = context
+        self._classifier = classifier
+        self._parameters = parameters
+        self._strength = query.strength
+
+        vocabulary = classifier.vocabulary
+        plus = vocabulary.split_phrases(query.plus)
+        minus = vocabulary.split_phrases(query.minus)
+        self._edits = _factor_edits(vocabulary, plus, minus)
+
+        example = [_sharpened(p, parameters.example_sharpness) for p in classifier.classify_examples(query.like)]
+        kept = [factor for factor in range(len(example)) if factor not in self._edits]
+        self._kept = {factor: without_unlikely(example[factor]) for factor in kept}
+        changes = {factor: edit.change for factor, edit in self._edits.items()}
+        self.explanation = explain(vocabulary, example, changes, kept)
+
+        unknown_words = [word for word in minus if not vocabulary.find(word)]
+        axes = [context.stats.similarity_axis(query.like)]
+        if context.has_text_model:
+            axes += [context.lexicon.concept(word).axis for word in unknown_words]
+        if len(query.unlike):
+            axes.append(context.stats.similarity_axis(query.unlike))
+        self._axes = np.array(axes)  # the example's, and then one for each unwanted thing
+
+        effect = "it only lowers images that look like it" if context.has_text_model else "it is left out"
+        self.notes = [f"{word!r} is not among the known words, so {effect}." for word in unknown_words]
+
+    def score(self, batch: EmbeddingBatch) -> Floats:
+        z_scores = batch.project(self._axes, self._context.stats.mean)
+        example_z = z_scores[0]
+        unwanted_z = z_scores[1:]
+
+        change = np.zeros(len(batch), np.float32)
+        for factor, edit in self._edits.items():
+            change += edit.weight * self._log_mixture(batch, factor, edit.wanted)
+        change += self._parameters.not_shown.log_probability(unwanted_z).sum(axis=0)
+
+        return self._strength * change + self._log_kept(batch) + self._parameters.similarity_weight * example_z
+
+    def probabilities(self, batch: EmbeddingBatch) -> tuple[Floats, Floats]:
+        """Return each vector's probability (n,) of having the change, and that of having the rest of the example."""
+        log_changed = np.zeros(len(batch), np.float32)
+        for factor, edit in self._edits.items():
+            log_changed += self._log_mixture(batch, factor, edit.wanted)
+        return np.exp(log_changed), np.exp(self._log_kept(batch))
+
+    def features(self, top: EmbeddingBatch) -> Features:
+        changed, kept = self.probabilities(top)
+        changed_in_sample, _ = self.probabilities(self._context.sample)
+        return {
+            Feature.CHANGE_PROBABILITY: majority_value(changed),
+            Feature.KEEP_PROBABILITY: float(kept.mean()),
+            Feature.JOINT_PROBABILITY: majority_value(changed * kept),
+            Feature.LOG_PREVALENCE: float(np.log(changed_in_sample.mean() + _MIN_PREVALENCE)),
+        }
+
+    def _log_kept(self, batch: EmbeddingBatch) -> Floats:
+        total = np.zeros(len(batch), np.float32)
+        for factor, weights in self._kept.items():
+            total += self._log_mixture(batch, factor, weights)
         return total
 
-    def score(view: View) -> Floats:
-        z = view.along(axes, spread.mean)
-        change = logs(view, wanted, strength) + absent(z[1:]).sum(axis=0)
-        return query.alpha / ALPHA * change + logs(view, {n: example[n] for n in kept}, {}) + _LIKENESS * z[0]
-
-    def odds(view: View) -> tuple[Floats, Floats]:
-        return np.exp(logs(view, wanted, {})), np.exp(logs(view, {n: example[n] for n in kept}, {}))
-
-    use = "so it only lowers images that look like it" if space.has_text else "so it is left out"
-    notes = [f"{word!r} is not among the known words, {use}." for word in strange]
-    return Plan(score, None, explain(reading, example, changed, kept), notes, odds)
+    def _log_mixture(self, batch: EmbeddingBatch, factor: int, weights: Floats) -> Floats:
+        """Return log Σ_w weights(w)·p(w | x) over one factor's words, as (n,)."""
+        probabilities = batch.probabilities(self._classifier)[self._classifier.rows[factor]]
+        return np.log(mixture(probabilities, weights) + _MIN_PROBABILITY)
 
 
-def _wanted(query: Query, vocabulary: Vocabulary) -> tuple[dict[int, Floats], dict[int, tuple[str | None, str | None]]]:
-    """For each factor that changes, which of its words will do; and the words taken away and added."""
-    sides = [
-        [_place(word, query, vocabulary) for word in words if vocabulary.places(word)]
-        for words in (query.minus, query.plus)
-    ]
-    wanted, changed = {}, {}
-    for factor in sorted({place[0] for side in sides for place in side}):
-        old, new = ([number for own, number in side if own == factor] for side in sides)
-        wanted[factor] = np.full(len(vocabulary.words[factor]), 0 if new else 1, np.float32)
-        own = [weight for word, weight in query.plus.items() if _place(word, query, vocabulary)[0] == factor]
-        wanted[factor][new], wanted[factor][old] = np.divide(own, max(own, default=1)), 0
-        if not wanted[factor].any():
+def missing_words(query: Query, vocabulary: Vocabulary, owner: str) -> str | None:
+    """Return, as a clause about the `owner` of a vocabulary, which words it lacks for an edit; None if it has them.
+
+    Unknown minus words do not stop an edit that has plus words.
+    """
+    words = vocabulary.split_phrases(query.plus or query.minus)
+    missing = [word for word in words if not vocabulary.find(word)]
+    if not missing:
+        return None
+    if fold_header(missing[0]) in vocabulary.factors:
+        return f"The {owner} has {missing[0]!r} as a factor's name, from the first row of its table, and not as a word"
+
+    clause = f"The {owner} does not have {listing(repr(word) for word in missing)}"
+    all_words = [word for factor_words in vocabulary.words for word in factor_words]
+    if similar := nearest(missing[0], all_words, 1, _TYPO_SIMILARITY):
+        clause += f" (it has {similar[0]!r})"
+    return clause
+
+
+def _factor_edits(
+    vocabulary: Vocabulary, plus: Mapping[str, float], minus: Mapping[str, float]
+) -> dict[int, _FactorEdit]:
+    """Group an edit's known words by factor. Plus words of one factor mean any of them."""
+    removed = [_locate(word, vocabulary, plus) for word in minus if vocabulary.find(word)]
+    added = {_locate(word, vocabulary, minus): weight for word, weight in plus.items()}
+
+    edits = {}
+    for factor in sorted({index.factor for index in [*removed, *added]}):
+        words = vocabulary.words[factor]
+        old = [index.word for index in removed if index.factor == factor]
+        new = {index.word: weight for index, weight in added.items() if index.factor == factor}
+        largest_weight = max(new.values(), default=1)
+
+        # With no plus word, any word that is not taken away will do.
+        wanted = np.full(len(words), 0 if new else 1, np.float32)
+        for word, weight in new.items():
+            wanted[word] = weight / largest_weight
+        wanted[old] = 0
+        if not wanted.any():
             raise PliantError(f"This edit leaves no {vocabulary.factors[factor]} to look for. Take away less.")
-        before, after = (" or ".join(vocabulary.words[factor][n] for n in side) or None for side in (old, new))
-        changed[factor] = before, after
-    return wanted, changed
+
+        change = Change(" or ".join(words[word] for word in old), " or ".join(words[word] for word in new))
+        edits[factor] = _FactorEdit(wanted, largest_weight, change)
+    return edits
 
 
-def _place(word: str, query: Query, vocabulary: Vocabulary) -> Place:
-    """A word of several factors belongs to the one that the other side of the edit names."""
-    places = vocabulary.places(word)
-    if len({factor for factor, _ in places}) > 1:
-        others = {
-            factor
-            for other in (query.minus if word in query.plus else query.plus)
-            for factor, _ in vocabulary.places(other)
-        }
-        shared = [place for place in places if place[0] in others]
-        if len(shared) != 1:
-            choices = " or ".join(f"'{vocabulary.factors[factor]}={word}'" for factor, _ in places)
-            raise PliantError(f"{word!r} belongs to several factors. Write {choices}.")
-        return shared[0]
-    return places[0]
+def _locate(word: str, vocabulary: Vocabulary, other_side: Mapping[str, float]) -> WordIndex:
+    """Return where a known word stands. A word of several factors is of the one that the edit's other side names."""
+    indices = vocabulary.find(word)
+    if len({index.factor for index in indices}) == 1:
+        return indices[0]
+
+    named_factors = {index.factor for other in other_side for index in vocabulary.find(other)}
+    matching = [index for index in indices if index.factor in named_factors]
+    if len(matching) != 1:
+        choices = " or ".join(f"'{vocabulary.factors[index.factor]}={word}'" for index in indices)
+        raise PliantError(f"{word!r} belongs to several factors. Write {choices}.")
+    return matching[0]
+
+
+def _sharpened(probabilities: Floats, power: float) -> Floats:
+    raised = probabilities**power
+    return raised / raised.sum()

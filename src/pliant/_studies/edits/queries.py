@@ -14,60 +14,96 @@ from pliant._sources.tables.matching import IdMatcher
 from pliant._sources.tables.table import read_table
 
 _COLUMNS = ("image", "factor", "subtract", "add")
-_ENOUGH = 5
+_ENOUGH_IMAGES = 5  # of a combination, for an edit toward it to be worth measuring
 
 
 @dataclass(frozen=True)
 class Edit:
-    image: int  # a place in the labelled images
+    """One query and its right answer.
+
+    Attributes
+    ----------
+    image, factor
+        The example's index among the labelled images, and the number of the factor to change.
+    wanted
+        The labels of a right hit.
+    words
+        The words to take away and to add, if they are not the labels themselves.
+    """
+
+    image: int
     factor: int
     wanted: Combination
-    words: tuple[str, str] | None = None  # to take away and to add, if not the labels' own
+    words: tuple[str, str] | None = None
+
+    @classmethod
+    def toward(cls, pool: LabelledImages, image: int, factor: int, value: str) -> "Edit":
+        """Return the edit that gives one factor of an image a new value, and keeps its other labels."""
+        return cls(image, factor, _with_value(pool.rows[image], factor, value))
 
 
 def read_edits(path: Path, pool: LabelledImages) -> list[Edit]:
-    table, matcher = read_table(path, _COLUMNS), IdMatcher(pool.ids)
-    places = {key: place for place, key in enumerate(pool.ids)}
+    """Read a table of edits, and check each against the images' labels."""
+    table = read_table(path, _COLUMNS)
+    match = IdMatcher(pool.ids)
+    index_of = {key: index for index, key in enumerate(pool.ids)}
     values = [set(column) for column in zip(*pool.rows, strict=True)]
+
     edits = []
     for row, (image, factor, old, new) in enumerate(zip(*table.require(*_COLUMNS), strict=True)):
-        if len(found := matcher(image)) != 1:
-            cause = f"could be {listing(found, 3)}" if found else "is not among the labelled images that are searched"
-            raise table.error(row, f"{image!r} {cause}.")
+        matches = match(image)
+        if not matches:
+            raise table.error(row, f"{image!r} is not among the labelled images that are searched.")
+        if len(matches) > 1:
+            raise table.error(row, f"{image!r} could be {listing(matches, 3)}.")
         if fold_header(factor) not in pool.factors:
             raise table.error(row, str(unknown("factor", factor, pool.factors)))
-        place, column = places[found[0]], pool.factors.index(fold_header(factor))
-        labels = pool.rows[place]
-        if fold_label(old) != labels[column]:
-            raise table.error(row, f"{image} has {factor} {labels[column]!r}, not {old!r}.")
+
+        index = index_of[matches[0]]
+        column = pool.factors.index(fold_header(factor))
+        label = pool.rows[index][column]
+        if fold_label(old) != label:
+            raise table.error(row, f"{image} has {factor} {label!r}, not {old!r}.")
         if fold_label(new) not in values[column]:
             raise table.error(row, str(unknown(factor, new, sorted(values[column]))))
-        if fold_label(new) == labels[column]:
+        if fold_label(new) == label:
             raise table.error(row, f"{new!r} is both subtracted and added.")
-        edits.append(Edit(place, column, _with(labels, column, fold_label(new))))
+        edits.append(Edit.toward(pool, index, column, fold_label(new)))
     return edits
 
 
 def draw_edits(pool: LabelledImages, count: int, seed: int) -> list[Edit]:
-    """As many for each factor as it allows, on distinct images, toward combinations with five images if any has."""
-    rng, sizes = np.random.default_rng(seed), Counter(pool.rows)
-    edits: list[Edit] = []
+    """Draw up to `count` edits, shared equally among the factors. Those of one factor have distinct examples."""
+    rng = np.random.default_rng(seed)
+    sizes = Counter(pool.rows)
+    edits = []
     for factor in range(len(pool.factors)):
-        alike: dict[Combination, list[Combination]] = {}
-        for labels in sorted(sizes):
-            alike.setdefault(_with(labels, factor, ""), []).append(labels)
-        for least in (_ENOUGH, 1):
-            goals = {z: [g for g in alike[_with(z, factor, "")] if g != z and sizes[g] >= least] for z in sizes}
-            if any(goals.values()):
-                break
-        images = [place for place in rng.permutation(pool.by_id).tolist() if goals[pool.rows[place]]]
-        for place in images[: len(range(factor, count, len(pool.factors)))]:
-            choices = goals[pool.rows[place]]
-            edits.append(Edit(place, factor, choices[rng.integers(len(choices))]))
+        targets = _targets(sizes, factor, _ENOUGH_IMAGES)
+        if not any(targets.values()):
+            targets = _targets(sizes, factor, 1)
+        images = [image for image in rng.permutation(pool.by_id).tolist() if targets[pool.rows[image]]]
+        share = len(range(factor, count, len(pool.factors)))
+        for image in images[:share]:
+            choices = targets[pool.rows[image]]
+            edits.append(Edit(image, factor, choices[rng.integers(len(choices))]))
     if not edits:
         raise PliantError("No two combinations differ in exactly one factor, so there is no edit to try.")
     return edits
 
 
-def _with(labels: Combination, factor: int, value: str) -> Combination:
+def _targets(sizes: Counter[Combination], factor: int, min_images: int) -> dict[Combination, list[Combination]]:
+    """Return, for each combination, those with enough images that differ from it in `factor` alone."""
+    by_other_labels: dict[Combination, list[Combination]] = {}
+    for labels in sorted(sizes):
+        if sizes[labels] >= min_images:
+            by_other_labels.setdefault(_with_value(labels, factor, ""), []).append(labels)
+
+    targets = {}
+    for labels in sizes:
+        siblings = by_other_labels.get(_with_value(labels, factor, ""), [])
+        targets[labels] = [sibling for sibling in siblings if sibling != labels]
+    return targets
+
+
+def _with_value(labels: Combination, factor: int, value: str) -> Combination:
     return (*labels[:factor], value, *labels[factor + 1 :])

@@ -1,6 +1,7 @@
-"""Mean average precision and P@10 of every search method on a set of edits."""
+"""Mean average precision (mAP) and precision at ten (P@10) of every search method on a set of edits."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -22,6 +23,18 @@ from pliant._studies.statistics import mean_with_interval
 
 _BASELINE = "arithmetic"
 
+Row = dict[str, Cell]
+
+
+@dataclass(frozen=True)
+class _Results:
+    """For each method, the average precision (edits,) and the precision at ten (edits,) of some edits on a pool."""
+
+    pool: LabelledImages
+    edits: list[Edit]
+    average_precision: dict[str, Floats]
+    precision_at_ten: dict[str, Floats]
+
 
 def edit_study(
     collections: Sequence[Collection],
@@ -36,94 +49,109 @@ def edit_study(
     resamples: int = 1000,
     seed: int = 0,
 ) -> Report:
-    tables, query_tables = (
-        one_each(labels, collections, "sets of labels"),
-        one_each(queries, collections, "query tables"),
-    )
-    labelled = [LabelledImages.of(c, table, factors).composite() for c, table in zip(collections, tables, strict=True)]
-    pools = [one.within(splits) for one in labelled]
-    edits = [
-        read_edits(t, pool) if t else draw_edits(pool, count, seed) for t, pool in zip(query_tables, pools, strict=True)
+    """Run the study on each collection. `pliant study edits --help` describes the arguments."""
+    label_sources = one_each(labels, collections, "sets of labels")
+    query_tables = one_each(queries, collections, "query tables")
+    datasets = [
+        LabelledImages.of(collection, source, factors).composite()
+        for collection, source in zip(collections, label_sources, strict=True)
+    ]
+    pools = [dataset.within(splits) for dataset in datasets]
+    edit_sets = [
+        draw_edits(pool, count, seed) if table is None else read_edits(table, pool)
+        for table, pool in zip(query_tables, pools, strict=True)
     ]
 
-    def section(whole: LabelledImages, pool: LabelledImages, names: tuple[str, str], asked: list[Edit]) -> Section:
+    def section(dataset: LabelledImages, pool: LabelledImages, names: tuple[str, str], edits: list[Edit]) -> Section:
+        title = ", ".join(names)
         present = set(pool.rows)
-        answerable = [edit for edit in asked if edit.wanted in present]
+        answerable = [edit for edit in edits if edit.wanted in present]
         if not answerable:
             raise PliantError(f"No image of {pool.collection.path} has the labels that any query asks for.")
-        trials = Trials(pool, train_composer(whole, pool), alpha, templates)
-        blocks = _report(pool, names, answerable, measure_edits(trials, answerable), resamples, seed)
-        if "composer" not in trials.methods:
-            blocks.append(Note(f"{', '.join(names)}: the method composer needs a train split that is not searched."))
-        if lost := len(asked) - len(answerable):
-            blocks.append(Note(f"{', '.join(names)}: left out {lost} queries that no image answers."))
-        return Section(", ".join(names), blocks)
 
-    lead = (
+        composer = train_composer(dataset, pool)
+        results = _measure(Trials(pool, composer, alpha, templates), pool, answerable)
+        blocks = _blocks(results, names, resamples, seed)
+        if composer is None:
+            blocks.append(Note(f"{title}: the method composer needs a train split that is not searched."))
+        if len(answerable) < len(edits):
+            blocks.append(Note(f"{title}: left out {len(edits) - len(answerable)} queries that no image answers."))
+        return Section(title, blocks)
+
+    introduction = (
         "Each query changes one factor of an image. A hit is relevant if it has the new value and the image's other "
         "labels. The method lexicon knows nothing of the labels, vocabulary knows their words, and composer is fitted "
         "on the training images. Figures are in percent, "
         f"with 95% bootstrap intervals over queries. α = {alpha:g}; seed {seed}."
     )
-    steps = [partial(section, *parts) for parts in zip(labelled, pools, name_runs(pools), edits, strict=True)]
-    return Report("Edit study", lead, run_steps(steps))
-
-
-def measure_edits(trials: Trials, edits: Sequence[Edit]) -> dict[str, Floats]:
-    """For each method, each edit's average precision and its precision at ten."""
-    results: dict[str, Floats] = {name: np.empty((len(edits), 2)) for name in trials.methods}
-    for number, edit in enumerate(edits):
-        for name, _, trial in trials.run(edit):
-            results[name][number] = precisions(trial.relevant)
-    return results
+    runs = zip(datasets, pools, name_runs(pools), edit_sets, strict=True)
+    return Report("Edit study", introduction, run_steps([partial(section, *run) for run in runs]))
 
 
 def precisions(relevant: NDArray[np.bool_]) -> tuple[float, float]:
-    """Average precision over a whole ranking, and precision at ten."""
+    """Return the average precision and the precision at ten of a whole ranking, given which hits are relevant."""
     ranks = np.flatnonzero(relevant) + 1
-    return float(np.mean(np.arange(1, len(ranks) + 1) / ranks)), float(relevant[:10].sum() / 10)
+    average_precision = np.mean(np.arange(1, len(ranks) + 1) / ranks)
+    return float(average_precision), float(relevant[:10].sum() / 10)
 
 
-def _report(
-    pool: LabelledImages,
-    names: tuple[str, str],
-    edits: list[Edit],
-    results: dict[str, Floats],
-    resamples: int,
-    seed: int,
-) -> list[Block]:
-    about, changed = dict[str, Cell](dataset=names[0], model=names[1]), np.array([edit.factor for edit in edits])
-    subsets = [
-        ("any", changed >= 0),
-        *((factor, changed == n) for n, factor in enumerate(pool.factors) if n in changed),
-    ]
-    rows: list[dict[str, Cell]] = []
-    for factor, chosen in subsets:
-        for method, values in results.items():
-            row: dict[str, Cell] = {"factor changed": factor, "method": method, "queries": int(chosen.sum())}
-            row |= mean_with_interval("mAP", values[chosen, 0], resamples, seed)
-            row |= mean_with_interval("P@10", values[chosen, 1], resamples, seed)
-            if method != _BASELINE:
-                row |= mean_with_interval(
-                    f"mAP − {_BASELINE}", (values - results[_BASELINE])[chosen, 0], resamples, seed
-                )
-            rows.append(row)
-    each: list[dict[str, Cell]] = [
-        {"image": pool.ids[edit.image], "factor": pool.factors[edit.factor]}
-        | {"subtract": pool.rows[edit.image][edit.factor], "add": edit.wanted[edit.factor]}
-        | {f"AP {method}": 100 * values[number, 0] for method, values in results.items()}
-        for number, edit in enumerate(edits)
-    ]
-    panels = [
-        bars(
-            f"{factor} changed" if n else "all edits",
-            "mAP",
-            {m: 100 * values[chosen, 0].mean() for m, values in results.items()},
-        )
-        for n, (factor, chosen) in enumerate(subsets)
-    ]
+def _measure(trials: Trials, pool: LabelledImages, edits: list[Edit]) -> _Results:
+    average: dict[str, Floats] = {name: np.empty(len(edits)) for name in trials.methods}
+    at_ten: dict[str, Floats] = {name: np.empty(len(edits)) for name in trials.methods}
+    for number, edit in enumerate(edits):
+        for trial in trials.run(edit):
+            average[trial.asked][number], at_ten[trial.asked][number] = precisions(trial.relevant)
+    return _Results(pool, edits, average, at_ten)
+
+
+def _blocks(results: _Results, names: tuple[str, str], resamples: int, seed: int) -> list[Block]:
+    """Return the table and chart for all edits and for those of each factor, and a table of the single edits."""
+    changed_factors = np.array([edit.factor for edit in results.edits])
+    subsets = [("any", "all edits", np.ones(len(changed_factors), bool))]
+    for number, factor in enumerate(results.pool.factors):
+        if number in changed_factors:
+            subsets.append((factor, f"{factor} changed", changed_factors == number))
+
+    rows = []
+    panels = []
+    for factor, title, chosen in subsets:
+        rows += _summary_rows(results, factor, chosen, resamples, seed)
+        means = {method: 100 * values[chosen].mean() for method, values in results.average_precision.items()}
+        panels.append(bars(title, "mAP", means))
+
+    about: Row = {"dataset": names[0], "model": names[1]}
+    caption = f"{len(results.edits):,} queries over {len(results.pool.ids):,} images. Differences are paired."
     return [
-        Table("edits", f"{len(edits):,} queries over {len(pool.ids):,} images. Differences are paired.", rows, about),
-        Table("queries", "", each, about, shown=0),
+        Table("edits", caption, rows, about),
+        Table("queries", "", _query_rows(results), about, shown=0),
         chart("Mean average precision.", panels),
     ]
+
+
+def _summary_rows(results: _Results, factor: str, chosen: NDArray[np.bool_], resamples: int, seed: int) -> list[Row]:
+    baseline = results.average_precision[_BASELINE][chosen]
+    rows = []
+    for method, values in results.average_precision.items():
+        row: Row = {"factor changed": factor, "method": method, "queries": int(chosen.sum())}
+        row.update(mean_with_interval("mAP", values[chosen], resamples, seed))
+        row.update(mean_with_interval("P@10", results.precision_at_ten[method][chosen], resamples, seed))
+        if method != _BASELINE:
+            row.update(mean_with_interval(f"mAP − {_BASELINE}", values[chosen] - baseline, resamples, seed))
+        rows.append(row)
+    return rows
+
+
+def _query_rows(results: _Results) -> list[Row]:
+    pool = results.pool
+    rows = []
+    for number, edit in enumerate(results.edits):
+        row: Row = {
+            "image": pool.ids[edit.image],
+            "factor": pool.factors[edit.factor],
+            "subtract": pool.rows[edit.image][edit.factor],
+            "add": edit.wanted[edit.factor],
+        }
+        for method, values in results.average_precision.items():
+            row[f"AP {method}"] = 100 * values[number]
+        rows.append(row)
+    return rows

@@ -1,0 +1,277 @@
+"""The internal interface of a collection. The packages above work through it, and none opens the database."""
+
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+
+from pliant._base.errors import PliantError
+from pliant._base.files import StrPath
+from pliant._base.model import ModelCard
+from pliant._base.vectors import Floats
+from pliant._collection.browser import Browser
+from pliant._collection.scenes import Scenes
+from pliant._collection.summary import summary
+from pliant._encoders.encoder import Encoder
+from pliant._encoders.registry import resolve, same_model
+from pliant._indexing.importing import import_vectors
+from pliant._indexing.on_ray import ray_workers
+from pliant._indexing.report import IndexReport, Progress
+from pliant._indexing.run import IndexRun
+from pliant._indexing.sources import named_source, register, require_source
+from pliant._search.confidence.calibration import Calibration
+from pliant._search.context import SearchContext
+from pliant._search.hits import Hits
+from pliant._search.knowledge import KnowledgeKind
+from pliant._search.request import Request
+from pliant._search.searcher import Searcher
+from pliant._sources.tables.labels import LabelReport, LabelTable
+from pliant._sources.tables.vector_files import VectorFile, write_vectors
+from pliant._sources.tables.vector_readers import Rows
+from pliant._store.database import Database
+from pliant._store.reader import Item
+from pliant._store.scenes import places_and_dates
+from pliant._store.writer import Writer
+
+if TYPE_CHECKING:
+    from pliant._store.composer_file import FittedComposer
+
+Value = TypeVar("Value")
+
+LabelColumns = dict[str, list[str | None]]  # for each factor, every item's label or None
+
+
+class Snapshot(NamedTuple):
+    """Ids, vectors (n, d) and labels of one moment, so that they line up even while another process writes."""
+
+    ids: list[str]
+    vectors: Floats
+    labels: LabelColumns
+
+
+class CollectionCore:
+    """All that Pliant's own code can do with a collection. `core_of` gives the one behind a public `Collection`.
+
+    Attributes
+    ----------
+    encoder
+        Embeds images and text with the collection's model.
+    browser
+        Lists and classifies its images.
+    scenes
+        Its scenes and their tiles.
+    """
+
+    def __init__(self, path: Path, runtime: str | None) -> None:
+        self._database = Database(path)
+        with self._database.reading() as reader:
+            self.encoder = Encoder(reader.card(), runtime)
+        self._searcher = Searcher(self.path, self.encoder)
+        self.browser = Browser(self._database, self._searcher, self.encoder)
+        self.scenes = Scenes(self._database)
+
+    @property
+    def path(self) -> Path:
+        return self._database.folder
+
+    # What it holds
+
+    def count(self) -> int:
+        with self._database.reading() as reader:
+            return reader.count()
+
+    def ids(self) -> list[str]:
+        with self._database.reading() as reader:
+            return reader.keys()
+
+    def vectors(self) -> Floats:
+        with self._database.reading() as reader:
+            return self._searcher.vector_files.current(reader).vectors
+
+    def labels(self) -> LabelColumns:
+        with self._database.reading() as reader:
+            return reader.label_columns()
+
+    def snapshot(self) -> Snapshot:
+        with self._database.reading() as reader:
+            vectors = self._searcher.vector_files.current(reader).vectors
+            return Snapshot(reader.keys(), vectors, reader.label_columns())
+
+    def status(self) -> dict[str, Any]:
+        """Return the number of items, and a version that changes with every change to the collection."""
+        with self._database.reading() as reader:
+            return {"items": reader.count(), "version": reader.meta("version")}
+
+    def summary(self) -> dict[str, Any]:
+        with self._database.reading() as reader:
+            return summary(reader, self.path)
+
+    def items(self, ids: Iterable[str]) -> list[Item]:
+        """Return the records of those of `ids` that the collection has."""
+        with self._database.reading() as reader:
+            numbers = [reader.find(key) for key in ids]
+            return reader.describe(number for number in numbers if number is not None)
+
+    def has_file(self, path: Path) -> bool:
+        """Whether the file at `path` is one of the collection's images or scenes."""
+        with self._database.reading() as reader:
+            return bool(reader.items_at(path))
+
+    def id_prefixes(self) -> dict[Path, str]:
+        """Return, for each source's folder, what its items' ids begin with."""
+        with self._database.reading() as reader:
+            return reader.prefixes()
+
+    def export(self, path: Path) -> None:
+        card = self.card()
+        with self._database.reading() as reader:
+            vectors = self._searcher.vector_files.current(reader).vectors
+            content = VectorFile(vectors, reader.keys(), reader.label_columns(), card, places_and_dates(reader))
+        write_vectors(path, content)
+
+    # Its model
+
+    def card(self) -> ModelCard:
+        """Return all that is known of the model: from the database, or from the encoder if only that has loaded it."""
+        with self._database.reading() as reader:
+            stored = reader.card()
+        self.encoder.pin(stored)
+        only_encoder_knows = self.encoder.card.fingerprint and not stored.fingerprint
+        return self.encoder.card if only_encoder_knows else stored
+
+    def require_model(self, other: ModelCard) -> None:
+        """Refuse a model whose vectors do not compare with the collection's."""
+        card = self.card()
+        if not same_model(card, other):
+            which = "other weights of that name" if card.name == other.name else other.name
+            raise PliantError(
+                f"The collection {self.path} holds vectors of {card.name}, which do not compare with those "
+                f"of {which}. Use a collection for each model."
+            )
+
+    def switch_model(self, name: str, runtime: str | None) -> bool:
+        """Record another copy of the same model, such as one that has moved. Return whether the name was new."""
+        spec = resolve(name)
+        if spec.name == self.encoder.card.name:
+            return False
+        card = Encoder.for_model(spec.name, runtime).card if spec.local else spec.card
+        self.require_model(card)
+        with self._database.writing() as writer:
+            writer.set_card(card)
+        return True
+
+    # What it knows
+
+    def remembered(self, kind: KnowledgeKind[Value]) -> Value | None:
+        with self._database.reading() as reader:
+            return self._searcher.knowledge.remembered(reader, kind)
+
+    def remember(self, values: Mapping[KnowledgeKind[Any], Any]) -> None:
+        """Store some kinds of knowledge in one transaction. A value of None forgets that kind."""
+        with self._database.writing() as writer, writer.transaction():
+            for kind, value in values.items():
+                writer.set_knowledge(kind.name, None if value is None else kind.encode(value))
+
+    def checked_composer(self, given: Any) -> "FittedComposer":
+        """Return a composer in any form that users give, after checking that it is of the collection's model."""
+        composer = self._searcher.knowledge.read_composer(given)
+        card = self.card()
+        if composer.card is not None and not same_model(composer.card, card):
+            raise PliantError(
+                f"This composer was fitted on vectors of {composer.card.name}, and {self.path} holds those of "
+                f"{card.name}. Fit one on that collection."
+            )
+        dim = len(composer.model.context)
+        if card.dim is not None and card.dim != dim:
+            raise PliantError(
+                f"This composer was fitted on vectors of {dim} dimensions, and those of {self.path} have {card.dim}."
+            )
+        return composer
+
+    def checked_calibration(self, path: StrPath) -> Calibration:
+        """Return the calibration in a file, after checking that it is of the collection's model."""
+        calibration = Calibration.load(path)
+        card = self.card()
+        if not same_model(calibration.card, card):
+            raise PliantError(f"The calibration is for {calibration.card.name}, and not for {card.name}.")
+        return calibration
+
+    # Searching it
+
+    def search(self, request: Request) -> Hits:
+        with self._database.reading() as reader:
+            if reader.is_empty():
+                raise PliantError(f"The collection {self.path} is empty. Index some images first.")
+            self.encoder.pin(reader.card())
+            return self._searcher.search(reader, request)
+
+    def new_context(self, vectors: Floats) -> SearchContext:
+        """Return a context in which search methods rank only these vectors (n, d), as the studies do."""
+        return self._searcher.new_context(vectors)
+
+    # Changing it
+
+    def index(
+        self,
+        sources: Sequence[StrPath],
+        *,
+        labels: StrPath | None,
+        replaces: str | None,
+        tiling: dict[str, Any],
+        ray: str | None,
+        progress: Progress | None,
+    ) -> IndexReport:
+        """Do `Collection.index`. `tiling` holds the settings for scenes that are to change."""
+        checked_sources = [require_source(source) for source in sources]
+        table = None if labels is None else LabelTable.read(labels)
+        with self._changing_vectors() as writer, ray_workers(ray, self.encoder) as embed:
+            registered = register(writer, checked_sources, replaces, tiling)
+            if not registered and table is None:
+                raise PliantError("The collection has no source yet. Name a folder of images.")
+            self.encoder.pin(writer.card())
+            report = IndexRun(writer, self.encoder, registered, progress or _ignore_progress, embed).run()
+            if table is not None:
+                report.labels = _store_labels(writer, table)
+        return report
+
+    def add_labels(self, path: StrPath) -> LabelReport:
+        table = LabelTable.read(path)
+        with self._database.writing() as writer:
+            return _store_labels(writer, table)
+
+    def import_vectors(self, batches: Iterable[Rows], card: ModelCard | None, *, replace: bool) -> IndexReport:
+        """Add vectors, all or none. `card` is the model that they are said to be of, if any is named."""
+        if card is not None:
+            self.require_model(card)
+        with self._changing_vectors() as writer:
+            return import_vectors(writer, batches, replace)
+
+    def forget(self, name: StrPath) -> int:
+        """Drop the source with this name or folder, and return how many files it had."""
+        with self._changing_vectors() as writer, writer.transaction():
+            source = named_source(writer, os.fspath(name))
+            count = writer.count_files(source)
+            writer.remove_source(source)
+        return count
+
+    def discard_if_empty(self) -> None:
+        self._database.discard_if_empty()
+
+    @contextmanager
+    def _changing_vectors(self) -> Iterator[Writer]:
+        with self._database.writing() as writer:
+            yield writer
+        with self._database.reading() as reader:
+            self._searcher.update_index(reader)
+
+
+def _ignore_progress(stage: str, done: int, total: int) -> None:
+    """Stand in for a progress callback."""
+
+
+def _store_labels(writer: Writer, table: LabelTable) -> LabelReport:
+    labels, report = table.match(writer.keys(), writer.prefixes())
+    with writer.transaction():
+        writer.set_labels((key, factor, value) for key, row in labels.items() for factor, value in row.items())
+    return report

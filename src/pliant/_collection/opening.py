@@ -1,0 +1,41 @@
+"""Working on a collection that may not exist yet."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from pliant._base.errors import PliantError
+from pliant._collection.facade import Collection, core_of
+from pliant._encoders.registry import DEFAULT_MODEL
+from pliant._indexing.report import IndexReport
+from pliant._sources.tables.vector_readers import read_vectors
+from pliant._store.database import is_collection
+
+
+@contextmanager
+def opened_or_created(path: Path, model: str | None = None, runtime: str | None = None) -> Iterator[Collection]:
+    """Open or create a collection. A new one is removed again if the work fails before anything is in it."""
+    if is_collection(path):
+        yield Collection.open(path, model, runtime=runtime)
+        return
+    folder_existed = path.exists()
+    collection = Collection.create(path, model or DEFAULT_MODEL, runtime=runtime)
+    try:
+        yield collection
+    except PliantError:
+        with suppress(PliantError, OSError):
+            core_of(collection).discard_if_empty()
+            if not folder_existed:
+                path.rmdir()
+        raise
+
+
+def import_into(
+    path: Path, file: Path, *, ids: Path | None, model: str | None, replace: bool
+) -> tuple[Collection, IndexReport]:
+    """Import a file of vectors. A new collection takes the model that the file names, unless `model` is given."""
+    content = read_vectors(file, ids)
+    if model is None and content.card is not None and not is_collection(path):
+        model = content.card.name
+    with opened_or_created(path, model) as collection:
+        return collection, core_of(collection).import_vectors(content.batches, content.card, replace=replace)

@@ -1,0 +1,137 @@
+"""The one path by which a composer is fitted, for `Composer.fit`, the command line and the edit studies."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from pliant._base.errors import PliantError
+from pliant._base.model import ModelCard
+from pliant._base.vectors import Floats, Ints, unit
+from pliant._collection.facade import core_of
+from pliant._compose.design import Design, distinct, one_hot, places_in
+from pliant._compose.joint import Joint
+from pliant._compose.methods import fit_model, model_class
+from pliant._compose.metrics import Task
+from pliant._compose.settings import Settings
+from pliant._compose.training import Training
+from pliant._estimator.inputs import as_combinations, as_prompts, label_rows, require_row_for_each, unit_vectors
+from pliant._estimator.labelled import LabelledImages, make_task
+from pliant._store.composer_file import FittedComposer
+
+Parameters = dict[str, Any]  # the arguments of `Composer`; any that are missing take their defaults
+Validation = tuple[Any, Any]  # vectors and labels, in any form that users give
+
+_PROMPT_RIDGE = 0.1  # small, since prompts have no noise; it only fixes the words that no prompt holds
+
+
+def checked_settings(parameters: Parameters) -> Settings:
+    """Check a composer's parameters. Call it early, so that a mistake is named before any slow work."""
+    model_class(parameters.get("method", Settings.method))
+    return Settings(**parameters)
+
+
+def fit_arrays(
+    parameters: Parameters,
+    vectors: Any,
+    labels: Any,
+    *,
+    factors: Sequence[str] | None,
+    card: ModelCard | None,
+    prompts: Mapping[Any, Any] | str | None,
+    validation: Validation | None,
+) -> FittedComposer:
+    """Fit on vectors (n, d) and n rows of labels. `factors` picks columns, or names those that have no name."""
+    checked_vectors = unit_vectors(vectors)
+    names, rows = label_rows(labels, factors)
+    require_row_for_each(checked_vectors, rows)
+    factor_count = len(rows[0])
+    if names is None:
+        names = list(factors) if factors else [f"factor{number + 1}" for number in range(factor_count)]
+    if len(set(names)) != factor_count:
+        raise PliantError(f"The labels have {factor_count} factors, and each needs a name of its own.")
+
+    design = Design.of(names, rows)
+    return _fit(parameters, Training(design, checked_vectors, design.encode(rows)), card, prompts, validation)
+
+
+def fit_labelled(
+    parameters: Parameters,
+    labelled: LabelledImages,
+    *,
+    split: str = "train",
+    prompt_set: str = "none",
+    text_only: bool = False,
+    prompts: Mapping[Any, Any] | None = None,
+    validation: Validation | None = None,
+) -> FittedComposer:
+    """Fit on one split of a collection's labelled images.
+
+    `prompt_set` says which combinations get a prompt from the images' template, and `prompts` gives
+    vectors in their place. With `text_only`, those prompts are fitted instead of the images.
+    The validation images are the split "val" unless they are given.
+    """
+    data = labelled.training(split)
+    data = replace(data, prompts=labelled.prompts(data.design, prompt_set))
+    if text_only:
+        data = data.as_text()
+    if validation is None and parameters.get("temperature") == "search":
+        validation = labelled.part("val")
+    return _fit(parameters, data, core_of(labelled.collection).card(), prompts, validation)
+
+
+def _fit(
+    parameters: Parameters,
+    data: Training,
+    card: ModelCard | None,
+    prompts: Mapping[Any, Any] | str | None,
+    validation: Validation | None,
+) -> FittedComposer:
+    settings = checked_settings(parameters)
+    if prompts is not None:
+        data = replace(data, prompts=as_prompts(prompts, data.design, data.vectors.shape[1]))
+    task = None
+    if validation is not None and settings.temperature == "search":
+        task = _validation_task(data, validation)
+
+    model = fit_model(data, settings, task)
+    if isinstance(model, Joint) and model.limited_to is not None:
+        model = _with_prompts_for_seen(model)
+    return FittedComposer(model, parameters, card)
+
+
+def _validation_task(data: Training, validation: Validation) -> Task:
+    vectors = unit_vectors(validation[0], data.vectors.shape[1])
+    rows = as_combinations(validation[1], data.design)
+    require_row_for_each(vectors, rows)
+    return make_task(data.design, vectors, rows, data.seen, "closed")
+
+
+def _with_prompts_for_seen(model: Joint) -> Joint:
+    """Give each training combination that lacks a prompt an estimated one.
+
+    A model with prompts can score only combinations that have one, and it must at least be able to
+    predict the labels that it was fitted on.
+    """
+    missing = model.seen[places_in(model.prompt_codes, model.seen) < 0]
+    if not len(missing):
+        return model
+    estimated = _estimate_prompts(model.prompt_codes, model.prompt_vectors, missing, len(model.design.names))
+    codes, order = distinct(np.concatenate([model.prompt_codes, missing]))
+    vectors = np.empty((len(codes), estimated.shape[1]), model.prompt_vectors.dtype)
+    vectors[order] = np.concatenate([model.prompt_vectors, estimated])
+    return replace(model, prompt_codes=codes, prompt_vectors=vectors)
+
+
+def _estimate_prompts(codes: Ints, vectors: Floats, wanted: Ints, primitives: int) -> Floats:
+    """Return unit text vectors (m, d) for the `wanted` combinations, from those (p, d) of the combinations `codes`.
+
+    Each is the given prompts' mean plus a vector for each of its primitives, found by ridge regression:
+    W = (HᵀH + λI)⁻¹ Hᵀ(T − mean), where H (p, primitives) is one-hot.
+    """
+    mean = vectors.mean(axis=0)
+    design = one_hot(codes, primitives)
+    normal = (design.T @ design).toarray() + _PROMPT_RIDGE * np.eye(primitives)
+    words = np.linalg.solve(normal, design.T @ (vectors - mean))
+    return unit(mean + one_hot(wanted, primitives) @ words)

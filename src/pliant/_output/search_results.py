@@ -1,0 +1,59 @@
+"""One search's result as a line of text, a contact sheet, or a GeoJSON file."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+from pliant._base.files import writing
+from pliant._collection.core import CollectionCore
+from pliant._output.contact_sheet import MAX_EXAMPLES, Strip, Tile, hit_tiles, write_contact_sheet
+from pliant._search.hits import Hits, details_of
+
+Example = str | Path  # an id, or a file
+
+
+def summary_line(hits: Hits) -> str:
+    """Return the method, and the confidence and entanglement where there are any."""
+    parts = [f"method {hits.method}"]
+    if hits.confidence is not None:
+        parts.append(f"confidence {hits.confidence:.2f}")
+    if hits.entanglement is not None:
+        parts.append(f"entanglement {hits.entanglement:.2f}")
+    return ", ".join(parts)
+
+
+def write_search_sheet(
+    path: Path,
+    core: CollectionCore,
+    hits: Hits,
+    *,
+    like: Sequence[Example],
+    unlike: Sequence[Example],
+    minus: Sequence[str],
+    plus: Sequence[str],
+    by_place: bool,
+) -> None:
+    """Draw the hits beside their query. With `by_place`, the tiles that a place stood for are drawn as examples."""
+    examples = [_example_tile(core, example, "like") for example in like]
+    examples += [_example_tile(core, example, "unlike") for example in unlike]
+    if by_place:
+        tiles = details_of(hits).examples[-MAX_EXAMPLES:]
+        examples += [Tile(item.picture, "at", item.id) for item in tiles if item.id not in like]
+
+    terms = [str(example) for example in like]
+    terms += [f"− {word}" for word in minus]
+    terms += [f"+ {word}" for word in plus]
+    heading = f"{'  '.join(terms)}    ({summary_line(hits)})"
+    write_contact_sheet(path, [Strip(heading, examples, hit_tiles(hits))])
+
+
+def write_geojson(path: Path, hits: Hits) -> None:
+    with writing(path) as file:
+        file.write(json.dumps(hits.to_geojson(), ensure_ascii=False).encode())
+
+
+def _example_tile(core: CollectionCore, example: Example, caption: str) -> Tile:
+    if isinstance(example, Path):
+        return Tile(core.scenes.outside_picture(example), caption, str(example))
+    (item,) = core.items([example])
+    return Tile(item.picture, caption, example)

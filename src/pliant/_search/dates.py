@@ -1,0 +1,53 @@
+"""Ranges of dates, as a filter on scenes."""
+
+import calendar
+import datetime
+import re
+from typing import Any
+
+from pliant._base.errors import PliantError
+from pliant._base.vectors import Ints
+from pliant._store.reader import Reader
+from pliant._store.scenes import has_dates, items_dated
+
+_RANGE_SEPARATOR = re.compile(r"/|\.\.")
+_DATE = re.compile(r"(?P<year>\d{4})(?:-(?P<month>\d\d?)(?:-(?P<day>\d\d?)(?:[T ].*)?)?)?")
+_ALL_TIME = ("0000", "9999")  # dates are compared as text
+
+
+def items_between(reader: Reader, dates: Any) -> Ints:
+    """Return the items of a year, month or day, or of a range of two as a pair or with a slash.
+
+    Either end of a range may be empty.
+    """
+    ends = list(dates) if isinstance(dates, tuple | list) else _RANGE_SEPARATOR.split(str(dates), maxsplit=1)
+    if len(ends) not in (1, 2):
+        raise PliantError(f"dates must be one date or two, not {dates!r}.")
+    first, _ = _first_and_last_day(ends[0])
+    _, last = _first_and_last_day(ends[-1])
+    if first > last:
+        raise PliantError(f"The dates run backward, from {first} to {last}. Swap them.")
+    if not has_dates(reader):
+        raise PliantError("No scene of this collection has a date, so dates cannot filter it.")
+    return items_dated(reader, first, last)
+
+
+def _first_and_last_day(date: Any) -> tuple[str, str]:
+    """Return the first and last day of a year, month or day, as YYYY-MM-DD."""
+    text = "" if date is None else str(date).strip()
+    if text in ("", ".."):
+        return _ALL_TIME
+
+    error = PliantError(f"{text[:40]!r} is not a date. Write 2024, 2024-06, 2024-06-15, or FROM/TO.")
+    match = _DATE.fullmatch(text)
+    if match is None:
+        raise error
+    try:
+        year = int(match["year"])
+        first = datetime.date(year, int(match["month"] or 1), int(match["day"] or 1))
+        last_month = int(match["month"] or 12)
+        _, days_in_month = calendar.monthrange(year, last_month)
+        last = datetime.date(year, last_month, int(match["day"] or days_in_month))
+    except ValueError:
+        raise error from None
+    return first.isoformat(), last.isoformat()

@@ -1,0 +1,45 @@
+"""WeiCom (Psomas et al., 2024): the example and the words each vote with a percentile."""
+
+import numpy as np
+
+from pliant._base.vectors import Floats
+from pliant._search.context import SearchContext
+from pliant._search.embedding_batch import EmbeddingBatch
+from pliant._search.methods.base import Method
+from pliant._search.query import Part, Query, direction
+from pliant._search.scorer import Scorer
+
+_MIN_DEVIATION = 1e-12  # keeps a z-score finite when all images are the same
+
+
+class WeiCom(Method):
+    """Ranks by Φ(z_image) + Φ(z_text), where each cosine is standardised over the collection."""
+
+    name = "weicom"
+    needs = (Part.LIKE, Part.PLUS)
+    ignores = (Part.MINUS,)
+
+    def scorer(self, query: Query, context: SearchContext) -> Scorer:
+        return _WeiComScorer([direction(query.image), direction(query.added)], context)
+
+
+class _WeiComScorer(Scorer):
+    is_smooth = True
+
+    def __init__(self, points: list[Floats], context: SearchContext) -> None:
+        self._points = points
+        self._context = context
+
+    def score(self, batch: EmbeddingBatch) -> Floats:
+        from scipy.special import ndtr  # Φ, the standard normal distribution function
+
+        return ndtr(self._z_scores(batch)).sum(axis=0)
+
+    def _z_scores(self, batch: EmbeddingBatch) -> Floats:
+        """Return (2, n) z-scores: over the batch itself, or for a selection over the collection's sample."""
+        if batch.is_selection:
+            stats = self._context.stats
+            return batch.project(np.array([stats.standardize(point) for point in self._points]), stats.mean)
+        cosines = np.stack([batch.cosines(point) for point in self._points]).astype(np.float64)
+        centred = cosines - cosines.mean(axis=1, keepdims=True)
+        return centred / np.maximum(centred.std(axis=1, keepdims=True), _MIN_DEVIATION)

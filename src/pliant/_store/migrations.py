@@ -1,0 +1,83 @@
+"""The formats of what users store, and the steps that bring an old format up to date.
+
+To change a format, append a step to its list below. That raises the format's number, and the step
+runs whenever something older is opened. Never change or remove a step that has been released.
+"""
+
+import sqlite3
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from pliant._base.errors import PliantError
+
+Stored = TypeVar("Stored")
+
+
+@dataclass
+class Format(Generic[Stored]):
+    """One kind of stored thing. `steps[0]` changes format 1 into format 2 in place, and so on."""
+
+    noun: str
+    steps: list[Callable[[Stored], None]]
+
+    @property
+    def current(self) -> int:
+        """The number of the format that this release writes."""
+        return len(self.steps) + 1
+
+    def require_readable(self, found: object, name: str) -> int:
+        """Return the format number `found` in the thing called `name`, if this release can read that format."""
+        if not isinstance(found, int) or found < 1:
+            raise PliantError(f"The {self.noun} {name} is damaged: {found!r} is not a format number.")
+        if found > self.current:
+            raise PliantError(
+                f"The {self.noun} {name} has format {found}, and this Pliant reads up to format {self.current}. "
+                "Upgrade Pliant."
+            )
+        return found
+
+    def migrate(self, stored: Stored, found: object, name: str) -> None:
+        """Run on `stored` every step from the format `found` to the current one."""
+        for step in self.steps[self.require_readable(found, name) - 1 :]:
+            step(stored)
+
+
+# A step takes a connection inside a transaction. It must leave the tables as `schema.SCHEMA` makes them.
+COLLECTION: Format[sqlite3.Connection] = Format("collection", steps=[])
+
+# A step takes the file's arrays by name, with the parsed description under "about".
+COMPOSER: Format[dict[str, Any]] = Format("composer", steps=[])
+
+# A step takes the parsed JSON.
+CALIBRATION: Format[dict[str, Any]] = Format("calibration", steps=[])
+
+
+def migrate_database(db: sqlite3.Connection, name: str) -> None:
+    """Bring a collection's database to the current format.
+
+    All steps and the new format number are one transaction, so an error or a kill leaves the old
+    format whole. `db` must be in autocommit mode with foreign keys off, as a new connection is:
+    a step can then rebuild a table without deleting the rows that refer to it.
+    """
+    db.execute("BEGIN IMMEDIATE")
+    try:
+        # Read under the write lock, because another process may have migrated it while this one waited.
+        (found,) = db.execute("PRAGMA user_version").fetchone()
+        db.set_authorizer(_forbid_commits)
+        try:
+            COLLECTION.migrate(db, found, name)
+        finally:
+            db.set_authorizer(None)
+        if db.execute("PRAGMA foreign_key_check").fetchone() is not None:
+            raise PliantError(f"Migrating the collection {name} would lose records, so it was left as it is.")
+        db.execute(f"PRAGMA user_version = {COLLECTION.current}")
+        db.execute("COMMIT")
+    finally:
+        if db.in_transaction:
+            db.execute("ROLLBACK")
+
+
+def _forbid_commits(action: int, *_: str | None) -> int:
+    """Refuse a step that ends the transaction, as `executescript` does without being asked."""
+    return sqlite3.SQLITE_DENY if action == sqlite3.SQLITE_TRANSACTION else sqlite3.SQLITE_OK

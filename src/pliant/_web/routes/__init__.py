@@ -1,0 +1,1 @@
+"""The routes of the JSON API. Each parses a request, calls the collection, and renders the answer."""

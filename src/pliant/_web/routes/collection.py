@@ -1,0 +1,57 @@
+"""The routes that describe a collection, show its images, and take uploads."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query, Request
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from pliant._output.previews import jpeg
+from pliant._sources.pictures import thumbnail
+from pliant._web import forms, limits
+from pliant._web.pictures import Side, picture_response
+from pliant._web.records import collection_record, item_record
+from pliant._web.service import Service
+
+
+def collection_routes(service: Service) -> APIRouter:
+    api = APIRouter()
+    core = service.core
+
+    @api.get("/collection")
+    def collection() -> dict[str, Any]:
+        """The collection's model, labels, vocabulary and methods."""
+        return collection_record(core)
+
+    @api.get("/status")
+    def status() -> dict[str, Any]:
+        """The number of items, and a version that changes when they do."""
+        return core.status()
+
+    @api.post("/items")
+    async def items(form: forms.Browse) -> dict[str, Any]:
+        """A page of the items that pass some filters, in the order of indexing."""
+        page = await service.in_turn(lambda: core.browser.page(form.to_filters(), form.offset, form.limit))
+        return {"total": page.total, "items": [item_record(item) for item in page.items]}
+
+    @api.get("/image")
+    def image(id: Annotated[str, Query(max_length=limits.ID)], size: Side = 256) -> Response:
+        """An item's picture as JPEG, or a placeholder as SVG if its original is missing."""
+        found = core.items([id])
+        if not found:
+            raise HTTPException(404, "The collection has no image with that id.")
+        picture = thumbnail(found[0].picture, size)
+        return picture_response(None if picture is None else jpeg(picture))
+
+    @api.post("/uploads")
+    async def upload(request: Request) -> dict[str, str]:
+        """Takes an image's bytes as the body, and gives the `key` by which a search can use it as an example."""
+        data = await request.body()
+        return {"key": await service.in_turn(lambda: service.uploads.add(data))}
+
+    @api.get("/uploads/{key}")
+    def uploaded(key: str) -> Response:
+        """An upload's thumbnail."""
+        return picture_response(service.uploads[key].thumbnail)
+
+    return api

@@ -1,0 +1,47 @@
+"""What the routes of one server share."""
+
+import asyncio
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
+
+from pliant._collection.core import CollectionCore
+from pliant._search.hits import Hits
+from pliant._search.request import Request
+from pliant._web import forms
+from pliant._web.uploads import Uploads
+
+Result = TypeVar("Result")
+
+
+class Service:
+    """A collection, the images uploaded as examples, and the one thread that searches."""
+
+    def __init__(self, core: CollectionCore) -> None:
+        self.core = core
+        self.uploads = Uploads(core)
+        self._worker = ThreadPoolExecutor(1, "pliant-search")
+
+    async def in_turn(self, work: Callable[[], Result]) -> Result:
+        """Queue slow work on one thread. A search already uses every core, and taking turns keeps memory flat."""
+        return await asyncio.wrap_future(self._worker.submit(work))
+
+    def examples(self, form: forms.Examples) -> list[Any]:
+        """Return a form's examples as the library takes them: ids, and the vectors of uploads."""
+        return [*form.like, *(self.uploads[key].vector for key in form.uploads)]
+
+    def search(self, form: forms.Search) -> Hits:
+        request = Request(
+            like=self.examples(form),
+            unlike=form.unlike,
+            at=form.at,
+            plus=form.plus,
+            minus=form.minus,
+            alpha=form.alpha,
+            method=form.method,
+            filters=form.to_filters(),
+            k=form.k,
+            max_overlap=form.max_overlap,
+            exact=form.exact,
+        )
+        return self.core.search(request)

@@ -1,0 +1,34 @@
+"""The built-in word list."""
+
+
+import numpy as np
+import pytest
+
+from pliant._encoders.encoder import Encoder
+from pliant._search.concepts.word_list import SHIPPED_VECTORS, all_texts
+
+STAR = "blue-star-1.png"
+
+
+def test_the_stored_word_vectors_are_the_model_s(tour):
+    with np.load(SHIPPED_VECTORS) as stored:
+        assert stored["texts"].tolist() == all_texts()
+        np.testing.assert_allclose(
+            stored["vectors"][::100], Encoder.for_model("siglip-b16").embed_texts(all_texts()[::100]), atol=1e-3
+        )
+
+
+@pytest.mark.parametrize(
+    ("words", "categories"),
+    [
+        ("glass", ["material"]),
+        ("glasses", ["object"]),
+        ("wood", ["material"]),
+        ("the woods", ["setting"]),
+        ("red glasses", ["colour", "object"]),
+        ("hearts", ["object"]),
+    ],
+)
+def test_a_listed_word_is_of_its_own_category(drawings, words, categories):
+    changes = drawings.search(like=STAR, plus=words).explanation["changed"]
+    assert [change["factor"] for change in changes] == categories

@@ -1,0 +1,42 @@
+"""What is fitted to a collection is kept for as long as it holds, and no longer."""
+
+import gc
+import weakref
+
+from helpers import latest_context
+
+import pliant
+from pliant._demo.drawings import COLOURS, OBJECTS
+from pliant._search.concepts.classifier import AttributeClassifier
+
+WORDS = {"colour": list(COLOURS), "object": list(OBJECTS)}
+STAR = "blue-star-1.png"
+
+
+def test_what_is_precomputed_is_kept_until_the_collection_changes(drawings, monkeypatch):
+    sizes = []
+    classify = AttributeClassifier.probabilities
+
+    def counting(classifier, vectors):
+        sizes.append(len(vectors))
+        return classify(classifier, vectors)
+
+    monkeypatch.setattr(AttributeClassifier, "probabilities", counting)
+    first = drawings.search(like=STAR, plus="red", vocabulary=WORDS)
+    drawings.search(like="red-heart-1.png", plus="green", vocabulary=WORDS)
+    assert sizes.count(144) == 1
+    pliant.Collection.open(drawings.path).add_vectors(drawings.vectors[[drawings.ids.index(first.ids[0])]], ["twin"])
+    assert "twin" in drawings.search(like=STAR, plus="red", vocabulary=WORDS, k=7).ids
+    assert sizes.count(145) == 1
+
+
+def test_what_was_precomputed_is_freed_without_the_garbage_collector(drawings):
+    gc.disable()
+    try:
+        assert drawings.search(like=STAR, plus="red").confidence
+        stats = weakref.ref(latest_context(drawings).stats)
+        drawings.add_vectors(drawings.vectors[:1], ["twin"])
+        drawings.search(like=STAR)
+        assert stats() is None
+    finally:
+        gc.enable()
