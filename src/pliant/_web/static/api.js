@@ -1,21 +1,42 @@
-// Talking to the server. A failure becomes an Error whose message is fit to show.
+// Calls to the server's API. A failure becomes an Error whose message is fit to show to the user.
 
-export async function ask(path, { body, signal } = {}) {
-  const raw = body instanceof Blob;
-  const sending = body && {
-    method: "POST",
-    body: raw ? body : JSON.stringify(body),
-    headers: raw ? {} : { "Content-Type": "application/json" },
-  };
+/**
+ * Call a route under /api/, and return its JSON, or a Blob if it answers with anything else.
+ * With a `body`, the call is a POST: a Blob is sent as it is, and any other value as JSON.
+ */
+export async function callApi(path, { body, signal } = {}) {
   let response;
   try {
-    response = await fetch(`/api/${path}`, { ...sending, signal });
+    response = await fetch(`/api/${path}`, { ...requestOptions(body), signal });
   } catch (error) {
-    throw error.name === "AbortError" ? error : new Error("The server does not answer. Is 'pliant serve' still running?");
+    if (error.name === "AbortError") throw error;
+    throw new Error("The server does not answer. Is 'pliant serve' still running?");
   }
-  if (response.ok) return response.headers.get("Content-Type") === "application/json" ? response.json() : response.blob();
-  const answer = await response.json().catch(() => ({}));
-  throw new Error(answer.error ?? `The server failed (${response.status}). Its terminal says why.`);
+  if (!response.ok) {
+    const failure = await response.json().catch(() => ({}));
+    throw new Error(failure.error ?? `The server failed (${response.status}). Its terminal says why.`);
+  }
+  const isJson = response.headers.get("Content-Type") === "application/json";
+  return isJson ? response.json() : response.blob();
 }
 
-export const imageUrl = (id, size = 256) => `/api/image?${new URLSearchParams({ id, size })}`;
+function requestOptions(body) {
+  if (!body) return {};
+  if (body instanceof Blob) return { method: "POST", body };
+  return { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
+}
+
+/** Return the path with the parameters as its query string. */
+export function withParameters(path, parameters) {
+  return `${path}?${new URLSearchParams(parameters)}`;
+}
+
+/** Return the URL of an item's thumbnail. `size` is its longer side, in pixels. */
+export function imageUrl(id, size = 256) {
+  return withParameters("/api/image", { id, size });
+}
+
+/** Return the URL of an uploaded image's thumbnail. */
+export function uploadUrl(key) {
+  return `/api/uploads/${encodeURIComponent(key)}`;
+}

@@ -1,70 +1,84 @@
-// Elements are built from nodes and text only, never from markup, so that names and words stay text.
+// Helpers that build and update the page.
+// Elements are built from nodes and text only, never from markup, so that file names and words stay text.
 
-export const $ = (id) => document.getElementById(id);
+const SVG_NAMESPACE = "http://www.w3.org/2000/svg";
+const NOTICE_SECONDS = 6;
+
+export function byId(id) {
+  return document.getElementById(id);
+}
+
+/**
+ * Build an HTML element, as hyperscript does: `h("a", { href, onclick }, "text")`.
+ *
+ * A property whose name starts with "on" is an event listener, and any other is an attribute. Attributes that are
+ * false, null or undefined are left out, and so are such children, which allows `condition && h(...)`. Children may
+ * come in arrays, nested two deep.
+ */
+export function h(tag, properties = {}, ...children) {
+  return fill(document.createElement(tag), properties, children);
+}
+
+/** Build an SVG element, with the same arguments as `h`. */
+export function svg(tag, properties = {}, ...children) {
+  return fill(document.createElementNS(SVG_NAMESPACE, tag), properties, children);
+}
 
 function fill(element, properties, children) {
   for (const [name, value] of Object.entries(properties)) {
-    if (name.startsWith("on")) element.addEventListener(name.slice(2), value);
-    else if (value !== false && value != null) element.setAttribute(name, value === true ? "" : value);
+    if (name.startsWith("on")) {
+      element.addEventListener(name.slice("on".length), value);
+    } else if (value === true) {
+      element.setAttribute(name, "");
+    } else if (value !== false && value != null) {
+      element.setAttribute(name, value);
+    }
   }
   element.append(...children.flat(2).filter((child) => child || child === 0));
   return element;
 }
 
-export const h = (tag, properties = {}, ...children) => fill(document.createElement(tag), properties, children);
+/** Build a span of secondary text. */
+export function faint(...children) {
+  return h("span", { class: "faint" }, ...children);
+}
 
-export const svg = (tag, properties = {}, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), properties, children);
-
-export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${number === 1 ? "" : "s"}`;
-
-export const percent = (share) => `${Math.round(100 * share)}%`;
-
-/** Each choice is a word, or a value and its wording. */
-export function options(choices, chosen) {
+/** Build the options of a menu. Each choice is a word, or a pair of a value and its label. */
+export function options(choices, selectedValue) {
   return choices.map((choice) => {
-    const [value, text] = Array.isArray(choice) ? choice : [choice, choice];
-    return h("option", { value, selected: String(value) === String(chosen) }, text);
+    const [value, label] = Array.isArray(choice) ? choice : [choice, choice];
+    return h("option", { value, selected: String(value) === String(selectedValue) }, label);
   });
 }
 
-export const message = (title, text, ...more) => h("div", { class: "message" }, h("h2", {}, title), h("p", {}, text), more);
+/** Build a centred message that stands in for a view's content. */
+export function message(title, text, ...buttons) {
+  return h("div", { class: "message" }, h("h2", {}, title), h("p", {}, text), buttons);
+}
 
-/** Replace the children, and put the focus back on the element with the same data-key. */
+/** Replace the parent's children. If one had the focus, give it to the new element with the same `data-key`. */
 export function redraw(parent, ...children) {
-  const focused = parent.contains(document.activeElement) && document.activeElement.dataset.key;
+  const focusedKey = parent.contains(document.activeElement) ? document.activeElement.dataset.key : null;
   parent.replaceChildren(...children.flat(2).filter(Boolean));
-  if (!focused) return;
-  const keyed = [...parent.querySelectorAll("[data-key]")];
-  (keyed.find((element) => element.dataset.key === focused) ?? keyed[0] ?? $("main")).focus({ preventScroll: true });
+  if (!focusedKey) return;
+
+  const candidates = [...parent.querySelectorAll("[data-key]")];
+  const successor = candidates.find((element) => element.dataset.key === focusedKey);
+  const target = successor ?? candidates[0] ?? byId("main");
+  target.focus({ preventScroll: true });
 }
 
 let noticeTimer;
 
-/** An empty text clears it. */
-export function notify(text, seconds = 6) {
+/** Show a notice at the foot of the page. It goes after a few seconds, unless it is `persistent`. */
+export function showNotice(text, { persistent = false } = {}) {
   clearTimeout(noticeTimer);
-  Object.assign($("notice"), { textContent: text, hidden: !text });
-  if (seconds) noticeTimer = setTimeout(() => notify("", 0), 1000 * seconds);
+  const notice = byId("notice");
+  notice.textContent = text;
+  notice.hidden = !text;
+  if (!persistent) noticeTimer = setTimeout(clearNotice, 1000 * NOTICE_SECONDS);
 }
 
-/** Arrow keys move among the `.stop` buttons of a grid, which is one stop for Tab. */
-export function withArrows(grid) {
-  const stops = () => [...grid.querySelectorAll(".stop")];
-  stops().forEach((stop, place) => (stop.tabIndex = place ? -1 : 0));
-  grid.addEventListener("focusin", ({ target }) => {
-    if (target.matches(".stop")) stops().forEach((stop) => (stop.tabIndex = stop === target ? 0 : -1));
-  });
-  grid.addEventListener("keydown", (event) => {
-    if (event.altKey || event.metaKey) return;
-    const all = stops();
-    const top = (stop) => Math.round(stop.getBoundingClientRect().top);
-    const across = all.findIndex((stop) => top(stop) > top(all[0]) + 8);
-    const row = across < 0 ? all.length : across;
-    const step = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -row, ArrowDown: row }[event.key];
-    if (!step) return;
-    event.preventDefault();
-    all[all.indexOf(event.target) + step]?.focus();
-  });
-  return grid;
+export function clearNotice() {
+  showNotice("", { persistent: true });
 }

@@ -1,96 +1,150 @@
-// Draws the page from the address, and again whenever that or the collection changes.
+// The entry point. It draws the page from the URL, and again whenever the URL or the collection changes.
 
-import { ask } from "./api.js";
-import { combinationsView } from "./combinations.js";
-import { $, count, h, message, notify, redraw } from "./dom.js";
+import { callApi } from "./api.js";
+import { combinationsView, factorNames } from "./combinations.js";
+import { byId, clearNotice, h, message, redraw, showNotice } from "./dom.js";
+import { countOf, joinWithDots } from "./format.js";
+import { imagesView } from "./images.js";
 import { mapView } from "./map.js";
-import { drawPanel, startPanel } from "./panel.js";
-import { imagesView } from "./results.js";
-import { change, current } from "./state.js";
+import { drawPanel, setUpPanel } from "./panel.js";
+import { currentState, updateState } from "./state.js";
+import { setUpTheme } from "./theme.js";
+import { setUpUploads } from "./uploads.js";
 
+/** For each view: its tab's title, the function that builds its content, and whether a collection gets the tab. */
 const VIEWS = {
-  images: { title: "Images", draw: imagesView, offered: () => true },
-  combinations: { title: "Combinations", draw: combinationsView, offered: (about) => Object.keys(about.vocabulary ?? {}).length > 1 },
-  map: { title: "Map", draw: mapView, offered: (about) => about.scenes > 0 },
+  images: {
+    title: "Images",
+    build: imagesView,
+    isOffered: () => true,
+  },
+  combinations: {
+    title: "Combinations",
+    build: combinationsView,
+    isOffered: (collection) => factorNames(collection).length > 1,
+  },
+  map: {
+    title: "Map",
+    build: mapView,
+    isOffered: (collection) => collection.scenes > 0,
+  },
 };
-const MISSING = "/static/missing.svg";
-const POLL = 3000;
+const PLACEHOLDER_IMAGE = "/static/missing.svg";
+const POLL_INTERVAL_MS = 3000;
 
-let about, running, shown;
+let collection = null; // the latest answer of /api/collection
+let pendingDraw = null; // the AbortController of the draw in progress
+let shownSubject = null; // the view and query on screen, to tell when to scroll back to the top
+let connectionLost = false;
 
-/** `quietly` is for news from the collection: the page does not dim, and keeps its place. */
-async function draw({ quietly = false } = {}) {
-  running?.abort();
-  const { signal } = (running = new AbortController());
-  const state = current();
-  const main = $("main");
-  if (!quietly) main.setAttribute("aria-busy", "true");
+/**
+ * Draw the whole page, cancelling any draw in progress.
+ * A `background` draw follows a change in the collection, not an action of the user, so it does not dim the page.
+ */
+async function drawPage({ background = false } = {}) {
+  pendingDraw?.abort();
+  pendingDraw = new AbortController();
+  const { signal } = pendingDraw;
+  const state = currentState();
+  if (!background) byId("main").setAttribute("aria-busy", "true");
+
   let content;
   try {
-    about ??= await ask("collection", { signal });
+    collection ??= await callApi("collection", { signal });
     drawHeader(state);
-    if (!(quietly && document.activeElement.matches("aside select"))) drawPanel(state, about, signal);
-    const view = Object.hasOwn(VIEWS, state.view) ? VIEWS[state.view] : VIEWS.images;
-    content = about.items
-      ? await view.draw(state, about, signal)
-      : message("This collection is empty", "Run 'pliant index' on a folder. Its images appear here as they come.");
+    const wouldCloseMenu = background && document.activeElement.matches("aside select");
+    if (!wouldCloseMenu) drawPanel(state, collection, signal);
+    content = await buildView(state, signal);
   } catch (error) {
-    content = message("That did not work", error.message, h("button", { onclick: () => draw() }, "Try again"));
-    content.setAttribute("role", "alert");
+    content = errorMessage(error);
   }
   if (signal.aborted) return;
-  const grid = main.querySelector("[data-scroll]");
-  const scrolled = grid && [grid.scrollLeft, grid.scrollTop];
+
+  showContent(content, state);
+  byId("main").removeAttribute("aria-busy");
+  pendingDraw = null;
+}
+
+function buildView(state, signal) {
+  if (!collection.items) {
+    return message("This collection is empty", "Run 'pliant index' on a folder. Its images appear here as they come.");
+  }
+  const view = Object.hasOwn(VIEWS, state.view) ? VIEWS[state.view] : VIEWS.images;
+  return view.build(state, collection, signal);
+}
+
+function errorMessage(error) {
+  const retryButton = h("button", { onclick: () => drawPage() }, "Try again");
+  const element = message("That did not work", error.message, retryButton);
+  element.setAttribute("role", "alert");
+  return element;
+}
+
+/** Put the content in the main area. An inner grid keeps its scroll position; a new subject starts at the top. */
+function showContent(content, state) {
+  const main = byId("main");
+  const oldGrid = main.querySelector("[data-scroll]");
+  const gridPosition = oldGrid ? { left: oldGrid.scrollLeft, top: oldGrid.scrollTop } : null;
   redraw(main, content);
-  if (scrolled) main.querySelector("[data-scroll]")?.scrollTo(...scrolled);
+  if (gridPosition) main.querySelector("[data-scroll]")?.scrollTo(gridPosition);
+
   const subject = JSON.stringify([state.view, state.like, state.upload, state.plus, state.minus, state.where]);
-  if (subject !== shown) main.scrollTo(0, 0);
-  shown = subject;
-  main.removeAttribute("aria-busy");
-  running = null;
+  if (subject !== shownSubject) main.scrollTo(0, 0);
+  shownSubject = subject;
 }
 
 function drawHeader(state) {
-  const words = [...state.like, ...state.minus.map((word) => `− ${word}`), ...state.plus.map((word) => `+ ${word}`)];
-  document.title = [words.join(" "), about.name, "Pliant"].filter(Boolean).join(" · ");
-  $("name").textContent = about.name;
-  $("size").textContent = `${count(about.items, "image")} · ${about.model}`;
-  const offered = Object.entries(VIEWS).filter(([, view]) => view.offered(about));
-  redraw($("views"), offered.length > 1 && offered.map(([name, { title }]) =>
-    h("button", { "aria-current": name === state.view && "page", "data-key": name, onclick: () => change({ view: name }) }, title)));
+  const minusTerms = state.minus.map((word) => `− ${word}`);
+  const plusTerms = state.plus.map((word) => `+ ${word}`);
+  const queryText = [...state.like, ...minusTerms, ...plusTerms].join(" ");
+  document.title = joinWithDots([queryText, collection.name, "Pliant"]);
+  byId("name").textContent = collection.name;
+  byId("size").textContent = `${countOf(collection.items, "image")} · ${collection.model}`;
+
+  const offered = Object.keys(VIEWS).filter((name) => VIEWS[name].isOffered(collection));
+  const tabs = offered.map((name) => viewTab(name, state));
+  redraw(byId("views"), tabs.length > 1 && tabs);
 }
 
-async function watch(lost = false) {
+function viewTab(name, state) {
+  const properties = {
+    "aria-current": name === state.view ? "page" : null,
+    "data-key": name,
+    onclick: () => updateState({ view: name }),
+  };
+  return h("button", properties, VIEWS[name].title);
+}
+
+/** Check the collection for changes for as long as the page is open, except while it is hidden or being drawn. */
+async function pollCollection() {
   try {
-    if (!document.hidden && !running) {
-      const { version } = await ask("status");
-      if (lost) notify("");
-      if (lost || version !== about?.version) {
-        about = await ask("collection");
-        if (!running) await draw({ quietly: true });
-      }
-      lost = false;
-    }
+    if (!document.hidden && !pendingDraw) await refreshIfChanged();
   } catch (error) {
-    lost = true;
-    notify(error.message, 0);
+    connectionLost = true;
+    showNotice(error.message, { persistent: true });
   }
-  setTimeout(() => watch(lost), POLL);
+  setTimeout(pollCollection, POLL_INTERVAL_MS);
 }
 
-function startTheme() {
-  const root = document.documentElement;
-  root.style.colorScheme = localStorage.getItem("pliant-theme") ?? "";
-  $("theme").addEventListener("click", () => {
-    const dark = root.style.colorScheme ? root.style.colorScheme === "dark" : matchMedia("(prefers-color-scheme: dark)").matches;
-    localStorage.setItem("pliant-theme", (root.style.colorScheme = dark ? "light" : "dark"));
-  });
+/** Draw the page again if the collection has changed, or if the server is back after a failure. */
+async function refreshIfChanged() {
+  const { version } = await callApi("status");
+  if (connectionLost) clearNotice();
+  if (connectionLost || version !== collection?.version) {
+    collection = await callApi("collection");
+    if (!pendingDraw) await drawPage({ background: true });
+  }
+  connectionLost = false;
 }
 
-for (const type of ["popstate", "statechange"]) addEventListener(type, () => draw());
-addEventListener("error", ({ target }) => {
-  if (target instanceof HTMLImageElement && !target.src.endsWith(MISSING)) target.src = MISSING;
-}, true);
-startTheme();
-startPanel();
-draw().then(() => watch());
+function replaceBrokenImage({ target }) {
+  if (target instanceof HTMLImageElement && !target.src.endsWith(PLACEHOLDER_IMAGE)) target.src = PLACEHOLDER_IMAGE;
+}
+
+addEventListener("popstate", () => drawPage());
+addEventListener("statechange", () => drawPage());
+addEventListener("error", replaceBrokenImage, { capture: true }); // an image's error event does not bubble
+setUpTheme();
+setUpPanel();
+setUpUploads();
+drawPage().then(pollCollection);

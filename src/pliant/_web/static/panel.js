@@ -1,122 +1,124 @@
-// The query's controls.
+// The side panel, which holds the query: its examples, marks, words and method.
+// The fixed controls are in index.html. `setUpPanel` connects them once, and `drawPanel` fills them from the state.
 
-import { ask, imageUrl } from "./api.js";
-import { $, h, notify, options, percent, redraw } from "./dom.js";
-import { change, current, toggled } from "./state.js";
+import { imageUrl, uploadUrl } from "./api.js";
+import { byId, h, options, redraw } from "./dom.js";
+import { drawFactorMenus } from "./factors.js";
+import { drawFilters, TEXT_FILTERS } from "./filters.js";
+import { currentState, resetState, toggled, updateState } from "./state.js";
 
-const MOST_UPLOAD = 20 * 2 ** 20;
-const TYPED = ["path", "dates", "within"];
+const WORD_LISTS = ["plus", "minus"]; // each names a list in the state, and the input that adds to it
+const WORD_LIST_SHORTCUTS = { "+": "plus", "/": "plus", "-": "minus" };
+const MAX_SUGGESTIONS = 1000;
+const EXAMPLE_IMAGE_SIZE = 320; // pixels
 
-export function startPanel() {
-  for (const side of ["plus", "minus"]) {
-    $(side).addEventListener("keydown", (event) => {
-      const words = event.target.value.trim();
-      if (event.isComposing) return;
-      if (event.key === "Enter" && words) {
-        event.target.value = "";
-        change({ [side]: [...current()[side], words] });
-      } else if (event.key === "Backspace" && !event.target.value && !event.repeat) {
-        change({ [side]: current()[side].slice(0, -1) });
-      } else if (event.key === "Escape") (document.querySelector("main .stop") ?? $("main")).focus();
-    });
+/** Connect the panel's fixed controls to the state. */
+export function setUpPanel() {
+  for (const list of WORD_LISTS) {
+    byId(list).addEventListener("keydown", (event) => handleWordInputKey(event, list));
   }
-  for (const name of ["alpha", "method", "versus", ...TYPED]) {
-    $(name).addEventListener("change", () => change({ [name]: $(name).value.trim() }));
+  for (const name of ["alpha", "method", "versus", ...TEXT_FILTERS]) {
+    const control = byId(name);
+    control.addEventListener("change", () => updateState({ [name]: control.value.trim() }));
   }
-  $("alpha").addEventListener("input", () => ($("alpha-value").value = $("alpha").value));
-  $("clear").addEventListener("click", () => change({}, { from: { view: current().view, scene: current().scene } }));
-  $("choose").addEventListener("click", () => $("file").click());
-  $("file").addEventListener("change", () => upload($("file").files[0]).then(() => ($("file").value = "")));
-  addEventListener("paste", (event) => upload(event.clipboardData.files[0]));
-  addEventListener("dragover", (event) => event.preventDefault());
-  addEventListener("drop", (event) => {
-    event.preventDefault();
-    upload(event.dataTransfer.files[0]);
+  byId("alpha").addEventListener("input", ({ target }) => {
+    byId("alpha-value").value = target.value;
   });
-  addEventListener("keydown", (event) => {
-    const side = { "+": "plus", "/": "plus", "-": "minus" }[event.key];
-    if (!side || event.ctrlKey || event.metaKey || event.defaultPrevented || event.target.matches("input, select")) return;
-    event.preventDefault();
-    $(side).focus();
-  });
+  byId("clear").addEventListener("click", resetState);
+  addEventListener("keydown", focusWordInputOnShortcut);
 }
 
-async function upload(file) {
-  if (!file) return;
-  if (file.size > MOST_UPLOAD) return notify("That file is over the limit of 20 MB.");
-  notify("Reading your image…", 0);
-  try {
-    const { key } = await ask("uploads", { body: file });
-    notify("");
-    change({ upload: [key], like: [], good: [], bad: [] });
-  } catch (error) {
-    notify(error.message);
+/** Enter adds the typed term, Backspace in an empty input removes the last one, and Escape moves to the results. */
+function handleWordInputKey(event, list) {
+  if (event.isComposing) return; // the key belongs to an input method editor
+  const input = event.target;
+  const term = input.value.trim();
+  if (event.key === "Enter" && term) {
+    input.value = "";
+    updateState({ [list]: [...currentState()[list], term] });
+  } else if (event.key === "Backspace" && !input.value && !event.repeat) {
+    updateState({ [list]: currentState()[list].slice(0, -1) });
+  } else if (event.key === "Escape") {
+    const results = document.querySelector("main .stop") ?? byId("main");
+    results.focus();
   }
 }
 
-export function drawPanel(state, about, signal) {
-  const remove = (name, value) => () => change({ [name]: toggled(current()[name], value) });
-  const picture = (name, value) => {
-    const text = name === "upload" ? "your image" : value;
-    const src = name === "upload" ? `/api/uploads/${encodeURIComponent(value)}` : imageUrl(value, 320);
-    const about = { "aria-label": `Remove ${text}`, title: `Remove ${text}`, "data-key": value };
-    return h("figure", { class: name }, h("img", { src, alt: "" }), h("figcaption", {}, text),
-      h("button", { class: "round", ...about, onclick: remove(name, value) }, "✕"));
+function focusWordInputOnShortcut(event) {
+  const list = WORD_LIST_SHORTCUTS[event.key];
+  if (!list || event.ctrlKey || event.metaKey) return;
+  if (event.defaultPrevented || event.target.matches("input, select")) return;
+  event.preventDefault();
+  byId(list).focus();
+}
+
+/** Fill the panel from the state. The factor menus need the server, and follow when it answers. */
+export function drawPanel(state, collection, signal) {
+  drawExamples(state);
+  drawMarks(state);
+  drawWordChips(state);
+  drawMethodControls(state, collection);
+  drawSuggestions(collection);
+  drawFilters(state, collection);
+  drawFactorMenus(state, collection, signal);
+}
+
+function drawExamples(state) {
+  redraw(byId("examples"), imageFigures(state, "like"), imageFigures(state, "upload"));
+}
+
+function drawMarks(state) {
+  const figures = [...imageFigures(state, "good"), ...imageFigures(state, "bad")];
+  redraw(byId("marks"), figures.length > 0 && [h("h2", {}, "Marked"), h("div", {}, figures)]);
+}
+
+/** Build a figure with a remove button for each image in one of the state's lists. */
+function imageFigures(state, list) {
+  const isUpload = list === "upload";
+  return state[list].map((id) => {
+    const caption = isUpload ? "your image" : id;
+    const src = isUpload ? uploadUrl(id) : imageUrl(id, EXAMPLE_IMAGE_SIZE);
+    const label = `Remove ${caption}`;
+    const removeButton = h(
+      "button",
+      { class: "round", "aria-label": label, title: label, "data-key": id, onclick: () => toggleInList(list, id) },
+      "✕",
+    );
+    return h("figure", { class: list }, h("img", { src, alt: "" }), h("figcaption", {}, caption), removeButton);
+  });
+}
+
+function drawWordChips(state) {
+  for (const list of WORD_LISTS) {
+    const chips = state[list].map((word) => wordChip(list, word));
+    redraw(byId(`${list}-chips`), chips);
+  }
+}
+
+function wordChip(list, word) {
+  const properties = {
+    class: `chip ${list}`,
+    "aria-label": `Remove ${word}`,
+    "data-key": word,
+    onclick: () => toggleInList(list, word),
   };
-  const pictures = (...names) => names.flatMap((name) => state[name].map((value) => picture(name, value)));
-  redraw($("examples"), pictures("like", "upload"));
-  redraw($("marks"), state.good.length + state.bad.length > 0 && [h("h2", {}, "Marked"), h("div", {}, pictures("good", "bad"))]);
-  for (const side of ["plus", "minus"]) {
-    redraw($(`${side}-chips`), state[side].map((word) =>
-      h("button", { class: `chip ${side}`, "aria-label": `Remove ${word}`, "data-key": word, onclick: remove(side, word) },
-        h("span", {}, word), "✕")));
-  }
-  $("alpha").value = $("alpha-value").value = state.alpha;
-  redraw($("method"), options(about.methods, state.method));
-  redraw($("versus"), options([["", "nothing"], ...about.methods], state.versus));
-  redraw($("words"), [...new Set(Object.values(about.vocabulary ?? {}).flat())].slice(0, 1000).map((value) => h("option", { value })));
-  drawFilters(state, about);
-  drawFactors(state, about, signal);
+  return h("button", properties, h("span", {}, word), "✕");
 }
 
-function drawFilters(state, about) {
-  for (const name of TYPED) if (document.activeElement !== $(name)) $(name).value = state[name];
-  $("dates").parentElement.hidden = !about.dates;
-  $("within").parentElement.hidden = !about.extent;
-  const active = state.where.length + TYPED.filter((name) => state[name]).length;
-  $("filter-count").textContent = active ? `${active} on` : "";
-  if (active) $("filters").open = true;
-  redraw($("where"), Object.entries(about.labels).map(([factor, values]) => {
-    const others = () => current().where.filter((text) => !text.startsWith(`${factor}=`));
-    const choices = Object.entries(values).map(([value, number]) => [`${factor}=${value}`, `${value} (${number})`]);
-    const chosen = state.where.find((text) => text.startsWith(`${factor}=`));
-    const onchange = ({ target }) => change({ where: [...others(), target.value].filter(Boolean) });
-    return h("label", { class: "row" }, h("span", {}, factor),
-      h("select", { onchange, "data-key": factor }, options([["", "any"], ...choices], chosen)));
-  }));
+function toggleInList(list, value) {
+  updateState({ [list]: toggled(currentState()[list], value) });
 }
 
-async function drawFactors(state, about, signal) {
-  if (!about.vocabulary || !(state.like.length + state.upload.length)) return redraw($("factors"));
-  let reading;
-  try {
-    reading = await ask("reading", { body: { like: state.like, uploads: state.upload }, signal });
-  } catch {
-    return signal.aborted || redraw($("factors")); // the search meets the same error, and shows it
-  }
-  redraw($("factors"), Object.entries(reading).map(([factor, { word, probability }]) => {
-    const words = about.vocabulary[factor] ?? [];
-    const shared = (one) => Object.values(about.vocabulary).filter((list) => list.includes(one)).length > 1;
-    const term = (one) => (shared(one) ? `${factor}=${one}` : one);
-    const own = new Set(words.map(term));
-    const onchange = ({ target }) => change({
-      plus: [...current().plus.filter((one) => !own.has(one)), target.value].filter(Boolean),
-      minus: current().minus.filter((one) => !own.has(one)),
-    });
-    const choices = [["", "keep"], ...words.map((one) => [term(one), one])];
-    return h("label", { class: "factor", title: `Read with a probability of ${percent(probability)}` },
-      h("span", {}, h("span", { class: "faint" }, `${factor}: `), `${word} →`),
-      h("select", { onchange, "data-key": factor, "aria-label": `Change ${factor}` },
-        options(choices, state.plus.find((one) => own.has(one)))));
-  }));
+function drawMethodControls(state, collection) {
+  byId("alpha").value = state.alpha;
+  byId("alpha-value").value = state.alpha;
+  redraw(byId("method"), options(collection.methods, state.method));
+  redraw(byId("versus"), options([["", "nothing"], ...collection.methods], state.versus));
+}
+
+/** Offer the vocabulary's words as completions in the two word inputs. */
+function drawSuggestions(collection) {
+  const words = new Set(Object.values(collection.vocabulary ?? {}).flat());
+  const suggestions = [...words].slice(0, MAX_SUGGESTIONS);
+  redraw(byId("words"), suggestions.map((word) => h("option", { value: word })));
 }

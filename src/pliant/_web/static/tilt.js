@@ -1,34 +1,109 @@
-// The PDE paper's plot: two ideal words with their 1σ ellipses, and where their fusion lands.
+// The PDE paper's tilt plot: two ideal words with their 1σ ellipses, and where their fusion lands.
+// Points are [x, y] pairs in the plane that the server projects onto, with y upward.
 
-import { h, svg } from "./dom.js";
+import { faint, h, svg } from "./dom.js";
 
-const [WIDTH, HEIGHT, MARGIN] = [360, 250, 26];
+// Lengths are in the units of the plot's viewBox.
+const WIDTH = 360;
+const HEIGHT = 250;
+const SIDE_MARGIN = 52; // the wider of the two, to leave room for the labels
+const VERTICAL_MARGIN = 26;
+const DOT_RADIUS = 3.5;
+const LABEL_OFFSET = 9;
 
-function outline([x, y], [[a, b], [, d]]) {
-  const first = Math.sqrt(Math.max(a, 1e-12));
-  const second = Math.sqrt(Math.max(d - (b / first) ** 2, 0));
-  return Array.from({ length: 60 }, (_, step) => {
-    const [cos, sin] = [Math.cos((step * Math.PI) / 30), Math.sin((step * Math.PI) / 30)];
-    return [x + first * cos, y + (b / first) * cos + second * sin];
+const MAX_LABEL_CHARACTERS = 24;
+const ELLIPSE_VERTICES = 60;
+const MIN_VARIANCE = 1e-12; // avoids a division by zero for a word with no spread
+const MAX_SCALE = 1e6; // keeps the scale finite when all points coincide
+const BALANCE_TOLERANCE = 0.02; // a tilt this close to 0.5 counts as leaning toward neither word
+const ORIGIN = [0, 0];
+
+/**
+ * Build the plot and its caption.
+ *
+ * @param {object} tilt
+ * @param {number[][]} tilt.words The two ideal words, as points.
+ * @param {number[][][]} tilt.covariances Their 2×2 covariances.
+ * @param {number[]} tilt.equal Their plain sum, as a point.
+ * @param {number[]} tilt.fused Their fusion, as a point.
+ * @param {number} tilt.t The tilt, which is above 0.5 when the fusion leans toward the first word.
+ * @param {string[]} names The two words.
+ */
+export function tiltPlot(tilt, names) {
+  const ellipses = tilt.words.map((word, index) => ellipseVertices(word, tilt.covariances[index]));
+  const toPlot = fitToPlot([ORIGIN, tilt.equal, tilt.fused, ...ellipses.flat()]);
+  const origin = toPlot(ORIGIN);
+  const equal = toPlot(tilt.equal);
+  const fused = toPlot(tilt.fused);
+  const words = tilt.words.map(toPlot);
+  const verdict = describeTilt(tilt.t, names);
+
+  const plot = svg(
+    "svg",
+    { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": verdict },
+    line("between", words),
+    words.map((word, index) => wordMarker(`word${index}`, names[index], word, ellipses[index].map(toPlot))),
+    line("equal", [origin, equal]),
+    dot("equal", equal),
+    line("fused", [origin, fused]),
+    dot("fused", fused),
+  );
+  const caption = h(
+    "figcaption",
+    {},
+    `${verdict} (t = ${tilt.t.toFixed(2)}). `,
+    faint("Ellipses are each word's spread in the images as read. Dashed is their plain sum, and red their fusion."),
+  );
+  return h("figure", { class: "tilt" }, plot, caption);
+}
+
+function describeTilt(t, [firstName, secondName]) {
+  if (Math.abs(t - 0.5) < BALANCE_TOLERANCE) return "Neither word dominates";
+  return `It leans toward “${t > 0.5 ? firstName : secondName}”`;
+}
+
+/** Return points on the 1σ ellipse: mean + L·(cos θ, sin θ), where L is the Cholesky factor of the covariance. */
+function ellipseVertices([meanX, meanY], covariance) {
+  const l11 = Math.sqrt(Math.max(covariance[0][0], MIN_VARIANCE));
+  const l21 = covariance[0][1] / l11;
+  const l22 = Math.sqrt(Math.max(covariance[1][1] - l21 ** 2, 0));
+  return Array.from({ length: ELLIPSE_VERTICES }, (_, index) => {
+    const angle = (index * 2 * Math.PI) / ELLIPSE_VERTICES;
+    return [meanX + l11 * Math.cos(angle), meanY + l21 * Math.cos(angle) + l22 * Math.sin(angle)];
   });
 }
 
-export function tiltPlot(tilt, names) {
-  const outlines = tilt.words.map((word, place) => outline(word, tilt.covariances[place]));
-  const all = [[0, 0], tilt.equal, tilt.fused, ...outlines.flat()];
-  const [[left, right], [bottom, top]] = [0, 1].map((axis) => [Math.min, Math.max].map((end) => end(...all.map((point) => point[axis]))));
-  const scale = Math.min((WIDTH - 4 * MARGIN) / (right - left), (HEIGHT - 2 * MARGIN) / (top - bottom), 1e6);
-  const at = ([x, y]) => [WIDTH / 2 + scale * (x - (left + right) / 2), HEIGHT / 2 - scale * (y - (bottom + top) / 2)];
-  const line = (kind, ...points) => svg("polyline", { class: kind, points: points.map(at).join(" ") });
-  const dot = (kind, point) => svg("circle", { class: kind, cx: at(point)[0], cy: at(point)[1], r: 3.5 });
-  const leans = Math.abs(tilt.t - 0.5) < 0.02 ? "Neither word dominates" : `It leans toward “${names[tilt.t > 0.5 ? 0 : 1]}”`;
-  return h("figure", { class: "tilt" },
-    svg("svg", { viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: "img", "aria-label": leans },
-      line("between", ...tilt.words),
-      tilt.words.map((word, place) => svg("g", { class: `word${place}` },
-        svg("polygon", { points: outlines[place].map(at).join(" ") }), dot("", word),
-        svg("text", { x: at(word)[0], y: at(word)[1] - 9 }, names[place].slice(0, 24)))),
-      line("equal", [0, 0], tilt.equal), dot("equal", tilt.equal), line("fused", [0, 0], tilt.fused), dot("fused", tilt.fused)),
-    h("figcaption", {}, `${leans} (t = ${tilt.t.toFixed(2)}). `,
-      h("span", { class: "faint" }, "Ellipses are each word's spread in the images as read. Dashed is their plain sum, and red their fusion.")));
+/** Return a function from points to plot coordinates that centres these points, at one scale for both axes. */
+function fitToPlot(points) {
+  const xs = points.map(([x]) => x);
+  const ys = points.map(([, y]) => y);
+  const left = Math.min(...xs);
+  const right = Math.max(...xs);
+  const bottom = Math.min(...ys);
+  const top = Math.max(...ys);
+
+  const scaleToFitWidth = (WIDTH - 2 * SIDE_MARGIN) / (right - left);
+  const scaleToFitHeight = (HEIGHT - 2 * VERTICAL_MARGIN) / (top - bottom);
+  const scale = Math.min(scaleToFitWidth, scaleToFitHeight, MAX_SCALE);
+  const centreX = (left + right) / 2;
+  const centreY = (bottom + top) / 2;
+  return ([x, y]) => [WIDTH / 2 + scale * (x - centreX), HEIGHT / 2 - scale * (y - centreY)];
+}
+
+function wordMarker(className, name, [x, y], ellipse) {
+  return svg(
+    "g",
+    { class: className },
+    svg("polygon", { points: ellipse.join(" ") }),
+    dot("", [x, y]),
+    svg("text", { x, y: y - LABEL_OFFSET }, name.slice(0, MAX_LABEL_CHARACTERS)),
+  );
+}
+
+function line(className, points) {
+  return svg("polyline", { class: className, points: points.join(" ") });
+}
+
+function dot(className, [x, y]) {
+  return svg("circle", { class: className, cx: x, cy: y, r: DOT_RADIUS });
 }
