@@ -1,9 +1,33 @@
-"""Runs every benchmark, each in a process of its own, or those that are named."""
+"""Run the named benchmarks, or all of them, each in a process of its own: python -m benchmarks [NAME ...]"""
 
 import subprocess
 import sys
+from collections.abc import Sequence
 
-ALL = ("indexing", "startup", "memory", "composition", "arithmetic", "edits", "scenes", "warm", "large", "on_ray")
+DEFAULT_BENCHMARKS = (
+    "indexing",
+    "startup",
+    "memory",
+    "composition",
+    "arithmetic",
+    "edits",
+    "scenes",
+    "warm",
+    "large",
+    "on_ray",
+)
 
-failed = [name for name in sys.argv[1:] or ALL if subprocess.call([sys.executable, "-m", f"benchmarks.{name}"])]
-sys.exit(f"These did not finish: {', '.join(failed)}." if failed else 0)
+
+def main(names: Sequence[str]) -> None:
+    """Run each benchmark even if an earlier one fails, and then exit with an error that names the failures."""
+    failed = []
+    for name in names:
+        status = subprocess.call([sys.executable, "-m", f"benchmarks.{name}"])
+        if status != 0:
+            failed.append(name)
+    if failed:
+        sys.exit(f"These did not finish: {', '.join(failed)}.")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:] or DEFAULT_BENCHMARKS)

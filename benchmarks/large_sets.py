@@ -1,53 +1,78 @@
-"""As many vectors as wanted, with the spread of real ones, and composed queries for them."""
+"""Any number of synthetic vectors that are spread like real ones, and composed queries for them."""
 
-import csv
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from benchmarks.common import data
+from benchmarks.common import DEFAULT_MODEL_DIM, data, read_csv
 from pliant._base.vectors import Floats, unit
 
-_SETS = ("apparel", "ucm", "eurosat")
+_QUERY_FILES = {"apparel": "edits.csv", "ucm": "probes.csv", "eurosat": "probes.csv"}
+_DATA_SETS = tuple(_QUERY_FILES)
+
+_VECTORS_PER_BLOCK = 10_000
+_NEIGHBOURHOOD = 200  # rows; real vectors that are this close in their file are much alike
+_MIXING_CONCENTRATIONS = [1, 0.3, 0.3]  # of the Dirichlet weights: a base vector and two of its neighbours
+_NOISE_LENGTH = 0.2
 
 
-def real(names: tuple[str, ...] = _SETS) -> Floats:
-    return unit(np.concatenate([np.load(data(name) / "vectors.npy") for name in names]).astype(np.float32))
+def real_vectors(data_sets: tuple[str, ...]) -> Floats:
+    """Return the stored vectors of the data sets, one set after another, as (n, d) unit vectors."""
+    vectors = np.concatenate([np.load(data(name) / "vectors.npy") for name in data_sets])
+    return unit(vectors.astype(np.float32))
 
 
-def blocks(count: int, names: tuple[str, ...] = _SETS, seed: int = 0) -> Iterator[Floats]:
-    """Each is a real vector mixed with two of the 200 after it, which are much like it, plus noise of length 0.2."""
-    rng, pool = np.random.default_rng(seed), real(names)
-    for start in range(0, count, 10_000):
-        size = min(10_000, count - start)
-        places = (rng.integers(len(pool), size=size) + rng.integers(200, size=(3, size)) * [[0], [1], [1]]) % len(pool)
-        mixed = unit(np.einsum("nk,knd->nd", rng.dirichlet([1, 0.3, 0.3], size).astype(np.float32), pool[places]))
-        yield unit(mixed + rng.standard_normal(mixed.shape, np.float32) * np.float32(0.2 / mixed.shape[1] ** 0.5))
+def synthetic_blocks(count: int, data_sets: tuple[str, ...] = _DATA_SETS, seed: int = 0) -> Iterator[Floats]:
+    """Yield `count` unit vectors in blocks. Each is a real vector mixed with two that follow it closely, plus noise."""
+    rng = np.random.default_rng(seed)
+    real = real_vectors(data_sets)
+    noise_deviation = np.float32(_NOISE_LENGTH / real.shape[1] ** 0.5)
+    for start in range(0, count, _VECTORS_PER_BLOCK):
+        size = min(_VECTORS_PER_BLOCK, count - start)
+        base_rows = rng.integers(len(real), size=size)
+        offsets = rng.integers(_NEIGHBOURHOOD, size=(len(_MIXING_CONCENTRATIONS), size))
+        offsets[0] = 0  # the first ingredient is the base vector itself
+        ingredients = real[(base_rows + offsets) % len(real)]  # (3, size, d)
+        weights = rng.dirichlet(_MIXING_CONCENTRATIONS, size).astype(np.float32)  # (size, 3)
+        mixed = unit(np.einsum("nk,knd->nd", weights, ingredients))
+        yield unit(mixed + rng.standard_normal(mixed.shape, np.float32) * noise_deviation)
 
 
-def write_parquet(path: Path, count: int) -> Path:
-    schema = pa.schema({"id": pa.string(), "vector": pa.list_(pa.float32(), 768)})
+def write_parquet(path: Path, count: int) -> None:
+    """Write `count` synthetic vectors for `pliant import`, with ids of the form BLOCK/ROW.jpg."""
+    schema = pa.schema({"id": pa.string(), "vector": pa.list_(pa.float32(), DEFAULT_MODEL_DIM)})
     with pq.ParquetWriter(path, schema, compression="none", use_dictionary=False) as file:
-        for number, block in enumerate(blocks(count)):
-            ids = [f"{number}/{row}.jpg" for row in range(len(block))]
-            file.write_table(pa.table([ids, pa.FixedSizeListArray.from_arrays(block.ravel(), 768)], schema=schema))
-    return path
+        for block_number, block in enumerate(synthetic_blocks(count)):
+            ids = [f"{block_number}/{row}.jpg" for row in range(len(block))]
+            vectors = pa.FixedSizeListArray.from_arrays(block.ravel(), DEFAULT_MODEL_DIM)
+            file.write_table(pa.table([ids, vectors], schema=schema))
 
 
-def edits(count: int) -> list[dict]:
-    """Real images with the words of the apparel edits and the aerial probes, a third from each."""
-    rng, found = np.random.default_rng(0), []
-    for name, table in (("apparel", "edits.csv"), ("ucm", "probes.csv"), ("eurosat", "probes.csv")):
-        rows, labels = (
-            list(csv.DictReader((data(name) / file).read_text().splitlines())) for file in (table, "labels.csv")
-        )
-        ids, vectors = [row["image"] for row in labels], real((name,))
-        for row in (rows[place] for place in rng.integers(len(rows), size=count // 3)):
-            fitting = [
-                n for n, key in enumerate(ids) if key == row.get("image") or key.startswith(f"{row.get('reference')}/")
-            ]
-            found.append({"like": vectors[rng.choice(fitting)], "minus": row["subtract"], "plus": row["add"]})
-    return found
+def edit_queries(count: int) -> list[dict[str, Any]]:
+    """Return the arguments of `count` searches, each with a real image's vector and the words of a real edit.
+
+    The first third come from the apparel edits, the second from UC Merced's probes, and the last from EuroSAT's.
+    """
+    rng = np.random.default_rng(0)
+    queries = []
+    for name, query_file in _QUERY_FILES.items():
+        edits = read_csv(data(name) / query_file)
+        ids = [row["image"] for row in read_csv(data(name) / "labels.csv")]
+        vectors = real_vectors((name,))
+        for index in rng.integers(len(edits), size=count // len(_QUERY_FILES)):
+            edit = edits[index]
+            example_row = rng.choice(_example_rows(edit, ids))
+            queries.append({"like": vectors[example_row], "minus": edit["subtract"], "plus": edit["add"]})
+    return queries
+
+
+def _example_rows(edit: dict[str, str], ids: list[str]) -> list[int]:
+    """Return the rows that may serve as the example. An apparel edit names one image, and a probe names a class."""
+    if "image" in edit:
+        return [ids.index(edit["image"])]
+    class_folder = f"{edit['reference']}/"
+    return [row for row, image_id in enumerate(ids) if image_id.startswith(class_folder)]

@@ -1,36 +1,51 @@
-"""Peak memory of `pliant index` as the folder grows, with a tiny model so that growth would show."""
+"""Peak memory of `pliant index` as the folder grows, with a tiny model so that any growth would show."""
 
-import os
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
-from benchmarks.common import PLIANT, show, timed
+from benchmarks.common import PLIANT, ProcessRun, show, time_process, write_tiny_model
+
+WARM_UP_FILE_COUNT = 2  # for a first run, which converts the model and is not reported
+FILE_COUNTS = (2_000, 20_000)
+FILES_PER_FOLDER = 1000
+IMAGE_SHAPE = (64, 64, 3)
+
+
+def write_noise_images(folder: Path, numbers: range, rng: np.random.Generator) -> None:
+    for number in numbers:
+        path = folder / str(number // FILES_PER_FOLDER) / f"{number}.jpg"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.fromarray(rng.integers(256, size=IMAGE_SHAPE, dtype=np.uint8)).save(path)
+
+
+def index_growing_folder(work: Path) -> dict[int, ProcessRun]:
+    """Grow a folder to each number of files, index it into a new collection each time, and return the runs."""
+    model = write_tiny_model(work)
+    images = work / "images"
+    rng = np.random.default_rng(0)
+    runs = {}
+    written = 0
+    for count in (WARM_UP_FILE_COUNT, *FILE_COUNTS):
+        write_noise_images(images, range(written, count), rng)
+        written = count
+        runs[count] = time_process(*PLIANT, "index", images, "-c", work / f"{count}.pliant", "--model", model)
+    return runs
 
 
 def main() -> None:
-    rng, rows = np.random.default_rng(0), []
-    with tempfile.TemporaryDirectory() as name:
-        work = Path(name)
-        os.environ["PLIANT_CACHE"] = str(work / "cache")
-        timed(sys.executable, "-m", "tests.tiny_models", work / "model")
-        written = 0
-        for count in (2, 2_000, 20_000):  # the first run converts the model, and is dropped
-            for number in range(written, count):
-                path = work / "images" / str(number // 1000) / f"{number}.jpg"
-                path.parent.mkdir(parents=True, exist_ok=True)
-                Image.fromarray(rng.integers(256, size=(64, 64, 3), dtype=np.uint8)).save(path)
-            written = count
-            run = timed(*PLIANT, "index", work / "images", "-c", work / f"{count}.pliant", "--model", work / "model")
-            rows.append((count, run))
-    table = [
-        [f"{count:,}", f"{run.seconds:.1f}", f"{run.peak_mb:.0f}", f"{run.peak_mb / rows[1][1].peak_mb:.2f}×"]
-        for count, run in rows[1:]
-    ]
-    show("Indexing with a tiny model", ["Files", "Seconds", "Peak MB", "Against 2,000"], table)
+    with tempfile.TemporaryDirectory() as folder:
+        runs = index_growing_folder(Path(folder))
+
+    smallest = FILE_COUNTS[0]
+    rows = []
+    for count in FILE_COUNTS:
+        run = runs[count]
+        growth = run.peak_mb / runs[smallest].peak_mb
+        rows.append([f"{count:,}", f"{run.seconds:.1f}", f"{run.peak_mb:.0f}", f"{growth:.2f}×"])
+    show("Indexing with a tiny model", ["Files", "Seconds", "Peak MB", f"Against {smallest:,}"], rows)
 
 
 if __name__ == "__main__":

@@ -1,87 +1,159 @@
 """The labelled collections that edits are measured on. Those that need embedding are kept in Pliant's cache.
 
-Settings and the shipped calibration come from `development` alone: apparel's `val` rows, drawings, mosaics of
-other classes than the aerial form's, and probes of its own. The aerial form and the probes are tests.
+Settings and the shipped calibration come from the `development` sets alone: apparel's `val` rows, drawings, mosaics of
+other classes than the aerial form's, and development probes. The aerial form and the data sets' own probes are tests.
 """
 
-import csv
 import itertools
 import shutil
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
 import pliant
-from benchmarks.common import data
+from benchmarks.common import data, write_csv
 from benchmarks.phrases import PHRASES, write_probes
 from pliant._base.files import cache_folder
 from pliant._demo.drawings import draw_sample
 
-Classes = Mapping[str, str]  # folders, and their words
-
-BUILT = {"harbor": "harbor", "runway": "runway", "parkinglot": "parking lot", "storagetanks": "storage tanks"}
-BUILT |= {"denseresidential": "dense housing", "freeway": "freeway"}
-NATURAL = {"forest": "forest", "agricultural": "farmland", "beach": "beach", "chaparral": "scrubland"}
-NATURAL |= {"river": "river", "golfcourse": "golf course"}
-
-_TOWN = {"airplane": "airplanes", "buildings": "large buildings", "overpass": "overpass"}
-_TOWN |= {"mobilehomepark": "mobile home park", "intersection": "intersection"}
-_LEISURE = {
-    "baseballdiamond": "baseball diamond",
-    "tenniscourt": "tennis court",
-    "sparseresidential": "house with garden",
-}
-_SETTLED = {"Industrial": "industrial area", "Residential": "residential area", "Highway": "highway"}
-_OPEN = {"Forest": "forest", "River": "river", "SeaLake": "sea", "AnnualCrop": "crops", "Pasture": "pasture"}
+_MOSAIC_SIDE = 256  # pixels
+_MOSAICS_PER_COMBINATION = 16
 
 
-def stored(name: str, work: Path) -> pliant.Collection:
-    """apparel, ucm or eurosat, from their stored vectors."""
+@dataclass(frozen=True)
+class MosaicSet:
+    """The recipe of a set with two factors, in which each image joins halves of two images of a real data set.
+
+    `built` and `natural` hold the classes of the two factors. Each maps a class's folder to the word for it.
+    """
+
+    images: str
+    built: Mapping[str, str]
+    natural: Mapping[str, str]
+    seed: int
+
+    def write(self, folder: Path) -> None:
+        """Write images/ and labels.csv. Each mosaic is turned at random, and no source image is used twice."""
+        rng = np.random.default_rng(self.seed)
+        unused_files = {}
+        for class_name in [*self.built, *self.natural]:
+            files = sorted((data(self.images) / class_name).glob("*.jpg"))
+            unused_files[class_name] = iter(rng.permutation(files))
+
+        (folder / "images").mkdir(parents=True)
+        rows = []
+        for built, natural, number in itertools.product(self.built, self.natural, range(_MOSAICS_PER_COMBINATION)):
+            mosaic = _join_halves(next(unused_files[built]), next(unused_files[natural]))
+            quarter_turns = int(rng.integers(4))
+            file_name = f"{built}-{natural}-{number}.png"
+            mosaic.rotate(90 * quarter_turns).save(folder / "images" / file_name)
+            rows.append((file_name, self.built[built], self.natural[natural]))
+        write_csv(folder / "labels.csv", ("image", "built", "natural"), rows)
+
+
+_AERIAL = MosaicSet(
+    images="ucm/images",
+    built={
+        "harbor": "harbor",
+        "runway": "runway",
+        "parkinglot": "parking lot",
+        "storagetanks": "storage tanks",
+        "denseresidential": "dense housing",
+        "freeway": "freeway",
+    },
+    natural={
+        "forest": "forest",
+        "agricultural": "farmland",
+        "beach": "beach",
+        "chaparral": "scrubland",
+        "river": "river",
+        "golfcourse": "golf course",
+    },
+    seed=0,
+)
+
+_TOWN_MOSAICS = MosaicSet(
+    images="ucm/images",
+    built={
+        "airplane": "airplanes",
+        "buildings": "large buildings",
+        "overpass": "overpass",
+        "mobilehomepark": "mobile home park",
+        "intersection": "intersection",
+    },
+    natural={
+        "baseballdiamond": "baseball diamond",
+        "tenniscourt": "tennis court",
+        "sparseresidential": "house with garden",
+    },
+    seed=1,
+)
+
+_EUROSAT_MOSAICS = MosaicSet(
+    images="eurosat/images",
+    built={"Industrial": "industrial area", "Residential": "residential area", "Highway": "highway"},
+    natural={"Forest": "forest", "River": "river", "SeaLake": "sea", "AnnualCrop": "crops", "Pasture": "pasture"},
+    seed=1,
+)
+
+
+def aerial() -> pliant.Collection:
+    """Return the aerial form, a test set of mosaics of one built and one natural class of UC Merced."""
+    return _cached_collection("aerial", _AERIAL.write)
+
+
+def development(work: Path) -> list[pliant.Collection]:
+    """Return the six development sets. The three that have stored vectors are created under `work`."""
+    return [
+        from_stored_vectors("apparel", work),
+        from_stored_vectors("ucm", work),
+        from_stored_vectors("eurosat", work),
+        _cached_collection("town-mosaics", _TOWN_MOSAICS.write),
+        _cached_collection("eurosat-mosaics", _EUROSAT_MOSAICS.write),
+        _cached_collection("drawings", lambda folder: draw_sample(folder, each=8, seed=1)),
+    ]
+
+
+def development_probes(collections: list[pliant.Collection], work: Path) -> list[Path | None]:
+    """Write a file of development probes for each collection, and return the paths, with None where it has none."""
+    return [write_probes(collection, work) if collection.path.stem in PHRASES else None for collection in collections]
+
+
+def from_stored_vectors(name: str, work: Path) -> pliant.Collection:
+    """Create a collection under `work` from the stored vectors and labels of "apparel", "ucm" or "eurosat"."""
     collection = pliant.Collection.create(work / f"{name}.pliant")
     collection.import_file(data(name) / "vectors.npy", ids=data(name) / "labels.csv")
     return collection
 
 
-def aerial() -> pliant.Collection:
-    return _kept("aerial", lambda folder: _mosaics(folder, data("ucm/images"), BUILT, NATURAL, 0))
+def _cached_collection(name: str, write_images: Callable[[Path], object]) -> pliant.Collection:
+    """Open a collection in the cache. If it is missing or unfinished, first write its images and index them.
 
-
-def development(work: Path) -> list[pliant.Collection]:
-    return [
-        *(stored(name, work) for name in ("apparel", "ucm", "eurosat")),
-        _kept("town-mosaics", lambda folder: _mosaics(folder, data("ucm/images"), _TOWN, _LEISURE, 1)),
-        _kept("eurosat-mosaics", lambda folder: _mosaics(folder, data("eurosat/images"), _SETTLED, _OPEN, 1)),
-        _kept("drawings", lambda folder: draw_sample(folder, 8, 1)),
-    ]
-
-
-def development_probes(collections: list[pliant.Collection], work: Path) -> list[Path | None]:
-    return [write_probes(c, work) if c.path.stem in PHRASES else None for c in collections]
-
-
-def _kept(name: str, make: Callable[[Path], object]) -> pliant.Collection:
+    `write_images` takes a folder, and writes images/ and labels.csv into it.
+    """
     folder = cache_folder() / "benchmark-sets" / name
-    if not (folder / "done").exists():
+    collection_path = folder / f"{name}.pliant"
+    done_marker = folder / "done"
+    if not done_marker.exists():
         shutil.rmtree(folder, ignore_errors=True)
-        make(folder)
-        pliant.Collection.create(folder / f"{name}.pliant").index(folder / "images", labels=folder / "labels.csv")
-        (folder / "done").touch()
-    return pliant.Collection.open(folder / f"{name}.pliant")
+        write_images(folder)
+        pliant.Collection.create(collection_path).index(folder / "images", labels=folder / "labels.csv")
+        done_marker.touch()
+    return pliant.Collection.open(collection_path)
 
 
-def _mosaics(folder: Path, images: Path, left: Classes, right: Classes, seed: int) -> None:
-    """The middle halves of two images side by side, turned at random: 16 a combination, and no image twice."""
-    rng, rows = np.random.default_rng(seed), [("image", "built", "natural")]
-    pools = {name: iter(rng.permutation(sorted((images / name).glob("*.jpg")))) for name in [*left, *right]}
-    (folder / "images").mkdir(parents=True)
-    for first, second, number in itertools.product(left, right, range(16)):
-        tile = Image.new("RGB", (256, 256))
-        for across, name in ((0, first), (128, second)):
-            whole = Image.open(next(pools[name])).convert("RGB").resize((256, 256), Image.Resampling.BICUBIC)
-            tile.paste(whole.crop((64, 0, 192, 256)), (across, 0))
-        rows.append((f"{first}-{second}-{number}.png", left[first], right[second]))
-        tile.rotate(90 * int(rng.integers(4))).save(folder / "images" / rows[-1][0])
-    with (folder / "labels.csv").open("w", newline="") as file:
-        csv.writer(file).writerows(rows)
+def _join_halves(left_file: Path, right_file: Path) -> Image.Image:
+    """Return a square image with the middle halves of two images side by side."""
+    mosaic = Image.new("RGB", (_MOSAIC_SIDE, _MOSAIC_SIDE))
+    mosaic.paste(_middle_half(left_file), (0, 0))
+    mosaic.paste(_middle_half(right_file), (_MOSAIC_SIDE // 2, 0))
+    return mosaic
+
+
+def _middle_half(file: Path) -> Image.Image:
+    image = Image.open(file).convert("RGB").resize((_MOSAIC_SIDE, _MOSAIC_SIDE), Image.Resampling.BICUBIC)
+    margin = _MOSAIC_SIDE // 4
+    return image.crop((margin, 0, _MOSAIC_SIDE - margin, _MOSAIC_SIDE))

@@ -1,115 +1,186 @@
-"""At 100,000 images: edits against arithmetic, HTTP against the library, and eight clients while indexing runs."""
+"""Warm searches of 100,000 images: edits beside arithmetic, HTTP beside the library, and a server under load."""
 
 import http.client
 import json
 import subprocess
 import tempfile
 import time
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 import numpy as np
 
 import pliant
 from benchmarks import sets
-from benchmarks.common import PLIANT, data, in_turn, show
-from benchmarks.large_sets import blocks, edits
+from benchmarks.common import PLIANT, data, median_milliseconds, show
+from benchmarks.large_sets import edit_queries, synthetic_blocks
 
-COUNT = 100_000
+Query = dict[str, Any]  # the arguments of a search
+
+VECTOR_COUNT = 100_000
+QUERY_COUNT = 30
+METHODS = ("arithmetic", "lexicon", "vocabulary", "composer")
+
+CLIENT_COUNT = 8
+LOAD_SECONDS = 60
+REQUEST_TIMEOUT_SECONDS = 60
+MEMORY_SAMPLING_SECONDS = 0.25
 
 
-def post(connection: http.client.HTTPConnection, path: str, body: dict) -> dict:
+class Server(NamedTuple):
+    """A running `pliant serve`: its host and port, and its process id."""
+
+    address: str
+    pid: int
+
+
+class ClientTally(NamedTuple):
+    """The requests that a client completed, and the errors that it met."""
+
+    requests: int
+    errors: int
+
+
+def report_methods(collection: pliant.Collection, queries: list[Query], work: Path) -> None:
+    """Print each method's time for the hits alone and with their confidence, against arithmetic's for the hits."""
+    composer = pliant.Composer().fit(sets.from_stored_vectors("apparel", work))
+    vocabulary = dict(zip(composer.factors_, composer.primitives_, strict=True))
+
+    def search(index: int, method: str) -> pliant.Hits:
+        return collection.search(**queries[index], composer=composer, vocabulary=vocabulary, method=method)
+
+    def find_ids(index: int, method: str) -> object:
+        return search(index, method).ids
+
+    def find_confidence(index: int, method: str) -> object:
+        return search(index, method).confidence  # it is computed only when it is read
+
+    indices = range(len(queries))
+    hits_only = median_milliseconds({method: partial(find_ids, method=method) for method in METHODS}, indices)
+    with_confidence = median_milliseconds(
+        {method: partial(find_confidence, method=method) for method in METHODS}, indices
+    )
+
+    rows = []
+    for method in METHODS:
+        row = [f"`{method}`"]
+        for milliseconds in (hits_only[method], with_confidence[method]):
+            row += [f"{milliseconds:.1f}", f"{milliseconds / hits_only['arithmetic']:.2f}×"]
+        rows.append(row)
+    header = ["Method", "ms", "Against arithmetic", "With confidence, ms", "Against the same"]
+    show(f"Warm edits at {VECTOR_COUNT:,}", header, rows)
+
+
+@contextmanager
+def serving(collection: pliant.Collection) -> Iterator[Server]:
+    """Run `pliant serve` on a free port for the length of the block."""
+    command = [*PLIANT, "serve", "-c", collection.path, "--port", "0"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
+        try:
+            url = process.stdout.readline().split()[2]  # it prints "Serving at URL ..."
+            yield Server(urlsplit(url).netloc, process.pid)
+        finally:
+            process.terminate()
+
+
+def post(connection: http.client.HTTPConnection, path: str, body: dict[str, Any]) -> dict[str, Any]:
+    """Send JSON and return the JSON of the answer. Raise HTTPException for any status but 200."""
     connection.request("POST", path, json.dumps(body), {"Content-Type": "application/json"})
     response = connection.getresponse()
     answer = json.loads(response.read())
-    if response.status != 200:
+    if response.status != http.HTTPStatus.OK:
         raise http.client.HTTPException(answer)
     return answer
 
 
-def methods(collection: pliant.Collection, asked: list[dict], work: Path) -> None:
-    composer = pliant.Composer().fit(sets.stored("apparel", work))
-    known = {"composer": composer, "vocabulary": dict(zip(composer.factors_, composer.primitives_, strict=True))}
-    rows, names = [], ("arithmetic", "lexicon", "vocabulary", "composer")
-    times = [
-        in_turn(
-            {
-                m: lambda n, m=m, part=part: getattr(collection.search(**asked[n], **known, method=m), part)
-                for m in names
-            },
-            range(len(asked)),
-        )
-        for part in ("ids", "confidence")
-    ]
-    for name in names:
-        rows.append(
-            [
-                f"`{name}`",
-                *(cell for own in times for cell in (f"{own[name]:.1f}", f"{own[name] / times[0]['arithmetic']:.2f}×")),
-            ]
-        )
-    show(
-        "Warm edits at 100,000", ["Method", "ms", "Against arithmetic", "With confidence, ms", "Against the same"], rows
-    )
+def report_http_overhead(collection: pliant.Collection, server: Server, queries: list[Query]) -> None:
+    """Print the time of the same searches in the library and through the server."""
+    connection = http.client.HTTPConnection(server.address)
+    indices = range(len(queries))
+    times = median_milliseconds({"Library": lambda index: collection.search(**queries[index]).to_dict()}, indices)
+    times |= median_milliseconds({"HTTP": lambda index: post(connection, "/api/search", queries[index])}, indices)
+    rows = [[name, f"{milliseconds:.1f}"] for name, milliseconds in times.items()]
+    show("A warm search with its confidence", ["Way", "ms"], rows)
 
 
-def crowd(address: str, server: int, asked: list[dict], collection: pliant.Collection) -> None:
-    def client(number: int) -> tuple[int, int]:
-        connection, done, failed = http.client.HTTPConnection(address, timeout=60), 0, 0
-        while time.monotonic() < end:
-            try:
-                post(connection, "/api/search", asked[(number + done) % len(asked)])
-                post(connection, "/api/items", {"offset": done})
-                done += 2
-            except (OSError, http.client.HTTPException):
-                failed += 1
-        return done, failed
+def run_client(server: Server, queries: list[Query], first_query: int, deadline: float) -> ClientTally:
+    """Alternate between searching and browsing until the deadline, a time on the monotonic clock."""
+    connection = http.client.HTTPConnection(server.address, timeout=REQUEST_TIMEOUT_SECONDS)
+    requests = 0
+    errors = 0
+    while time.monotonic() < deadline:
+        try:
+            post(connection, "/api/search", queries[(first_query + requests) % len(queries)])
+            post(connection, "/api/items", {"offset": requests})
+            requests += 2
+        except (OSError, http.client.HTTPException):
+            errors += 1
+    return ClientTally(requests, errors)
 
-    def heap() -> float:
-        """Without the mapped vectors, which are the system's file cache."""
-        lines = Path(f"/proc/{server}/status").read_text().splitlines()
-        return next(int(line.split()[1]) for line in lines if line.startswith("RssAnon")) / 1024
 
-    with subprocess.Popen(
-        [*PLIANT, "index", data("ucm/images"), "-c", collection.path], stderr=subprocess.DEVNULL
-    ) as indexing:
-        end, sizes = time.monotonic() + 60, []
-        with ThreadPoolExecutor(8) as pool:
-            clients = pool.map(client, range(8))
-            while time.monotonic() < end:
-                sizes.append(heap())
-                time.sleep(0.25)
-            done, failed = np.sum(list(clients), axis=0)
+def anonymous_memory_mb(pid: int) -> float:
+    """Return a Linux process's resident memory without mapped files, such as the vectors, which are file cache."""
+    lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    line = next(line for line in lines if line.startswith("RssAnon"))
+    kilobytes = int(line.split()[1])
+    return kilobytes / 1024
+
+
+def apply_load(server: Server, queries: list[Query]) -> tuple[list[ClientTally], list[float]]:
+    """Run all the clients at once. Return their tallies, and the server's memory in MB at regular intervals."""
+    deadline = time.monotonic() + LOAD_SECONDS
+    memory_samples = []
+    with ThreadPoolExecutor(CLIENT_COUNT) as pool:
+        clients = [pool.submit(run_client, server, queries, number, deadline) for number in range(CLIENT_COUNT)]
+        while time.monotonic() < deadline:
+            memory_samples.append(anonymous_memory_mb(server.pid))
+            time.sleep(MEMORY_SAMPLING_SECONDS)
+    return [client.result() for client in clients], memory_samples
+
+
+def report_load(collection: pliant.Collection, server: Server, queries: list[Query]) -> None:
+    """Print how the server fares under many clients while another process indexes images into its collection."""
+    command = [*PLIANT, "index", data("ucm/images"), "-c", collection.path]
+    with subprocess.Popen(command, stderr=subprocess.DEVNULL) as indexing:
+        tallies, memory_samples = apply_load(server, queries)
         indexing.kill()
-    row = [done, failed, len(collection) - COUNT, *(f"{max(part):.0f}" for part in np.array_split(sizes, 4))]
-    show(
-        "Eight clients for a minute",
-        ["Requests", "Errors", "Images added", *(f"Peak MB, quarter {n}" for n in "1234")],
-        [row],
-    )
+
+    figures: dict[str, object] = {
+        "Requests": sum(tally.requests for tally in tallies),
+        "Errors": sum(tally.errors for tally in tallies),
+        "Images added": len(collection) - VECTOR_COUNT,
+    }
+    for quarter, samples in enumerate(np.array_split(memory_samples, 4), start=1):
+        figures[f"Peak MB, quarter {quarter}"] = f"{max(samples):.0f}"
+    show("Eight clients for a minute", list(figures), [list(figures.values())])
+
+
+def with_stored_examples(queries: list[Query]) -> list[Query]:
+    """Return the queries in a form that the server takes too, with an id as each one's example instead of a vector."""
+    return [
+        {"like": [str(index)], "minus": [query["minus"]], "plus": [query["plus"]]}
+        for index, query in enumerate(queries)
+    ]
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        collection = pliant.Collection.create(Path(folder, "c.pliant"))
-        collection.add_vectors(np.concatenate([*blocks(COUNT, ("apparel",))]), range(COUNT))
-        asked = edits(90)[:30]
-        methods(collection, asked, Path(folder))
-        asked = [{"like": [str(n)], "minus": [edit["minus"]], "plus": [edit["plus"]]} for n, edit in enumerate(asked)]
-        with subprocess.Popen(
-            [*PLIANT, "serve", "-c", collection.path, "--port", "0"], stdout=subprocess.PIPE, text=True
-        ) as server:
-            try:
-                connection = http.client.HTTPConnection(address := urlsplit(server.stdout.readline().split()[2]).netloc)
-                times = in_turn({"Library": lambda n: collection.search(**asked[n]).to_dict()}, range(30))
-                times |= in_turn({"HTTP": lambda n: post(connection, "/api/search", asked[n])}, range(30))
-                show(
-                    "A warm search with its confidence", ["Way", "ms"], [[way, f"{t:.1f}"] for way, t in times.items()]
-                )
-                crowd(address, server.pid, asked, collection)
-            finally:
-                server.terminate()
+        work = Path(folder)
+        collection = pliant.Collection.create(work / "c.pliant")
+        collection.add_vectors(np.concatenate(list(synthetic_blocks(VECTOR_COUNT, ("apparel",)))), range(VECTOR_COUNT))
+
+        apparel_queries = edit_queries(3 * QUERY_COUNT)[:QUERY_COUNT]  # the first third are the apparel edits
+        report_methods(collection, apparel_queries, work)
+
+        server_queries = with_stored_examples(apparel_queries)
+        with serving(collection) as server:
+            report_http_overhead(collection, server, server_queries)
+            report_load(collection, server, server_queries)
 
 
 if __name__ == "__main__":
