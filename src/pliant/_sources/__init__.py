@@ -1,1 +1,1 @@
-"""Reading what users bring: folders, images, tables and vector files."""
+"""Reading what users bring: folders, images, scenes, tables, vector files and public data sets."""

@@ -4,116 +4,174 @@ import os
 import stat
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from pliant._base.errors import PliantError, gist
 from pliant._base.text import printable
 from pliant._sources.images import SUFFIXES as IMAGE_SUFFIXES
-from pliant._sources.scenes.headers import SCENE_SUFFIXES, shown_whole, sidecars
+from pliant._sources.images import suffix_of
+from pliant._sources.scenes.headers import SCENE_SUFFIXES, sidecars
 from pliant._sources.scenes.identity import members, probe
-from pliant._sources.scenes.products import is_redundant, product_of, products
+from pliant._sources.scenes.products import find_products, is_redundant, product_of
+from pliant._sources.scenes.vrt import uncropped_members
 
 SUFFIXES = {*IMAGE_SUFFIXES, *SCENE_SUFFIXES}
 
+# Folders that operating systems, archivers and file servers make for themselves, in lower case.
 _SYSTEM_NAMES = {"__macosx", "$recycle.bin", "system volume information", "@eadir", "#recycle", "lost+found"}
 
 
 @dataclass(frozen=True)
 class Found:
-    path: str  # relative, with "/"
-    size: int
-    stamp: str
-    covers: tuple[Path, ...] = ()  # the files that a VRT stands for
+    """An image or scene file, with enough of its metadata to tell later whether it has changed."""
+
+    path: str  # relative to the root, with "/" between its parts
+    size: int  # bytes
+    stamp: str  # changes whenever the file does
+    covers: tuple[Path, ...] = ()  # the files that a VRT shows whole, which need not be indexed by themselves
 
 
 @dataclass(frozen=True)
 class Unreachable:
-    """A file or folder that is there but could not be looked at, so nothing is known of its images."""
+    """A file or folder that exists but could not be inspected, so nothing is known of its images."""
 
     path: str
     reason: str
 
 
 def walk(root: Path) -> Iterator[Found | Unreachable]:
-    """Each folder's images in order of name, then its subfolders.
+    """Yield each folder's images in order of name, and then those of its subfolders.
 
     Links are followed, except to a folder that is walked anyway or that contains `root`.
     """
     root = root.resolve()
-    linked: set[Path] = set()
+    link_targets: set[Path] = set()
     pending = [("", root)]
     while pending:
         prefix, folder = pending.pop()
-        try:
-            names = sorted(os.listdir(folder))  # noqa: PTH208 - Path objects are slow at this scale
-        except OSError as error:
-            yield Unreachable(prefix.rstrip("/"), gist(error))
-            continue
-        below, redundant = [], is_redundant(folder)
-        parts = {name for product in products(folder, names) for name in product.others}
-        for name in names:
-            if name.startswith(".") or name.lower() in _SYSTEM_NAMES:
-                continue
-            path = prefix + name
-            try:
-                facts = os.stat(f"{folder}/{name}")  # noqa: PTH116
-            except OSError as error:
-                broken = isinstance(error, FileNotFoundError)
-                yield Unreachable(printable(path), "a link to something absent" if broken else gist(error))
-                continue
-            is_folder = stat.S_ISDIR(facts.st_mode)
-            if not is_folder and (redundant or name in parts or name[name.rfind(".") :].lower() not in SUFFIXES):
-                continue
-            if not _is_unicode(name):
-                yield Unreachable(printable(path), "its name is not valid UTF-8; rename it")
-            elif is_folder:
-                real = (folder / name).resolve()
-                inside = real.is_relative_to(root)
-                if inside and real == folder / name:
-                    below.append((f"{path}/", real))
-                elif not inside and not root.is_relative_to(real) and real not in linked:
-                    linked.add(real)
-                    below.append((f"{path}/", real))
-            elif stat.S_ISREG(facts.st_mode):
-                yield _found(folder, name, path, facts)
-            else:
-                yield Unreachable(path, "not a regular file")
-        pending += reversed(below)
+        subfolders = []
+        for entry in _scan(folder, prefix):
+            if not isinstance(entry, str):
+                yield entry
+            elif (subfolder := _folder_to_enter(folder / entry, root, link_targets)) is not None:
+                subfolders.append((f"{prefix}{entry}/", subfolder))
+        pending.extend(reversed(subfolders))
 
 
 def visit(root: Path, files: Mapping[str, str]) -> Iterator[Found | Unreachable]:
-    """Like `walk`, for some files only: each under `root`, or at the address that it maps to."""
+    """Yield what `walk` would for the given files only, and skip those that do not exist.
+
+    `files` maps each relative path to its web address, or to "" if the file lies under `root`.
+    """
     for path, address in files.items():
         try:
-            file = root / path
-            yield Found(path, *probe(address)) if address else _found(file.parent, file.name, path, file.stat())
+            if address:
+                size, stamp = probe(address)
+                yield Found(path, size, stamp)
+            else:
+                file = root / path
+                yield _inspect_file(file.parent, file.name, path, file.stat())
         except FileNotFoundError:
             continue
         except (OSError, PliantError) as error:
             yield Unreachable(path, gist(error))
 
 
-def _found(folder: Path, name: str, path: str, facts: os.stat_result) -> Found:
-    """A scene's stamp covers all the files that it is read from."""
-    stamp = f"{facts.st_mtime_ns}:{facts.st_ctime_ns}"
-    if not name.lower().endswith(SCENE_SUFFIXES):
-        return Found(path, facts.st_size, stamp)
-    parts, marks = members(folder / name), []
-    bands = product.bands.values() if (product := product_of(folder / name)) else ()
-    for file in (*parts, *sidecars(folder / name), *(folder / band for band in bands)):
-        with suppress(OSError):
-            marks.append((file.name, (other := file.stat()).st_size, other.st_mtime_ns, other.st_ctime_ns))
-    stamp += f":{zlib.crc32(repr(marks).encode())}" * bool(marks)
-    return Found(
-        path, facts.st_size, stamp, tuple(shown_whole(folder / name)) if parts and name.lower().endswith(".vrt") else ()
-    )
-
-
 def has_images(root: Path) -> bool:
-    return any(isinstance(found, Found) for found in walk(root))
+    """Return whether there is at least one image or scene under `root`."""
+    return any(isinstance(entry, Found) for entry in walk(root))
 
 
-def _is_unicode(name: str) -> bool:
+def _scan(folder: Path, prefix: str) -> Iterator[Found | Unreachable | str]:
+    """Yield one folder's entries in order of name. A subfolder is yielded as its bare name.
+
+    Names stay strings here, because `Path` objects are slow in a folder of a million files.
+    """
+    try:
+        names = sorted(os.listdir(folder))  # noqa: PTH208
+    except OSError as error:
+        yield Unreachable(prefix.rstrip("/"), gist(error))
+        return
+
+    redundant = is_redundant(folder)
+    product_parts: set[str] = set()
+    for product in find_products(folder, names):
+        product_parts.update(product.secondary_files)
+
+    for name in names:
+        if name.startswith(".") or name.lower() in _SYSTEM_NAMES:
+            continue
+        path = prefix + name
+        try:
+            status = os.stat(f"{folder}/{name}")  # noqa: PTH116
+        except OSError as error:
+            reason = "a broken link" if isinstance(error, FileNotFoundError) else gist(error)
+            yield Unreachable(printable(path), reason)
+            continue
+
+        is_folder = stat.S_ISDIR(status.st_mode)
+        if not is_folder and (redundant or name in product_parts or suffix_of(name) not in SUFFIXES):
+            continue
+        if not _is_valid_unicode(name):
+            yield Unreachable(printable(path), "its name is not valid UTF-8; rename it")
+        elif is_folder:
+            yield name
+        elif stat.S_ISREG(status.st_mode):
+            yield _inspect_file(folder, name, path, status)
+        else:
+            yield Unreachable(path, "not a regular file")
+
+
+def _folder_to_enter(subfolder: Path, root: Path, link_targets: set[Path]) -> Path | None:
+    """Return the real path of a subfolder, or None if it is a link that the walk must not follow.
+
+    `link_targets` holds the folders outside `root` that the walk has reached, and is updated.
+    """
+    target = subfolder.resolve()
+    if target.is_relative_to(root):
+        is_link = target != subfolder
+        return None if is_link else target
+    if root.is_relative_to(target) or target in link_targets:
+        return None
+    link_targets.add(target)
+    return target
+
+
+def _inspect_file(folder: Path, name: str, path: str, status: os.stat_result) -> Found:
+    """Return the record of a local file. A scene's stamp covers all the files that it is read from."""
+    stamp = f"{status.st_mtime_ns}:{status.st_ctime_ns}"
+    if not name.lower().endswith(SCENE_SUFFIXES):
+        return Found(path, status.st_size, stamp)
+
+    scene_file = folder / name
+    member_files = members(scene_file)
+    related_files = [*member_files, *sidecars(scene_file)]
+    if product := product_of(scene_file):
+        related_files.extend(folder / band_file for band_file in product.bands.values())
+    stamp += _stamp_suffix(related_files)
+
+    covers: tuple[Path, ...] = ()
+    if member_files and name.lower().endswith(".vrt"):
+        covers = tuple(uncropped_members(scene_file))
+    return Found(path, status.st_size, stamp, covers)
+
+
+def _stamp_suffix(files: list[Path]) -> str:
+    """Return a checksum of the names, sizes and times of the files that exist, or "" if none does."""
+    records = []
+    for file in files:
+        try:
+            status = file.stat()
+        except OSError:
+            continue
+        # Collections store the checksum of this list's repr, so a record must stay a plain tuple.
+        records.append((file.name, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
+    if not records:
+        return ""
+    return f":{zlib.crc32(repr(records).encode())}"
+
+
+def _is_valid_unicode(name: str) -> bool:
+    """Return whether a name is free of surrogates, which Python substitutes for undecodable bytes."""
     return name.isascii() or not any("\ud800" <= character <= "\udfff" for character in name)

@@ -1,4 +1,7 @@
-"""Any item's or query's picture, whether it is an image file or part of a scene."""
+"""Reading the picture of any item or query, whether it is an image file or part of a scene.
+
+The scene modules are imported inside functions, so that ordinary images never load rasterio.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -13,64 +16,85 @@ from pliant._base.errors import PliantError
 from pliant._base.scene import Picture, Scene
 from pliant._sources.images import SceneError, image_size, read_image
 from pliant._sources.scenes.headers import is_scene
-from pliant._sources.scenes.tiling import Tiling
+from pliant._sources.scenes.tiling import Stretch, Tiling
 
-# For each source: the fields of its tiling, and its stretch for each kind of scene.
+# For each source of a collection: the fields of its tiling, and its stretch for each kind of scene.
 Looks = Sequence[tuple[Mapping[str, Any], Mapping[str, Any]]]
+
+_FALLBACK_STRETCH = (0, 1)  # for a scene with no valid pixel to measure
 
 
 def read_picture(picture: Picture, size: int) -> Image.Image:
-    """A large one may be read smaller, down to `size` pixels."""
+    """Return a picture as 8-bit RGB. A large one may be read at a lower resolution, down to `size` pixels."""
     if picture.scene is None:
         return read_image(Path(picture.location), size)
     from pliant._sources.scenes.render import SceneReader
 
     with SceneReader(picture.location, picture.scene) as reader:
-        return reader.picture(picture.window or picture.scene.whole, size)[0]
+        image, _ = reader.picture(picture.window or picture.scene.whole, size)
+    return image
 
 
 def thumbnail(picture: Picture | None, side: int, *, enlarge: bool = True) -> Image.Image | None:
-    """None where the original is missing or damaged."""
+    """Return a picture scaled so that its longer side is `side`, or None if the original is missing or damaged."""
+    if picture is None:
+        return None
     try:
-        image = read_picture(picture, side) if picture else None
+        image = read_picture(picture, side)
     except (ValueError, OSError):
         return None
-    return image if image is None or (max(image.size) <= side and not enlarge) else fitted(image, side)
+    if max(image.size) <= side and not enlarge:
+        return image
+    return fitted(image, side)
 
 
 def fitted(image: Image.Image, side: int) -> Image.Image:
-    return image.resize(
-        [max(1, round(length * side / max(image.size))) for length in image.size], Image.Resampling.BICUBIC
-    )
+    """Return the image scaled so that its longer side is `side` pixels, keeping its aspect ratio."""
+    longer_side = max(image.size)
+    width = max(1, round(image.width * side / longer_side))
+    height = max(1, round(image.height * side / longer_side))
+    return image.resize((width, height), Image.Resampling.BICUBIC)
 
 
 def loose_picture(path: Path, known: Looks = (), most_pixels: float = math.inf) -> Picture:
-    """A file outside the collection. A scene is taken whole, and drawn as the first source with its like draws them."""
+    """Return the `Picture` of a file outside the collection, which may have at most `most_pixels` pixels.
+
+    A scene is taken whole. It gets the bands and the stretch of the first source in `known` that has scenes of
+    the same kind, so that its embedding is comparable with theirs.
+    """
     if not is_scene(path):
         if most_pixels < math.inf:
-            _require_within(image_size(path), most_pixels)
+            width, height = image_size(path)
+            _require_pixel_limit(width, height, most_pixels)
         return Picture(str(path))
-    from pliant._sources.scenes.describe import describe
     from pliant._sources.scenes.render import find_stretch
 
-    for tiling, stretches in known:
-        with suppress(PliantError):  # it lacks this source's bands
-            scene = describe(str(path), Tiling.from_dict(tiling).bands)[0]
-            if scene.look.kind in stretches:
-                stretch = stretches[scene.look.kind]
-                break
-    else:
-        scene, stretch = describe(str(path))[0], None
-    _require_within((scene.width, scene.height), most_pixels)
+    location = str(path)
+    scene, stretch = _describe_like_sources(location, known)
+    _require_pixel_limit(scene.width, scene.height, most_pixels)
     if scene.look.deep and stretch is None:
-        stretch = find_stretch([(str(path), scene)]) or (0, 1)
-    return Picture(str(path), with_stretch(scene, stretch))
+        stretch = find_stretch([(location, scene)]) or _FALLBACK_STRETCH
+    return Picture(location, with_stretch(scene, stretch))
 
 
-def _require_within(size: tuple[int, int], most_pixels: float) -> None:
-    if size[0] * size[1] > most_pixels:
-        raise SceneError(f"it is over the limit of {most_pixels:,} pixels")
-
-
-def with_stretch(scene: Scene, stretch: tuple[float, float] | None) -> Scene:
+def with_stretch(scene: Scene, stretch: Stretch | None) -> Scene:
+    """Return a copy of the scene that is drawn with this stretch."""
     return replace(scene, look=replace(scene.look, stretch=stretch))
+
+
+def _describe_like_sources(location: str, looks: Looks) -> tuple[Scene, Stretch | None]:
+    """Return the scene with the bands and the stretch of the first source that has its kind, else with defaults."""
+    from pliant._sources.scenes.describe import describe
+
+    for tiling_fields, stretches in looks:
+        with suppress(PliantError):  # the scene lacks this source's bands
+            scene, _ = describe(location, Tiling.from_dict(tiling_fields).bands)
+            if scene.look.kind in stretches:
+                return scene, stretches[scene.look.kind]
+    scene, _ = describe(location)
+    return scene, None
+
+
+def _require_pixel_limit(width: int, height: int, max_pixels: float) -> None:
+    if width * height > max_pixels:
+        raise SceneError(f"it is over the limit of {max_pixels:,} pixels")

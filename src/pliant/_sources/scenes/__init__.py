@@ -1,1 +1,5 @@
-"""Satellite and aerial scenes. Only `access`, and what imports it, loads rasterio."""
+"""Satellite and aerial scenes.
+
+`access`, `describe`, `bands`, `render` and `ground` load rasterio, which is slow, so code outside this package
+imports them inside functions. The other modules work without it.
+"""

@@ -16,18 +16,31 @@ from rasterio._err import CPLE_BaseError
 from pliant._base.errors import gist
 from pliant._base.scene import is_address
 from pliant._sources.images import BadImageError, SceneError
-from pliant._sources.scenes.headers import driver, vrt_members
+from pliant._sources.scenes.headers import driver
 from pliant._sources.scenes.identity import RETRIES, RETRY_DELAY
+from pliant._sources.scenes.vrt import vrt_members
 
-_ALWAYS = {"GDAL_CACHEMAX": 160 * 2**20, "PROJ_NETWORK": "OFF", "GDAL_VRT_ENABLE_PYTHON": "NO"}
-# A second line of defence, behind `_require_local`: no address is allowed, and no proxy can be reached.
-_PROXIES = ("GDAL_HTTP_PROXY", "GDAL_HTTPS_PROXY")
-_LOCAL = {"CPL_VSIL_CURL_ALLOWED_FILENAME": "/", **dict.fromkeys(_PROXIES, "none://")}
-_REMOTE = {
+_BLOCK_CACHE_BYTES = 160 * 2**20
+_TIMEOUT_SECONDS = 60
+_PROXY_OPTIONS = ("GDAL_HTTP_PROXY", "GDAL_HTTPS_PROXY")
+_OVERVIEW_AND_MASK_SUFFIXES = (".ovr", ".OVR", ".msk", ".MSK")
+
+_COMMON_OPTIONS = {
+    "GDAL_CACHEMAX": _BLOCK_CACHE_BYTES,
+    "PROJ_NETWORK": "OFF",
+    "GDAL_VRT_ENABLE_PYTHON": "NO",
+}
+# A second line of defence, behind `_require_tiff_sidecars`: no address is allowed, and no proxy can be reached.
+_LOCAL_OPTIONS = {
+    "CPL_VSIL_CURL_ALLOWED_FILENAME": "/",
+    "GDAL_HTTP_PROXY": "none://",
+    "GDAL_HTTPS_PROXY": "none://",
+}
+_REMOTE_OPTIONS = {
     "GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR",
     "GDAL_HTTP_MAX_RETRY": RETRIES,
     "GDAL_HTTP_RETRY_DELAY": RETRY_DELAY,
-    "GDAL_HTTP_TIMEOUT": 60,
+    "GDAL_HTTP_TIMEOUT": _TIMEOUT_SECONDS,
     "CPL_VSIL_CURL_NON_CACHED": "/vsicurl/",  # what was read is forgotten on closing, since the file may change
 }
 
@@ -37,46 +50,81 @@ warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarni
 
 @contextmanager
 def gdal(location: str) -> Iterator[None]:
-    """GDAL's settings for this thread, and its errors as Pliant's. Only a local file is blamed for its content."""
+    """Configure GDAL in this thread to read `location`, and turn its errors into Pliant's.
+
+    A failure on a local file raises `BadImageError`. One on an address raises `SceneError`, because the network
+    may be at fault rather than the content.
+    """
     try:
-        with rasterio.Env(**_ALWAYS, **(_remote(location) if is_address(location) else _LOCAL)):
+        options = _remote_options(location) if is_address(location) else _LOCAL_OPTIONS
+        with rasterio.Env(**_COMMON_OPTIONS, **options):
             yield
     except (rasterio.errors.RasterioError, CPLE_BaseError) as error:
         cause = gist(error.__cause__ or error)
         if is_address(location):
-            raise SceneError(f"it cannot be fetched or read ({cause.replace(location, 'the address')})") from error
+            cause = cause.replace(location, "the address")  # which may hold a signature
+            raise SceneError(f"it cannot be fetched or read ({cause})") from error
         raise BadImageError(f"the scene is truncated or damaged ({cause})") from error
 
 
-def _remote(address: str) -> dict[str, Any]:
-    """Each of `_LOCAL` is set too, since what the main thread sets holds for any other thread that does not."""
-    parts = urlsplit(address)
-    usual = "" if proxy_bypass(parts.netloc) else getproxies().get(parts.scheme, "")
-    proxies = {name: os.environ.get(name) or os.environ.get("GDAL_HTTP_PROXY", usual) for name in _PROXIES}
-    return _REMOTE | proxies | {"CPL_VSIL_CURL_ALLOWED_FILENAME": f"/vsicurl/{address}"}
-
-
 def open_raster(location: str) -> Any:
-    """Call it, and use the data set, within `gdal`."""
+    """Return the rasterio dataset at a path or an address. Call this, and use the dataset, inside `gdal`."""
     if is_address(location):
-        kind = "JP2OpenJPEG" if location.partition("?")[0].lower().endswith(".jp2") else "GTiff"
-        return rasterio.open(f"/vsicurl/{location}", driver=kind)
-    path = Path(location).absolute()
-    if (found := driver(path)) is None:
+        return _open_remote(location)
+    return _open_local(Path(location).absolute())
+
+
+def _remote_options(address: str) -> dict[str, Any]:
+    """Return the GDAL options that allow this one address, through the user's proxy if there is one.
+
+    Every key of `_LOCAL_OPTIONS` is set here too, because an option that the main thread sets holds for any other
+    thread that does not set it.
+    """
+    url = urlsplit(address)
+    system_proxy = "" if proxy_bypass(url.netloc) else getproxies().get(url.scheme, "")
+    default_proxy = os.environ.get("GDAL_HTTP_PROXY", system_proxy)
+
+    options = dict(_REMOTE_OPTIONS)
+    for name in _PROXY_OPTIONS:
+        options[name] = os.environ.get(name) or default_proxy
+    options["CPL_VSIL_CURL_ALLOWED_FILENAME"] = f"/vsicurl/{address}"
+    return options
+
+
+def _open_remote(address: str) -> Any:
+    without_query = address.partition("?")[0]
+    driver_name = "JP2OpenJPEG" if without_query.lower().endswith(".jp2") else "GTiff"
+    return rasterio.open(f"/vsicurl/{address}", driver=driver_name)
+
+
+def _open_local(path: Path) -> Any:
+    """Open a local raster, after checking that nothing in or beside it can lead GDAL to a server."""
+    driver_name = driver(path)
+    if driver_name is None:
         raise BadImageError("not a TIFF, JPEG 2000 or VRT file" if path.stat().st_size else "the file is empty")
-    for file in [path, *(vrt_members(path) if found == "VRT" else [])]:
-        _require_local(file)
-    dataset = rasterio.open(path, driver=found)
+
+    files = [path]
+    if driver_name == "VRT":
+        files.extend(vrt_members(path))
+    for file in files:
+        _require_tiff_sidecars(file)
+
+    dataset = rasterio.open(path, driver=driver_name)
     if "OVERVIEW_FILE" in dataset.tags(ns="OVERVIEWS"):
         dataset.close()
         raise SceneError("it names another file for its overviews, which Pliant does not follow")
     return dataset
 
 
-def _require_local(path: Path) -> None:
-    """GDAL opens overviews and masks in any format, and some formats are only pointers to a server."""
-    for ending in (".ovr", ".OVR", ".msk", ".MSK"):
-        if (beside := path.with_name(path.name + ending)).is_file():
-            if driver(beside) != "GTiff":
-                raise SceneError(f"{beside.name} beside it is not a TIFF; remove that")
-            _require_local(beside)
+def _require_tiff_sidecars(path: Path) -> None:
+    """Refuse a raster whose external overviews or mask are not TIFF files.
+
+    GDAL opens these in any format, and some formats are only pointers to a server.
+    """
+    for suffix in _OVERVIEW_AND_MASK_SUFFIXES:
+        sidecar = path.with_name(path.name + suffix)
+        if not sidecar.is_file():
+            continue
+        if driver(sidecar) != "GTiff":
+            raise SceneError(f"the file {sidecar.name} beside it is not a TIFF; remove that file")
+        _require_tiff_sidecars(sidecar)

@@ -1,21 +1,46 @@
-"""When a scene was taken, where its tags or its product's name say."""
+"""Finding the day on which a scene was taken, from its tags or its product's name."""
 
 import datetime
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-_TAGS = re.compile(r"acqui|sensing.?(start|time|date)|(product|datatake.*).start|^(start.)?date(time)?$|capture", re.I)
-_DATE = re.compile(r"(?<!\d)((?:19[3-9]|20\d)\d)([-:_/]?)(\d\d)\2(\d\d)(?:\d{6})?(?!\d)")
-_PRODUCT = re.compile(r"S[12][A-D]_|L[COTEM]0[4-9]_|L[12][AC]_T\d\d")
+# The names under which providers record the time of acquisition.
+_DATE_TAG = re.compile(
+    r"acqui|sensing.?(start|time|date)|(product|datatake.*).start|^(start.)?date(time)?$|capture", re.IGNORECASE
+)
+_DATE = re.compile(
+    r"""
+    (?<!\d)
+    (?P<year>(?:19[3-9]|20\d)\d)  # 1930 to 2099
+    (?P<separator>[-:_/]?)
+    (?P<month>\d\d)
+    (?P=separator)
+    (?P<day>\d\d)
+    (?:\d{6})?  # a time of day may follow directly
+    (?!\d)
+    """,
+    re.VERBOSE,
+)
+# Only the folder of a Sentinel or Landsat product is trusted: a date in any other may be that of a backup.
+_PRODUCT_FOLDER = re.compile(r"S[12][A-D]_|L[COTEM]0[4-9]_|L[12][AC]_T\d\d")
 
 
 def date_of(tags: Mapping[str, str], path: Sequence[str]) -> str | None:
-    """`path` is the folders and the file's name. TIFF's own tag comes last: it is often when the file was made."""
-    texts = [value for name, value in tags.items() if _TAGS.search(name)]
-    texts += [path[-1], *(folder for folder in reversed(path[:-1]) if _PRODUCT.match(folder))]
-    for text in [*texts, tags.get("TIFFTAG_DATETIME", "")]:
-        for year, _, month, day in _DATE.findall(text):
-            with suppress(ValueError):
-                return datetime.date(int(year), int(month), int(day)).isoformat()
+    """Return a scene's date as YYYY-MM-DD, or None if nothing gives one. `path` holds the parts of its path.
+
+    The first valid date wins, from: acquisition tags, the file's name, product folders from the innermost outwards,
+    and TIFF's own date tag. That tag comes last because it often says when the file was written.
+    """
+    folders = path[:-1]
+    file_name = path[-1]
+    candidates = [value for name, value in tags.items() if _DATE_TAG.search(name)]
+    candidates.append(file_name)
+    candidates.extend(folder for folder in reversed(folders) if _PRODUCT_FOLDER.match(folder))
+    candidates.append(tags.get("TIFFTAG_DATETIME", ""))
+
+    for text in candidates:
+        for match in _DATE.finditer(text):
+            with suppress(ValueError):  # digits that are no date, such as a 13th month
+                return datetime.date(int(match["year"]), int(match["month"]), int(match["day"])).isoformat()
     return None

@@ -1,4 +1,4 @@
-"""Where on Earth a scene's pixels are."""
+"""Locating a scene's pixels on the Earth."""
 
 from collections.abc import Sequence
 
@@ -11,39 +11,72 @@ from pliant._base.scene import Scene, Window
 from pliant._base.vectors import Floats
 from pliant._sources.scenes.access import gdal
 
+# The WGS 84 ellipsoid.
+_SEMI_MAJOR_AXIS = 6_378_137  # a, in metres
+_ECCENTRICITY_SQUARED = 0.00669438  # e²
+_EQUATORIAL_MERIDIAN_RADIUS = 6_335_439  # a (1 − e²), in metres
+
+# A window's corners as shares of its width and height: top left, bottom left, bottom right, top right.
+_CORNER_COLUMNS = [0, 0, 1, 1]
+_CORNER_ROWS = [0, 1, 1, 0]
+
 
 def footprints(scene: Scene, windows: Sequence[Window]) -> list[Floats | None]:
-    """The corners of each window; None without a CRS, or where one lies off the globe."""
+    """Return each window's corners as a (4, 2) array of longitude and latitude, in degrees.
+
+    A window gets None if the scene has no CRS or a corner lies off the globe. The westernmost corner's longitude is
+    in [−180, 180), and the others run past 180 if the window crosses the antimeridian.
+    """
     if scene.crs is None or not windows:
         return [None] * len(windows)
-    left, top, width, height = np.transpose(windows)[:, :, None]
+    left, top, width, height = np.transpose(windows)[:, :, None]  # each (n, 1)
     try:
-        points = _degrees(scene, left + width * [0, 0, 1, 1], top + height * [0, 1, 1, 0])
+        corners = _to_degrees(scene, left + width * _CORNER_COLUMNS, top + height * _CORNER_ROWS)  # (n, 4, 2)
     except PliantError:
-        return [None] if len(windows) == 1 else [footprints(scene, [window])[0] for window in windows]
+        if len(windows) == 1:
+            return [None]
+        # One point off the globe fails the whole call, so each window is tried by itself.
+        return [footprints(scene, [window])[0] for window in windows]
+
+    longitudes = corners[..., 0]
     if not CRS.from_wkt(scene.crs).is_geographic:
-        points[..., 0] = np.unwrap(points[..., 0], period=360)
-    points[..., 0] -= 360 * np.floor((points[..., 0].min(axis=1, keepdims=True) + 180) / 360)
-    points[..., 1] = points[..., 1].clip(-90, 90)
-    return [corners if np.isfinite(corners).all() else None for corners in points]
+        longitudes = np.unwrap(longitudes, period=360)
+    whole_turns = np.floor((longitudes.min(axis=1, keepdims=True) + 180) / 360)
+    corners[..., 0] = longitudes - 360 * whole_turns
+    corners[..., 1] = corners[..., 1].clip(-90, 90)
+    return [footprint if np.isfinite(footprint).all() else None for footprint in corners]
 
 
 def metres_a_pixel(scene: Scene) -> float | None:
-    """On the ground at the scene's centre, whatever the projection: the side of a square of the pixel's area."""
+    """Return the size of a pixel on the ground at the scene's centre, whatever the projection; None without a CRS.
+
+    The size is the side of a square with the pixel's area. Steps of longitude λ and latitude φ become metres through
+    the ellipsoid's radii of curvature in the prime vertical and in the meridian:
+
+        east = a cos φ / (1 − e² sin² φ)^½ · Δλ        north = a (1 − e²) / (1 − e² sin² φ)^(3/2) · Δφ
+    """
     if scene.crs is None:
         return None
-    columns, rows = np.array([0, 1, 0]) + scene.width / 2, np.array([0, 0, 1]) + scene.height / 2
-    longitude, latitude = np.radians(_degrees(scene, columns, rows)).T
-    squashed = 1 - 0.00669438 * np.sin(latitude[0]) ** 2  # WGS 84
-    east = np.unwrap(longitude) * 6_378_137 * np.cos(latitude[0]) / squashed**0.5
-    north = latitude * 6_335_439 / squashed**1.5
-    return float(abs(np.linalg.det([east[1:] - east[0], north[1:] - north[0]]))) ** 0.5 or None
+    # Three points: the centre, one pixel to its right, and one pixel below it.
+    columns = np.array([0, 1, 0]) + scene.width / 2
+    rows = np.array([0, 0, 1]) + scene.height / 2
+    longitudes, latitudes = np.radians(_to_degrees(scene, columns, rows)).T
+
+    centre_latitude = latitudes[0]
+    curvature_term = 1 - _ECCENTRICITY_SQUARED * np.sin(centre_latitude) ** 2
+    east = np.unwrap(longitudes) * _SEMI_MAJOR_AXIS * np.cos(centre_latitude) / curvature_term**0.5
+    north = latitudes * _EQUATORIAL_MERIDIAN_RADIUS / curvature_term**1.5
+
+    jacobian = [east[1:] - east[0], north[1:] - north[0]]
+    area = float(abs(np.linalg.det(jacobian)))
+    return area**0.5 or None
 
 
-def _degrees(scene: Scene, columns: Floats, rows: Floats) -> Floats:
+def _to_degrees(scene: Scene, columns: Floats, rows: Floats) -> Floats:
+    """Return the longitude and latitude of pixel coordinates, on a new last axis of length 2."""
     a, b, c, d, e, f = scene.transform
+    x = a * columns + b * rows + c
+    y = d * columns + e * rows + f
     with gdal(""):
-        points = warp.transform(
-            scene.crs, "EPSG:4326", (a * columns + b * rows + c).ravel(), (d * columns + e * rows + f).ravel()
-        )
+        points = warp.transform(scene.crs, "EPSG:4326", x.ravel(), y.ravel())
     return np.transpose(points).reshape(*columns.shape, 2)

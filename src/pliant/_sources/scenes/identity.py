@@ -1,4 +1,4 @@
-"""Knowing a file again, where it may be one of several that make a scene, or lie on a server."""
+"""Recognising a file by its content, also when it is one of several that make a scene, or lies on a server."""
 
 import hashlib
 import http.client
@@ -6,66 +6,103 @@ import time
 import urllib.error
 import urllib.request
 from contextlib import suppress
+from http import HTTPStatus
 from pathlib import Path
 
 from pliant._base.errors import PliantError, gist
 from pliant._base.scene import Look, is_address
 from pliant._sources.images import SceneError, content_hash
-from pliant._sources.scenes.headers import vrt_members
 from pliant._sources.scenes.products import product_of
+from pliant._sources.scenes.vrt import vrt_members
 
-RETRIES = 4
-RETRY_DELAY = 0.5  # seconds, doubling
+RETRIES = 4  # after the first attempt at a request
+RETRY_DELAY = 0.5  # seconds before the first retry, doubling each time
+
+_TIMEOUT_SECONDS = 30
+_PROBE_BYTES = 16_384  # how much of the start of a remote file goes into its stamp
+_EXTRA_DIGEST_LENGTH = 16  # hexadecimal digits for each file in `Look.extras`
 
 
 def content_digest(location: str | Path) -> bytes:
-    """The SHA-256 of a file; for a scene of several files, of theirs; for an address, of its start and its stamp."""
+    """Return the SHA-256 that identifies an image or a scene.
+
+    For one file it is the hash of its content. For a scene of several files it chains their hashes. For an address
+    it is the hash of what `probe` returns.
+    """
     if is_address(location):
-        return hashlib.sha256(repr(probe(str(location))).encode()).digest()
+        size_and_stamp = probe(str(location))
+        return hashlib.sha256(repr(size_and_stamp).encode()).digest()
+
     path = Path(location)
+    is_vrt = path.suffix.lower() == ".vrt"
     digest = content_hash(path)
     for member in members(path):
-        name = b"" if path.suffix.lower() == ".vrt" else member.name.encode()  # a product's record holds the names
+        # A product's stored record names its files, so renaming one must change the digest.
+        name = b"" if is_vrt else member.name.encode()
         digest = hashlib.sha256(digest + name + content_hash(member)).digest()
     return digest
 
 
 def members(path: Path) -> list[Path]:
-    """The other files that hold a scene's pixels."""
+    """Return the other files that hold a scene's pixels: the sources of a VRT, or the rest of a product."""
     if path.suffix.lower() == ".vrt":
-        with suppress(PliantError, OSError):  # opening it will meet the same error, and report it
+        with suppress(PliantError, OSError):  # opening the scene will meet the same error, and report it
             return vrt_members(path)
     product = product_of(path)
-    return [path.parent / name for name in product.files] if product else []
+    if product is None:
+        return []
+    return [path.parent / name for name in product.companion_files]
 
 
 def probe(address: str) -> tuple[int, str]:
-    """The size of the file at an address, and a stamp that changes when it does."""
-    request = urllib.request.Request(address, headers={"Range": "bytes=0-16383"})
+    """Return the size of the file at an address, and a stamp that changes when the file does.
+
+    Failures that may pass, such as a timeout or an overloaded server, are retried.
+    """
+    request = urllib.request.Request(address, headers={"Range": f"bytes=0-{_PROBE_BYTES - 1}"})
     for attempt in range(RETRIES + 1):
         try:
-            with urllib.request.urlopen(request, timeout=30) as response:
-                if response.status != 206:
-                    raise SceneError("its server does not answer range requests; download it first")
-                marks = [response.headers.get(name, "") for name in ("ETag", "Last-Modified")]
-                size = int(response.headers["Content-Range"].rpartition("/")[2])
-                return size, ":".join([*marks, hashlib.sha256(response.read(16384)).hexdigest()])
-        except PliantError:
+            return _fetch_size_and_stamp(request)
+        except PliantError:  # it is a ValueError, which the next clause would reword
             raise
         except (ValueError, AttributeError, http.client.InvalidURL) as error:
             raise SceneError(f"the address or its server's answer is malformed ({gist(error)})") from error
         except (OSError, http.client.HTTPException) as error:
-            final = isinstance(error, urllib.error.HTTPError) and error.code < 500 and error.code != 429
-            if final or attempt == RETRIES:
+            if _is_permanent(error) or attempt == RETRIES:
                 raise SceneError(gist(error)) from error
             time.sleep(RETRY_DELAY * 2**attempt)
     raise AssertionError("unreachable")
 
 
 def digest_extras(location: str, look: Look) -> str:
-    """Of a mask beside a scene, and of the bands chosen in place of a product's usual ones."""
+    """Return a digest of the files that a look draws on and `content_digest` does not cover.
+
+    These are a mask beside the scene, and any bands that were chosen instead of a product's default ones.
+    """
     if is_address(location):
         return ""
     path = Path(location)
-    files = {path.with_name(path.name + ".msk"), *(path.parent / layer.file for layer in look.layers if layer.file)}
-    return "".join(content_hash(file).hex()[:16] for file in sorted(files - {*members(path)}) if file.is_file())
+    files = {path.parent / layer.file for layer in look.layers if layer.file}
+    files.add(path.with_name(path.name + ".msk"))
+    extra_files = sorted(files - set(members(path)))
+    digests = [content_hash(file).hex()[:_EXTRA_DIGEST_LENGTH] for file in extra_files if file.is_file()]
+    return "".join(digests)
+
+
+def _fetch_size_and_stamp(request: urllib.request.Request) -> tuple[int, str]:
+    """Make one range request. Stored digests hash the repr of the result, so it must stay a plain tuple."""
+    with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
+        if response.status != HTTPStatus.PARTIAL_CONTENT:
+            raise SceneError("its server does not answer range requests; download it first")
+        etag = response.headers.get("ETag", "")
+        last_modified = response.headers.get("Last-Modified", "")
+        size = int(response.headers["Content-Range"].rpartition("/")[2])  # as in "bytes 0-16383/1048576"
+        start_hash = hashlib.sha256(response.read(_PROBE_BYTES)).hexdigest()
+    return size, f"{etag}:{last_modified}:{start_hash}"
+
+
+def _is_permanent(error: Exception) -> bool:
+    """Return whether the server refused a request in a way that a retry would not change."""
+    if not isinstance(error, urllib.error.HTTPError):
+        return False
+    return error.code < HTTPStatus.INTERNAL_SERVER_ERROR and error.code != HTTPStatus.TOO_MANY_REQUESTS

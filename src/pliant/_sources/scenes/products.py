@@ -1,4 +1,7 @@
-"""Sentinel-2 and Landsat products, which have a file for each band. The red band's file stands for the whole."""
+"""Recognising Sentinel-2 and Landsat products, which have a file for each band.
+
+A product is indexed as one scene, under the name of its red band's file.
+"""
 
 import os
 import re
@@ -6,102 +9,167 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from pliant._sources.scenes.headers import is_mapped_band
+from pliant._sources.scenes.headers import is_georeferenced_band
 
-_BAND = re.compile(r"(?P<before>|.*[_.-])B(?P<band>\d\d?|8A)(?P<after>(_\d\dm)?\.(tiff?|jp2))", re.IGNORECASE)
-_LANDSAT = re.compile(r"L[COTEM]0?(?P<mission>[4-9])(_L\w{3}_\d{6}_\d{8}_\d{8}_\d\d_\w\w|\d{13}\w{5})_")
-_SENTINEL_LAYER = r"(B\d\d|B8A|TCI|SCL|AOT|WVP|PVI|visual)(_\d\dm)?\.\w+"
-_RESOLUTIONS = ("R10m", "R20m", "R60m")
+# A file that marks clouds, relative to the scene's folder, and its scheme: "landsat" or "sentinel-2".
+QualityFile = tuple[str, str]
+
+RGB_BANDS = ("4", "3", "2")  # Sentinel-2, and Landsat 8 and 9
+_EARLY_LANDSAT_RGB_BANDS = ("3", "2", "1")  # Landsat 4 to 7
+
+# T31UES_20230614T105031_B04_10m.jp2, LC08_..._SR_B4.TIF or B04.tif
+_BAND_FILE = re.compile(r"(?P<prefix>|.*[_.-])B(?P<band>\d\d?|8A)(?P<suffix>(_\d\dm)?\.(tiff?|jp2))", re.IGNORECASE)
+# A product id such as LC08_L2SP_199024_20210519_20210528_02_T1_, or a scene id such as LC81990242021139LGN00_
+_LANDSAT_ID = re.compile(r"L[COTEM]0?(?P<mission>[4-9])(_L\w{3}_\d{6}_\d{8}_\d{8}_\d\d_\w\w|\d{13}\w{5})_")
+_LANDSAT_SURFACE_REFLECTANCE = re.compile(r"_02_\w\w_SR_")  # of Collection 2
+_SENTINEL_BASELINE = re.compile(r"_MSIL\w\w_\d{8}T\d{6}_N(\d{4})_")
+_TRUE_COLOUR_FILE = re.compile(r"(?P<prefix>|.*_)(TCI|visual)(_\d\dm)?\.\w+")
+# These two match what follows a Sentinel-2 product's prefix.
+_SENTINEL_LAYER = re.compile(r"(B\d\d|B8A|TCI|SCL|AOT|WVP|PVI|visual)(_\d\dm)?\.\w+", re.IGNORECASE)
+_CLASSIFICATION_LAYER = re.compile(r"SCL(_\d\dm)?\.(tiff?|jp2)", re.IGNORECASE)
+
+_RESOLUTION_FOLDERS = ("R10m", "R20m", "R60m")  # of a .SAFE product, finest first
+
+_LANDSAT_REFLECTANCE_SCALE = 2.75e-5
+_LANDSAT_REFLECTANCE_OFFSET = -0.2
+_SENTINEL_OFFSET = -1000
+_FIRST_BASELINE_WITH_OFFSET = "0400"
 
 
 @dataclass(frozen=True)
 class Product:
-    sensor: str  # sentinel-2, landsat, or unknown where only the bands' numbers are there to go by
-    bands: dict[str, str]  # by number, without leading zeros
-    colours: tuple[str, ...]  # the numbers of red, green and blue
-    quality: tuple[str, str] | None  # a file that marks clouds, and its scheme
-    others: frozenset[str]  # the files that are part of it, and not to be indexed by themselves
+    """The files of one satellite product in a folder."""
+
+    sensor: str  # "sentinel-2", "landsat", or "unknown" if the names give only band numbers
+    bands: dict[str, str]  # each band's file, by its number without leading zeros
+    rgb_bands: tuple[str, ...]  # the numbers of red, green and blue
+    quality: QualityFile | None
+    secondary_files: frozenset[str]  # all its files but the lead, which are not to be indexed by themselves
 
     @property
     def lead(self) -> str:
-        return self.bands[self.colours[0]]
+        """The name of the red band's file, which represents the product."""
+        return self.bands[self.rgb_bands[0]]
 
     @property
-    def files(self) -> list[str]:
-        """Those that decide its usual look, beside the lead."""
-        return [self.bands[number] for number in self.colours[1:]] + ([self.quality[0]] if self.quality else [])
+    def companion_files(self) -> list[str]:
+        """The files besides the lead that its default look depends on: green, blue and the cloud mask."""
+        files = [self.bands[number] for number in self.rgb_bands[1:]]
+        if self.quality:
+            quality_file, _ = self.quality
+            files.append(quality_file)
+        return files
 
 
-def products(folder: Path, names: Sequence[str]) -> list[Product]:
-    sets: dict[tuple[str, str], dict[str, str]] = {}
+def find_products(folder: Path, names: Sequence[str]) -> list[Product]:
+    """Return the products among the files `names` of a folder, each at its finest resolution only."""
+    band_sets: dict[tuple[str, str], dict[str, str]] = {}
     for name in names:
-        if match := _BAND.fullmatch(name):
-            sets.setdefault((match["before"], match["after"]), {})[band_number(match["band"])] = name
-    found: list[Product] = []
-    for (before, _), bands in sorted(sets.items()):  # the finest resolution first
-        landsat = _LANDSAT.match(before)
-        colours = ("3", "2", "1") if landsat and landsat["mission"] < "8" else ("4", "3", "2")
-        if not all(number in bands for number in colours) or not is_mapped_band(folder / (lead := bands[colours[0]])):
+        if match := _BAND_FILE.fullmatch(name):
+            bands = band_sets.setdefault((match["prefix"], match["suffix"]), {})
+            bands[band_number(match["band"])] = name
+
+    products: list[Product] = []
+    for (prefix, _), bands in sorted(band_sets.items()):  # sorting puts the finest resolution first
+        product = _assemble_product(folder, names, prefix, bands)
+        if product is None:
             continue
-        if landsat:
-            parts = {name for name in names if name.startswith(landsat[0])}
-            quality = next(((name, "landsat") for name in parts if "_QA_PIXEL." in name.upper()), None)
-        else:
-            parts = {*bands.values(), *_matching(names, before, _SENTINEL_LAYER)}
-            quality = classification(folder, before, names)
-        sensor = "landsat" if landsat else "sentinel-2" if "b04" in lead[len(before) :].lower() else "unknown"
-        if not any(lead in earlier.others for earlier in found):
-            found.append(Product(sensor, bands, colours, quality, frozenset(parts - {lead})))
-    return found
+        if not any(product.lead in earlier.secondary_files for earlier in products):
+            products.append(product)
+    return products
 
 
 def product_of(path: Path) -> Product | None:
-    """The product that this file is a band of."""
-    if not (match := _BAND.fullmatch(path.name)):
+    """Return the product that this file is a band of, if there is one."""
+    band_file = _BAND_FILE.fullmatch(path.name)
+    if not band_file:
         return None
-    start = landsat[0] if (landsat := _LANDSAT.match(path.name)) else match["before"]
-    names = sorted(name for name in os.listdir(path.parent) if name.startswith(start))  # noqa: PTH208
-    return next((product for product in products(path.parent, names) if path.name in product.bands.values()), None)
+    landsat_id = _LANDSAT_ID.match(path.name)
+    prefix = landsat_id[0] if landsat_id else band_file["prefix"]
+    names = sorted(name for name in _list_names(path.parent) if name.startswith(prefix))
+    for product in find_products(path.parent, names):
+        if path.name in product.bands.values():
+            return product
+    return None
 
 
-def true_colour_quality(path: Path) -> tuple[str, str] | None:
-    """The scene classification beside Sentinel-2's ready-made picture."""
-    match = re.fullmatch(r"(|.*_)(TCI|visual)(_\d\dm)?\.\w+", path.name)
-    return classification(path.parent, match[1], os.listdir(path.parent)) if match else None  # noqa: PTH208
-
-
-def classification(folder: Path, before: str, names: Sequence[str]) -> tuple[str, str] | None:
-    pattern = r"SCL(_\d\dm)?\.(tiff?|jp2)"
-    found = _matching(names, before, pattern)
-    for resolution in _RESOLUTIONS[1:] if folder.name in _RESOLUTIONS else ():
-        if (beside := folder.parent / resolution).is_dir():
-            found += [f"../{resolution}/{name}" for name in _matching(os.listdir(beside), before, pattern)]  # noqa: PTH208
-    return (found[0], "sentinel-2") if found else None
+def true_colour_quality(path: Path) -> QualityFile | None:
+    """Return the scene classification of a Sentinel-2 true-colour image, or None for any other file."""
+    match = _TRUE_COLOUR_FILE.fullmatch(path.name)
+    if not match:
+        return None
+    return _find_classification(path.parent, match["prefix"], _list_names(path.parent))
 
 
 def is_redundant(folder: Path) -> bool:
-    """Whether a folder of a .SAFE product holds only masks, previews, or coarser copies."""
-    if folder.name in _RESOLUTIONS:
-        return any((folder.parent / finer).is_dir() for finer in _RESOLUTIONS[: _RESOLUTIONS.index(folder.name)])
-    return folder.name != "IMG_DATA" and any(part.upper().endswith(".SAFE") for part in folder.parts)
+    """Return whether a folder of a .SAFE product holds only masks, previews or coarser copies."""
+    if folder.name in _RESOLUTION_FOLDERS:
+        finer_folders = _RESOLUTION_FOLDERS[: _RESOLUTION_FOLDERS.index(folder.name)]
+        return any((folder.parent / finer).is_dir() for finer in finer_folders)
+    in_safe_product = any(part.upper().endswith(".SAFE") for part in folder.parts)
+    return in_safe_product and folder.name != "IMG_DATA"
 
 
 def calibration(product: Product, path: Path) -> tuple[float, float]:
-    """The scale and offset that the product's name implies, for files that declare none.
+    """Return the scale and offset that a product's name implies, for files that declare none.
 
-    Since baseline 04.00, ESA adds 1000 to every value. It is taken off, so that older products compare.
+    Since processing baseline 04.00, ESA adds 1000 to every Sentinel-2 value. The offset takes it off again, so that
+    older and newer products are comparable.
     """
     if product.sensor == "landsat":
-        return (2.75e-5, -0.2) if re.search(r"_02_\w\w_SR_", path.name) else (1, 0)
-    baseline = re.findall(r"_MSIL\w\w_\d{8}T\d{6}_N(\d{4})_", str(path))
-    return 1, -1000 if baseline and baseline[-1] >= "0400" else 0
+        if _LANDSAT_SURFACE_REFLECTANCE.search(path.name):
+            return _LANDSAT_REFLECTANCE_SCALE, _LANDSAT_REFLECTANCE_OFFSET
+        return 1, 0
+    baselines = _SENTINEL_BASELINE.findall(str(path))
+    if baselines and baselines[-1] >= _FIRST_BASELINE_WITH_OFFSET:
+        return 1, _SENTINEL_OFFSET
+    return 1, 0
 
 
 def band_number(name: str) -> str:
+    """Return a band's name in the form in which bands are compared: "B04" gives "4", and "b8a" gives "8A"."""
     return name.upper().removeprefix("B").lstrip("0")
 
 
-def _matching(names: Sequence[str], before: str, pattern: str) -> list[str]:
-    return sorted(
-        name for name in names if name.startswith(before) and re.fullmatch(pattern, name[len(before) :], re.I)
-    )
+def _assemble_product(folder: Path, names: Sequence[str], prefix: str, bands: dict[str, str]) -> Product | None:
+    """Return the product made of band files with a common prefix, or None if they only have names like bands."""
+    landsat_id = _LANDSAT_ID.match(prefix)
+    is_early_landsat = landsat_id is not None and int(landsat_id["mission"]) < 8
+    rgb_bands = _EARLY_LANDSAT_RGB_BANDS if is_early_landsat else RGB_BANDS
+    if not all(number in bands for number in rgb_bands):
+        return None
+    lead = bands[rgb_bands[0]]
+    if not is_georeferenced_band(folder / lead):
+        return None
+
+    if landsat_id:
+        sensor = "landsat"
+        files = {name for name in names if name.startswith(landsat_id[0])}
+        quality = next(((name, "landsat") for name in files if "_QA_PIXEL." in name.upper()), None)
+    else:
+        has_two_digit_bands = "b04" in lead.removeprefix(prefix).lower()
+        sensor = "sentinel-2" if has_two_digit_bands else "unknown"
+        files = {*bands.values(), *_layer_files(names, prefix, _SENTINEL_LAYER)}
+        quality = _find_classification(folder, prefix, names)
+    return Product(sensor, bands, rgb_bands, quality, frozenset(files - {lead}))
+
+
+def _find_classification(folder: Path, prefix: str, names: Sequence[str]) -> QualityFile | None:
+    """Return a Sentinel-2 product's scene classification (SCL), which a .SAFE folder has only at 20 m and 60 m."""
+    candidates = _layer_files(names, prefix, _CLASSIFICATION_LAYER)
+    if folder.name in _RESOLUTION_FOLDERS:
+        for resolution in _RESOLUTION_FOLDERS[1:]:
+            sibling = folder.parent / resolution
+            if sibling.is_dir():
+                sibling_files = _layer_files(_list_names(sibling), prefix, _CLASSIFICATION_LAYER)
+                candidates.extend(f"../{resolution}/{name}" for name in sibling_files)
+    return (candidates[0], "sentinel-2") if candidates else None
+
+
+def _layer_files(names: Sequence[str], prefix: str, layer: re.Pattern[str]) -> list[str]:
+    """Return, in order, the names that consist of `prefix` and then a match of `layer`."""
+    return sorted(name for name in names if name.startswith(prefix) and layer.fullmatch(name.removeprefix(prefix)))
+
+
+def _list_names(folder: Path) -> list[str]:
+    return os.listdir(folder)  # noqa: PTH208 - Path objects are slow in a large folder

@@ -1,4 +1,7 @@
-"""Windows of a scene as RGB pictures, with the share of their pixels that count."""
+"""Drawing windows of a scene as RGB pictures, and measuring the contrast stretch to draw them with.
+
+A pixel is *valid* if it holds data and is neither cloud nor black border.
+"""
 
 import math
 import os
@@ -6,7 +9,7 @@ import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,23 +20,47 @@ from rasterio.windows import Window as RasterWindow
 from pliant._base.errors import PliantError
 from pliant._base.scene import Scene, Window
 from pliant._base.vectors import Floats
-from pliant._sources.images import SceneError
+from pliant._sources.images import FILL_VALUE, SceneError
 from pliant._sources.scenes.access import gdal, open_raster
+from pliant._sources.scenes.tiling import Stretch
 
-PERCENTILES = (0.5, 99)
+Mask = NDArray[np.bool_]
 
-_SAMPLE_SIDE = 64
-_UNUSABLE_CLASSES = (0, 1, 3, 8, 9, 10)  # Sentinel-2: no data, defective, cloud shadow, cloud twice, cirrus
-_UNUSABLE_BITS = 0b11001  # Landsat: fill, cloud, cloud shadow
-_FILL = -9999  # the customary marker in files that declare none; others are lower still
+_STRETCH_PERCENTILES = (0.5, 99)  # of the valid values, which are drawn black and white
+_SAMPLE_SIDE = 64  # pixels
+_STRETCH_SAMPLE_WINDOWS = 144  # shared among the scenes that a stretch is measured on
+_MIN_WINDOWS_PER_SCENE = 4
+_REFLECTANCE_KINDS = ("sentinel-2", "scaled, landsat")  # parts of `Look.kind`
+
+_SENTINEL_UNUSABLE_CLASSES = (0, 1, 3, 8, 9, 10)  # SCL: no data, defective, cloud shadow, cloud (two classes), cirrus
+_LANDSAT_UNUSABLE_BITS = 0b11001  # QA_PIXEL, from the lowest bit: fill, cloud, cloud shadow
+
+_MAIN_FILE = ""  # how a `Layer` names the scene's own file
+
+
+class _Pixels(NamedTuple):
+    """What is read for one window."""
+
+    raw: NDArray[Any]  # (layers, height, width), before scale and offset
+    has_data: Mask  # (height, width)
+    is_clear: Mask  # (height, width): neither cloud nor black border
+
+    @property
+    def valid(self) -> Mask:
+        return self.has_data & self.is_clear
 
 
 class SceneReader:
-    """Keeps a scene's files open, so that tiles share decoded blocks. Threads take turns to read."""
+    """Reads windows of one scene.
+
+    Its files stay open, so that neighbouring tiles share decoded blocks. Threads may share a reader, and take turns.
+    """
 
     def __init__(self, location: str, scene: Scene) -> None:
-        self._location, self._scene, self._look = location, scene, scene.look
-        self._open: dict[str, Any] = {}
+        self._location = location
+        self._scene = scene
+        self._look = scene.look
+        self._open_datasets: dict[str, Any] = {}
         self._lock = threading.Lock()
 
     def __enter__(self) -> Self:
@@ -44,108 +71,181 @@ class SceneReader:
 
     def close(self) -> None:
         with self._lock, gdal(self._location):
-            while self._open:
-                self._open.popitem()[1].close()
+            while self._open_datasets:
+                _, dataset = self._open_datasets.popitem()
+                dataset.close()
 
-    def picture(self, window: Window, most: int) -> tuple[Image.Image, float]:
-        """At most `most` pixels each way. What is not data is black; clouds are drawn, but do not count."""
-        raw, present, clear = self._read(window, most)
-        if self._look.palette:
-            with self._lock, gdal(self._location):
-                colours = self._dataset("").colormap(self._look.layers[0].band)
-            table = np.array([colours.get(n, (0, 0, 0))[:3] for n in range(max(colours) + 1)], np.uint8)
-            pixels = table.take(raw[0], axis=0, mode="clip")
-        else:
-            if self._look.stretch:
-                low, high = self._look.stretch
-                levels = (np.where(present, self._physical(raw), low) - low) * (255 / (high - low)) + 0.5
-                raw = np.nan_to_num(levels.clip(0, 255))
-            pixels = np.repeat(raw.astype(np.uint8), 3 // len(raw), axis=0).transpose(1, 2, 0)
-        return Image.fromarray(pixels * present[:, :, None]), float(np.mean(present & clear))
+    def picture(self, window: Window, max_side: int) -> tuple[Image.Image, float]:
+        """Return a window as an RGB image of at most `max_side` pixels each way, and the share of it that is valid.
 
-    def values(self, windows: Iterable[Window]) -> Floats:
-        """The values that count in these windows, after scale and offset, passing over any that are damaged."""
-        found = [np.empty(0, np.float32)]
+        Pixels without data are black. Clouds are drawn, although they are not valid.
+        """
+        pixels = self._read(window, max_side)
+        rgb = self._apply_palette(pixels) if self._look.palette else self._apply_stretch(pixels)
+        image = Image.fromarray(rgb * pixels.has_data[:, :, None])
+        return image, float(np.mean(pixels.valid))
+
+    def valid_values(self, windows: Iterable[Window]) -> Floats:
+        """Return the valid values of all layers in these windows, after scale and offset, as one flat array.
+
+        Large windows are read at a lower resolution, and damaged ones are skipped.
+        """
+        values = [np.empty(0, np.float32)]
         for window in windows:
             with suppress(PliantError):
-                raw, present, clear = self._read(window, _SAMPLE_SIDE)
-                found.append(self._physical(raw)[:, present & clear].ravel())
-        return np.concatenate(found)
+                pixels = self._read(window, _SAMPLE_SIDE)
+                values.append(self._calibrate(pixels.raw)[:, pixels.valid].ravel())
+        return np.concatenate(values)
 
-    def _physical(self, raw: NDArray[Any]) -> Floats:
-        scales, offsets = np.array([(layer.scale, layer.offset) for layer in self._look.layers], np.float32).T
+    def _apply_palette(self, pixels: _Pixels) -> NDArray[np.uint8]:
+        """Return the (height, width, 3) colours that the file's colour table gives to the values."""
+        with self._lock, gdal(self._location):
+            rgba_by_value = self._dataset(_MAIN_FILE).colormap(self._look.layers[0].band)
+        colours = [rgba_by_value.get(value, (0, 0, 0))[:3] for value in range(max(rgba_by_value) + 1)]
+        return np.array(colours, np.uint8).take(pixels.raw[0], axis=0, mode="clip")
+
+    def _apply_stretch(self, pixels: _Pixels) -> NDArray[np.uint8]:
+        """Return (height, width, 3) bytes, with the stretch mapped linearly to 0–255. A single layer is grey."""
+        levels = pixels.raw
+        if self._look.stretch:
+            low, high = self._look.stretch
+            values = np.where(pixels.has_data, self._calibrate(pixels.raw), low)
+            levels = (values - low) * (255 / (high - low)) + 0.5  # the half makes the cast below round
+            levels = np.nan_to_num(levels.clip(0, 255))
+        channels = np.repeat(levels.astype(np.uint8), 3 // len(levels), axis=0)
+        return channels.transpose(1, 2, 0)
+
+    def _calibrate(self, raw: NDArray[Any]) -> Floats:
+        """Return raw × scale + offset for each layer of a (layers, height, width) array, in float32."""
+        scales = np.array([layer.scale for layer in self._look.layers], np.float32)
+        offsets = np.array([layer.offset for layer in self._look.layers], np.float32)
         with np.errstate(all="ignore"):
             return raw.astype(np.float32) * scales[:, None, None] + offsets[:, None, None]
 
-    def _read(self, window: Window, most: int) -> tuple[NDArray[Any], NDArray[np.bool_], NDArray[np.bool_]]:
-        """The layers' values, which pixels are data, and which are free of cloud."""
-        look, shrink = self._look, max(1, max(window.width, window.height) / most)
-        shape = max(1, round(window.height / shrink)), max(1, round(window.width / shrink))
-        smooth = Resampling.nearest if look.palette else Resampling.average
-        present, clear = np.ones(shape, bool), np.ones(shape, bool)
+    def _read(self, window: Window, max_side: int) -> _Pixels:
+        """Read a window's layers and masks, reduced if need be to `max_side` pixels each way."""
+        look = self._look
+        shape = _reduced_shape(window, max_side)
+        resampling = Resampling.nearest if look.palette else Resampling.average
         with self._lock, gdal(self._location):
-            raw = np.stack([self._band(layer.file, layer.band, window, shape, smooth) for layer in look.layers])
-            if look.alpha:
-                present &= self._band("", look.alpha, window, shape) > 0
-            if look.masked:
-                present &= (
-                    self._dataset("").read_masks(look.layers[0].band, window=RasterWindow(*window), out_shape=shape) > 0
-                )
-            if look.quality:
-                marks = self._band(look.quality[0], 1, window, shape)
-                clear = (
-                    marks & _UNUSABLE_BITS == 0 if look.quality[1] == "landsat" else ~np.isin(marks, _UNUSABLE_CLASSES)
-                )
-        if all(layer.nodata is not None for layer in look.layers):  # dark water has zeros in single bands
-            with np.errstate(all="ignore"):
-                present &= np.any([band != layer.nodata for band, layer in zip(raw, look.layers, strict=True)], axis=0)
-        if raw.dtype.kind != "u":
-            present &= (np.isfinite(raw) & (raw.astype(np.float64) > _FILL)).all(axis=0)
-        if look.black is not None:
-            clear &= (raw != 0).any(axis=0) if look.black == 0 else (raw > look.black).any(axis=0)
-        return raw, present, clear
+            bands = [self._read_band(layer.file, layer.band, window, shape, resampling) for layer in look.layers]
+            raw = np.stack(bands)
+            has_data = self._read_data_mask(window, shape)
+            is_clear = self._read_clear_mask(window, shape)
 
-    def _band(self, file: str, band: int, window: Window, shape: tuple[int, int], how: Any = Resampling.nearest) -> Any:
-        """A file with coarser or finer pixels covers the same ground."""
+        if all(layer.nodata is not None for layer in look.layers):
+            # One layer with data is enough, because dark water has zeros in single bands.
+            with np.errstate(all="ignore"):
+                layer_has_data = [band != layer.nodata for band, layer in zip(raw, look.layers, strict=True)]
+            has_data &= np.any(layer_has_data, axis=0)
+        if raw.dtype.kind != "u":
+            is_measurement = np.isfinite(raw) & (raw.astype(np.float64) > FILL_VALUE)
+            has_data &= is_measurement.all(axis=0)
+        if look.black == 0:
+            is_clear &= (raw != 0).any(axis=0)  # a negative value is not border
+        elif look.black is not None:
+            is_clear &= (raw > look.black).any(axis=0)
+        return _Pixels(raw, has_data, is_clear)
+
+    def _read_data_mask(self, window: Window, shape: tuple[int, int]) -> Mask:
+        """Return which pixels neither the alpha band nor the file's mask hides."""
+        has_data = np.ones(shape, bool)
+        if self._look.alpha:
+            has_data &= self._read_band(_MAIN_FILE, self._look.alpha, window, shape) > 0
+        if self._look.masked:
+            band = self._look.layers[0].band
+            mask = self._dataset(_MAIN_FILE).read_masks(band, window=RasterWindow(*window), out_shape=shape)
+            has_data &= mask > 0
+        return has_data
+
+    def _read_clear_mask(self, window: Window, shape: tuple[int, int]) -> Mask:
+        """Return which pixels the product's quality file, if it has one, marks as usable."""
+        if not self._look.quality:
+            return np.ones(shape, bool)
+        file, scheme = self._look.quality
+        quality = self._read_band(file, 1, window, shape)
+        if scheme == "landsat":
+            return (quality & _LANDSAT_UNUSABLE_BITS) == 0
+        return ~np.isin(quality, _SENTINEL_UNUSABLE_CLASSES)
+
+    def _read_band(
+        self, file: str, band: int, window: Window, shape: tuple[int, int], resampling: Any = Resampling.nearest
+    ) -> NDArray[Any]:
+        """Read the ground under `window` from one band of a file, whose pixels may be coarser or finer."""
         dataset = self._dataset(file)
-        across, down = dataset.width / self._scene.width, dataset.height / self._scene.height
-        own = RasterWindow(window.column * across, window.row * down, window.width * across, window.height * down)
-        return dataset.read(band, window=own, out_shape=shape, resampling=how)
+        x_scale = dataset.width / self._scene.width
+        y_scale = dataset.height / self._scene.height
+        file_window = RasterWindow(
+            window.column * x_scale, window.row * y_scale, window.width * x_scale, window.height * y_scale
+        )
+        return dataset.read(band, window=file_window, out_shape=shape, resampling=resampling)
 
     def _dataset(self, file: str) -> Any:
-        if file not in self._open:
-            dataset = open_raster(os.path.normpath(Path(self._location).parent / file) if file else self._location)
-            if not file and dataset.shape != (self._scene.height, self._scene.width):
-                dataset.close()
-                raise SceneError("the scene has changed since it was indexed")
-            self._open[file] = dataset
-        return self._open[file]
+        """Return one of the scene's files, opening it on first use. The caller holds the lock."""
+        if file not in self._open_datasets:
+            self._open_datasets[file] = self._open(file)
+        return self._open_datasets[file]
+
+    def _open(self, file: str) -> Any:
+        if file != _MAIN_FILE:
+            return open_raster(os.path.normpath(Path(self._location).parent / file))
+        dataset = open_raster(self._location)
+        if dataset.shape != (self._scene.height, self._scene.width):
+            dataset.close()
+            raise SceneError("the scene has changed since it was indexed")
+        return dataset
 
 
 def sample_windows(width: int, height: int, count: int) -> list[Window]:
-    """About `count` small windows, spread evenly."""
-    wide, high, each = min(width, _SAMPLE_SIDE), min(height, _SAMPLE_SIDE), math.isqrt(count)
-    columns, rows = (
-        np.unique(
-            ((np.arange(n := min(each, -(-length // side))) + 0.5) / n * length - side / 2)
-            .clip(0, length - side)
-            .astype(int)
-        ).tolist()
-        for length, side in ((width, wide), (height, high))
-    )
-    return [Window(column, row, wide, high) for row in rows for column in columns]
+    """Return up to `count` small windows, spread evenly over a raster of this size."""
+    window_width = min(width, _SAMPLE_SIDE)
+    window_height = min(height, _SAMPLE_SIDE)
+    per_side = math.isqrt(count)
+    columns = _spread_starts(width, window_width, per_side)
+    windows: list[Window] = []
+    for row in _spread_starts(height, window_height, per_side):
+        windows.extend(Window(column, row, window_width, window_height) for column in columns)
+    return windows
 
 
-def find_stretch(scenes: Sequence[tuple[str, Scene]]) -> tuple[float, float] | None:
-    """One range for all bands, which keeps their balance. None if the sample holds no valid pixel."""
-    values = []
+def find_stretch(scenes: Sequence[tuple[str, Scene]]) -> Stretch | None:
+    """Return a percentile stretch for scenes of one kind, given with their locations; None if no pixel is valid.
+
+    All bands get the same range, which keeps their colour balance.
+    """
+    samples = []
     for location, scene in scenes:
+        window_count = max(_MIN_WINDOWS_PER_SCENE, _STRETCH_SAMPLE_WINDOWS // len(scenes))
         with suppress(OSError), SceneReader(location, scene) as reader:
-            found = reader.values(sample_windows(scene.width, scene.height, max(4, 144 // len(scenes))))
-            values.append(found if len(found) else reader.values([scene.whole]))
-    if not sum(map(len, values)):
+            values = reader.valid_values(sample_windows(scene.width, scene.height, window_count))
+            if len(values) == 0:
+                values = reader.valid_values([scene.whole])
+            samples.append(values)
+    if not any(len(values) for values in samples):
         return None
-    low, high = np.percentile(np.concatenate(values), PERCENTILES).tolist()
-    if high > 0 and any(name in scenes[0][1].look.kind for name in ("sentinel-2", "scaled, landsat")):
+
+    low, high = np.percentile(np.concatenate(samples), _STRETCH_PERCENTILES).tolist()
+    _, first_scene = scenes[0]
+    is_reflectance = any(kind in first_scene.look.kind for kind in _REFLECTANCE_KINDS)
+    if is_reflectance and high > 0:
         low = 0  # reflectance has a true black; lifting it would make a desert garish
-    return (low, high) if high > low else (min(low, 0), 2 * abs(high) or 1)
+    if high > low:
+        return low, high
+    # The sample is constant, so any range around its value will do.
+    return min(low, 0), 2 * abs(high) or 1
+
+
+def _reduced_shape(window: Window, max_side: int) -> tuple[int, int]:
+    """Return the height and width at which to read a window so that neither exceeds `max_side`."""
+    reduction = max(1, max(window.width, window.height) / max_side)
+    height = max(1, round(window.height / reduction))
+    width = max(1, round(window.width / reduction))
+    return height, width
+
+
+def _spread_starts(length: int, side: int, max_count: int) -> list[int]:
+    """Return the offsets of up to `max_count` windows of `side` pixels, centred in equal parts of `length`."""
+    count = min(max_count, math.ceil(length / side))
+    centres = (np.arange(count) + 0.5) / count * length
+    starts = (centres - side / 2).clip(0, length - side).astype(int)
+    return np.unique(starts).tolist()

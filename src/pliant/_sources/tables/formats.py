@@ -1,4 +1,4 @@
-"""The cells of a table file as text, with the numbers that its rows have in an editor."""
+"""Reading the cells of a CSV, xlsx, JSON Lines or Parquet file as text, with each row's number in an editor."""
 
 import codecs
 import csv
@@ -9,66 +9,84 @@ import math
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pliant._base.errors import PliantError, gist
 from pliant._base.text import fold_header, unguard_cell
 
-Row = tuple[int, list[str]]
+_PARQUET_SIGNATURE = b"PAR1"
+_ZIP_SIGNATURE = b"PK\x03\x04"  # xlsx
+_OLE_SIGNATURE = b"\xd0\xcf\x11\xe0"  # xls, and xlsx with a password
+_JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
+_JSON_OBJECT_START = re.compile(r'\s*\{\s*"')
+
+_ENCODING_SAMPLE_BYTES = 400
+_UTF16_ZERO_RATIO = 4  # in UTF-16, zero bytes are over this many times as common at odd offsets as at even, or reversed
+_UNDECODABLE_BYTE = re.compile("[\udc80-\udcff]")  # as the "surrogateescape" handler represents it
+_NON_ASCII_CHARACTER = re.compile("[\x80-\udc7f\udd00-\U0010ffff]")
+_END_PADDING = "\x1a\0"  # the end-of-file mark of DOS, and zero bytes
 
 _DELIMITERS = ",;\t|"
-_SAMPLE_ROWS = 200
+_DELIMITER_SAMPLE_ROWS = 200
+_DELIMITER_SAMPLE_CHARACTERS = 100_000
+_EXCEL_DELIMITER_LINE = re.compile(r'"?sep=(?P<delimiter>.)"?[^\S\r\n]*(\r\n|\r|\n)', re.IGNORECASE)
+
+_NO_LINE = 0  # the number of a header that is made from keys or a schema, and is no row of the file
+
+
+class Row(NamedTuple):
+    """One row of a table file."""
+
+    line: int  # its number as an editor shows it, from 1
+    cells: list[str]
 
 
 def read_sheets(path: Path) -> list[list[Row]]:
-    """The rows of each sheet. Every format but xlsx has one."""
+    """Return the rows of each sheet. Every format but xlsx has one sheet."""
     try:
         data = path.read_bytes()
     except OSError as error:
         raise PliantError(f"Cannot read the table {path}: {gist(error)}.") from error
-    if data.startswith(b"PAR1"):
-        return [_parquet(data, path)]
-    if data.startswith(b"PK\x03\x04"):
-        return _xlsx(data, path)
-    if data.startswith(b"\xd0\xcf\x11\xe0"):
+    if data.startswith(_PARQUET_SIGNATURE):
+        return [_read_parquet(data, path)]
+    if data.startswith(_ZIP_SIGNATURE):
+        return _read_xlsx(data, path)
+    if data.startswith(_OLE_SIGNATURE):
         raise PliantError(f"{path} is an old or encrypted Excel file. Save it as .xlsx or CSV.")
     text = decode(data, path)
-    if path.suffix.lower() in (".jsonl", ".ndjson", ".json") or re.match(r'\s*\{\s*"', text):
-        return [_json_lines(text, path)]
-    return [_delimited(text, path)]
+    if path.suffix.lower() in _JSON_SUFFIXES or _JSON_OBJECT_START.match(text):
+        return [_read_json(text, path)]
+    return [_read_delimited(text, path)]
 
 
 def decode(data: bytes, path: Path) -> str:
-    """By the byte-order mark, else UTF-16 where its zero bytes show, else UTF-8, else Windows-1252."""
-    even, odd = data[0:400:2].count(0), data[1:400:2].count(0)
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        encodings = ["utf-32"]
-    elif data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encodings = ["utf-16"]
-    elif max(even, odd) > 4 * min(even, odd):
-        encodings = ["utf-16-le" if odd > even else "utf-16-be"]
+    """Return a file's text.
+
+    The encoding is the one that a byte-order mark gives, else UTF-16 if the zero bytes suggest it, else UTF-8 if
+    that is valid, else Windows-1252.
+    """
+    if wide_encoding := _detect_wide_encoding(data):
+        encodings = [wide_encoding]
     else:
+        _require_one_encoding(data, path)
         encodings = ["utf-8", "cp1252"]
-        lenient = data.decode(errors="surrogateescape")
-        stray = re.search("[\udc80-\udcff]", lenient)
-        if stray and re.search("[\x80-\udc7f\udd00-\U0010ffff]", lenient):
-            line = lenient.count("\n", 0, stray.start()) + 1
-            raise PliantError(f"{path}, row {line}: the file mixes UTF-8 with another encoding. Save it as UTF-8.")
+
     for encoding in encodings:
         try:
             text = data.decode(encoding)
         except UnicodeDecodeError:
             continue
-        text = text.lstrip("\ufeff").rstrip("\x1a\0")
+        text = text.lstrip("\ufeff").rstrip(_END_PADDING)
         if "\0" not in text:
             return text
     raise PliantError(f"{path} is not a table that Pliant reads. Use CSV, TSV, xlsx, JSON Lines or Parquet.")
 
 
 def cell_text(value: Any) -> str:
-    """A typed value as a CSV file would hold it."""
+    """Return a typed value as a CSV file would hold it: None and NaN are empty, 7.0 is "7", and midnight is a date."""
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
     if isinstance(value, float) and value.is_integer():
@@ -80,79 +98,131 @@ def cell_text(value: Any) -> str:
     return str(value)
 
 
-def _delimited(text: str, path: Path) -> list[Row]:
-    first_line = 1
-    if hint := re.match(r'"?sep=(.)"?[^\S\r\n]*(\r\n|\r|\n)', text, re.IGNORECASE):  # as Excel writes
-        text, delimiter, first_line = text[hint.end() :], hint[1], 2
+def _detect_wide_encoding(data: bytes) -> str | None:
+    """Return the UTF-32 or UTF-16 codec for these bytes, or None if they are in neither."""
+    # UTF-32 comes first, because its little-endian mark begins with that of UTF-16.
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return "utf-32"
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return "utf-16"
+    even_zeros = data[0:_ENCODING_SAMPLE_BYTES:2].count(0)
+    odd_zeros = data[1:_ENCODING_SAMPLE_BYTES:2].count(0)
+    if odd_zeros > _UTF16_ZERO_RATIO * even_zeros:
+        return "utf-16-le"
+    if even_zeros > _UTF16_ZERO_RATIO * odd_zeros:
+        return "utf-16-be"
+    return None
+
+
+def _require_one_encoding(data: bytes, path: Path) -> None:
+    """Refuse a file that is only partly UTF-8, since Windows-1252 would silently garble that part."""
+    text = data.decode(errors="surrogateescape")
+    undecodable = _UNDECODABLE_BYTE.search(text)
+    if undecodable and _NON_ASCII_CHARACTER.search(text):
+        line = text.count("\n", 0, undecodable.start()) + 1
+        raise PliantError(f"{path}, row {line}: the file mixes UTF-8 with another encoding. Save it as UTF-8.")
+
+
+def _read_delimited(text: str, path: Path) -> list[Row]:
+    """Read CSV or TSV, with the delimiter that Excel's "sep=" line names, or else the one that fits best."""
+    if declaration := _EXCEL_DELIMITER_LINE.match(text):
+        delimiter = declaration["delimiter"]
+        text = text[declaration.end() :]
+        first_line = 2
     else:
-        delimiter = max(_DELIMITERS, key=lambda candidate: _regularity(text, candidate))
+        delimiter = max(_DELIMITERS, key=lambda candidate: _delimiter_score(text, candidate))
+        first_line = 1
+
     rows: list[Row] = []
     line = first_line
     try:
-        for cells, lines_read in _split(text, delimiter):
-            if any("\n" in cell and cell.count(delimiter) >= max(len(cells) - 1, 1) for cell in cells):
+        for cells, lines_read in _csv_records(text, delimiter):
+            if _has_unclosed_quote(cells, delimiter):
                 raise csv.Error("a quotation mark is not closed")
-            rows.append((line, [unguard_cell(cell) for cell in cells]))
+            rows.append(Row(line, [unguard_cell(cell) for cell in cells]))
             line = first_line + lines_read
     except csv.Error as error:
-        raise PliantError(f"{path}, row {line}: {gist(error)}. Mend that row.") from error
+        raise PliantError(f"{path}, row {line}: {gist(error)}. Correct that row.") from error
     return rows
 
 
-def _split(text: str, delimiter: str) -> Iterable[tuple[list[str], int]]:
+def _csv_records(text: str, delimiter: str) -> Iterator[tuple[list[str], int]]:
+    """Yield each record's cells, and the number of lines read so far. A record may span several lines."""
     reader = csv.reader(io.StringIO(text, newline=None), delimiter=delimiter, skipinitialspace=True)
-    return ((cells, reader.line_num) for cells in reader)
+    for cells in reader:
+        yield cells, reader.line_num
 
 
-def _regularity(text: str, delimiter: str) -> tuple[int, int]:
-    """How many of the first rows this delimiter cuts into one and the same number of cells, and that number."""
-    widths: Counter[int] = Counter()
-    try:
-        for cells, line in _split(text[:100_000], delimiter):
-            if line > _SAMPLE_ROWS:
+def _has_unclosed_quote(cells: list[str], delimiter: str) -> bool:
+    """Return whether a cell has swallowed the next row: it holds a line break, and a whole row's delimiters."""
+    delimiters_per_row = max(len(cells) - 1, 1)
+    return any("\n" in cell and cell.count(delimiter) >= delimiters_per_row for cell in cells)
+
+
+def _delimiter_score(text: str, delimiter: str) -> tuple[int, int]:
+    """Return how many of the first rows a delimiter splits into the same number of cells, and that number."""
+    rows_by_width: Counter[int] = Counter()
+    with suppress(csv.Error):
+        for cells, lines_read in _csv_records(text[:_DELIMITER_SAMPLE_CHARACTERS], delimiter):
+            if lines_read > _DELIMITER_SAMPLE_ROWS:
                 break
-            widths[len(cells)] += len(cells) > 1
-    except csv.Error:
-        pass
-    return max(((count, width) for width, count in widths.items()), default=(0, 0))
+            is_split = len(cells) > 1
+            rows_by_width[len(cells)] += 1 if is_split else 0
+    return max(((count, width) for width, count in rows_by_width.items()), default=(0, 0))
 
 
-def _json_lines(text: str, path: Path) -> list[Row]:
-    def parse(source: str, line: int) -> Any:
-        try:
-            return json.loads(source, object_pairs_hook=_record)
-        except (ValueError, RecursionError) as error:
-            line += getattr(error, "lineno", 1) - 1
-            raise PliantError(f"{path}, row {line}: not valid JSON ({getattr(error, 'msg', error)}).") from error
-
-    if text.lstrip().startswith("["):
-        records = list(enumerate(parse(text, 1), 1))
-    else:
-        lines = enumerate(re.split(r"\r\n|\r|\n", text), 1)
-        records = [(line, parse(source.lstrip("\ufeff"), line)) for line, source in lines if source.strip()]
-    for line, record in records:
+def _read_json(text: str, path: Path) -> list[Row]:
+    """Read JSON Lines, or one JSON array of objects. The header is every key, in order of first appearance."""
+    records = _json_records(text, path)
+    keys: dict[str, None] = {}  # an ordered set
+    for line, record in records.items():
         if not isinstance(record, dict):
             raise PliantError(f"{path}, row {line}: each row must be a JSON object, with a key for each column.")
-    header = list(dict.fromkeys(name for _, record in records for name in record))
-    return [(0, header), *((line, _flat(map(record.get, header), line, path)) for line, record in records)]
+        keys.update(dict.fromkeys(record))
+
+    rows = [Row(_NO_LINE, list(keys))]
+    for line, record in records.items():
+        values = [record.get(key) for key in keys]
+        if any(isinstance(value, dict | list) for value in values):
+            raise PliantError(f"{path}, row {line}: a cell holds a list or object. Give each cell one value.")
+        rows.append(Row(line, [cell_text(value) for value in values]))
+    return rows
 
 
-def _record(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+def _json_records(text: str, path: Path) -> dict[int, Any]:
+    """Return the records by their line, or by their position from 1 if the file is one array."""
+    if text.lstrip().startswith("["):
+        return dict(enumerate(_parse_json(text, path, first_line=1), 1))
+    records = {}
+    for line, source in enumerate(re.split(r"\r\n|\r|\n", text), 1):
+        if source.strip():
+            # In files that were joined end to end, any line may begin with a byte-order mark.
+            records[line] = _parse_json(source.lstrip("\ufeff"), path, first_line=line)
+    return records
+
+
+def _parse_json(source: str, path: Path, first_line: int) -> Any:
+    try:
+        return json.loads(source, object_pairs_hook=_fold_keys)
+    except json.JSONDecodeError as error:
+        line = first_line + error.lineno - 1
+        raise PliantError(f"{path}, row {line}: not valid JSON ({error.msg}).") from error
+    except (ValueError, RecursionError) as error:
+        raise PliantError(f"{path}, row {first_line}: not valid JSON ({error}).") from error
+
+
+def _fold_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Return a JSON object with its keys folded. Keys that fold to the same name must have the same value."""
     record: dict[str, Any] = {}
-    for name, value in pairs:
-        if record.setdefault(fold_header(name), value) is not value and record[fold_header(name)] != value:
-            raise ValueError(f"the key {name!r} has two values")
+    for key, value in pairs:
+        first_value = record.setdefault(fold_header(key), value)
+        if first_value is not value and first_value != value:  # NaN is unequal even to itself
+            raise ValueError(f"the key {key!r} has two values")
     return record
 
 
-def _flat(values: Iterable[Any], line: int, path: Path) -> list[str]:
-    cells = list(values)
-    if any(isinstance(value, dict | list) for value in cells):
-        raise PliantError(f"{path}, row {line}: a cell holds a list or object. Give each cell one value.")
-    return [cell_text(value) for value in cells]
-
-
-def _parquet(data: bytes, path: Path) -> list[Row]:
+def _read_parquet(data: bytes, path: Path) -> list[Row]:
+    """Read a Parquet file, leaving out nested columns such as vectors."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -162,38 +232,60 @@ def _parquet(data: bytes, path: Path) -> list[Row]:
         columns = [column.to_pylist() for column in file.read(names).columns]
     except (pa.ArrowException, OSError) as error:
         raise PliantError(f"{path} is a damaged Parquet file: {gist(error)}.") from error
-    rows = enumerate(zip(*columns, strict=True), 1)
-    return [(0, names), *((line, [cell_text(value) for value in values]) for line, values in rows)]
+
+    rows = [Row(_NO_LINE, names)]
+    for line, values in enumerate(zip(*columns, strict=True), 1):
+        rows.append(Row(line, [cell_text(value) for value in values]))
+    return rows
 
 
-def _xlsx(data: bytes, path: Path) -> list[list[Row]]:
+def _read_xlsx(data: bytes, path: Path) -> list[list[Row]]:
+    """Read the visible sheets of a workbook, with formulas replaced by their stored results."""
     import openpyxl
 
     try:
         with warnings.catch_warnings(action="ignore"):
-            book, typed = (openpyxl.load_workbook(io.BytesIO(data), data_only=shown) for shown in (True, False))
+            results = openpyxl.load_workbook(io.BytesIO(data), data_only=True)
+            formulas = openpyxl.load_workbook(io.BytesIO(data), data_only=False)
     except Exception as error:  # zip, XML and style errors
         raise PliantError(f"{path} is not a readable .xlsx workbook: {gist(error)}.") from error
-    sheets = [sheet for sheet in book.worksheets if sheet.sheet_state == "visible"]
-    for cell in (cell for sheet in sheets for cells in sheet.iter_rows() for cell in cells):
-        if cell.value is None and cell.data_type == "n" and typed[cell.parent.title][cell.coordinate].data_type == "f":
-            raise PliantError(
-                f"{path}, row {cell.row}: a formula has no stored result. Save the workbook from a spreadsheet."
-            )
-    return [_sheet(sheet) for sheet in sheets]
+
+    sheets = [sheet for sheet in results.worksheets if sheet.sheet_state == "visible"]
+    for sheet in sheets:
+        _require_formula_results(sheet, formulas[sheet.title], path)
+    return [_read_worksheet(sheet) for sheet in sheets]
 
 
-def _sheet(sheet: Any) -> list[Row]:
-    rows = [(line, [_shown(cell) for cell in cells]) for line, cells in enumerate(sheet.iter_rows(), 1)]
-    for merged in sheet.merged_cells.ranges:  # a label merged down over several rows is each row's label
-        if merged.min_col == merged.max_col:
-            for _, cells in rows[merged.min_row : merged.max_row]:
-                cells[merged.min_col - 1] = rows[merged.min_row - 1][1][merged.min_col - 1]
+def _require_formula_results(sheet: Any, formula_sheet: Any, path: Path) -> None:
+    """Refuse a formula that was never calculated, which would otherwise be read as an empty cell."""
+    for cells in sheet.iter_rows():
+        for cell in cells:
+            has_no_value = cell.value is None and cell.data_type == "n"
+            if has_no_value and formula_sheet[cell.coordinate].data_type == "f":
+                raise PliantError(
+                    f"{path}, row {cell.row}: a formula has no stored result. Save the workbook from a spreadsheet."
+                )
+
+
+def _read_worksheet(sheet: Any) -> list[Row]:
+    """Return a sheet's rows. A cell that is merged down over several rows gives its value to each of them."""
+    rows = []
+    for line, cells in enumerate(sheet.iter_rows(), 1):
+        rows.append(Row(line, [_displayed_text(cell) for cell in cells]))
+
+    for merged in sheet.merged_cells.ranges:
+        if merged.min_col != merged.max_col:
+            continue
+        column = merged.min_col - 1
+        top = merged.min_row - 1
+        for row in rows[top + 1 : merged.max_row]:
+            row.cells[column] = rows[top].cells[column]
     return rows
 
 
-def _shown(cell: Any) -> str:
-    """The value, with the leading zeros that a format such as 000 displays."""
+def _displayed_text(cell: Any) -> str:
+    """Return a cell's value, with the leading zeros that a number format such as 000 displays."""
     text = cell_text(cell.value)
-    padded = text.isdigit() and re.fullmatch("0+", cell.number_format or "")
-    return text.zfill(len(cell.number_format)) if padded else text
+    if text.isdigit() and re.fullmatch("0+", cell.number_format or ""):
+        return text.zfill(len(cell.number_format))
+    return text

@@ -1,4 +1,4 @@
-"""A table of labels: one column names the images, and each other column is a factor."""
+"""Reading a table of labels, in which one column names the images and each other column is a factor."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,44 +7,61 @@ from pathlib import Path
 from pliant._base.errors import PliantError, listing
 from pliant._base.files import StrPath
 from pliant._base.text import fold_label
-from pliant._sources.images import SUFFIXES
+from pliant._sources.images import SUFFIXES, suffix_of
 from pliant._sources.tables.matching import IdMatcher
 from pliant._sources.tables.table import Table, read_table
 
-ID_COLUMNS = (
-    *("image", "image_path", "file_path", "filepath", "path", "file", "filename", "file_name"),
-    *("image_file", "image_name", "img", "photo", "picture", "image_id", "id", "ids"),
+_IMAGE_COLUMNS = (
+    "image",
+    "image_path",
+    "file_path",
+    "filepath",
+    "path",
+    "file",
+    "filename",
+    "file_name",
+    "image_file",
+    "image_name",
+    "img",
+    "photo",
+    "picture",
 )
+_GENERIC_ID_COLUMNS = ("image_id", "id", "ids")  # these may hold a serial number rather than name a file
+ID_COLUMNS = (*_IMAGE_COLUMNS, *_GENERIC_ID_COLUMNS)  # in order of preference
+
+_FILE_NAME_SAMPLE_ROWS = 20
+_MAX_IDS_LISTED = 3
 
 
 @dataclass(frozen=True)
 class LabelReport:
-    """What came of a labels table."""
+    """The outcome of matching a labels table to a collection."""
 
     factors: list[str]
-    labelled: int  # images that have a row
+    labelled: int  # the number of images that have a row
     unmatched_rows: list[dict[str, object]]  # each with the row's number and its image cell
     unlabelled_ids: list[str]
 
 
 @dataclass(frozen=True)
 class LabelTable:
+    """A table, and the name of its column that identifies the images."""
+
     table: Table
     id_column: str
 
     @classmethod
     def read(cls, path: StrPath) -> "LabelTable":
+        """Read a table file, and work out which column names the images."""
         table = read_table(path, ID_COLUMNS)
-        named = [name for name in ID_COLUMNS if name in table.columns]
-        with_files = [name for name, cells in table.columns.items() if any(map(_is_file_name, cells[:20]))]
-        if any(map(_is_file_name, table.columns)):
+        if any(_is_file_name(name) for name in table.columns):
             raise PliantError(f"{path} has no header. Add a first row such as: image,colour,type")
-        explicit = [name for name in named if name not in ("id", "ids", "image_id")]
-        if candidates := [name for name in named if name in with_files] or explicit or with_files or named:
-            return cls(table, candidates[0])
-        raise PliantError(
-            f"{path} has no column that names the images. Call one 'image'; it has: {listing(table.columns)}."
-        )
+        id_column = _find_id_column(table)
+        if id_column is None:
+            raise PliantError(
+                f"{path} has no column that names the images. Call one 'image'; it has: {listing(table.columns)}."
+            )
+        return cls(table, id_column)
 
     @property
     def factors(self) -> list[str]:
@@ -53,41 +70,77 @@ class LabelTable:
     def match(
         self, ids: Sequence[str], prefixes: Mapping[Path, str] | None = None
     ) -> tuple[dict[str, dict[str, str | None]], LabelReport]:
-        """Each matched id's value for every factor, None where the table gives none."""
-        if not self.factors:
+        """Match the rows to a collection's ids, and return each matched id's labels by factor, with a report.
+
+        A label is None where the table gives none. `prefixes` is as for `IdMatcher`.
+        """
+        factors = self.factors
+        if not factors:
             raise PliantError(f"{self.table.name} has no column of labels beside '{self.id_column}'.")
-        matcher = IdMatcher(ids, prefixes)
-        rows_of: dict[str, list[int]] = {}
+
+        rows_by_id, unmatched = self._match_rows(IdMatcher(ids, prefixes))
+        if not rows_by_id:
+            hint = f"whose ids look like {ids[0]!r}" if ids else "which is empty"
+            first_cell = unmatched[0]["image"]
+            raise self.table.error(
+                0, f"neither {first_cell!r} nor any other row names an image of the collection, {hint}."
+            )
+
+        labels = {}
+        for image_id, rows in rows_by_id.items():
+            labels[image_id] = {factor: self._label(image_id, factor, rows) for factor in factors}
+        unlabelled_ids = [image_id for image_id in ids if image_id not in labels]
+        return labels, LabelReport(factors, len(labels), unmatched, unlabelled_ids)
+
+    def _match_rows(self, matcher: IdMatcher) -> tuple[dict[str, list[int]], list[dict[str, object]]]:
+        """Return the rows of each id that the table names, and the report's entries for rows that name none."""
+        rows_by_id: dict[str, list[int]] = {}
         unmatched: list[dict[str, object]] = []
         for row, cell in enumerate(self.table.columns[self.id_column]):
-            found = matcher(cell) if cell else []
-            if len(found) > 1:
-                raise self.table.error(row, f"{cell!r} could be {listing(found, 3)}. Give the image's whole id.")
-            if found:
-                rows_of.setdefault(found[0], []).append(row)
+            matches = matcher(cell) if cell else []
+            if len(matches) > 1:
+                choices = listing(matches, _MAX_IDS_LISTED)
+                raise self.table.error(row, f"{cell!r} could be {choices}. Give the image's whole id.")
+            if matches:
+                rows_by_id.setdefault(matches[0], []).append(row)
             else:
                 unmatched.append({"row": self.table.lines[row], "image": cell})
-        if not rows_of:
-            raise self.table.error(
-                0,
-                f"neither {unmatched[0]['image']!r} nor any other row names an image of the collection"
-                + (f", whose ids look like {ids[0]!r}." if ids else ", which is empty."),
-            )
-        labels = {key: {f: self._value(key, f, rows) for f in self.factors} for key, rows in rows_of.items()}
-        return labels, LabelReport(self.factors, len(labels), unmatched, [key for key in ids if key not in labels])
+        return rows_by_id, unmatched
 
-    def _value(self, key: str, factor: str, rows: list[int]) -> str | None:
+    def _label(self, image_id: str, factor: str, rows: list[int]) -> str | None:
+        """Return the label on which an image's rows agree, or None if all of them leave it empty."""
         cells = self.table.columns[factor]
-        first_rows = {fold_label(cells[row]): row for row in reversed(rows) if cells[row]}
-        if len(first_rows) > 1:
-            earlier, later = sorted(first_rows.values())[:2]
-            raise self.table.error(
-                later,
-                f"{key} has {factor} {cells[later]!r}, but {cells[earlier]!r} in row {self.table.lines[earlier]}. "
-                "Keep one of them.",
-            )
-        return next(iter(first_rows), None)
+        label = None
+        label_row = 0
+        for row in rows:
+            if not cells[row]:
+                continue
+            if label is None:
+                label = fold_label(cells[row])
+                label_row = row
+            elif fold_label(cells[row]) != label:
+                raise self.table.error(
+                    row,
+                    f"{image_id} has {factor} {cells[row]!r}, but {cells[label_row]!r} in row "
+                    f"{self.table.lines[label_row]}. Keep one of them.",
+                )
+        return label
+
+
+def _find_id_column(table: Table) -> str | None:
+    """Return the column most likely to name the images, judging by its name and by whether it holds file names."""
+    known_names = [name for name in ID_COLUMNS if name in table.columns]
+    with_file_names = [name for name, cells in table.columns.items() if _holds_file_names(cells)]
+    candidates = [name for name in known_names if name in with_file_names]
+    candidates += [name for name in known_names if name in _IMAGE_COLUMNS]
+    candidates += with_file_names
+    candidates += known_names
+    return candidates[0] if candidates else None
+
+
+def _holds_file_names(cells: list[str]) -> bool:
+    return any(_is_file_name(cell) for cell in cells[:_FILE_NAME_SAMPLE_ROWS])
 
 
 def _is_file_name(text: str) -> bool:
-    return text[text.rfind(".") :].lower() in SUFFIXES
+    return suffix_of(text) in SUFFIXES

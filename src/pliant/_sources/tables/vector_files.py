@@ -1,10 +1,10 @@
-"""Writing embeddings with their ids, labels and model as .npy, .npz and Parquet files."""
+"""The layout of vector files, and writing embeddings with their ids, labels and model as .npy, .npz or Parquet."""
 
 import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
@@ -16,9 +16,13 @@ from pliant._sources.tables.labels import ID_COLUMNS
 
 SUFFIXES = (".npy", ".npz", ".parquet")
 
-VECTOR_NAMES = ("vectors", "vector", "embeddings", "embedding", "features")
-LABEL = "label:"  # begins a factor's name where the bare name would be taken for something else
-_GEO = {  # with no "crs", it is longitude and latitude on WGS 84
+VECTOR_NAMES = ("vectors", "vector", "embeddings", "embedding", "features")  # of the array or column of vectors
+LABEL_PREFIX = "label:"  # goes before a factor's name where the bare name could be taken for something else
+MODEL_METADATA_KEY = "pliant.model"  # in a Parquet file's schema
+
+_RESERVED_COLUMNS = (*ID_COLUMNS, *VECTOR_NAMES, "geometry", "date")
+_ROW_GROUP_SIZE = 16_384  # rows; small enough for a reader to hold one group at a time
+_GEOPARQUET_METADATA = {  # with no "crs", coordinates are longitude and latitude on WGS 84
     "version": "1.0.0",
     "primary_column": "geometry",
     "columns": {"geometry": {"encoding": "WKB", "geometry_types": ["Polygon", "MultiPolygon"]}},
@@ -27,49 +31,73 @@ _GEO = {  # with no "crs", it is longitude and latitude on WGS 84
 
 @dataclass(frozen=True)
 class VectorFile:
-    vectors: Any
+    """The content of a vector file. Every sequence has one entry for each vector."""
+
+    vectors: Any  # (n, d)
     ids: Sequence[str]
-    labels: Mapping[str, Sequence[str | None]]
+    labels: Mapping[str, Sequence[str | None]]  # by factor
     card: ModelCard
-    places: tuple[Sequence[Any], Sequence[str | None]] | None = None  # corners and dates, for GeoParquet
+    places: tuple[Sequence[Any], Sequence[str | None]] | None = None  # footprints' corners and dates, for GeoParquet
 
 
 def write_vectors(path: Path, content: VectorFile) -> None:
-    suffix, model = vector_suffix(path), json.dumps(content.card.to_dict())
+    """Write a vector file in the format that its suffix names."""
+    suffix = vector_suffix(path)
     with writing(path) as file:
         if suffix == ".npy":
             np.save(file, content.vectors)
-            with writing(sidecar(path)) as beside:
-                about = {"model": content.card.to_dict(), "ids": content.ids, "labels": content.labels}
-                beside.write(json.dumps(about).encode())
+            _write_sidecar(sidecar(path), content)
         elif suffix == ".npz":
-            labels: dict[str, Any] = {
-                LABEL + factor: [value or "" for value in values] for factor, values in content.labels.items()
-            }
-            np.savez(file, vectors=content.vectors, ids=np.array(content.ids, str), model=model, **labels)
+            _write_npz(file, content)
         else:
-            import pyarrow as pa
-            import pyarrow.parquet as pq
-
-            columns = {"id": pa.array(content.ids, pa.string())}
-            columns["vector"] = pa.FixedSizeListArray.from_arrays(content.vectors.ravel(), content.card.dim or 1)
-            for factor, values in content.labels.items():
-                reserved = factor in (*ID_COLUMNS, *VECTOR_NAMES, "geometry", "date")
-                columns[LABEL * reserved + factor] = pa.array(values, pa.string())
-            metadata = {"pliant.model": model}
-            if content.places:
-                corners, dates = content.places
-                columns["date"] = pa.array(dates, pa.string()).cast(pa.date32())
-                columns["geometry"] = pa.array([None if c is None else standard(c).wkb for c in corners], pa.binary())
-                metadata["geo"] = json.dumps(_GEO)
-            pq.write_table(pa.table(columns, metadata=metadata), file, row_group_size=16_384)
+            _write_parquet(file, content)
 
 
 def vector_suffix(path: Path) -> str:
-    if path.suffix.lower() not in SUFFIXES:
-        raise PliantError(f"{path} is not named as a vector file is. Use {listing(SUFFIXES)}.")
-    return path.suffix.lower()
+    """Return a vector file's suffix in lower case, which must be one of `SUFFIXES`."""
+    suffix = path.suffix.lower()
+    if suffix not in SUFFIXES:
+        raise PliantError(f"{path} does not have the extension of a vector file. Use {listing(SUFFIXES)}.")
+    return suffix
 
 
 def sidecar(path: Path) -> Path:
+    """Return the JSON file that holds the ids, labels and model of a .npy file."""
     return path.with_suffix(".ids.json")
+
+
+def _write_sidecar(path: Path, content: VectorFile) -> None:
+    metadata = {"model": content.card.to_dict(), "ids": content.ids, "labels": content.labels}
+    with writing(path) as file:
+        file.write(json.dumps(metadata).encode())
+
+
+def _write_npz(file: IO[bytes], content: VectorFile) -> None:
+    label_arrays: dict[str, Any] = {}
+    for factor, values in content.labels.items():
+        label_arrays[LABEL_PREFIX + factor] = [value or "" for value in values]  # None would need a pickle
+    model = json.dumps(content.card.to_dict())
+    np.savez(file, vectors=content.vectors, ids=np.array(content.ids, str), model=model, **label_arrays)
+
+
+def _write_parquet(file: IO[bytes], content: VectorFile) -> None:
+    """Write Parquet, or GeoParquet if the content has footprints."""
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    columns = {
+        "id": pa.array(content.ids, pa.string()),
+        "vector": pa.FixedSizeListArray.from_arrays(content.vectors.ravel(), content.card.dim or 1),
+    }
+    for factor, values in content.labels.items():
+        name = LABEL_PREFIX + factor if factor in _RESERVED_COLUMNS else factor
+        columns[name] = pa.array(values, pa.string())
+
+    metadata = {MODEL_METADATA_KEY: json.dumps(content.card.to_dict())}
+    if content.places:
+        footprints, dates = content.places
+        geometries = [None if corners is None else standard(corners).wkb for corners in footprints]
+        columns["date"] = pa.array(dates, pa.string()).cast(pa.date32())
+        columns["geometry"] = pa.array(geometries, pa.binary())
+        metadata["geo"] = json.dumps(_GEOPARQUET_METADATA)
+    pq.write_table(pa.table(columns, metadata=metadata), file, row_group_size=_ROW_GROUP_SIZE)
