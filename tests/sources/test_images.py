@@ -1,30 +1,32 @@
+"""Decoding image files."""
+
 import io
-import os
 import struct
 import sys
 import zlib
 
 import numpy as np
 import pytest
-from helpers import picture, save_picture
+from helpers import picture
 from hypothesis import given
 from hypothesis import strategies as st
-from PIL import Image
+from PIL import ExifTags, Image
 
 from pliant._base.errors import PliantError
 from pliant._base.model import Preprocess
 from pliant._sources import images
-from pliant._sources.folders import Found, Unreachable, walk
+from pliant._sources.folders import walk
 from pliant._sources.images import BadImageError, read_image
 
 PICTURE = picture(1)
 
 
 def reread(tmp_path, image, name, **options):
+    """Save an image, and return the pixels that Pliant reads from the file, as signed integers."""
     image.save(tmp_path / name, **options)
-    found = read_image(tmp_path / name)
-    assert found.mode == "RGB"
-    return np.asarray(found).astype(int)
+    decoded = read_image(tmp_path / name)
+    assert decoded.mode == "RGB"
+    return np.asarray(decoded).astype(int)
 
 
 @pytest.mark.parametrize("name", ["a.jpg", "a.JPEG", "a.png", "a.Tif", "a.webp", "a.bmp", "a.gif", "a.avif", "a.heic"])
@@ -49,13 +51,13 @@ def test_heic_without_its_extra_names_the_install_command(tmp_path, monkeypatch)
 
 @pytest.mark.parametrize("name", ["a.png", "a.tif", "a.webp", "a.jpg"])
 @pytest.mark.parametrize(
-    ("tag", "turn"), [(3, "ROTATE_180"), (6, "ROTATE_90"), (8, "ROTATE_270"), (2, "FLIP_LEFT_RIGHT")]
+    ("orientation", "turn"), [(3, "ROTATE_180"), (6, "ROTATE_90"), (8, "ROTATE_270"), (2, "FLIP_LEFT_RIGHT")]
 )
-def test_exif_rotation_is_undone(tmp_path, name, tag, turn):
+def test_exif_rotation_is_undone(tmp_path, name, orientation, turn):
     exif = Image.Exif()
-    exif[0x0112] = tag
-    found = reread(tmp_path, PICTURE.transpose(Image.Transpose[turn]), name, exif=exif)
-    assert np.abs(found - PICTURE).mean() < 8
+    exif[ExifTags.Base.Orientation] = orientation
+    decoded = reread(tmp_path, PICTURE.transpose(Image.Transpose[turn]), name, exif=exif)
+    assert np.abs(decoded - PICTURE).mean() < 8
 
 
 @pytest.mark.parametrize(
@@ -81,7 +83,7 @@ def test_transparency_is_white(tmp_path, image, options):
 
 
 @pytest.mark.parametrize(
-    ("dtype", "top", "name"),
+    ("dtype", "white", "name"),
     [
         ("<u2", 65535, "a.png"),
         (">u2", 65535, "a.tif"),
@@ -90,9 +92,9 @@ def test_transparency_is_white(tmp_path, image, options):
         ("<f4", 1, "a.tif"),
     ],
 )
-def test_deep_grey_is_scaled_not_clipped(tmp_path, dtype, top, name):
+def test_deep_grey_is_scaled_not_clipped(tmp_path, dtype, white, name):
     grey = np.asarray(PICTURE.convert("L"))
-    deep = Image.fromarray((grey / 255 * top).astype(dtype))
+    deep = Image.fromarray((grey / 255 * white).astype(dtype))
     assert np.abs(reread(tmp_path, deep, name)[..., 0] - grey).max() <= 1
 
 
@@ -125,25 +127,9 @@ def test_a_giant_is_refused_from_its_header(tmp_path, side):
 @given(st.integers(1, 3000), st.integers(1, 50), st.sampled_from(["squash", "crop", "pad"]), st.booleans())
 def test_any_shape_becomes_the_model_input(long, short, fit, upright):
     steps = Preprocess(32, fit, 32, "bicubic", (0, 0, 0), (1, 1, 1))
-    pixels = steps.pixels(Image.new("RGB", (short, long) if upright else (long, short), (9, 9, 9)))
+    size = (short, long) if upright else (long, short)
+    pixels = steps.pixels(Image.new("RGB", size, (9, 9, 9)))
     assert pixels.shape == (32, 32, 3)
     assert pixels.max() == 9
-    assert fit == "pad" or pixels.min() == 9
-
-
-def test_walk_passes_over_hidden_files_and_survives_links(tmp_path):
-    root = tmp_path / "root"
-    for name in ("z/a.jpg", "._a.jpg", "__MACOSX/a.jpg", ".cache/a.jpg", "../outside/b.jpg", "../sibling/c.jpg"):
-        save_picture(root / name, 0)
-    (root / "notes.txt").touch()
-    (root / "z" / "loop").symlink_to(root)
-    (root / "alias").symlink_to(root / "z")
-    (root / "up").symlink_to(tmp_path)
-    (root / "out").symlink_to(tmp_path / "outside")
-    (tmp_path / "outside" / "again").symlink_to(tmp_path / "outside")
-    (root / "self.jpg").symlink_to("self.jpg")
-    (root / "gone.jpg").symlink_to("nowhere")
-    os.mkfifo(root / "pipe.jpg")
-    found = list(walk(root))
-    assert [entry.path for entry in found if isinstance(entry, Found)] == ["out/b.jpg", "z/a.jpg"]
-    assert [entry.path for entry in found if isinstance(entry, Unreachable)] == ["gone.jpg", "pipe.jpg", "self.jpg"]
+    if fit != "pad":
+        assert pixels.min() == 9

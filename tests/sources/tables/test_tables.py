@@ -1,3 +1,5 @@
+"""Reading tables of labels, however they were saved, and matching their rows to ids."""
+
 import json
 import unicodedata
 
@@ -16,7 +18,7 @@ from pliant._sources.tables.table import read_table
 
 IDS = ["shirts/007.jpg", "shirts/café.jpg", "hats/a.png", "hats/b.png"]
 CLEAN = "image,colour,type\nshirts/007.jpg,NA,t-shirt\nshirts/café.jpg,dark red,None\nhats/a.png,écru,cap\n"
-ROWS = [line.split(",") for line in CLEAN.splitlines()]
+HEADER, *ROWS = [line.split(",") for line in CLEAN.splitlines()]
 EXPECTED = {
     "shirts/007.jpg": {"colour": "na", "type": "t-shirt"},
     "shirts/café.jpg": {"colour": "dark red", "type": "none"},
@@ -39,7 +41,7 @@ VARIANTS = {
     "blank rows": CLEAN.replace("\n", "\n,,\n \n").encode(),
     "upper case": CLEAN.upper().encode(),
     "spacing": CLEAN.replace(" ", "\xa0 ").replace(",", " , ").encode(),
-    "quoted": "\n".join(", ".join(f'"{cell}"' for cell in row) for row in ROWS).encode(),
+    "quoted": "\n".join(", ".join(f'"{cell}"' for cell in row) for row in [HEADER, *ROWS]).encode(),
     "backslashes": CLEAN.replace("/", "\\").encode(),
     "decomposed": unicodedata.normalize("NFD", CLEAN).encode(),
     "no extensions": CLEAN.replace(".jpg", "").replace(".png", "").encode(),
@@ -49,13 +51,14 @@ VARIANTS = {
     "trailing separators": CLEAN.replace("\n", ",\n").encode(),
     "joined twice": (CLEAN + CLEAN).encode(),
     "other id header": CLEAN.replace("image", "Foto").encode(),
-    "pandas index": pd.DataFrame(ROWS[1:], columns=ROWS[0]).to_csv().encode(),
-    "json lines": "\n".join(json.dumps(dict(zip(ROWS[0], row, strict=True))) for row in ROWS[1:]).encode(),
-    "parquet": pd.DataFrame(ROWS[1:], columns=ROWS[0], index=[5, 3, 9]).to_parquet(),
+    "pandas index": pd.DataFrame(ROWS, columns=HEADER).to_csv().encode(),
+    "json lines": "\n".join(json.dumps(dict(zip(HEADER, row, strict=True))) for row in ROWS).encode(),
+    "parquet": pd.DataFrame(ROWS, columns=HEADER, index=[5, 3, 9]).to_parquet(),
 }
 
 
 def labels_of(tmp_path, content, ids=IDS):
+    """Write text or bytes to a file, and return its labels for these ids, with the report."""
     (tmp_path / "t.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
     return LabelTable.read(tmp_path / "t.csv").match(ids)
 
@@ -64,7 +67,8 @@ def labels_of(tmp_path, content, ids=IDS):
 def test_every_way_of_saving_gives_the_clean_result(tmp_path, name):
     labels, report = labels_of(tmp_path, VARIANTS[name])
     assert labels == EXPECTED
-    assert (report.unmatched_rows, report.unlabelled_ids) == ([], ["hats/b.png"])
+    assert report.unmatched_rows == []
+    assert report.unlabelled_ids == ["hats/b.png"]
 
 
 def test_a_workbook_with_notes_numbers_and_merged_cells(tmp_path):
@@ -92,14 +96,14 @@ def test_rows_without_an_image_are_reported_and_empty_cells_are_no_label(tmp_pat
         ("image,colour\nx/a.jpg,red\nx\\A.jpg,blue\n", "row 3: x/a.jpg has colour 'blue', but 'red' in row 2"),
         ("image,colour\na.jpg,red\n", "row 2: 'a.jpg' could be x/a.jpg, y/a.jpg"),
         ("image,colour\n1,red\n", "row 2: '1' could be 01.jpg, 001.jpg"),
-        ("image,colour\nx/a.jpg,red, dark\ny/a.jpg,red\n", "row 2: 'dark' stands in a column with no name"),
+        ("image,colour\nx/a.jpg,red, dark\ny/a.jpg,red\n", "row 2: 'dark' is in a column with no name"),
         ('image,colour\nx/a.jpg,"red\ny/a.jpg,blue\n', "row 2: a quotation mark is not closed"),
         ("image,colour,Colour\nx/a.jpg,red,blue\n", "two different columns called 'colour'"),
         ("x/a.jpg,red\ny/a.jpg,blue\n", "no header"),
         ("image,colour\nz.jpg,red\n", "nor any other row names an image"),
         ("size,colour\n1,red\n", "no column that names the images"),
         ("image\nx/a.jpg\n", "no column of labels"),
-        ("image,colour,\nx/a.jpg,red,5\n", "row 2: '5' stands in a column with no name"),
+        ("image,colour,\nx/a.jpg,red,5\n", "row 2: '5' is in a column with no name"),
         ("image,colour\n", "no rows"),
         ("\n\n", "is empty"),
         ('{"image": "x/a.jpg", "c": "red"}\n{"image": oops}\n', "row 2: not valid JSON"),
@@ -115,15 +119,18 @@ def test_what_is_ambiguous_or_broken_is_named(tmp_path, content, message):
 
 
 def test_a_bad_table_changes_no_label_and_stops_before_embedding(empty, images, tmp_path):
-    (tmp_path / "t.csv").write_text("colour\nred\n")
+    table = tmp_path / "t.csv"
+    table.write_text("colour\nred\n")
     with pytest.raises(PliantError):
-        empty.index(images, labels=tmp_path / "t.csv")
+        empty.index(images, labels=table)
     assert len(empty) == 0
-    (tmp_path / "t.csv").write_text("image,class\ntop.png,birds\ncats/a.png,lions\n")
-    assert empty.index(images, labels=tmp_path / "t.csv").labels.labelled == 2
-    (tmp_path / "t.csv").write_text("image,class\ncats/b.png,x\ntop.png,y\ntop.png,z\n")
+
+    table.write_text("image,class\ntop.png,birds\ncats/a.png,lions\n")
+    assert empty.index(images, labels=table).labels.labelled == 2
+
+    table.write_text("image,class\ncats/b.png,x\ntop.png,y\ntop.png,z\n")
     with pytest.raises(PliantError):
-        empty.add_labels(tmp_path / "t.csv")
+        empty.add_labels(table)
     assert empty.labels["class"][:3] == ["birds", "lions", "cats"]
 
 
@@ -134,7 +141,8 @@ CELL = st.text(st.sampled_from("ab é,;|\"'=+-@"), min_size=1, max_size=6).map(t
 def test_what_pliant_writes_it_reads_back(tmp_path_factory, rows):
     path = tmp_path_factory.getbasetemp() / "round.csv"
     path.write_text(csv_text(["id", "value"], rows), encoding="utf-8")
-    assert list(zip(*read_table(path, ["id"]).require("id", "value"), strict=True)) == rows
+    ids, values = read_table(path, ["id"]).require("id", "value")
+    assert list(zip(ids, values, strict=True)) == rows
 
 
 @given(CELL)
@@ -144,9 +152,9 @@ def test_no_cell_is_a_formula(cell):
 
 
 def test_paths_find_the_right_source(collection, images, tmp_path):
-    for place in ("x/images", "more"):
-        save_picture(tmp_path / place / "top.png", len(place) + 20)
-        collection.index(tmp_path / place)
+    for folder, seed in (("x/images", 28), ("more", 24)):
+        save_picture(tmp_path / folder / "top.png", seed)
+        collection.index(tmp_path / folder)
     rows = [f"{images}/top.png,first", f"{tmp_path}/x/images/top.png,second", r"D:\old\more\top.png,third"]
     (tmp_path / "t.csv").write_text("\n".join(["image,mood", *rows]))
     collection.add_labels(tmp_path / "t.csv")
@@ -154,7 +162,8 @@ def test_paths_find_the_right_source(collection, images, tmp_path):
 
 
 def test_a_column_called_image_names_the_images(tmp_path):
-    assert labels_of(tmp_path, "image,original\na,hats/b.png\n")[0] == {"hats/a.png": {"original": "hats/b.png"}}
+    labels, _ = labels_of(tmp_path, "image,original\na,hats/b.png\n")
+    assert labels == {"hats/a.png": {"original": "hats/b.png"}}
 
 
 def test_a_formula_without_a_result_is_named(tmp_path):

@@ -1,0 +1,73 @@
+"""Sentinel-2 and Landsat products, which have a file for each band."""
+
+import numpy as np
+import pytest
+from helpers import counts
+from PIL import Image
+from rasterio import Affine
+from rasters import LEFT_HALF, RGB, RGB_16_BIT, RGB_NIR, drawn, write
+
+JP2 = "JP2OpenJPEG"
+SCL_CLOUD = 9
+SCL_VEGETATION = 4
+QA_CLOUD = 0b1000
+QA_CLEAR = 0b1000000
+
+
+def write_safe(folder, sensing_time, baseline, added_offset):
+    """Write a Sentinel-2 level 2A product whose left half is cloud."""
+    granule = folder / f"S2A_MSIL2A_{sensing_time}_{baseline}_R051_T31UES_20230614T170001.SAFE/GRANULE/L2A_T31UES"
+    prefix = f"T31UES_{sensing_time}"
+    reflectances = RGB_NIR.astype("uint16") * 10 + added_offset
+    for band, values in zip(("B04", "B03", "B02", "B08"), reflectances, strict=True):
+        for metres in (10, 20):
+            write(granule / f"IMG_DATA/R{metres}m/{prefix}_{band}_{metres}m.jp2", values, JP2)
+    write(granule / f"IMG_DATA/R10m/{prefix}_TCI_10m.jp2", RGB, JP2)
+    write(granule / "QI_DATA/MSK_CLDPRB_20m.jp2", RGB[:1], JP2)
+
+    classes = np.where(LEFT_HALF[::2, ::2], SCL_CLOUD, SCL_VEGETATION).astype("uint8")
+    transform = Affine(20, 0, 500_000, 0, -20, 5_700_000)
+    write(granule / f"IMG_DATA/R20m/{prefix}_SCL_20m.jp2", classes, JP2, transform=transform)
+
+
+def test_a_safe_folder_is_one_scene_without_its_clouds(empty, folder):
+    write_safe(folder, "20210614T105031", "N0300", added_offset=0)
+    write_safe(folder, "20230614T105031", "N0509", added_offset=1000)
+
+    report = empty.index(folder, stretch="0,2550")
+    assert counts(report) == {"added": 2}
+    assert report.tiles_left_out == 12
+    assert report.notes == []
+    assert empty.info()["dates"] == ["2021-06-14", "2023-06-14"]
+    for first_tile in (empty.ids[0], empty.ids[6]):
+        assert first_tile.endswith("_B04_10m.jp2#64,0,32")
+        np.testing.assert_array_equal(drawn(empty, first_tile), RGB[:, :32, 64:96])
+
+    empty.index(bands="B08,B04,B03")
+    np.testing.assert_array_equal(drawn(empty, empty.ids[0]), RGB_NIR[[3, 0, 1], :32, 64:96])
+
+
+@pytest.mark.parametrize(("mission", "rgb_bands"), [("LC08", (4, 3, 2)), ("LT05", (3, 2, 1))])
+def test_landsat(empty, folder, mission, rgb_bands):
+    product = f"{mission}_L2SP_199024_20110519_20200822_02_T1"
+    for band, values in zip((*rgb_bands, 7), RGB_NIR, strict=True):
+        reflectance = values / 1000
+        stored = np.rint((reflectance + 0.2) / 2.75e-5).astype("uint16")
+        write(folder / f"{product}_SR_B{band}.TIF", stored)
+    write(folder / f"{product}_QA_PIXEL.TIF", np.where(LEFT_HALF, QA_CLOUD, QA_CLEAR).astype("uint16"))
+
+    report = empty.index(folder, stretch=(0, 0.255))
+    assert counts(report) == {"added": 1}
+    assert report.tiles_left_out == 6
+    assert empty.info()["dates"][0] == "2011-05-19"
+    np.testing.assert_array_equal(drawn(empty, empty.ids[0]), RGB[:, :32, 64:96])
+
+    write(folder / f"{product}_SR_B2.TIF", RGB_16_BIT[:1])
+    assert counts(empty.index()) == {"changed": 1}
+
+
+def test_pictures_that_are_only_named_like_bands_stay_apart(empty, folder):
+    folder.mkdir()
+    for well, values in zip(("B02", "B03", "B04"), RGB, strict=True):
+        Image.fromarray(values).save(folder / f"plate_{well}.tif")
+    assert empty.index(folder).added == 3

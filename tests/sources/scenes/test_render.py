@@ -1,0 +1,89 @@
+"""Drawing tiles: the stretch, invalid pixels and corrupt blocks."""
+
+import numpy as np
+import pytest
+import rasterio
+from helpers import counts
+from rasters import LEFT_HALF, RGB, RGB_16_BIT, drawn, pixels, write
+
+
+def write_with_corrupt_block(path, values, column, row):
+    """Write a compressed TIFF in blocks of 64 pixels, and overwrite the start of one block."""
+    write(path, values, tiled=True, blockxsize=64, blockysize=64, compress="deflate")
+    with rasterio.open(path) as dataset:
+        offset = int(dataset.get_tag_item(f"BLOCK_OFFSET_{column}_{row}", "TIFF", 1))
+    with path.open("r+b") as file:
+        file.seek(offset)
+        file.write(b"\xff" * 200)
+    return path
+
+
+def test_scenes_of_one_kind_share_a_stretch_that_stays(empty, folder, tmp_path):
+    dark = RGB_16_BIT // 2
+    dark_tile = dark[:, :32, :32]
+    write(folder / "dark.tif", dark)
+    write(folder / "light.tif", RGB_16_BIT)
+    empty.index(folder)
+    recorded = empty.info()["sources"][0]["stretches"]
+    ((low, high),) = recorded.values()
+    expected = ((dark_tile - low) / (high - low) * 255).clip(0, 255)
+    assert np.abs(drawn(empty, "dark.tif#0,0,32") - expected).max() <= 0.51
+
+    write(folder / "glare.tif", RGB_16_BIT * 20)
+    empty.index()
+    assert empty.info()["sources"][0]["stretches"] == recorded
+
+    hits = empty.search(like=write(tmp_path / "query.tif", dark_tile))
+    assert hits.ids[0] == "dark.tif#0,0,32"
+    assert hits.scores[0] == pytest.approx(1, abs=1e-5)
+
+    empty.index(stretch="scene")
+    assert np.abs(drawn(empty, "dark.tif#0,0,32") - drawn(empty, "glare.tif#0,0,32")).max() <= 1
+
+
+def test_a_given_range_honours_scale_and_offset(empty, folder):
+    write(folder / "raw.tif", RGB_16_BIT + 1000, after={"scales": [1e-4] * 3, "offsets": [-0.1] * 3})
+    write(folder / "real.tif", (RGB_16_BIT / 1e4).astype("float32"))
+    empty.index(folder, stretch=(0, 0.255))
+    for name in ("raw", "real"):
+        np.testing.assert_array_equal(drawn(empty, f"{name}.tif#0,0,32"), RGB[:, :32, :32])
+
+
+@pytest.mark.parametrize(
+    ("values", "options"),
+    [
+        pytest.param(np.where(LEFT_HALF, 65535, RGB_16_BIT).astype("uint16"), {"nodata": 65535}, id="nodata"),
+        pytest.param(np.where(LEFT_HALF, np.nan, RGB_16_BIT).astype("float32"), {}, id="NaN"),
+        pytest.param(np.where(LEFT_HALF, -3.4e38, RGB_16_BIT[:1]).astype("float32"), {}, id="fill"),
+        pytest.param(np.concatenate([RGB, [np.where(LEFT_HALF, 0, 255)]]).astype("uint8"), {}, id="alpha"),
+        pytest.param(RGB, {"mask": ~LEFT_HALF}, id="mask"),
+        pytest.param(np.where(LEFT_HALF, 0, RGB), {}, id="black"),
+        pytest.param(np.where(LEFT_HALF, 0, RGB), {"compress": "jpeg"}, id="lossy black"),
+    ],
+)
+def test_tiles_with_few_valid_pixels_are_left_out_and_counted(empty, folder, values, options):
+    report = empty.index(write(folder / "a.tif", values, **options))
+    assert report.tiles_added == 6
+    assert report.tiles_left_out == 6
+
+    assert empty.index(min_valid=0.3).tiles_added == 3
+    assert drawn(empty, "a.tif#32,0,32")[:, :, :12].max() <= 8
+
+    empty.index(min_valid=0.9)
+    assert len(empty) == 6
+
+
+def test_a_corrupt_block_costs_its_tiles_only(empty, folder):
+    file = write_with_corrupt_block(folder / "a.tif", pixels(0, 128, 128), column=1, row=0)
+    (folder / "b.tif").write_bytes(file.read_bytes()[:60])
+    report = empty.index(folder)
+    skipped = {entry["path"] for entry in report.skipped}
+    assert skipped == {"b.tif", "a.tif#64,0,32", "a.tif#96,0,32", "a.tif#64,32,32", "a.tif#96,32,32"}
+    assert len(empty) == 12
+    assert counts(empty.index()) == {"unchanged": 1, "skipped": 5}
+
+
+def test_a_corrupt_block_under_the_sample_of_alpha_costs_only_its_tiles(empty, folder):
+    opaque = np.full((1, 192, 192), 255, "uint8")
+    write_with_corrupt_block(folder / "a.tif", np.concatenate([pixels(0, 192, 192), opaque]), column=1, row=1)
+    assert counts(empty.index(folder)) == {"added": 1, "skipped": 4}
