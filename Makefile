@@ -26,6 +26,8 @@ bench: .venv/.bench
 
 docs: .venv/.dev
 	$(BIN)/python -m typer pliant._cli.app utils docs --name pliant --title "Command reference" --output docs/cli.md
+	$(BIN)/python -m tools.python_reference
+	$(BIN)/python -m tools.tutorial
 
 surface: .venv/.dev
 	PLIANT_RECORD_SURFACE=1 $(BIN)/pytest -m "" tests/released/test_surface.py
