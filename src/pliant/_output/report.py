@@ -3,8 +3,7 @@
 import base64
 import json
 import math
-import re
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from html import escape
@@ -16,29 +15,41 @@ from pliant._base.files import writing
 from pliant._base.text import printable
 from pliant._output.tables import Cell, cell_string, csv_bytes
 
+Row = dict[str, Cell]
+
 
 @dataclass(frozen=True)
 class Table:
-    """Tables of one `name` go into one CSV file and one JSON list, told apart by their `about`."""
+    """Rows of results. Tables of one `name` go into one CSV file and one JSON list, told apart by their `about`.
+
+    On the page, the columns 'x low' and 'x high' appear as an interval beside the value in the column 'x'.
+    """
 
     name: str
     caption: str
-    rows: Sequence[dict[str, Cell]]
-    about: dict[str, Cell] = field(default_factory=dict)
-    decimals: int = 1
+    rows: Sequence[Row]
+    about: Row = field(default_factory=dict)  # columns that the files add to every row, and the page leaves out
+    decimals: int = 1  # on the page
     shown: int | None = None  # the most rows on the page; 0 leaves the table to the files
-    places: dict[str, int] = field(default_factory=dict)  # the decimals of columns that differ
+    places: dict[str, int] = field(default_factory=dict)  # the decimals of the columns that differ from `decimals`
 
     @property
-    def records(self) -> list[dict[str, Cell]]:
-        return [{key: _finite(value) for key, value in (self.about | row).items()} for row in self.rows]
+    def records(self) -> list[Row]:
+        """The rows as the files hold them: after the columns of `about`, and with None for NaN and infinity."""
+        records = []
+        for row in self.rows:
+            cells = self.about | row
+            records.append({column: _finite_or_none(value) for column, value in cells.items()})
+        return records
 
 
 @dataclass(frozen=True)
 class Picture:
+    """An image file that is embedded in the page."""
+
     caption: str
     data: bytes
-    kind: str = "png"
+    kind: str = "png"  # the subtype of its media type
 
 
 @dataclass(frozen=True)
@@ -48,120 +59,176 @@ class Note:
     text: str
 
 
-Block = str | Note | Table | Picture
+Block = str | Note | Table | Picture  # a string is a paragraph
 
 
 @dataclass(frozen=True)
 class Section:
+    """A numbered part of a report."""
+
     title: str
     blocks: Sequence[Block]
 
 
 @dataclass(frozen=True)
 class Report:
+    """All that a study found. `lead` is the paragraph under the title."""
+
     title: str
     lead: str
     sections: Sequence[Section]
 
-    def tables(self) -> dict[str, list[dict[str, Cell]]]:
-        merged: dict[str, list[dict[str, Cell]]] = {}
-        for block in (block for section in self.sections for block in section.blocks):
+    def blocks(self) -> Iterator[Block]:
+        """Yield the blocks of all sections, in order."""
+        for section in self.sections:
+            yield from section.blocks
+
+    def tables(self) -> dict[str, list[Row]]:
+        """Return, for each table name, the records of all the tables that have it."""
+        merged: dict[str, list[Row]] = {}
+        for block in self.blocks():
             if isinstance(block, Table):
                 merged.setdefault(block.name, []).extend(block.records)
         return merged
 
 
 def report_paths(page: Path) -> tuple[Path, Path]:
-    """The JSON file and the folder of CSV files that go with a page."""
+    """Return the JSON file and the folder of CSV files that go with a page."""
     if page.suffix.lower() not in (".html", ".htm"):
         raise PliantError(f"The report is a web page: end {page} in .html.")
     return page.with_suffix(".json"), page.with_name(f"{page.stem}-tables")
 
 
 def write_report(report: Report, page: Path) -> None:
-    data, folder = report_paths(page)
+    """Write a report as a self-contained HTML page, with its tables as JSON and as CSV files beside it."""
+    json_path, csv_folder = report_paths(page)
     tables = report.tables()
-    notes = [block.text for section in report.sections for block in section.blocks if isinstance(block, Note)]
-    with suppress(OSError, ValueError, KeyError, TypeError):  # an earlier report's tables would pass for this one's
-        for name in {f"{name}.csv" for name in json.loads(data.read_bytes())["tables"] if name not in tables}:
-            (folder / Path(name).name).unlink(missing_ok=True)
-    with writing(data) as file:
-        file.write(json.dumps({"title": report.title, "notes": notes, "tables": tables}, indent=1).encode())
+    notes = [block.text for block in report.blocks() if isinstance(block, Note)]
+    _remove_stale_tables(json_path, csv_folder, keep=tables)
+    with writing(json_path) as file:
+        content = {"title": report.title, "notes": notes, "tables": tables}
+        file.write(json.dumps(content, indent=1).encode())
     for name, records in tables.items():
-        header = _columns(records)
-        with writing(folder / f"{name}.csv") as file:
-            file.write(csv_bytes(header, [[record.get(key) for key in header] for record in records]))
+        header = _column_names(records)
+        rows = [[record.get(column) for column in header] for record in records]
+        with writing(csv_folder / f"{name}.csv") as file:
+            file.write(csv_bytes(header, rows))
     with writing(page) as file:
-        file.write(_page(report).encode())
+        file.write(_page_html(report).encode())
 
 
-def _finite(value: Cell) -> Cell:
-    return (float(value) if math.isfinite(value) else None) if isinstance(value, float) else value
+def _remove_stale_tables(json_path: Path, csv_folder: Path, keep: Collection[str]) -> None:
+    """Delete the CSV files of an earlier report at this path, which would pass for this one's."""
+    with suppress(OSError, ValueError, KeyError, TypeError):  # there is no such report, or the JSON is not one
+        earlier_names = json.loads(json_path.read_bytes())["tables"]
+        stale_names = [name for name in earlier_names if name not in keep]
+        for name in stale_names:
+            file_name = Path(f"{name}.csv").name  # so that no name can lead out of the folder
+            (csv_folder / file_name).unlink(missing_ok=True)
 
 
-def _columns(rows: Sequence[dict[str, Cell]]) -> list[str]:
-    return list(dict.fromkeys(key for row in rows for key in row))
+def _finite_or_none(value: Cell) -> Cell:
+    """Return None for NaN and infinity, which JSON cannot hold, and a plain float for one of NumPy's."""
+    if not isinstance(value, float):
+        return value
+    return float(value) if math.isfinite(value) else None
 
 
-def _text(text: str) -> str:
+def _column_names(rows: Sequence[Row]) -> list[str]:
+    """Return every key of any row, in order of first appearance."""
+    merged: Row = {}
+    for row in rows:
+        merged.update(row)
+    return list(merged)
+
+
+def _escape(text: str) -> str:
     return escape(printable(text))
 
 
-def _page(report: Report) -> str:
-    numbered = list(enumerate(report.sections, 1))
-    contents = "".join(f'<li><a href="#s{n}">{_text(section.title)}</a></li>' for n, section in numbered)
-    body = "\n".join(
-        f'<section id="s{n}"><h2>{n}. {_text(section.title)}</h2>\n{"".join(map(_block, section.blocks))}</section>'
-        for n, section in numbered
-    )
+def _page_html(report: Report) -> str:
+    links = []
+    sections = []
+    for number, section in enumerate(report.sections, 1):
+        heading = _escape(section.title)
+        blocks = "".join(_block_html(block) for block in section.blocks)
+        links.append(f'<li><a href="#s{number}">{heading}</a></li>')
+        sections.append(f'<section id="s{number}"><h2>{number}. {heading}</h2>\n{blocks}</section>')
+    title = _escape(report.title)
+    style = files(__package__).joinpath("report.css").read_text()
+    contents = "".join(links)
+    body = "\n".join(sections)
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; img-src data:; style-src 'unsafe-inline'">
-<title>{_text(report.title)}</title><style>{files(__package__).joinpath("report.css").read_text()}</style></head>
-<body><h1>{_text(report.title)}</h1><p class="lead">{_text(report.lead)}</p><nav><ol>{contents}</ol></nav>
+<title>{title}</title><style>{style}</style></head>
+<body><h1>{title}</h1><p class="lead">{_escape(report.lead)}</p><nav><ol>{contents}</ol></nav>
 {body}
 </body></html>
 """
 
 
-def _block(block: Block) -> str:
+def _block_html(block: Block) -> str:
     if isinstance(block, str):
-        return f"<p>{_text(block)}</p>\n"
+        return f"<p>{_escape(block)}</p>\n"
     if isinstance(block, Note):
-        return f'<p class="note">{_text(block.text)}</p>\n'
+        return f'<p class="note">{_escape(block.text)}</p>\n'
     if isinstance(block, Picture):
         source = f"data:image/{block.kind};base64,{base64.b64encode(block.data).decode()}"
-        caption = _text(block.caption)
+        caption = _escape(block.caption)
         return f'<figure><img src="{source}" alt="{caption}"><figcaption>{caption}</figcaption></figure>\n'
-    return _table(block) if block.rows and block.shown != 0 else ""
+    if not block.rows or block.shown == 0:
+        return ""
+    return _table_html(block)
 
 
-def _table(table: Table) -> str:
-    """Columns 'x low' and 'x high' show as an interval beside the column 'x'."""
-    rows, columns = table.rows[: table.shown], _columns(table.rows)
-    bounds = {f"{name} {end}" for name in columns for end in ("low", "high")}
-    columns = [name for name in columns if name not in bounds]
-    align = {name: ' class="n"' * any(isinstance(row.get(name), int | float) for row in rows) for name in columns}
+def _table_html(table: Table) -> str:
+    rows = table.rows[: table.shown]
+    columns = _without_interval_columns(_column_names(table.rows))
+    attributes = {column: ' class="n"' if _is_numeric(rows, column) else "" for column in columns}
 
-    def cell(row: dict[str, Cell], name: str) -> str:
-        value, low, high = (_finite(row.get(name + end)) for end in ("", " low", " high"))
-        text = (
-            _text(cell_string(value, table.places.get(name, table.decimals)))
-            if value is not None
-            else "undefined"
-            if name in row
-            else ""
-        )
-        if low is not None and high is not None:
-            text += f" <small>{cell_string(low, table.decimals)} to {cell_string(high, table.decimals)}</small>"
-        return f"<td{align[name]}>{text}</td>"
+    head = ""
+    for column in columns:
+        heading = _escape(column.removeprefix("accuracy:"))
+        head += f"<th{attributes[column]}>{heading}</th>"
+    lines = []
+    for row in rows:
+        cells = "".join(f"<td{attributes[column]}>{_cell_html(table, row, column)}</td>" for column in columns)
+        lines.append(f"<tr>{cells}</tr>")
+    body = "\n".join(lines)
 
-    head = "".join(f"<th{align[name]}>{_text(re.sub('^accuracy:', '', name))}</th>" for name in columns)
-    body = "\n".join(f"<tr>{''.join(cell(row, name) for name in columns)}</tr>" for row in rows)
-    more = f" The first {len(rows)} of {len(table.rows):,} rows; {table.name}.csv has all." * (
-        len(rows) < len(table.rows)
-    )
+    caption = table.caption
+    if len(rows) < len(table.rows):
+        caption += f" The first {len(rows)} of {len(table.rows):,} rows; {table.name}.csv has all."
     return (
-        f'<div class="scroll"><p class="caption">{_text(table.caption + more)}</p>'
+        f'<div class="scroll"><p class="caption">{_escape(caption)}</p>'
         f"<table><thead><tr>{head}</tr></thead><tbody>\n{body}</tbody></table></div>\n"
     )
+
+
+def _without_interval_columns(columns: list[str]) -> list[str]:
+    """Leave out 'x low' and 'x high' wherever there is a column 'x'."""
+    lows = {f"{column} low" for column in columns}
+    highs = {f"{column} high" for column in columns}
+    return [column for column in columns if column not in lows and column not in highs]
+
+
+def _is_numeric(rows: Sequence[Row], column: str) -> bool:
+    return any(isinstance(row.get(column), int | float) for row in rows)
+
+
+def _cell_html(table: Table, row: Row, column: str) -> str:
+    """Return a cell's value, followed by its interval if the row has one."""
+    value = _finite_or_none(row.get(column))
+    if column not in row:
+        html = ""
+    elif value is None:
+        html = "undefined"
+    else:
+        decimals = table.places.get(column, table.decimals)
+        html = _escape(cell_string(value, decimals))
+    low = _finite_or_none(row.get(f"{column} low"))
+    high = _finite_or_none(row.get(f"{column} high"))
+    if low is not None and high is not None:
+        html += f" <small>{cell_string(low, table.decimals)} to {cell_string(high, table.decimals)}</small>"
+    return html
