@@ -16,13 +16,16 @@ UNSHARE = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-chi
 
 
 def isolated(*command):
+    """Return a command line that runs `command` in namespaces of its own, with loopback up."""
     return [*UNSHARE, "sh", "-c", 'ip link set lo up && "$@"', "-", *map(str, command)]
 
 
 @contextmanager
 def two_nodes():
+    """Start the cluster and yield its address. This refuses to run where there is any route to a network."""
     os.environ |= {"RAY_USAGE_STATS_ENABLED": "0", "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0"}
-    assert [line.partition(":")[0].strip() for line in Path("/proc/net/route").read_text().splitlines()[1:]] == []
+    routes = Path("/proc/net/route").read_text().splitlines()[1:]
+    assert routes == []
     from ray.cluster_utils import Cluster
 
     node = {"num_cpus": 1, "object_store_memory": 100 * 2**20, "node_ip_address": "127.0.0.1"}
@@ -34,7 +37,8 @@ def two_nodes():
         cluster.shutdown()
 
 
-def workers():
+def worker_pids():
+    """Return the process ids of Ray Data's workers."""
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError):
@@ -44,26 +48,33 @@ def workers():
 
 
 def main(images, model, work):
+    """Index into three collections under `work`: with a worker killed, with the driver killed, and on local Ray."""
     import pliant
 
     def start(name, address):
         command = [sys.executable, "-m", "pliant", "index", images, "-c", f"{work}/{name}", "--model", model]
-        return subprocess.Popen([*command, "--ray", address, "--json"], stdout=Path(work, f"{name}.json").open("w"))
+        with Path(work, f"{name}.json").open("w") as report:
+            return subprocess.Popen([*command, "--ray", address, "--json"], stdout=report)
 
-    def under_way(name, process):
-        while not Path(work, name, "collection.sqlite").exists() or not len(pliant.Collection.open(f"{work}/{name}")):
+    def has_items(name):
+        folder = Path(work, name)
+        return (folder / "collection.sqlite").exists() and len(pliant.Collection.open(folder)) > 0
+
+    def start_and_await_items(name, address):
+        process = start(name, address)
+        while not has_items(name):
             assert process.poll() is None
             time.sleep(0.02)
         return process
 
     with two_nodes() as address:
-        process = under_way("worker-killed", start("worker-killed", address))
-        assert len(workers()) == 2
-        os.kill(workers()[0], signal.SIGKILL)
+        process = start_and_await_items("worker-killed", address)
+        assert len(worker_pids()) == 2
+        os.kill(worker_pids()[0], signal.SIGKILL)
         assert process.poll() is None
         assert process.wait() == 0
 
-        process = under_way("driver-killed", start("driver-killed", address))
+        process = start_and_await_items("driver-killed", address)
         process.kill()
         assert process.wait() == -signal.SIGKILL
         assert start("driver-killed", address).wait() == 0

@@ -16,26 +16,34 @@ _VISION = {**_TOWER, "image_size": 32, "patch_size": 8}
 
 
 def _randomise(model, seed):
-    """Weights large enough that different inputs get clearly different vectors."""
+    """Give a model weights large enough that different inputs get clearly different vectors."""
     import torch
 
     generator = torch.Generator().manual_seed(seed)
     with torch.no_grad():
         for parameter in model.parameters():
             if parameter.ndim > 1:
-                parameter.copy_(torch.randn(parameter.shape, generator=generator) * 1.5 / parameter[0].numel() ** 0.5)
+                fan_in = parameter[0].numel()
+                parameter.copy_(torch.randn(parameter.shape, generator=generator) * 1.5 / fan_in**0.5)
     return model.eval()
 
 
 def write_clip(folder, seed=0, context=48):
-    """transformers: CLIP with a byte-pair tokenizer and a centre crop."""
+    """Write a transformers CLIP with a byte-pair tokenizer and a centre crop, and return its folder."""
     import transformers
 
     letters = string.ascii_lowercase + string.digits + string.punctuation
-    tokens = [*letters, *(letter + "</w>" for letter in letters), "<|startoftext|>", "<|endoftext|>"]
-    tokenizer = transformers.CLIPTokenizer({token: n for n, token in enumerate(tokens)}, [], model_max_length=context)
-    special = {"bos_token_id": len(tokens) - 2, "eos_token_id": len(tokens) - 1}
-    text = {**_TOWER, **special, "vocab_size": len(tokens), "max_position_embeddings": context}
+    word_endings = [letter + "</w>" for letter in letters]
+    tokens = [*letters, *word_endings, "<|startoftext|>", "<|endoftext|>"]
+    vocabulary = {token: number for number, token in enumerate(tokens)}
+    tokenizer = transformers.CLIPTokenizer(vocabulary, [], model_max_length=context)
+    text = {
+        **_TOWER,
+        "bos_token_id": vocabulary["<|startoftext|>"],
+        "eos_token_id": vocabulary["<|endoftext|>"],
+        "vocab_size": len(vocabulary),
+        "max_position_embeddings": context,
+    }
     config = transformers.CLIPConfig(text_config=text, vision_config=_VISION, projection_dim=32)
     _randomise(transformers.CLIPModel(config), seed).save_pretrained(folder)
     images = transformers.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size={"height": 32, "width": 32})
@@ -44,16 +52,23 @@ def write_clip(folder, seed=0, context=48):
 
 
 def write_siglip(folder):
-    """transformers: SigLIP with a SentencePiece tokenizer."""
+    """Write a transformers SigLIP with a SentencePiece tokenizer, and return its folder."""
     import sentencepiece
     import transformers
 
     model = io.BytesIO()
     sentences = iter(["the quick brown fox jumps over a lazy dog 0123456789"] * 20)
     sentencepiece.SentencePieceTrainer.train(
-        sentence_iterator=sentences, model_writer=model, vocab_size=41, minloglevel=2, hard_vocab_limit=False,
-        pad_id=0, eos_id=1, unk_id=2, bos_id=-1,
-    )  # fmt: skip
+        sentence_iterator=sentences,
+        model_writer=model,
+        vocab_size=41,
+        minloglevel=2,
+        hard_vocab_limit=False,
+        pad_id=0,
+        eos_id=1,
+        unk_id=2,
+        bos_id=-1,
+    )
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "spiece.model").write_bytes(model.getvalue())
     tokenizer = transformers.SiglipTokenizer(str(folder / "spiece.model"), model_max_length=48)
@@ -66,7 +81,7 @@ def write_siglip(folder):
 
 
 def write_open_clip(folder, config=OPEN_CLIP, preprocess=None):
-    """open_clip: a folder with its configuration and a pickled state dict. Returns the model."""
+    """Write an open_clip folder with its configuration and a pickled state dict, and return the model."""
     import open_clip
     import torch
 

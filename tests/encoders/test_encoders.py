@@ -1,8 +1,12 @@
+"""Loading, converting and running tiny models of each format."""
+
 import copy
 import json
 import logging
 import os
 import shutil
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -16,15 +20,16 @@ from safetensors.torch import load_file, save_file
 
 import pliant
 from pliant import PliantError
-from pliant._base.model import ModelCard
+from pliant._base.model import ModelCard, same_fingerprint
 from pliant._encoders import convert, encoder, load_open_clip
 from pliant._encoders.converted import converted_model
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.load import load_towers
 from pliant._encoders.privacy import import_openvino
 from pliant._encoders.registry import MODELS, resolve
-from pliant._encoders.run_openvino import OpenVinoImages
+from pliant._encoders.run_openvino import OpenVinoImages, OpenVinoRuntime
 from pliant._encoders.run_torch import TorchImages
+from pliant._store.text_cache import TextCache
 
 TEXTS = ["A red boat!", "the lazy dog's 2 boxes"]
 IMAGES = [picture(0, (70, 50)), picture(1, (32, 96))]
@@ -41,8 +46,9 @@ def open_clip_vectors(model, tokenizer):
     transform = open_clip.transform.image_transform_v2(
         open_clip.transform.PreprocessCfg(**open_clip.get_model_preprocess_cfg(model)), is_train=False
     )
+    pixels = torch.stack([transform(image) for image in IMAGES])
     with torch.no_grad():
-        return model.encode_image(torch.stack([*map(transform, IMAGES)])), model.encode_text(tokenizer(TEXTS))
+        return model.encode_image(pixels), model.encode_text(tokenizer(TEXTS))
 
 
 @pytest.fixture
@@ -61,7 +67,8 @@ def warnings_logged(caplog, monkeypatch):
 @pytest.mark.parametrize("write", [tiny_models.write_clip, tiny_models.write_siglip])
 def test_transformers_folders(tmp_path, write, runtime):
     folder = write(tmp_path / "model")
-    model, processor = (kind.from_pretrained(folder) for kind in (transformers.AutoModel, transformers.AutoProcessor))
+    model = transformers.AutoModel.from_pretrained(folder)
+    processor = transformers.AutoProcessor.from_pretrained(folder)
     with torch.no_grad():
         inputs = processor(images=IMAGES, text=TEXTS, padding="max_length", return_tensors="pt")
         if write is tiny_models.write_siglip:
@@ -80,13 +87,13 @@ def test_open_clip_folders(tmp_path, resize_mode):
 def shrunk(spec, tmp_path):
     """The registered architecture with its towers made tiny, and all else as it is."""
     config = copy.deepcopy(open_clip.get_model_config(spec.architecture))
-    vision, text = config["vision_cfg"], config["text_cfg"]
+    vision = config["vision_cfg"]
+    text = config["text_cfg"]
     text.update(width=32, heads=2, layers=1)
     if "timm_model_name" in vision:
         vision.update(timm_model_kwargs={"embed_dim": 32, "depth": 1, "num_heads": 2}, timm_proj="linear")
-        text.update(
-            vocab_size=256, context_length=48, hf_tokenizer_name=str(tiny_models.write_clip(tmp_path / "words"))
-        )
+        tokenizer_folder = tiny_models.write_clip(tmp_path / "words")
+        text.update(vocab_size=256, context_length=48, hf_tokenizer_name=str(tokenizer_folder))
     elif isinstance(vision["layers"], list):
         vision.update(layers=[1, 1, 1, 1], width=8)
     else:
@@ -99,18 +106,26 @@ def test_each_registered_model_loads_a_stand_in(name, tmp_path, monkeypatch, own
     spec = MODELS[name]
     config = shrunk(spec, tmp_path)
     tag = open_clip.get_pretrained_cfg(spec.architecture, spec.weights)
-    assert spec.file or tag["quick_gelu"] if "quickgelu" in spec.architecture else not tag.get("quick_gelu")
+    if "quickgelu" in spec.architecture:
+        assert spec.file or tag["quick_gelu"]
+    else:
+        assert not tag.get("quick_gelu")
     steps = {key: tag[key] for key in ("mean", "std", "interpolation", "resize_mode") if key in tag}
     model = tiny_models.write_open_clip(tmp_path / "model", config, steps)
-    checkpoint, asked = str(tmp_path / "model/open_clip_pytorch_model.bin"), []
+    downloads = []
+
+    def download(request):
+        downloads.append(request)
+        return str(tmp_path / "model/open_clip_pytorch_model.bin")
+
     monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, spec.architecture, config)
-    monkeypatch.setattr(open_clip.factory, "download_pretrained", lambda cfg, **_: asked.append(cfg) or checkpoint)
+    monkeypatch.setattr(open_clip.factory, "download_pretrained", lambda cfg, **_: download(cfg))
     monkeypatch.setattr(load_open_clip, "try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr(load_open_clip, "hf_hub_download", lambda *place: asked.append(place) or checkpoint)
+    monkeypatch.setattr(load_open_clip, "hf_hub_download", lambda repository, file: download((repository, file)))
     # One of each kind of image tower goes through conversion too.
     runtime = "openvino-float32" if name in ("clip-rn50", "remoteclip-b32", "siglip-so400m") else "torch-cpu"
     assert_embeds_like(name, *open_clip_vectors(model, open_clip.get_tokenizer(spec.architecture)), runtime)
-    assert asked == [(spec.weights, spec.file) if spec.file else tag]
+    assert downloads == [(spec.weights, spec.file) if spec.file else tag]
 
 
 @pytest.fixture
@@ -127,13 +142,15 @@ def test_a_bare_checkpoint_needs_and_takes_an_architecture(architecture, tmp_pat
 
 
 def test_a_tag_brings_its_activation():
-    assert load_open_clip._weights(resolve("ViT-B-16:openai"))["quick_gelu"] is True
-    assert load_open_clip._weights(resolve("ViT-B-16-quickgelu:openai"))["quick_gelu"] is True
+    assert load_open_clip._weight_options(resolve("ViT-B-16:openai"))["quick_gelu"] is True
+    assert load_open_clip._weight_options(resolve("ViT-B-16-quickgelu:openai"))["quick_gelu"] is True
     with pytest.raises(PliantError, match="Did you mean 'openai'"):
-        load_open_clip._weights(resolve("ViT-B-16:openia"))
+        load_open_clip._weight_options(resolve("ViT-B-16:openia"))
 
 
 class Trap:
+    """Creates a file if it is ever unpickled."""
+
     def __init__(self, path):
         self.path = path
 
@@ -165,7 +182,7 @@ def test_missing_or_damaged_weights_are_errors(architecture, tiny, tmp_path):
         (tmp_path / "model", "could not be loaded"),
         (tmp_path / "lacking", "lacks weights for visual_projection"),
         (tmp_path / "nan", "gives NaN"),
-        (tmp_path / "absent", "is not there"),
+        (tmp_path / "absent", "does not exist"),
         ("siglip-b61", "Did you mean 'siglip-b16'"),
     ):
         with pytest.raises(PliantError, match=message):
@@ -213,7 +230,8 @@ def test_half_precision_paths_stay_close(tiny):
 @pytest.mark.parametrize("name", ["image.bin", "text.xml", "tokenizer.model", "manifest.json"])
 def test_a_damaged_conversion_is_made_again(tiny, name):
     before = Encoder.for_model(tiny)
-    image, text = before.embed_image(IMAGES[0]), before._embed_new(TEXTS, bulk=False)
+    image = before.embed_image(IMAGES[0])
+    text = before._embed_new(TEXTS, bulk=False)
     path = converted_model(resolve(tiny)).folder / name
     size = path.stat().st_size
     path.unlink()
@@ -227,11 +245,71 @@ def test_cached_text_needs_no_model_and_a_damaged_cache_is_harmless(tiny, monkey
     first = Encoder.for_model(tiny)
     vectors = first.embed_texts(TEXTS)
     with monkeypatch.context() as patch:
-        patch.setattr(encoder, "_start", lambda *_: pytest.fail("the model was loaded"))
+        patch.setattr(encoder, "_start_runtime", lambda *_: pytest.fail("the model was loaded"))
         assert np.array_equal(Encoder(first.card).embed_texts(TEXTS[::-1]), vectors[::-1])
     for path in Path(os.environ["PLIANT_CACHE"], "texts").iterdir():
         path.write_bytes(b"rubbish" * 1000)
     np.testing.assert_allclose(Encoder(first.card).embed_texts(TEXTS), vectors, atol=1e-6)
+
+
+def test_a_recent_text_does_not_wait_for_a_busy_model(tiny, monkeypatch):
+    shared = Encoder.for_model(tiny)
+    vectors = shared.embed_texts(TEXTS)
+    running = threading.Event()
+    may_finish = threading.Event()
+
+    def run_slowly(runtime, tokens):
+        running.set()
+        may_finish.wait(60)
+        raise PliantError("stopped by the test")
+
+    monkeypatch.setattr(OpenVinoRuntime, "embed_tokens", run_slowly)
+    with ThreadPoolExecutor(2) as pool:
+        try:
+            pool.submit(shared.embed_texts, ["in no cache"])
+            assert running.wait(30)
+            assert np.array_equal(pool.submit(shared.embed_texts, TEXTS).result(timeout=10), vectors)
+        finally:
+            may_finish.set()
+
+
+def test_the_least_recently_used_text_leaves_memory_first(tiny, monkeypatch):
+    monkeypatch.setattr(encoder, "_MAX_RECENT_TEXTS", 2)
+    small = Encoder.for_model(tiny)
+    for text in ("a", "b", "a", "c"):
+        small.embed_texts([text])
+    small.embed_texts(["d", "e", "f"])  # too many to keep, so they push nothing out
+
+    read_from_disk = []
+    read = TextCache.get
+
+    def recording_read(cache, texts):
+        read_from_disk.extend(texts)
+        return read(cache, texts)
+
+    monkeypatch.setattr(TextCache, "get", recording_read)
+    for text in ("a", "c", "b"):
+        small.embed_texts([text])
+    assert read_from_disk == ["b"]
+
+
+def test_pinning_other_weights_forgets_the_recent_texts(tiny, tmp_path):
+    other = Encoder.for_model(str(tiny_models.write_clip(tmp_path / "other", seed=1)), "torch-cpu")
+    pinned = Encoder.for_model(tiny, "torch-cpu")
+    before = pinned.embed_texts(TEXTS)
+    pinned.pin(other.card)
+    after = pinned.embed_texts(TEXTS)
+    assert not np.allclose(after, before)
+    assert np.array_equal(after, other.embed_texts(TEXTS))
+
+
+def test_fingerprints_must_agree_in_length_and_in_both_halves():
+    fingerprint = (1.0, 0.0, 0.0, 1.0)
+    assert same_fingerprint(fingerprint, np.array([1, 0.001, 0, 1], np.float32))
+    assert not same_fingerprint(fingerprint, (0.0, 1.0, 0.0, 1.0))
+    assert not same_fingerprint(fingerprint, (1.0, 0.0, 1.0, 0.0))
+    assert not same_fingerprint(fingerprint, (1.0, 0.0, 0.0, np.nan))
+    assert not same_fingerprint(fingerprint, (1.0, 1.0))
 
 
 def test_nothing_is_reported_to_anyone(tiny, images, tmp_path):
@@ -256,5 +334,9 @@ print(json.dumps([attempts, bool(sys.modules.get("openvino_telemetry")), hub.HF_
     settings = {key: value for key, value in os.environ.items() if key != "CI" and "TELEMETRY" not in key}
     settings |= {"HOME": str(home), "PLIANT_CACHE": str(tmp_path / "cache")}
     done = python(code, tmp_path / "c", tiny, images, env=settings)
-    assert json.loads(done.stdout) == [[], False, True], done.stderr
+    assert done.stdout, done.stderr
+    network_attempts, openvino_telemetry_loaded, hub_telemetry_disabled = json.loads(done.stdout)
+    assert network_attempts == []
+    assert openvino_telemetry_loaded is False
+    assert hub_telemetry_disabled is True
     assert not (home / "intel").exists()

@@ -16,12 +16,15 @@ from pliant._sources.tables.table import read_table
 
 def test_the_demo_s_edits_change_one_thing_and_keep_the_other(tour):
     assert tour.images == 144
-    assert all(edit.right >= 5 and edit.hits.method == "lexicon" for edit in tour.edits)
+    for edit in tour.edits:
+        assert edit.right >= 5
+        assert edit.hits.method == "lexicon"
     assert Image.open(tour.sheet).width > 800
 
 
 def test_vectors_agree_with_transformers_in_float32(tour, tmp_path):
-    collection, folder = pliant.Collection.open(tour.collection), tour.sheet.parent / "images"
+    collection = pliant.Collection.open(tour.collection)
+    folder = tour.sheet.parent / "images"
     (tmp_path / "in").mkdir()
     for name in collection.ids[::24]:
         shutil.copy(folder / name, tmp_path / "in")
@@ -30,12 +33,13 @@ def test_vectors_agree_with_transformers_in_float32(tour, tmp_path):
     ours.index(tmp_path / "in")
     texts = ["runway", "A Red, long-sleeved T-shirt!", "crème brûlée <3"]
     name = MODELS["siglip-b16"].weights
-    model, processor = transformers.AutoModel.from_pretrained(name), transformers.AutoProcessor.from_pretrained(name)
+    model = transformers.AutoModel.from_pretrained(name)
+    processor = transformers.AutoProcessor.from_pretrained(name)
     images = [Image.open(tmp_path / "in" / key) for key in ours.ids]
     with torch.no_grad():
-        theirs = model(**processor(images=images, text=texts, padding="max_length", return_tensors="pt"))
-    assert np.sum(ours.vectors * theirs.image_embeds.numpy(), axis=1).min() >= 0.999
-    np.testing.assert_allclose(ours.embed_texts(texts), theirs.text_embeds, atol=1e-4)
+        reference = model(**processor(images=images, text=texts, padding="max_length", return_tensors="pt"))
+    assert np.sum(ours.vectors * reference.image_embeds.numpy(), axis=1).min() >= 0.999
+    np.testing.assert_allclose(ours.embed_texts(texts), reference.text_embeds, atol=1e-4)
 
 
 def test_a_search_with_new_words_and_a_new_file_needs_no_torch_or_hub(tour):
@@ -64,4 +68,5 @@ def test_the_original_tiffs_are_near_the_vectors_stored_for_their_jpegs(data, tm
     assert collection.index(data / "ucm/original-tiffs").added == 3
     (ids,) = read_table(data / "ucm/labels.csv").require("image")
     stored = dict(zip(ids, unit(np.load(data / "ucm/vectors.npy")), strict=True))
-    assert min(vector @ stored[key.replace(".tif", ".jpg")] for key, vector in by_id(collection).items()) > 0.9
+    for key, vector in by_id(collection).items():
+        assert vector @ stored[key.replace(".tif", ".jpg")] > 0.9

@@ -1,3 +1,7 @@
+"""Adding vectors that were made elsewhere, from memory and from files."""
+
+import itertools
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -11,13 +15,15 @@ RANDOM = np.random.default_rng(0).normal(size=(3, 32))
 
 @pytest.mark.parametrize("suffix", [".npy", ".npz", ".parquet"])
 def test_export_and_import_lose_nothing(collection, cli, tmp_path, suffix):
-    collection.add_vectors(
-        RANDOM, ["007", "=1+1", " two  spaces"], labels={"id": ["NA", "None", None], "vector": "abc"}
-    )
+    awkward_ids = ["007", "=1+1", " two  spaces"]
+    awkward_labels = {"id": ["NA", "None", None], "vector": ["a", "b", "c"]}
+    collection.add_vectors(RANDOM, awkward_ids, labels=awkward_labels)
     assert cli("export", "-c", collection.path, tmp_path / f"out{suffix}").status == 0
     assert cli("import", "-c", tmp_path / "copy", tmp_path / f"out{suffix}").status == 0
     copy = pliant.Collection.open(tmp_path / "copy")
-    assert (copy.model, copy.ids, copy.labels) == (collection.model, collection.ids, collection.labels)
+    assert copy.model == collection.model
+    assert copy.ids == collection.ids
+    assert copy.labels == collection.labels
     assert np.array_equal(copy.vectors, collection.vectors)
     assert counts(copy.import_file(tmp_path / f"out{suffix}")) == {"unchanged": 9}
 
@@ -26,22 +32,28 @@ def test_export_and_import_lose_nothing(collection, cli, tmp_path, suffix):
         other.import_file(tmp_path / f"out{suffix}")
 
 
-def test_files_made_elsewhere(tmp_path):
+@pytest.mark.parametrize(
+    ("name", "ids", "labels"),
+    [
+        ("v.npy", "ids.csv", {"colour": ["red", None, "blue"]}),
+        ("v.parquet", None, {"colour": ["red", None, "blue"]}),
+        ("v.npy", "ids.txt", {}),
+        ("v.npz", None, {}),
+    ],
+)
+def test_files_made_elsewhere(tmp_path, name, ids, labels):
     np.save(tmp_path / "v.npy", RANDOM.astype(np.float16))
     (tmp_path / "ids.csv").write_text("Image;Colour\na;Red\nb;\nc;blue\n")
     (tmp_path / "ids.txt").write_text("a\r\nb\r\nc\r\n")
     np.savez(tmp_path / "v.npz", embeddings=RANDOM, ids=np.array([b"a", b"b", b"c"]))
-    pd.DataFrame({"ID": list("abc"), "e": list(RANDOM), "Colour": ["red", None, "blue"]}).to_parquet(
-        tmp_path / "v.parquet"
-    )
-    for number, (name, ids) in enumerate(
-        [("v.npy", "ids.csv"), ("v.parquet", None), ("v.npy", "ids.txt"), ("v.npz", None)]
-    ):
-        collection = pliant.Collection.create(tmp_path / str(number), "external:mine")
-        collection.import_file(tmp_path / name, ids=ids and tmp_path / ids)
-        assert collection.ids == ["a", "b", "c"]
-        np.testing.assert_allclose(collection.vectors, unit(RANDOM), atol=1e-3)
-        assert collection.labels == ({"colour": ["red", None, "blue"]} if number < 2 else {})
+    frame = pd.DataFrame({"ID": list("abc"), "e": list(RANDOM), "Colour": ["red", None, "blue"]})
+    frame.to_parquet(tmp_path / "v.parquet")
+
+    collection = pliant.Collection.create(tmp_path / "c", "external:mine")
+    collection.import_file(tmp_path / name, ids=tmp_path / ids if ids else None)
+    assert collection.ids == ["a", "b", "c"]
+    np.testing.assert_allclose(collection.vectors, unit(RANDOM), atol=1e-3)
+    assert collection.labels == labels
     assert len(collection.search(like="a")) == 2
     with pytest.raises(PliantError, match="made elsewhere"):
         collection.search(plus="words")
@@ -68,6 +80,99 @@ def test_a_bad_import_adds_nothing(collection, vectors, ids, message):
     with pytest.raises(PliantError, match=message):
         collection.add_vectors(vectors, ids=ids)
     assert collection.ids == PICTURES
+
+
+@pytest.fixture
+def external(tmp_path):
+    """An empty collection that needs no model."""
+    return pliant.Collection.create(tmp_path / "external", "external:mine")
+
+
+# Most of these have a length of three, like the vectors, so that counting them finds nothing wrong.
+NOT_COLUMNS = [
+    ("red", "a single string"),
+    (np.str_("red"), "a single string"),
+    (b"red", "a single string"),
+    (bytearray(b"red"), "a single string"),
+    (3, "a single value"),
+    (None, "a single value"),
+    (np.array("red"), "a single value"),
+    ({0: "a", 1: "b", 2: "c"}, "a mapping"),
+    ({"a", "b", "c"}, "a set"),
+    (frozenset("abc"), "a set"),
+    (np.array([["a"], ["b"], ["c"]]), "a table"),
+    (pd.DataFrame(np.eye(3), columns=list("abc")), "a table"),
+]
+
+
+@pytest.mark.parametrize(("column", "what"), [*NOT_COLUMNS, (itertools.repeat("red"), "an iterator")])
+def test_labels_that_are_not_a_column_are_refused(external, column, what):
+    with pytest.raises(PliantError, match=f"factor 'k' are {what}, not a column. Give a list with one value for each"):
+        external.add_vectors(RANDOM, list("abc"), labels={"good": list("xyz"), "k": column})
+    assert external.ids == []
+    assert external.labels == {}
+
+
+@pytest.mark.parametrize(("ids", "what"), NOT_COLUMNS)
+def test_ids_that_are_not_a_column_are_refused(external, ids, what):
+    with pytest.raises(PliantError, match=f"ids must be a list with one id for each vector, .* not {what}"):
+        external.add_vectors(RANDOM, ids)
+    assert external.ids == []
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        "red",
+        3,
+        ["red", "blue", "red"],
+        [0, 1, 2],
+        [{"k": "red"}, {"k": "blue"}, {"k": "red"}],
+        np.array("red"),
+        np.array([["red"], ["blue"], ["red"]]),
+        pd.Series(["red", "blue", "red"], name="k"),
+    ],
+)
+def test_labels_that_name_no_factor_are_refused(external, labels):
+    with pytest.raises(PliantError, match="labels must map each factor to a column"):
+        external.add_vectors(RANDOM, list("abc"), labels=labels)
+    assert external.ids == []
+
+
+@pytest.mark.parametrize(
+    ("labels", "stored"),
+    [
+        ({"k": ["Red", None, "blue"]}, {"k": ["red", None, "blue"]}),
+        ({"k": ("a", "b", "c")}, {"k": ["a", "b", "c"]}),
+        ({"k": range(3)}, {"k": ["0", "1", "2"]}),
+        ({"k": np.array([1.0, np.nan, 2.5])}, {"k": ["1", None, "2.5"]}),
+        ({"k": pd.Series(["a", "b", "c"], index=[9, 8, 7])}, {"k": ["a", "b", "c"]}),
+        ({"k": pd.Categorical(["b", "a", "b"])}, {"k": ["b", "a", "b"]}),
+        ({"k": {"x": "a", "y": "b", "z": "c"}.values()}, {"k": ["a", "b", "c"]}),
+        (pd.DataFrame({"k": ["a", None, "c"], 7: [1, 2, 3]}), {"k": ["a", None, "c"], "7": ["1", "2", "3"]}),
+        (pd.DataFrame(), {}),
+        ({}, {}),
+        ([], {}),
+    ],
+)
+def test_each_kind_of_label_column_is_taken(external, labels, stored):
+    external.add_vectors(RANDOM, list("abc"), labels=labels)
+    assert external.labels == stored
+
+
+@pytest.mark.parametrize(
+    "make_ids",
+    [list, tuple, iter, np.array, pd.Series, pd.Index, lambda ids: dict.fromkeys(ids).keys()],
+)
+def test_each_kind_of_id_column_is_taken(external, make_ids):
+    external.add_vectors(RANDOM, make_ids(["c", "a", "b"]))
+    assert external.ids == ["c", "a", "b"]
+
+
+def test_a_stored_id_that_is_given_twice_is_refused(external):
+    external.add_vectors(RANDOM, list("abc"))
+    with pytest.raises(PliantError, match="'a' is given more than once"):
+        external.add_vectors(RANDOM[[0, 0]], ["a", "a"])
 
 
 def test_extreme_scales_and_tensors_are_normalised(empty):

@@ -1,3 +1,5 @@
+"""Embedding on Ray: one worker by itself, and a real cluster."""
+
 import json
 import pickle
 import subprocess
@@ -12,15 +14,26 @@ from rasters import pixels, write
 import pliant
 from pliant import PliantError
 from pliant._base.scene import Picture
-from pliant._indexing.on_ray import Worker
+from pliant._indexing.on_ray import Outcome, Worker, _finish_task
+from pliant._indexing.pipeline import Job
 
 
 def test_a_worker_turns_paths_into_the_same_vectors(collection, images):
     task = pickle.dumps((7, [Picture(str(images / "none.png")), Picture(str(images / "top.png"))]))
     (result,) = Worker()({"task": [task]}, collection._card(), "openvino-float32")["result"]
-    number, ((_, _, error), (_, vector, _)) = pickle.loads(result)
-    assert (number, str(error)) == (7, "no such file or directory")
-    np.testing.assert_allclose(vector, by_id(collection)["top.png"], atol=1e-5)
+    number, (missing, found) = pickle.loads(result)
+    assert number == 7
+    assert str(missing.error) == "no such file or directory"
+    np.testing.assert_allclose(found.vector, by_id(collection)["top.png"], atol=1e-5)
+
+
+def test_a_task_that_ran_twice_counts_once():
+    job = Job(Picture("a.png"))
+    unfinished = {7: [job]}
+    result = pickle.dumps((7, [Outcome(b"hash", None, None)]))
+    assert list(_finish_task(result, unfinished)) == [job]
+    assert job.sha256 == b"hash"
+    assert list(_finish_task(result, unfinished)) == []
 
 
 def test_the_missing_extra_is_named(collection, monkeypatch):
@@ -31,7 +44,8 @@ def test_the_missing_extra_is_named(collection, monkeypatch):
 
 @pytest.mark.full
 def test_a_cluster_of_two_nodes_equals_a_local_run_whatever_is_killed(empty, tiny, tmp_path):
-    if subprocess.run(["sh", "-c", '"$@"', "-", *ray_cluster.isolated("true")], capture_output=True).returncode:
+    trial = ["sh", "-c", '"$@"', "-", *ray_cluster.isolated("true")]  # through sh, in case unshare is missing
+    if subprocess.run(trial, capture_output=True).returncode:
         pytest.skip("this machine cannot make a network namespace (unshare and ip)")
     for seed in range(3000):
         save_picture(tmp_path / f"images/{seed % 7}/{seed}.png", seed)
@@ -41,9 +55,14 @@ def test_a_cluster_of_two_nodes_equals_a_local_run_whatever_is_killed(empty, tin
     scenario = ray_cluster.isolated(sys.executable, ray_cluster.__file__, tmp_path / "images", tiny, tmp_path)
     subprocess.run(scenario, check=True, timeout=900)
     for name in ("worker-killed", "driver-killed", "local"):
-        other, report = pliant.Collection.open(tmp_path / name), json.loads((tmp_path / f"{name}.json").read_text())
+        other = pliant.Collection.open(tmp_path / name)
+        report = json.loads((tmp_path / f"{name}.json").read_text())
         assert_same_items(empty, other)
-        assert (len(other), other.info()["extent"]) == (13_000, empty.info()["extent"])
+        assert len(other) == 13_000
+        assert other.info()["extent"] == empty.info()["extent"]
         assert [skip["path"] for skip in report["skipped"]] == ["bad.jpg"]
-        assert (report["added"] == 3001) == (name != "driver-killed")
+        if name == "driver-killed":  # the report is of the second run, which adds only the rest
+            assert report["added"] < 3001
+        else:
+            assert report["added"] == 3001
         assert counts(other.index()) == {"unchanged": 3001, "skipped": 1}

@@ -1,7 +1,10 @@
+"""Indexing folders of images, and again after their files are added, changed, moved or removed."""
+
 import errno
 import os
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,6 +19,8 @@ from pliant._encoders.encoder import Encoder
 
 @pytest.fixture
 def no_model(monkeypatch):
+    """A function after whose call any use of the image model fails the test."""
+
     def forbid():
         monkeypatch.setattr(Encoder, "image_runner", lambda *_, **__: pytest.fail("the model was asked for"))
 
@@ -63,14 +68,15 @@ def test_known_content_is_never_embedded_again(collection, images, no_model, tmp
 
 
 def test_swapped_files_of_one_size_and_date_are_noticed(empty, tmp_path):
-    first, second = (save_picture(tmp_path / "in" / f"{seed}.bmp", seed) for seed in (1, 2))
+    first = save_picture(tmp_path / "in/1.bmp", 1)
+    second = save_picture(tmp_path / "in/2.bmp", 2)
     for path in (first, second):
         os.utime(path, (1e9, 1e9))
     empty.index(tmp_path / "in")
     before = by_id(empty)
-    first.rename(tmp_path / "spare")
+    first.rename(tmp_path / "aside")
     second.rename(first)
-    (tmp_path / "spare").rename(second)
+    (tmp_path / "aside").rename(second)
     assert counts(empty.index()) == {"moved": 2}
     assert np.array_equal(by_id(empty)["1.bmp"], before["2.bmp"])
 
@@ -78,9 +84,11 @@ def test_swapped_files_of_one_size_and_date_are_noticed(empty, tmp_path):
 def test_bad_files_are_skipped_and_shift_no_vector(empty, tmp_path):
     folder = tmp_path / "in"
     for seed in range(12):
-        path = save_picture(folder / f"{seed:02}.png", seed)
-        if seed in (0, 3, 4, 9):
-            path.write_bytes({0: b"", 3: b"plain text", 4: path.read_bytes()[:200], 9: b"GIF89a"}[seed])
+        save_picture(folder / f"{seed:02}.png", seed)
+    (folder / "00.png").write_bytes(b"")
+    (folder / "03.png").write_bytes(b"plain text")
+    os.truncate(folder / "04.png", 200)
+    (folder / "09.png").write_bytes(b"GIF89a")
     report = empty.index(folder)
     reasons = {skip["path"]: skip["reason"] for skip in report.skipped}
     assert list(reasons) == ["00.png", "03.png", "04.png", "09.png"]
@@ -108,8 +116,6 @@ def test_a_file_that_turns_bad_loses_its_vector_but_not_its_labels(collection, i
 
 
 def test_what_cannot_be_read_is_kept(collection, images, monkeypatch):
-    listdir, open_ = os.listdir, type(images).open
-
     def deny(real, name):
         def guarded(path, *arguments, **options):
             if str(path).endswith(name):
@@ -119,8 +125,8 @@ def test_what_cannot_be_read_is_kept(collection, images, monkeypatch):
         return guarded
 
     os.utime(images / "top.png", (0, 0))
-    monkeypatch.setattr(os, "listdir", deny(listdir, "dogs"))
-    monkeypatch.setattr(type(images), "open", deny(open_, "top.png"))
+    monkeypatch.setattr(os, "listdir", deny(os.listdir, "dogs"))
+    monkeypatch.setattr(Path, "open", deny(Path.open, "top.png"))
     report = collection.index(images)
     assert report.skipped == [{"path": name, "reason": "permission denied"} for name in ("dogs", "top.png")]
     assert collection.ids == PICTURES
@@ -138,8 +144,8 @@ def test_an_absent_or_empty_source_never_empties_the_collection(collection, imag
 
 
 def test_sources_share_a_collection_without_clashes(collection, tmp_path):
-    for place in ("x", "y"):
-        save_picture(tmp_path / place / "images/top.png", ord(place))
+    for parent in ("x", "y"):
+        save_picture(tmp_path / parent / "images/top.png", ord(parent))
     collection.index(tmp_path / "x/images", tmp_path / "y/images")
     assert collection.ids == [*PICTURES, "images-2:top.png", "images-3:top.png"]
     assert collection.search(like="top.png", path="images-3:").paths == [tmp_path / "y/images/top.png"]
@@ -199,24 +205,33 @@ def test_labels_follow_pictures_through_any_renaming(tmp_path_factory, tiny, sta
         for name, seed in state.items():
             save_picture(root / f"in/{name}.bmp", seed)
 
-    arrange(before := {"a": 0, "b": 1, "c": 2})
+    def labels_by_id():
+        column = collection.labels.get("seed", [None] * len(collection))
+        return dict(zip(collection.ids, column, strict=True))
+
+    def names_holding(seed, state):
+        return [name for name in state if state[name] == seed]
+
+    previous = {"a": 0, "b": 1, "c": 2}
+    arrange(previous)
     (root / "t.csv").write_text("image,seed\na,0\nb,1\nc,2\n")
     collection = pliant.Collection.create(root / "c", tiny)
     collection.index(root / "in", labels=root / "t.csv")
     for state in states:
-        labels = dict(zip(collection.ids, collection.labels.get("seed", [None] * 4), strict=False))
+        labels_before = labels_by_id()
         arrange(state)
         collection.index()
-        after = dict(zip(collection.ids, collection.labels.get("seed", [None] * 4), strict=False))
-        assert sorted(after) == sorted(f"{name}.bmp" for name in state)
+        labels_after = labels_by_id()
+        assert sorted(labels_after) == sorted(f"{name}.bmp" for name in state)
         for name, seed in state.items():
-            np.testing.assert_allclose(
-                by_id(collection)[f"{name}.bmp"], collection._encoder.embed_image(picture(seed)), atol=1e-5
-            )
-            holders = [old for old in before if before[old] == seed]
-            if len(holders) == 1 == list(state.values()).count(seed) and labels[f"{holders[0]}.bmp"]:
-                assert after[f"{name}.bmp"] == labels[f"{holders[0]}.bmp"]
-        before = state
+            expected = collection._encoder.embed_image(picture(seed))
+            np.testing.assert_allclose(by_id(collection)[f"{name}.bmp"], expected, atol=1e-5)
+            old_names = names_holding(seed, previous)
+            if len(old_names) != 1 or len(names_holding(seed, state)) != 1:
+                continue  # with copies, it is open which file is the one that moved
+            if old_label := labels_before[f"{old_names[0]}.bmp"]:
+                assert labels_after[f"{name}.bmp"] == old_label
+        previous = state
 
 
 def test_labels_follow_a_file_to_another_source_and_never_pass_to_a_namesake(collection, images, tmp_path):
@@ -231,4 +246,6 @@ def test_labels_follow_a_file_to_another_source_and_never_pass_to_a_namesake(col
     (tmp_path / "away.png").rename(images / "back.png")
     collection.index()
     moods = dict(zip(collection.ids, collection.labels["mood"], strict=True))
-    assert (moods["more:top.png"], moods["cats/b.png"], moods["back.png"]) == ("calm", None, "sad")
+    assert moods["more:top.png"] == "calm"
+    assert moods["cats/b.png"] is None
+    assert moods["back.png"] == "sad"

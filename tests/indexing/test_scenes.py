@@ -25,10 +25,13 @@ def test_a_source_remembers_its_tiling_and_keeps_the_tiles_that_hold(empty, src)
     assert empty.index(src, tile="400m").tiles_added == 6
     assert "a.tif#60,30,40" in empty.ids
     report = empty.index(overlap="50%")
-    assert (counts(report), report.tiles_added, len(empty)) == ({"changed": 1}, 6, 12)
+    assert counts(report) == {"changed": 1}
+    assert report.tiles_added == 6
+    assert len(empty) == 12
     write(src / "b.tif", pixels(1))
     assert empty.index().tiles_added == 12
-    assert empty.index(tile="auto", overlap=0).tiles_added == len(empty) == 24
+    assert empty.index(tile="auto", overlap=0).tiles_added == 24
+    assert len(empty) == 24
 
 
 def test_indexing_resumes_inside_a_scene_and_follows_moves(empty, src, tiny, tmp_path, monkeypatch):
@@ -40,7 +43,8 @@ def test_indexing_resumes_inside_a_scene_and_follows_moves(empty, src, tiny, tmp
     write(src / "a.tif", DEEP)
     with pytest.raises(KeyboardInterrupt):
         empty.index(src, progress=interrupt)
-    assert (len(empty), empty.index().tiles_added) == (5, 7)
+    assert len(empty) == 5
+    assert empty.index().tiles_added == 7
     (tmp_path / "labels.csv").write_text('image,kind\n"a.tif#32,0,32",field\n')
     empty.add_labels(tmp_path / "labels.csv")
     (src / "a.tif").rename(src / "b.tif")
@@ -52,14 +56,16 @@ def test_indexing_resumes_inside_a_scene_and_follows_moves(empty, src, tiny, tmp
     clean.index(src)
     assert_same_items(empty, clean)
     write(src / "b.tif", DEEP[:, :64, :64])
-    assert (counts(empty.index()), len(empty)) == ({"changed": 1}, 4)
+    assert counts(empty.index()) == {"changed": 1}
+    assert len(empty) == 4
 
 
 def test_single_files_share_their_folder_s_source(empty, src):
-    files = [write(src / f"{name}.tif", pixels(n, 40, 40)) for n, name in enumerate("abc")]
+    files = [write(src / f"{name}.tif", pixels(seed, 40, 40)) for seed, name in enumerate("abc")]
     empty.index(files[0])
     empty.index(files[1])
-    assert (empty.ids, counts(empty.index())) == (["a.tif", "b.tif"], {"unchanged": 2})
+    assert empty.ids == ["a.tif", "b.tif"]
+    assert counts(empty.index()) == {"unchanged": 2}
     assert counts(empty.index(src)) == {"added": 1, "unchanged": 2}
 
 
@@ -74,8 +80,10 @@ def test_a_world_file_places_a_tiff_and_moves_it_without_embedding(empty, src):
 
 
 def interrupted(collection, after, *sources, **options):
+    """Index, and press Ctrl-C when `after` jobs are done."""
+
     def interrupt(stage, done, total):
-        if (stage, done) == ("Embedding", after):
+        if stage == "Embedding" and done == after:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -83,19 +91,25 @@ def interrupted(collection, after, *sources, **options):
 
 
 def test_an_unfinished_scene_that_is_renamed_keeps_its_tiles_and_takes_the_new_date(empty, src):
-    interrupted(empty, 5, write(src / "a_20200101.tif", RGB).parent)
+    write(src / "a_20200101.tif", RGB)
+    interrupted(empty, 5, src)
     (src / "a_20200101.tif").rename(src / "a_20230505.tif")
     report = empty.index()
-    assert (counts(report), report.tiles_added, empty.info()["dates"][0]) == ({"moved": 1}, 7, "2023-05-05")
+    assert counts(report) == {"moved": 1}
+    assert report.tiles_added == 7
+    assert empty.info()["dates"][0] == "2023-05-05"
 
 
 def test_a_scene_that_moves_to_another_source_takes_its_tiling(empty, src, tmp_path):
-    empty.index(write(src / "a.tif", RGB).parent)
+    write(src / "a.tif", RGB)
+    empty.index(src)
     write(src / "stays.tif", pixels(1, 40, 40))
-    empty.index(write(tmp_path / "big/b.tif", pixels(2, 40, 40)).parent, tile=64)
+    write(tmp_path / "big/b.tif", pixels(2, 40, 40))
+    empty.index(tmp_path / "big", tile=64)
     (src / "a.tif").rename(tmp_path / "big/a.tif")
     empty.index()
-    assert {key.rpartition(",")[2] for key in empty.ids if "#" in key} == {"64"}
+    tile_sizes = {key.rpartition(",")[2] for key in empty.ids if "#" in key}
+    assert tile_sizes == {"64"}
 
 
 def test_tiffs_that_stop_being_scenes_lose_their_tiles_even_after_an_interruption(empty, src):
@@ -118,8 +132,9 @@ def test_a_chosen_band_that_changes_is_noticed(empty, src):
 
 def test_sources_of_single_files_never_come_to_overlap(empty, src):
     empty.index(write(src / "x.tif", RGB))
-    empty.index(write(src / "sub/y.tif", RGB[::-1]).parent)
+    write(src / "sub/y.tif", RGB[::-1])
+    empty.index(src / "sub")
     with pytest.raises(PliantError, match="overlaps the source 'sub'"):
         empty.index(src)
-    with pytest.raises(PliantError, match="only a folder can take its place"):
+    with pytest.raises(PliantError, match="only a folder can replace it"):
         empty.index(write(src.parent / "other/z.tif", RGB), replaces="sub")

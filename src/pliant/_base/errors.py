@@ -6,45 +6,59 @@ from collections.abc import Iterable
 from itertools import islice
 from types import ModuleType
 
+_MAX_COMPARED_CHARACTERS = 200  # of a mistyped name; difflib's time grows with the square of the length
+_MAX_QUOTED_CHARACTERS = 200  # of another library's message
+_MAX_LISTED_CHOICES = 12
+
 
 class PliantError(ValueError):
     """A problem that the user can mend. The message is one line: the cause, then the remedy."""
 
 
 def listing(names: Iterable[object], most: int = 8) -> str:
-    """The first few names, comma-separated, with a count of the rest."""
-    rest = iter(names)
-    shown = ", ".join(str(name) for name in islice(rest, most))
-    more = sum(1 for _ in rest)
-    return f"{shown} and {more:,} more" if more else shown
+    """Return the first `most` names, separated by commas, with a count of the rest."""
+    remaining = iter(names)
+    shown = ", ".join(str(name) for name in islice(remaining, most))
+    omitted = sum(1 for _ in remaining)
+    return f"{shown} and {omitted:,} more" if omitted else shown
 
 
 def nearest(name: str, choices: Iterable[str], most: int = 3, likeness: float = 0.6) -> list[str]:
-    """The choices that look most like a mistyped `name`, ignoring case."""
-    folded = {choice.casefold(): choice for choice in choices}
-    return [folded[match] for match in difflib.get_close_matches(name.casefold()[:200], folded, most, likeness)]
+    """Return up to `most` choices that look like a mistyped `name`, best first, ignoring case.
+
+    `likeness` is the lowest similarity that counts, from 0 to 1, as `difflib.SequenceMatcher.ratio` measures it.
+    """
+    by_folded = {choice.casefold(): choice for choice in choices}
+    folded_name = name.casefold()[:_MAX_COMPARED_CHARACTERS]
+    matches = difflib.get_close_matches(folded_name, by_folded, n=most, cutoff=likeness)
+    return [by_folded[match] for match in matches]
 
 
 def unknown(kind: str, name: object, choices: Iterable[str]) -> PliantError:
-    """An error for a name outside a known set, which offers the nearest ones or else the set."""
+    """Return the error for a name that is not among `choices`. It suggests similar ones, or else lists them all."""
     choices = list(choices)
-    if near := nearest(str(name), choices):
-        advice = f"Did you mean {' or '.join(map(repr, near))}?"
+    if similar := nearest(str(name), choices):
+        advice = f"Did you mean {' or '.join(map(repr, similar))}?"
+    elif choices:
+        advice = f"Choose from: {listing(choices, _MAX_LISTED_CHOICES)}."
     else:
-        advice = f"Choose from: {listing(choices, 12)}." if choices else "There is none to choose from."
+        advice = "There is none to choose from."
     return PliantError(f"Unknown {kind} {name!r}. {advice}")
 
 
 def gist(error: BaseException) -> str:
-    """Another library's exception as a short clause."""
+    """Return another library's exception as a short clause, with no final full stop."""
     if isinstance(error, OSError) and error.strerror:
         return error.strerror.lower()
-    text = " ".join(str(error).split()).rstrip(".") or type(error).__name__
-    return text if len(text) <= 200 else text[:200] + "…"
+    one_line = " ".join(str(error).split())
+    text = one_line.rstrip(".") or type(error).__name__
+    if len(text) > _MAX_QUOTED_CHARACTERS:
+        return text[:_MAX_QUOTED_CHARACTERS] + "…"
+    return text
 
 
 def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
-    """Import an optional dependency, or say how to install it."""
+    """Import an optional dependency, or raise an error that says how to install it."""
     try:
         return importlib.import_module(module)
     except ImportError as error:

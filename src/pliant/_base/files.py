@@ -15,13 +15,13 @@ StrPath = str | os.PathLike[str]
 
 
 def cache_folder() -> Path:
-    """Holds converted models and text vectors. Anything in it may be deleted at any time."""
+    """Return the folder of converted models and text vectors. Anything in it may be deleted at any time."""
     return Path(os.environ.get("PLIANT_CACHE") or platformdirs.user_cache_dir("pliant")).expanduser()
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[BinaryIO]:
-    """Write a new file that takes the place of `path` only once it is whole."""
+    """Open a temporary file that atomically replaces `path` if the block ends without an error."""
     partial = path.with_name(f".{secrets.token_hex(6)}.partial")
     try:
         with partial.open("wb") as file:
@@ -33,7 +33,7 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
 
 @contextmanager
 def writing(path: StrPath) -> Iterator[BinaryIO]:
-    """`replacing` for a file that the user named: makes its folder, and explains a failure."""
+    """Like `replacing`, for a file that the user named: create its folder, and turn a failure into a PliantError."""
     target = Path(path)
     try:
         target.parent.mkdir(parents=True, exist_ok=True)

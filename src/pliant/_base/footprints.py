@@ -1,46 +1,50 @@
 """Footprints: four corners in degrees of longitude and latitude.
 
-Longitudes run on without a jump, so those of a footprint across the antimeridian pass 180. Its
-westmost is always from −180 up to 180.
+Longitudes run on without a jump, so those of a footprint across the antimeridian pass 180. The
+westernmost is always from −180 up to 180.
 """
 
+import json
 from typing import Any
 
 import numpy as np
 
 from pliant._base.vectors import Floats
 
-TURNS = (-360, 0, 360)
+TURNS = (-360, 0, 360)  # the shifts of longitude, in degrees, under which two footprints can meet
+
+_ANTIMERIDIAN_TOLERANCE = 1e-9  # degrees; a footprint that passes 180 by less only touches the antimeridian
+_GEOJSON_DECIMALS = 8  # of a degree, which is about a millimetre
 
 
 def polygons(corners: Floats) -> Any:
-    """(n, 4, 2) as an array of Shapely polygons."""
+    """Return (n, 4, 2) corners as an array of n Shapely polygons."""
     import shapely
 
     return shapely.polygons(corners)
 
 
 def shifted(geometry: Any, degrees: float) -> Any:
+    """Return a Shapely geometry, or an array of them, moved east by `degrees`."""
     import shapely
 
     return shapely.transform(geometry, lambda points: points + np.array([degrees, 0]))
 
 
 def standard(corners: Floats) -> Any:
-    """One footprint as RFC 7946 and GeoParquet want it: anticlockwise, and cut in two at the antimeridian."""
+    """Return (4, 2) corners as RFC 7946 and GeoParquet want them: anticlockwise, and cut in two at the antimeridian."""
     import shapely
 
     polygon = shapely.Polygon(corners)
-    if corners[:, 0].max() > 180 + 1e-9:
+    if corners[:, 0].max() > 180 + _ANTIMERIDIAN_TOLERANCE:
         halves = [shapely.clip_by_rect(shifted(polygon, turn), -180, -90, 180, 90) for turn in (0, -360)]
         polygon = shapely.MultiPolygon([part for part in shapely.get_parts(halves) if part.area])
     return shapely.orient_polygons(polygon)
 
 
 def geojson(corners: Floats) -> dict[str, Any]:
-    """To a millimetre or so."""
-    import json
-
+    """Return (4, 2) corners as a GeoJSON geometry, rounded to about a millimetre."""
     import shapely
 
-    return json.loads(shapely.to_geojson(shapely.transform(standard(corners), lambda points: points.round(8))))
+    rounded = shapely.transform(standard(corners), lambda points: points.round(_GEOJSON_DECIMALS))
+    return json.loads(shapely.to_geojson(rounded))

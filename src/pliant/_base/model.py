@@ -1,5 +1,6 @@
 """What identifies an embedding space. Collections store this; encoders produce it."""
 
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from typing import Any, Literal
 
@@ -8,48 +9,67 @@ from PIL import Image
 
 from pliant._base.vectors import Floats, Pixels
 
-_MOST_ELONGATED = 32
+# The same weights reach this cosine with themselves in float32, whatever the runtime, library version or CPU.
+SAME_WEIGHTS_COSINE = 0.9999
+
 _FINGERPRINT_KEY = "witness"  # what stored files call the fingerprint
+_DECODE_FACTOR = 3  # a photo is decoded at no less than this many times the size that it is then scaled to
+_MAX_ASPECT_RATIO = 32  # a longer strip is cropped before it is scaled, since scaling it whole could take gigabytes
+_CROPPED_ASPECT_RATIO = 3  # of what is kept of such a strip
+
+Fit = Literal["squash", "crop", "pad"]
 
 
 @dataclass(frozen=True)
 class Preprocess:
-    """How a picture becomes the model's square input.
+    """How a picture becomes the model's square input of `size` pixels a side.
 
     `squash` ignores the aspect ratio; `crop` scales the short side to `resize` and takes the
     centre; `pad` scales the long side and fills the rest with black.
     """
 
     size: int
-    fit: Literal["squash", "crop", "pad"]
+    fit: Fit
     resize: int
-    resample: str
-    mean: tuple[float, ...]
+    resample: str  # the name of a Pillow filter, such as "bicubic"
+    mean: tuple[float, ...]  # of each channel, on a scale of 0 to 1
     std: tuple[float, ...]
 
     @property
     def decode_size(self) -> int:
         """A photo may be decoded this small: its vector barely moves, and decoding is many times faster."""
-        return 3 * self.resize
+        return _DECODE_FACTOR * self.resize
 
     def pixels(self, image: Image.Image) -> Pixels:
-        """An RGB image as (size, size, 3) bytes. Scaling by `mean` and `std` is the model's first step."""
+        """Return an RGB image as (size, size, 3) bytes. The model itself applies `mean` and `std`."""
         if self.fit == "squash":
-            scaled = (self.resize, self.resize)
+            width = height = self.resize
         elif self.fit == "crop":
-            side = min(image.size)
-            if max(image.size) > _MOST_ELONGATED * side:  # scaling a whole sliver up could take gigabytes
-                image = _centre(image, *(min(length, 3 * side) for length in image.size))
-            scaled = (self.resize * image.width // side, self.resize * image.height // side)
+            image = _shorten_strip(image)
+            short_side = min(image.size)
+            width = self.resize * image.width // short_side
+            height = self.resize * image.height // short_side
         else:
             ratio = self.resize / max(image.size)
-            scaled = (max(1, round(image.width * ratio)), max(1, round(image.height * ratio)))
-        image = image.resize(scaled, Image.Resampling[self.resample.upper()])
-        return np.asarray(_centre(image, self.size, self.size))
+            width = max(1, round(image.width * ratio))
+            height = max(1, round(image.height * ratio))
+        image = image.resize((width, height), Image.Resampling[self.resample.upper()])
+        return np.asarray(_centre_crop(image, self.size, self.size))
 
 
-def _centre(image: Image.Image, width: int, height: int) -> Image.Image:
-    left, top = int((image.width - width) / 2), int((image.height - height) / 2)
+def _shorten_strip(image: Image.Image) -> Image.Image:
+    """Return the middle of a very long and thin image, and any other image as it is."""
+    short_side = min(image.size)
+    if max(image.size) <= _MAX_ASPECT_RATIO * short_side:
+        return image
+    long_side = _CROPPED_ASPECT_RATIO * short_side
+    return _centre_crop(image, min(image.width, long_side), min(image.height, long_side))
+
+
+def _centre_crop(image: Image.Image, width: int, height: int) -> Image.Image:
+    """Return the middle of an image. Where the image is smaller than the crop, Pillow pads it with black."""
+    left = int((image.width - width) / 2)
+    top = int((image.height - height) / 2)
     return image.crop((left, top, left + width, top + height))
 
 
@@ -68,29 +88,45 @@ class ModelCard:
     fingerprint: tuple[float, ...] | None = None
 
     def to_dict(self) -> dict[str, Any]:
+        """Return the card in the form that files store as JSON."""
         fields = asdict(self)
         fields[_FINGERPRINT_KEY] = fields.pop("fingerprint")
         return fields
 
     @classmethod
     def from_dict(cls, fields: dict[str, Any]) -> "ModelCard":
+        """Undo `to_dict`."""
         fields = dict(fields)
         fingerprint = fields.pop(_FINGERPRINT_KEY)
-        steps = fields["preprocess"]
-        if steps:
-            steps = Preprocess(**{**steps, "mean": tuple(steps["mean"]), "std": tuple(steps["std"])})
-        return cls(**{**fields, "preprocess": steps, "fingerprint": fingerprint and tuple(fingerprint)})
+        fields["fingerprint"] = tuple(fingerprint) if fingerprint else None
+        if stored := fields["preprocess"]:
+            settings = {**stored, "mean": tuple(stored["mean"]), "std": tuple(stored["std"])}
+            fields["preprocess"] = Preprocess(**settings)
+        return cls(**fields)
 
     def contradicts(self, other: "ModelCard") -> bool:
-        """Whether something that both cards know shows them to be different models."""
-        for mine, theirs in ((self.dim, other.dim), (self.preprocess, other.preprocess)):
-            if mine and theirs and mine != theirs:
-                return True
+        """Return whether something that both cards know shows them to be different models."""
+        if self.dim and other.dim and self.dim != other.dim:
+            return True
+        if self.preprocess and other.preprocess and self.preprocess != other.preprocess:
+            return True
         if self.fingerprint is None or other.fingerprint is None:
             return False
-        return not agree(np.reshape(self.fingerprint, (2, -1)), np.reshape(other.fingerprint, (2, -1)), 0.9999)
+        return not same_fingerprint(self.fingerprint, other.fingerprint)
+
+
+def same_fingerprint(first: Sequence[float] | Floats, second: Sequence[float] | Floats) -> bool:
+    """Return whether two flat fingerprints come from the same weights. Those of different lengths never do."""
+    if len(first) != len(second):
+        return False
+    return agree(fingerprint_vectors(first), fingerprint_vectors(second), SAME_WEIGHTS_COSINE)
+
+
+def fingerprint_vectors(fingerprint: Sequence[float] | Floats) -> Floats:
+    """Return a flat fingerprint as a (2, d) array: the unit vector of the picture, then that of the text."""
+    return np.reshape(fingerprint, (2, -1))
 
 
 def agree(first: Floats, second: Floats, cosine: float) -> bool:
-    """Whether corresponding unit vectors all reach `cosine`. NaN never does."""
+    """Return whether every pair of corresponding unit vectors has at least this cosine. NaN never does."""
     return bool(np.all(np.sum(first * second, axis=-1) >= cosine))

@@ -8,14 +8,19 @@ from typing import Any
 
 from threadpoolctl import ThreadpoolController
 
+# Applies a function to each job, and returns the results in order.
 Map = Callable[[Callable[[Any], Any], Sequence[Any]], list[Any]]
 
-_controller = cache(ThreadpoolController)
+
+@cache
+def _controller() -> ThreadpoolController:
+    """Return one shared controller, since making one scans every loaded library."""
+    return ThreadpoolController()
 
 
 @contextmanager
 def job_for_each_core() -> Iterator[Map]:
-    """Gives a `map` over as many threads as BLAS would use, and holds BLAS to one meanwhile."""
+    """Yield a `map` that runs on as many threads as BLAS would use, and limit BLAS to one thread meanwhile."""
     blas = _controller().select(user_api="blas")
     threads = max((library["num_threads"] for library in blas.info()), default=1)
     with blas.limit(limits=1), ThreadPoolExecutor(threads) as pool:

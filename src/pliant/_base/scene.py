@@ -1,4 +1,7 @@
-"""What is recorded of a scene: enough to place any window of it, and to draw it the same way every time."""
+"""What is recorded of a scene: enough to locate any window of it on the ground, and to draw it the same every time.
+
+The fields of `Scene`, `Look` and `Layer` are keys of the JSON that collections store.
+"""
 
 import json
 from dataclasses import asdict, dataclass
@@ -7,7 +10,7 @@ from typing import Any, NamedTuple
 
 
 class Window(NamedTuple):
-    """In pixels from the top left."""
+    """A rectangle of a scene, in pixels from its top left corner."""
 
     column: int
     row: int
@@ -16,15 +19,15 @@ class Window(NamedTuple):
 
     @property
     def part(self) -> str:
-        """What ends the id of a square tile."""
+        """The suffix that follows the file's id in the id of a square tile."""
         return f"#{self.column},{self.row},{self.width}"
 
 
 @dataclass(frozen=True)
 class Layer:
-    """One band. `file` is relative to the scene's own file's folder, and empty for that file itself."""
+    """One band that is drawn. A pixel's value is its raw value × `scale` + `offset`."""
 
-    file: str
+    file: str  # relative to the folder of the scene's main file; empty for the main file itself
     band: int
     scale: float = 1
     offset: float = 0
@@ -33,31 +36,34 @@ class Layer:
 
 @dataclass(frozen=True)
 class Look:
-    """All that decides a tile's pixels, and whether it is indexed."""
+    """The rendering settings: everything that decides a tile's pixels, and whether the tile is indexed."""
 
     layers: tuple[Layer, ...]  # grey, or red, green and blue
-    kind: str  # like scenes have the same, and share a stretch
+    kind: str  # begins with the data type; scenes of one kind in a source share a stretch
     stretch: tuple[float, float] | None = None  # the values, after scale and offset, that are black and white
     palette: bool = False
-    alpha: int | None = None  # a band
+    alpha: int | None = None  # the number of the alpha band
     masked: bool = False
     black: int | None = None  # raw values up to this in every layer are border
     quality: tuple[str, str] | None = None  # a file that marks clouds, and its scheme
     extras: str = ""  # a digest of any files beside the usual ones that it draws on
-    min_valid: float = 0  # the share of a tile's pixels that must count
+    min_valid: float = 0  # the share of a tile's pixels that must be valid
 
     @property
     def deep(self) -> bool:
+        """Whether the values need a stretch to be shown, because they are neither bytes nor palette indices."""
         return not self.kind.startswith("uint8") and not self.palette
 
 
 @dataclass(frozen=True)
 class Scene:
+    """A raster's size in pixels, rendering settings, georeferencing and date."""
+
     width: int
     height: int
     look: Look
     crs: str | None  # WKT
-    transform: tuple[float, ...]  # a to f of the affine map from pixels
+    transform: tuple[float, ...]  # the coefficients a to f of the affine map from pixels to the CRS
     date: str | None  # YYYY-MM-DD
 
     @property
@@ -65,6 +71,7 @@ class Scene:
         return Window(0, 0, self.width, self.height)
 
     def window(self, part: str) -> Window:
+        """Return the window that a `Window.part` names. An empty part names the whole scene."""
         if not part:
             return self.whole
         column, row, size = map(int, part[1:].split(","))
@@ -76,12 +83,20 @@ class Scene:
     @staticmethod
     @lru_cache(64)
     def from_json(text: str) -> "Scene":
+        """Undo `to_json`. Results are cached, since all the tiles of a scene share one record."""
         fields = json.loads(text)
-        look: dict[str, Any] = {
-            name: tuple(value) if isinstance(value, list) else value for name, value in fields["look"].items()
-        }
-        look["layers"] = tuple(Layer(**layer) for layer in look["layers"])
-        return Scene(**fields | {"look": Look(**look), "transform": tuple(fields["transform"])})
+        fields["look"] = _look_from_dict(fields["look"])
+        fields["transform"] = tuple(fields["transform"])
+        return Scene(**fields)
+
+
+def _look_from_dict(stored: dict[str, Any]) -> Look:
+    """Build a `Look` from its JSON form, in which tuples have become lists."""
+    fields: dict[str, Any] = {}
+    for name, value in stored.items():
+        fields[name] = tuple(value) if isinstance(value, list) else value
+    fields["layers"] = tuple(Layer(**layer) for layer in stored["layers"])
+    return Look(**fields)
 
 
 @dataclass(frozen=True)
@@ -94,4 +109,5 @@ class Picture:
 
 
 def is_address(location: object) -> bool:
+    """Return whether a location is an http(s) address."""
     return isinstance(location, str) and location.lower().startswith(("http://", "https://"))

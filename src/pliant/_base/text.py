@@ -3,35 +3,44 @@
 import re
 import unicodedata
 
+# The byte-order mark, the zero-width space, the two direction marks and the word joiner.
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")  # a spreadsheet may run a cell that begins with one of these
+_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")  # control characters and lone surrogates
 
 
 def tidy(text: str) -> str:
-    """Composed accents, single spaces, and no invisible marks."""
-    return " ".join(unicodedata.normalize("NFC", text.translate(_INVISIBLE)).split())
+    """Return the text with composed accents (NFC), single spaces and no invisible marks."""
+    visible = text.translate(_INVISIBLE)
+    composed = unicodedata.normalize("NFC", visible)
+    return " ".join(composed.split())
 
 
 def fold_label(text: str) -> str:
-    """The form in which a label is stored and compared."""
+    """Return the form in which a label is stored and compared."""
     return tidy(text).lower()
 
 
 def fold_header(text: str) -> str:
-    """The form of a column or factor name: 'Base Colour' and 'base-colour' are 'base_colour'."""
+    """Return the form of a column or factor name: 'Base Colour' and 'base-colour' both become 'base_colour'."""
     return re.sub(r"[ _-]+", "_", fold_label(text)).strip("_")
 
 
 def printable(text: str) -> str:
-    """Text that cannot steer a terminal or fail to encode: other characters appear as escapes."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]", lambda match: ascii(match[0])[1:-1], text)
+    """Return the text with an escape for each character that could steer a terminal or fail to encode."""
+    return _UNPRINTABLE.sub(lambda match: ascii(match[0]).strip("'"), text)
 
 
 def guard_cell(text: str) -> str:
     """Keep a spreadsheet from running a cell as a formula, by the usual leading apostrophe."""
-    return "'" + text if text.lstrip("'").startswith(_FORMULA_STARTS) else text
+    return "'" + text if _looks_like_formula(text) else text
 
 
 def unguard_cell(text: str) -> str:
-    """The inverse of `guard_cell`."""
-    return text[1:] if text.startswith("'") and text.lstrip("'").startswith(_FORMULA_STARTS) else text
+    """Undo `guard_cell`."""
+    return text[1:] if text.startswith("'") and _looks_like_formula(text) else text
+
+
+def _looks_like_formula(text: str) -> bool:
+    """Leading apostrophes are ignored, so that guarding can be undone for a text that begins with one."""
+    return text.lstrip("'").startswith(_FORMULA_STARTS)

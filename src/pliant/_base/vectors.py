@@ -12,9 +12,15 @@ Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
 Pixels = NDArray[np.uint8]
 
+# Between these lengths, a sum of squares neither underflows nor overflows in float32.
+_MIN_SAFE_LENGTH = 1e-12
+_MAX_SAFE_LENGTH = 1e12
+_UNIT_TOLERANCE = 8  # machine epsilons; a length this close to 1 is 1 up to rounding
+_FLOAT32_BYTES = 4
+
 
 def unit(vectors: Floats) -> Floats:
-    """Scale along the last axis to length one. The caller rules out zeros."""
+    """Return the vectors scaled to length one along the last axis. The caller must rule out zero vectors."""
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
@@ -22,7 +28,8 @@ def as_matrix(vectors: Any, width: int | None = None) -> NDArray[Any]:
     """View lists, arrays, data frames or CPU tensors as an (n, width) array of real numbers."""
     if hasattr(vectors, "detach"):  # NumPy has no bfloat16, and refuses tensors that track gradients
         vectors = vectors.detach().cpu()
-        vectors = vectors.float() if vectors.element_size() < 4 else vectors
+        if vectors.element_size() < _FLOAT32_BYTES:
+            vectors = vectors.float()
     try:
         matrix = np.asarray(vectors)
         if matrix.dtype == object:
@@ -42,21 +49,35 @@ def as_matrix(vectors: Any, width: int | None = None) -> NDArray[Any]:
 
 
 def unit_rows(matrix: NDArray[Any], names: Sequence[str] | None = None, dtype: type = np.float32) -> Floats:
-    """Normalise each row, refusing those without a direction. `names` identify rows in the error.
+    """Return the rows of an (n, d) matrix scaled to length one, as `dtype`.
 
+    A row that is all zeros, or holds NaN or infinity, is an error; `names` identify the rows in its message.
     Rows that are already unit vectors to the precision of `dtype` pass through bit for bit.
     """
     with np.errstate(all="ignore"):
-        quick: Floats = matrix.astype(dtype, copy=False)
-        lengths = np.sqrt(np.einsum("ij,ij->i", quick, quick))
-    if np.all((lengths > 1e-12) & (lengths < 1e12)):
-        lengths[np.abs(lengths - 1) <= 8 * np.finfo(dtype).eps] = 1
-        return quick if np.all(lengths == 1) else quick / lengths[:, None]
+        rows: Floats = matrix.astype(dtype, copy=False)
+        lengths = np.sqrt(np.einsum("ij,ij->i", rows, rows))
+    if not np.all((lengths > _MIN_SAFE_LENGTH) & (lengths < _MAX_SAFE_LENGTH)):
+        return _unit_rows_of_any_scale(matrix, names).astype(dtype)
+    already_unit = np.abs(lengths - 1) <= _UNIT_TOLERANCE * np.finfo(dtype).eps
+    if already_unit.all():
+        return rows
+    lengths[already_unit] = 1
+    return rows / lengths[:, None]
+
+
+def _unit_rows_of_any_scale(matrix: NDArray[Any], names: Sequence[str] | None) -> Floats:
+    """Normalise in float64. Each row is first divided by its largest magnitude, so that its squares stay in range."""
     rows = matrix.astype(np.float64)
-    peak = np.maximum(rows.max(axis=1), -rows.min(axis=1))
-    for faulty, fault in ((~np.isfinite(peak), "holds NaN or infinity"), (peak == 0, "is all zeros")):
-        if faulty.any():
-            row = int(faulty.argmax())
-            which = f"for {names[row]!r}" if names is not None else f"in row {row} (counting from 0)"
-            raise PliantError(f"The vector {which} {fault}. Embed it again, or leave it out.")
-    return unit(rows / peak[:, None]).astype(dtype)  # their squares would have left the range of the type
+    peaks = np.maximum(rows.max(axis=1), -rows.min(axis=1))
+    _refuse_rows(~np.isfinite(peaks), "holds NaN or infinity", names)
+    _refuse_rows(peaks == 0, "is all zeros", names)
+    return unit(rows / peaks[:, None])
+
+
+def _refuse_rows(faulty: NDArray[np.bool_], fault: str, names: Sequence[str] | None) -> None:
+    """Raise an error about the first faulty row, if there is one."""
+    if faulty.any():
+        row = int(faulty.argmax())
+        which = f"for {names[row]!r}" if names is not None else f"in row {row} (counting from 0)"
+        raise PliantError(f"The vector {which} {fault}. Embed it again, or leave it out.")

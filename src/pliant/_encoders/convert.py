@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from pliant._base.errors import gist
-from pliant._base.model import agree
+from pliant._base.model import SAME_WEIGHTS_COSINE, agree
 from pliant._base.vectors import unit
 from pliant._encoders.fingerprint import fingerprint_pixels
 from pliant._encoders.privacy import import_openvino
@@ -15,6 +15,7 @@ from pliant._encoders.runtime import RuntimeUnavailableError
 from pliant._encoders.tokenizer import token_matrix
 from pliant._encoders.towers import Towers, quiet
 
+# The portable tokenizer must agree with the library's on case, spacing, punctuation and Unicode.
 _TRIAL_TEXTS = (
     "",
     "Runway",
@@ -31,7 +32,9 @@ def convert(towers: Towers, folder: Path) -> None:
         raise RuntimeUnavailableError("its tokenizer does not work outside its own library")
     portable.save(folder)
     picture = fingerprint_pixels(towers.preprocess.size)
-    pixels = np.concatenate([picture, 255 - picture, picture[:, ::-1]])
+    negative = 255 - picture
+    upside_down = picture[:, ::-1]
+    pixels = np.concatenate([picture, negative, upside_down])
     tokens = token_matrix(["a red boat", "sand", "two runways"], towers.tokenize, towers.context)
     try:
         _export(towers.image, pixels, folder / "image.xml")
@@ -43,14 +46,18 @@ def convert(towers: Towers, folder: Path) -> None:
 
 
 def _export(tower: Any, examples: Any, path: Path) -> None:
+    """Trace one tower, check it against torch, and save it.
+
+    Tracing on two of the three `examples` and checking on all shows up a batch size or length that got fixed.
+    """
     openvino = import_openvino()
-    # Tracing on two examples and checking on all three shows up a batch size or length that got fixed.
     with quiet(), torch.no_grad():
         inputs = torch.from_numpy(examples)
         shape = openvino.PartialShape([-1, *examples.shape[1:]])
         model = openvino.convert_model(tower, example_input=inputs[:2], input=[(shape, inputs.dtype)])
         expected = tower(inputs).numpy()
     compiled = openvino.Core().compile_model(model, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
-    if not agree(unit(compiled(examples)[0]), unit(expected), 0.9999):
+    actual = compiled(examples)[0]
+    if not agree(unit(actual), unit(expected), SAME_WEIGHTS_COSINE):
         raise RuntimeUnavailableError("the converted model disagrees with the original")
     openvino.save_model(model, path, compress_to_fp16=False)

@@ -3,16 +3,16 @@
 import hashlib
 import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 import numpy as np
+from cachetools import LRUCache
 from PIL import Image
 
 from pliant._base.errors import PliantError
 from pliant._base.files import cache_folder
 from pliant._base.model import ModelCard, Preprocess
-from pliant._base.text import printable
 from pliant._base.vectors import Floats, unit_rows
 from pliant._encoders.registry import resolve
 from pliant._encoders.runtime import (
@@ -22,34 +22,62 @@ from pliant._encoders.runtime import (
     accelerator,
     requested_runtime,
 )
-from pliant._encoders.tokenizer import MAX_CHARACTERS, token_matrix
+from pliant._encoders.tokenizer import require_embeddable, token_matrix
 from pliant._store.text_cache import TextCache
 
-T = TypeVar("T")
+Result = TypeVar("Result")
 
-_TEXT_BATCH = 32
-_TEXTS_KEPT = 512  # in memory, in front of the cache on disk
+_TEXT_BATCH_SIZE = 32
+_MAX_RECENT_TEXTS = 512  # whose vectors are kept in memory, in front of the cache on disk
+_MAX_SILENT_TEXTS = 256  # embedding more new texts than this takes long enough to tell the user
+_CACHE_NAME_LENGTH = 24  # hexadecimal digits of the fingerprint's hash
+
 _log = logging.getLogger("pliant")
+
+
+class _RecentTexts:
+    """The vectors of the most recently used texts.
+
+    An `LRUCache` reorders itself even when it is read, so every access needs a lock. This one is never
+    held for longer than that access, unlike the encoder's.
+    """
+
+    def __init__(self) -> None:
+        self._vectors: LRUCache[str, Floats] = LRUCache(_MAX_RECENT_TEXTS)
+        self._lock = threading.Lock()
+
+    def get_all(self, texts: Sequence[str]) -> list[Floats] | None:
+        """Return the vector of each text, or None if any is missing."""
+        with self._lock:
+            if all(text in self._vectors for text in texts):
+                return [self._vectors[text] for text in texts]
+        return None
+
+    def put(self, vectors: Mapping[str, Floats]) -> None:
+        """Keep these vectors, unless they are too many to fit, and would only push out all the others."""
+        if len(vectors) <= _MAX_RECENT_TEXTS:
+            with self._lock:
+                self._vectors.update(vectors)
 
 
 class Encoder:
     """Embeds images and text with the model that `card` describes, and refuses any other weights.
 
-    `card` is completed when the model first loads. Safe to share between threads.
+    `card` is completed when the model first loads. An encoder is safe to share between threads.
     """
 
     def __init__(self, card: ModelCard, runtime: str | None = None) -> None:
         self.card = card
-        self.choice = requested_runtime(runtime)
-        self._runtimes: dict[str, Runtime] = {}
-        self._unavailable: set[str] = set()
-        self._images: dict[tuple[str, bool], ImageRunner] = {}
-        self._recent: dict[str, Floats] = {}
-        self._lock = threading.RLock()
+        self.requested_runtime = requested_runtime(runtime)
+        self._runtimes: dict[str, Runtime] = {}  # those that have started, by name
+        self._failed_runtimes: set[str] = set()
+        self._image_runners: dict[tuple[str, bool], ImageRunner] = {}  # by the runtime's name and `bulk`
+        self._recent_texts = _RecentTexts()
+        self._model_lock = threading.RLock()  # held while a model loads, and while it embeds text
 
     @classmethod
     def for_model(cls, name: str, runtime: str | None = None) -> "Encoder":
-        """A model outside the registry is loaded at once, since nothing else shows that it exists."""
+        """Return an encoder by model name. One outside the registry loads at once, to show that it exists."""
         spec = resolve(name)
         encoder = cls(spec.card, runtime)
         if spec.dim is None and spec.library != "external":
@@ -57,13 +85,16 @@ class Encoder:
         return encoder
 
     def pin(self, card: ModelCard) -> None:
-        """Hold to the weights that another handle has recorded since this one was made."""
-        if card.fingerprint and card.fingerprint != self.card.fingerprint:
-            with self._lock:
-                if card.contradicts(self.card):
-                    self._runtimes.clear()
-                    self._images.clear()
-                self.card, self._recent = card, {}
+        """Adopt the fingerprint that another handle has stored, and unload any weights that contradict it."""
+        if not card.fingerprint or card.fingerprint == self.card.fingerprint:
+            return
+        with self._model_lock:
+            if card.contradicts(self.card):
+                self._runtimes.clear()
+                self._image_runners.clear()
+            self.card = card
+            # Replaced, not cleared: a call that is under way then puts its old vectors where nothing reads them.
+            self._recent_texts = _RecentTexts()
 
     def load(self) -> ModelCard:
         """Load the model now, and return its full card."""
@@ -71,77 +102,99 @@ class Encoder:
 
     @property
     def preprocess(self) -> Preprocess:
-        steps = self.card.preprocess or self.load().preprocess
-        assert steps is not None
-        return steps
+        """How the model wants its pictures. This loads the model if the card does not say."""
+        preprocess = self.card.preprocess or self.load().preprocess
+        assert preprocess is not None
+        return preprocess
 
     def image_runner(self, *, bulk: bool = True) -> ImageRunner:
-        def start(name: str, runtime: Runtime) -> ImageRunner:
-            if (name, bulk) not in self._images:
-                self._images[name, bulk] = runtime.image_runner(bulk)
-            return self._images[name, bulk]
+        """Return the image tower, set up for throughput if `bulk` is set and otherwise for latency."""
 
-        return self._with_runtime(start, bulk=bulk)
+        def runner_of(name: str, runtime: Runtime) -> ImageRunner:
+            if (name, bulk) not in self._image_runners:
+                self._image_runners[name, bulk] = runtime.image_runner(bulk)
+            return self._image_runners[name, bulk]
+
+        return self._with_runtime(runner_of, bulk=bulk)
 
     def embed_image(self, image: Image.Image) -> Floats:
-        """The unit vector of one RGB image."""
-        return unit_rows(self.image_runner(bulk=False)(self.preprocess.pixels(image)[None]))[0]
+        """Return the unit vector, (d,), of one RGB image."""
+        runner = self.image_runner(bulk=False)
+        batch = self.preprocess.pixels(image)[None]
+        return unit_rows(runner(batch))[0]
 
     def embed_texts(self, texts: Sequence[str]) -> Floats:
-        """Unit vectors, (n, d). The model loads only if some text is not in the cache."""
+        """Return the unit vectors, (n, d), of n texts. The model loads only if some text is in no cache."""
         if not texts:
             raise PliantError("There is no text to embed.")
         for text in texts:
-            _check_text(text)
-        distinct = list(dict.fromkeys(texts))
-        recent = self._recent
-        if all(text in recent for text in distinct):
-            return np.stack([recent[text] for text in texts])
-        vectors = self._text_cache().get(distinct)
-        missing = [text for text in distinct if text not in vectors]
-        if len(missing) > 8 * _TEXT_BATCH:
-            _log.info("Embedding %s texts. They are kept for next time.", f"{len(missing):,}")
-        for start in range(0, len(missing), _TEXT_BATCH):
-            vectors |= self._embed_new(missing[start : start + _TEXT_BATCH], bulk=len(missing) > _TEXT_BATCH)
-        if len(vectors) <= _TEXTS_KEPT:
-            self._recent = (recent if len(recent) < _TEXTS_KEPT else {}) | vectors
+            require_embeddable(text)
+        recent = self._recent_texts
+        if (remembered := recent.get_all(texts)) is not None:
+            return np.stack(remembered)
+        vectors = self._read_or_embed(list(dict.fromkeys(texts)))
+        recent.put(vectors)
         return np.stack([vectors[text] for text in texts])
 
+    def _read_or_embed(self, texts: list[str]) -> dict[str, Floats]:
+        """Return the vectors of distinct texts: from the cache on disk where it has them, else from the model."""
+        vectors = self._text_cache().get(texts)
+        missing = [text for text in texts if text not in vectors]
+        if len(missing) > _MAX_SILENT_TEXTS:
+            _log.info("Embedding %s texts. They are kept for next time.", f"{len(missing):,}")
+        bulk = len(missing) > _TEXT_BATCH_SIZE
+        for start in range(0, len(missing), _TEXT_BATCH_SIZE):
+            batch = missing[start : start + _TEXT_BATCH_SIZE]
+            vectors.update(self._embed_new(batch, bulk=bulk))
+        return vectors
+
     def _embed_new(self, texts: list[str], *, bulk: bool) -> dict[str, Floats]:
+        """Run the model on one batch of texts, and write their vectors to the cache on disk."""
+
         def embed(name: str, runtime: Runtime) -> Floats:
             return runtime.embed_tokens(token_matrix(texts, runtime.tokenize, runtime.context))
 
-        vectors = dict(zip(texts, unit_rows(self._with_runtime(embed, bulk=bulk), texts), strict=True))
+        features = self._with_runtime(embed, bulk=bulk)
+        vectors = dict(zip(texts, unit_rows(features, names=texts), strict=True))
         self._text_cache().put(vectors)
         return vectors
 
     def _text_cache(self) -> TextCache:
-        """Named by the weights' fingerprint, so that a cached vector can only be of these weights."""
-        fingerprint = np.array(self.card.fingerprint or self.load().fingerprint, "<f4").tobytes()
-        return TextCache(cache_folder() / "texts" / f"{hashlib.sha256(fingerprint).hexdigest()[:24]}.sqlite")
+        """Return the cache on disk. It is named after the fingerprint, so its vectors can only be of these weights."""
+        fingerprint = self.card.fingerprint or self.load().fingerprint
+        digest = hashlib.sha256(np.array(fingerprint, "<f4").tobytes()).hexdigest()
+        return TextCache(cache_folder() / "texts" / f"{digest[:_CACHE_NAME_LENGTH]}.sqlite")
 
-    def _with_runtime(self, work: Callable[[str, Runtime], T], *, bulk: bool) -> T:
-        """Do `work` on the best runtime that manages it. A GPU repays its start-up only on `bulk` work."""
-        if self.choice != "auto":
-            names = [self.choice]
-        else:
-            gpu = accelerator() if bulk or self._runtimes.keys() & {"cuda", "mps"} else None
-            names = [name for name in (gpu, "openvino", "torch-cpu") if name and name not in self._unavailable]
-        with self._lock:
-            for name, fallback in zip(names, [*names[1:], None], strict=True):
+    def _with_runtime(self, work: Callable[[str, Runtime], Result], *, bulk: bool) -> Result:
+        """Call `work` with the name and the object of the best runtime, and fall back on the next if that fails."""
+        names = self._candidate_runtimes(bulk=bulk)
+        with self._model_lock:
+            while True:
+                name = names.pop(0)
                 try:
                     return work(name, self._runtime(name))
                 except RuntimeUnavailableError as reason:
                     cause = f"The runtime {name} cannot run {self.card.name}: {reason}."
-                    if fallback is None:
+                    if not names:
                         raise PliantError(f"{cause} Choose another runtime.") from reason
-                    _log.warning("%s Falling back on %s, which is slower.", cause, fallback)
-                    self._unavailable.add(name)
-        raise AssertionError("unreachable")
+                    _log.warning("%s Falling back on %s, which is slower.", cause, names[0])
+                    self._failed_runtimes.add(name)
+
+    def _candidate_runtimes(self, *, bulk: bool) -> list[str]:
+        """Return the names of the runtimes to try, best first. A GPU repays its start-up only on `bulk` work."""
+        if self.requested_runtime != "auto":
+            return [self.requested_runtime]
+        names = ["openvino", "torch-cpu"]
+        gpu_is_started = "cuda" in self._runtimes or "mps" in self._runtimes
+        gpu = accelerator() if bulk or gpu_is_started else None
+        if gpu:
+            names.insert(0, gpu)
+        return [name for name in names if name not in self._failed_runtimes]
 
     def _runtime(self, name: str) -> Runtime:
+        """Return a runtime, starting it and checking its weights on first use. The caller holds the model lock."""
         if name not in self._runtimes:
-            runtime = _start(self.card.name, name)
+            runtime = _start_runtime(self.card.name, name)
             if runtime.card.contradicts(self.card):
                 raise PliantError(
                     f"The weights now found for {self.card.name} are not those that this collection was "
@@ -153,30 +206,17 @@ class Encoder:
         return self._runtimes[name]
 
 
-def _start(model: str, runtime: str) -> Runtime:
+def _start_runtime(model: str, runtime: str) -> Runtime:
+    """Load a model on a runtime. Each runtime's libraries are imported only here, because they are slow to import."""
     spec = resolve(model)
     if spec.library == "external":
         raise PliantError(f"The vectors of {model} were made elsewhere, so Pliant cannot embed images or text for it.")
     if spec.local and not spec.local.exists():
-        raise PliantError(f"The model {spec.local} is not there. Give its present place as the model.")
+        raise PliantError(f"The model {spec.local} does not exist. If it has moved, give its new path as the model.")
     if runtime.startswith("openvino"):
         from pliant._encoders.run_openvino import OpenVinoRuntime
 
         return OpenVinoRuntime(spec, float32=runtime.endswith("float32"))
     from pliant._encoders.run_torch import TorchRuntime
 
-    return TorchRuntime(spec, runtime.removeprefix("torch-"))
-
-
-def _check_text(text: object) -> None:
-    if not isinstance(text, str):
-        raise PliantError(f"Only text can be embedded as text, not {text!r}.")
-    if len(text) > MAX_CHARACTERS:
-        raise PliantError(
-            f"The text {text[:40] + '…'!r} is too long: {len(text):,} characters, "
-            f"and the limit is {MAX_CHARACTERS:,}. Shorten it."
-        )
-    try:
-        text.encode()
-    except UnicodeEncodeError as error:
-        raise PliantError(f"The text '{printable(text)}' is not valid Unicode. Type it again.") from error
+    return TorchRuntime(spec, device=runtime.removeprefix("torch-"))

@@ -8,6 +8,7 @@ from pliant._encoders.towers import Towers
 
 
 def load_towers(spec: ModelSpec) -> Towers:
+    """Load a model on the CPU for inference, and check that its weights are sound and are that model's."""
     try:
         if spec.library == "open_clip":
             import_extra("open_clip", "open-clip", f"The model {spec.name}")
@@ -22,7 +23,7 @@ def load_towers(spec: ModelSpec) -> Towers:
         raise
     except Exception as error:  # hubs, unpicklers and model classes each raise their own kinds
         raise PliantError(f"Cannot load the model {spec.name}: {_explain(error, spec)}") from error
-    if not all(map(math.isfinite, card.fingerprint or ())):
+    if not all(math.isfinite(value) for value in card.fingerprint or ()):
         raise PliantError(f"The model {spec.name} gives NaN: its weights are damaged. Fetch them again.")
     if card.contradicts(spec.card):
         raise PliantError(f"The weights found for {spec.name} are not that model's. Fetch them again.")
@@ -30,6 +31,7 @@ def load_towers(spec: ModelSpec) -> Towers:
 
 
 def _explain(error: Exception, spec: ModelSpec) -> str:
+    """Return the cause of a failure to load, with a remedy where there is one, as the end of a message."""
     if "weights_only" in str(error):
         return "its checkpoint is damaged or holds more than weights, and Pliant runs no code from a pickle."
     if spec.local:

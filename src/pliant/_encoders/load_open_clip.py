@@ -1,24 +1,22 @@
 """Builds `Towers` from an open_clip tag, repository, folder or checkpoint."""
 
-from typing import Any, Literal
+from typing import Any
 
 import open_clip
 import tokenizers
 from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from pliant._base.errors import PliantError, unknown
-from pliant._base.model import Preprocess
+from pliant._base.model import Fit, Preprocess
 from pliant._encoders.load_transformers import portable_tokenizer
 from pliant._encoders.registry import ModelSpec
 from pliant._encoders.tokenizer import PortableTokenizer
 from pliant._encoders.towers import ImageTower, TextTower, Towers, logit_scale_of
 
-_FITS: dict[str, Literal["squash", "crop", "pad"]] = {
-    "squash": "squash",
-    "shortest": "crop",
-    "longest": "pad",
-}
-_CLEANING = {
+_FIT_OF_RESIZE_MODE: dict[str, Fit] = {"squash": "squash", "shortest": "crop", "longest": "pad"}
+
+# open_clip's cleaning functions by name, each as the steps of a `PortableTokenizer`.
+_CLEANING_STEPS = {
     "_clean_lower": ["repair", "spaces", "lower"],
     "_clean_whitespace": ["repair", "spaces"],
     "_clean_canonicalize": ["repair", "underscores", "punctuation", "lower", "spaces"],
@@ -26,42 +24,51 @@ _CLEANING = {
 
 
 def load(spec: ModelSpec) -> Towers:
-    model = open_clip.create_model(spec.architecture, require_pretrained=True, weights_only=True, **_weights(spec))
+    """Load a model with open_clip, downloading it if need be. No code in a checkpoint is run."""
+    options = _weight_options(spec)
+    model = open_clip.create_model(spec.architecture, require_pretrained=True, weights_only=True, **options)
     tokenizer = open_clip.get_tokenizer(spec.architecture)
-    config = open_clip.get_model_preprocess_cfg(model)
-    sides = set(config["size"]) if isinstance(config["size"], tuple | list) else {config["size"]}
-    if len(sides) > 1 or config["fill_color"]:
-        raise PliantError(f"{spec.name} prepares images in a way that Pliant does not support.")
-    side = sides.pop()
-    steps = Preprocess(
-        side,
-        _FITS[config["resize_mode"]],
-        side,
-        config["interpolation"],
-        tuple(config["mean"]),
-        tuple(config["std"]),
-    )
+    preprocess = _read_preprocess(model, spec)
     return Towers(
         name=spec.name,
-        image=ImageTower(model, lambda pixels: model.encode_image(pixels), steps),
+        image=ImageTower(model, lambda pixels: model.encode_image(pixels), preprocess),
         text=TextTower(model, lambda tokens, mask: model.encode_text(tokens), tokenizer.pad_token_id or 0),
-        preprocess=steps,
+        preprocess=preprocess,
         context=tokenizer.context_length,
         logit_scale=logit_scale_of(model),
         tokenize=lambda text: tokenizer.encode(text, add_special_tokens=True),
-        portable=_portable(tokenizer),
+        portable=_make_portable(tokenizer),
     )
 
 
-def _weights(spec: ModelSpec) -> dict[str, Any]:
-    """The arguments of `create_model` that choose the weights and their activation."""
+def _read_preprocess(model: Any, spec: ModelSpec) -> Preprocess:
+    """Return a model's image settings. Pliant supports only square inputs, and only black padding."""
+    config = open_clip.get_model_preprocess_cfg(model)
+    size = config["size"]
+    sides = set(size) if isinstance(size, tuple | list) else {size}
+    if len(sides) > 1 or config["fill_color"]:
+        raise PliantError(f"{spec.name} prepares images in a way that Pliant does not support.")
+    side = sides.pop()
+    return Preprocess(
+        size=side,
+        fit=_FIT_OF_RESIZE_MODE[config["resize_mode"]],
+        resize=side,
+        resample=config["interpolation"],
+        mean=tuple(config["mean"]),
+        std=tuple(config["std"]),
+    )
+
+
+def _weight_options(spec: ModelSpec) -> dict[str, Any]:
+    """Return the arguments of `create_model` that choose the weights and their activation."""
     if not spec.weights:  # hf-hub: and local-dir: names carry their own configuration
         return {}
     if spec.architecture not in open_clip.list_models():
         raise unknown("open_clip architecture", spec.architecture, open_clip.list_models())
     if spec.file:
         cached = try_to_load_from_cache(spec.weights, spec.file)
-        return {"pretrained": cached if isinstance(cached, str) else hf_hub_download(spec.weights, spec.file)}
+        checkpoint = cached if isinstance(cached, str) else hf_hub_download(spec.weights, spec.file)
+        return {"pretrained": checkpoint}
     if spec.local:
         return {"pretrained": spec.weights}
     tag = open_clip.get_pretrained_cfg(spec.architecture, spec.weights)
@@ -72,12 +79,19 @@ def _weights(spec: ModelSpec) -> dict[str, Any]:
     return {"pretrained": spec.weights, "quick_gelu": tag.get("quick_gelu", False)}
 
 
-def _portable(tokenizer: Any) -> PortableTokenizer | None:
-    cleaning = _CLEANING.get(tokenizer.clean_fn.__name__)
+def _make_portable(tokenizer: Any) -> PortableTokenizer | None:
+    """Return the portable equivalent of an open_clip tokenizer, or None if it has none."""
+    cleaning = _CLEANING_STEPS.get(tokenizer.clean_fn.__name__)
     if cleaning is None:
         return None
-    if not isinstance(tokenizer, open_clip.tokenizer.SimpleTokenizer):
-        return portable_tokenizer(getattr(tokenizer, "tokenizer", None), cleaning)
+    if isinstance(tokenizer, open_clip.tokenizer.SimpleTokenizer):
+        return PortableTokenizer("tokenizers", _rebuild_clip_bpe(tokenizer).to_str().encode(), cleaning)
+    wrapped = getattr(tokenizer, "tokenizer", None)  # the others wrap a tokenizer of transformers
+    return portable_tokenizer(wrapped, cleaning)
+
+
+def _rebuild_clip_bpe(tokenizer: Any) -> Any:
+    """Return CLIP's byte-pair encoding, which open_clip has in pure Python, as a `tokenizers.Tokenizer`."""
     merges = sorted(tokenizer.bpe_ranks, key=tokenizer.bpe_ranks.get)
     bpe = tokenizers.Tokenizer(tokenizers.models.BPE(tokenizer.encoder, merges, end_of_word_suffix="</w>"))
     words = tokenizers.Regex(f"(?i){tokenizer.pat.pattern}")
@@ -91,4 +105,4 @@ def _portable(tokenizer: Any) -> PortableTokenizer | None:
         single="start $A end",
         special_tokens=[("start", tokenizer.sot_token_id), ("end", tokenizer.eot_token_id)],
     )
-    return PortableTokenizer("tokenizers", bpe.to_str().encode(), cleaning)
+    return bpe

@@ -8,7 +8,7 @@ from pliant._base.errors import PliantError, unknown
 from pliant._base.model import ModelCard, Preprocess
 
 DEFAULT_MODEL = "siglip-b16"
-EXTERNAL = "external:"
+EXTERNAL = "external:"  # begins the name of a model that Pliant does not run
 
 
 @dataclass(frozen=True)
@@ -25,115 +25,148 @@ class ModelSpec:
     weights: str = ""
     architecture: str = ""
     file: str = ""
-    local: Path | None = None
-    dim: int | None = None
+    local: Path | None = None  # the folder or checkpoint, for a model on this machine
+    dim: int | None = None  # this and `preprocess` are known beforehand only for the models in `MODELS`
     preprocess: Preprocess | None = None
     title: str = ""
     verified: bool = False  # the real weights have been run, not only a tiny checkpoint of their format
 
     @property
     def card(self) -> ModelCard:
+        """What is known of the model without loading it."""
         return ModelCard(self.name, self.dim, self.preprocess)
 
 
 _OPENAI = Preprocess(
-    224, "crop", 224, "bicubic", (0.48145466, 0.4578275, 0.40821073), (0.26862954, 0.26130258, 0.27577711)
+    size=224,
+    fit="crop",
+    resize=224,
+    resample="bicubic",
+    mean=(0.48145466, 0.4578275, 0.40821073),
+    std=(0.26862954, 0.26130258, 0.27577711),
 )
-_SIGLIP = Preprocess(224, "squash", 224, "bicubic", (0.5, 0.5, 0.5), (0.5, 0.5, 0.5))
-_SIGLIP_378 = replace(_SIGLIP, size=378, resize=378)
-_REMOTECLIP = "chendelong/RemoteCLIP", "RemoteCLIP-ViT-B-32.pt"
-_GEORSCLIP = "Zilun/GeoRSCLIP", "ckpt/RS5M_ViT-L-14.pt"
+_SIGLIP = Preprocess(size=224, fit="squash", resize=224, resample="bicubic", mean=(0.5, 0.5, 0.5), std=(0.5, 0.5, 0.5))
 
 
-def _open_clip(
-    name: str,
-    title: str,
-    architecture: str,
-    dim: int,
-    weights: str,
-    file: str = "",
-    *,
-    steps: Preprocess = _OPENAI,
-) -> ModelSpec:
-    return ModelSpec(name, "open_clip", weights, architecture, file, dim=dim, preprocess=steps, title=title)
+def _openai_clip(name: str, *, title: str, architecture: str, dim: int) -> ModelSpec:
+    return ModelSpec(name, "open_clip", "openai", architecture, dim=dim, preprocess=_OPENAI, title=title)
 
 
-MODELS = {
-    spec.name: spec
-    for spec in (
-        ModelSpec(
-            DEFAULT_MODEL,
-            "transformers",
-            "google/siglip-base-patch16-224",
-            dim=768,
-            preprocess=_SIGLIP,
-            title="SigLIP B/16",
-            verified=True,
-        ),
-        _open_clip("siglip-so400m", "SigLIP SO400M/14", "ViT-SO400M-14-SigLIP", 1152, "webli", steps=_SIGLIP),
-        _open_clip(
-            "siglip2-so400m",
-            "SigLIP 2 SO400M/14",
-            "ViT-SO400M-14-SigLIP2-378",
-            1152,
-            "webli",
-            steps=_SIGLIP_378,
-        ),
-        _open_clip("clip-rn50", "CLIP RN50", "RN50-quickgelu", 1024, "openai"),
-        _open_clip("clip-b32", "CLIP ViT-B/32", "ViT-B-32-quickgelu", 512, "openai"),
-        _open_clip("clip-l14", "CLIP ViT-L/14", "ViT-L-14-quickgelu", 768, "openai"),
-        _open_clip("remoteclip-b32", "RemoteCLIP B/32", "ViT-B-32", 512, *_REMOTECLIP),
-        _open_clip("remoteclip-b32-quickgelu", "RemoteCLIP B/32", "ViT-B-32-quickgelu", 512, *_REMOTECLIP),
-        _open_clip("georsclip-l14", "GeoRSCLIP L/14", "ViT-L-14", 768, *_GEORSCLIP),
-        _open_clip("georsclip-l14-quickgelu", "GeoRSCLIP L/14", "ViT-L-14-quickgelu", 768, *_GEORSCLIP),
-    )
-}
+_REMOTECLIP = ModelSpec(
+    name="remoteclip-b32",
+    title="RemoteCLIP B/32",
+    library="open_clip",
+    architecture="ViT-B-32",
+    weights="chendelong/RemoteCLIP",
+    file="RemoteCLIP-ViT-B-32.pt",
+    dim=512,
+    preprocess=_OPENAI,
+)
+_GEORSCLIP = ModelSpec(
+    name="georsclip-l14",
+    title="GeoRSCLIP L/14",
+    library="open_clip",
+    architecture="ViT-L-14",
+    weights="Zilun/GeoRSCLIP",
+    file="ckpt/RS5M_ViT-L-14.pt",
+    dim=768,
+    preprocess=_OPENAI,
+)
+_SPECS = (
+    ModelSpec(
+        name=DEFAULT_MODEL,
+        title="SigLIP B/16",
+        library="transformers",
+        weights="google/siglip-base-patch16-224",
+        dim=768,
+        preprocess=_SIGLIP,
+        verified=True,
+    ),
+    ModelSpec(
+        name="siglip-so400m",
+        title="SigLIP SO400M/14",
+        library="open_clip",
+        architecture="ViT-SO400M-14-SigLIP",
+        weights="webli",
+        dim=1152,
+        preprocess=_SIGLIP,
+    ),
+    ModelSpec(
+        name="siglip2-so400m",
+        title="SigLIP 2 SO400M/14",
+        library="open_clip",
+        architecture="ViT-SO400M-14-SigLIP2-378",
+        weights="webli",
+        dim=1152,
+        preprocess=replace(_SIGLIP, size=378, resize=378),
+    ),
+    _openai_clip("clip-rn50", title="CLIP RN50", architecture="RN50-quickgelu", dim=1024),
+    _openai_clip("clip-b32", title="CLIP ViT-B/32", architecture="ViT-B-32-quickgelu", dim=512),
+    _openai_clip("clip-l14", title="CLIP ViT-L/14", architecture="ViT-L-14-quickgelu", dim=768),
+    _REMOTECLIP,
+    replace(_REMOTECLIP, name="remoteclip-b32-quickgelu", architecture="ViT-B-32-quickgelu"),
+    _GEORSCLIP,
+    replace(_GEORSCLIP, name="georsclip-l14-quickgelu", architecture="ViT-L-14-quickgelu"),
+)
+MODELS = {spec.name: spec for spec in _SPECS}
 
 
 def resolve(name: str) -> ModelSpec:
-    """Read a model name without loading anything. Names that mean one model give one spec."""
+    """Return the spec that a model name means, without loading anything. Names of one model give the same spec."""
     if name.lower() in MODELS:
         return MODELS[name.lower()]
     spec = _parse(name)
     for known in MODELS.values():
-        if (known.weights, known.architecture, known.file) == (spec.weights, spec.architecture, spec.file):
+        if known.weights == spec.weights and known.architecture == spec.architecture and known.file == spec.file:
             return known
     return spec
 
 
 def _parse(name: str) -> ModelSpec:
+    """Read external:NAME, hf-hub:REPOSITORY, ARCHITECTURE:TAG, ARCHITECTURE:FILE, a folder, or OWNER/REPOSITORY."""
     if name.startswith(EXTERNAL) and name != EXTERNAL:
         return ModelSpec(name, "external")
     if name.startswith("hf-hub:"):
         return ModelSpec(name, "open_clip", architecture=name)
     path = Path(name).expanduser()
-    architecture, colon, weights = name.partition(":")
-    if colon and architecture and weights and not path.is_absolute():
-        checkpoint = Path(weights).expanduser()
-        if not checkpoint.is_file() and not checkpoint.is_absolute():
-            return ModelSpec(name, "open_clip", weights, architecture)
-        checkpoint = checkpoint.absolute()
-        return ModelSpec(f"{architecture}:{checkpoint}", "open_clip", str(checkpoint), architecture, local=checkpoint)
+    architecture, _, weights = name.partition(":")
+    if architecture and weights and not path.is_absolute():  # a Windows path has a colon too
+        return _open_clip_spec(architecture, weights)
     if path.is_file():
         raise PliantError(f"A checkpoint needs its open_clip architecture before it, as in ViT-B-32:{name}.")
     if name and (path.is_dir() or path.is_absolute() or name.startswith(".")):
-        path = path.resolve()
-        if (path / "open_clip_config.json").is_file():
-            return ModelSpec(str(path), "open_clip", architecture=f"local-dir:{path}", local=path)
-        return ModelSpec(str(path), "transformers", str(path), local=path)
+        return _folder_spec(path.resolve())
     if name.count("/") == 1:
-        return ModelSpec(name, "transformers", name)
+        return ModelSpec(name, "transformers", weights=name)
     raise unknown("model", name, MODELS)
 
 
+def _open_clip_spec(architecture: str, weights: str) -> ModelSpec:
+    """Return the spec of an open_clip architecture with a local checkpoint or a pretrained tag."""
+    checkpoint = Path(weights).expanduser()
+    if checkpoint.is_file() or checkpoint.is_absolute():
+        checkpoint = checkpoint.absolute()
+        return ModelSpec(f"{architecture}:{checkpoint}", "open_clip", str(checkpoint), architecture, local=checkpoint)
+    return ModelSpec(f"{architecture}:{weights}", "open_clip", weights, architecture)
+
+
+def _folder_spec(folder: Path) -> ModelSpec:
+    """Return the spec of a local folder, which is open_clip's if it has that library's configuration."""
+    if (folder / "open_clip_config.json").is_file():
+        return ModelSpec(str(folder), "open_clip", architecture=f"local-dir:{folder}", local=folder)
+    return ModelSpec(str(folder), "transformers", weights=str(folder), local=folder)
+
+
 def same_model(first: ModelCard, second: ModelCard) -> bool:
-    """By the weights where both have been seen, else by name."""
+    """Return whether two cards are of one model: by their fingerprints if both have one, and otherwise by name.
+
+    The short name of a transformers model and the name of its repository count as the same.
+    """
     if first.contradicts(second):
         return False
-    if (first.fingerprint and second.fingerprint) or first.name == second.name:
+    if first.fingerprint and second.fingerprint:
         return True
-    return any(
-        {first.name, second.name} == {spec.name, spec.weights}
-        for spec in MODELS.values()
-        if spec.library == "transformers"
-    )
+    if first.name == second.name:
+        return True
+    names = {first.name, second.name}
+    return any(spec.library == "transformers" and names == {spec.name, spec.weights} for spec in MODELS.values())

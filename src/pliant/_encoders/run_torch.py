@@ -1,6 +1,5 @@
 """Runs a model with torch: images in half precision on a GPU, all else in float32."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -11,43 +10,57 @@ from pliant._encoders.load import load_towers
 from pliant._encoders.registry import ModelSpec
 from pliant._encoders.runtime import RuntimeUnavailableError
 
+_GPU_BATCH_SIZE = 64  # images
+_CPU_BATCH_SIZE = 8
 
-@dataclass
+
 class TorchImages:
-    tower: Any
-    device: str
-    half: bool
-    batch_size: int
-    streams: int = 1
-    label: str = ""
+    """An `ImageRunner`. With `half` it runs in float16, and repeats in float32 any batch that overflows."""
 
-    def __post_init__(self) -> None:
-        self.label = f"torch on {self.device}, {'float16' if self.half else 'float32'}"
+    def __init__(self, tower: Any, device: str, *, half: bool, batch_size: int) -> None:
+        precision = "float16" if half else "float32"
+        self.label = f"torch on {device}, {precision}"
+        self.batch_size = batch_size
+        self.streams = 1
+        self._tower = tower
+        self._device = device
+        self._half = half
 
     def __call__(self, pixels: Pixels) -> Floats:
-        features = self._run(pixels, self.half)
-        if self.half and not np.isfinite(features).all():  # float16 overflows at 65,504
-            return self._run(pixels, False)
+        features = self._run(pixels, half=self._half)
+        if self._half and not np.isfinite(features).all():  # float16 overflows at 65,504
+            return self._run(pixels, half=False)
         return features
 
-    def _run(self, pixels: Pixels, half: bool) -> Floats:
-        with torch.inference_mode(), torch.autocast(self.device, torch.float16, enabled=half):
-            return self.tower(torch.tensor(pixels, device=self.device)).float().cpu().numpy()
+    def _run(self, pixels: Pixels, *, half: bool) -> Floats:
+        with torch.inference_mode(), torch.autocast(self._device, torch.float16, enabled=half):
+            features = self._tower(torch.tensor(pixels, device=self._device))
+            return features.float().cpu().numpy()
 
 
 class TorchRuntime:
+    """A `Runtime` on the device "cpu", "cuda" or "mps"."""
+
     def __init__(self, spec: ModelSpec, device: str) -> None:
         if device != "cpu" and not getattr(torch, device).is_available():
             raise RuntimeUnavailableError(f"torch finds no {device} device")
         towers = load_towers(spec)
-        self.card, self.context, self.tokenize = towers.card, towers.context, towers.tokenize
+        self.card = towers.card
+        self.context = towers.context
+        self._tokenize = towers.tokenize
         self._device = device
-        self._image, self._text = towers.image.to(device), towers.text.to(device)
+        self._image_tower = towers.image.to(device)
+        self._text_tower = towers.text.to(device)
 
     def image_runner(self, bulk: bool) -> TorchImages:
         on_gpu = self._device != "cpu"
-        return TorchImages(self._image, self._device, half=on_gpu, batch_size=64 if on_gpu else 8)
+        batch_size = _GPU_BATCH_SIZE if on_gpu else _CPU_BATCH_SIZE
+        return TorchImages(self._image_tower, self._device, half=on_gpu, batch_size=batch_size)
+
+    def tokenize(self, text: str) -> list[int]:
+        return self._tokenize(text)
 
     def embed_tokens(self, tokens: Ints) -> Floats:
         with torch.inference_mode():
-            return self._text(torch.tensor(tokens, device=self._device)).cpu().numpy()
+            features = self._text_tower(torch.tensor(tokens, device=self._device))
+            return features.cpu().numpy()

@@ -10,9 +10,10 @@ from typing import Protocol
 from pliant._base.errors import unknown
 from pliant._base.model import ModelCard
 from pliant._base.vectors import Floats, Ints, Pixels
-from pliant._encoders.tokenizer import Tokenize
 
 RUNTIMES = ("auto", "openvino", "openvino-float32", "cuda", "mps", "torch-cpu")
+
+_CUDA_SUCCESS = 0
 
 
 class RuntimeUnavailableError(Exception):
@@ -20,24 +21,34 @@ class RuntimeUnavailableError(Exception):
 
 
 class ImageRunner(Protocol):
+    """A model's image tower, ready to run."""
+
     label: str  # such as "OpenVINO, bfloat16"
     batch_size: int
     streams: int  # how many calls it can usefully serve at once, from as many threads
 
-    def __call__(self, pixels: Pixels) -> Floats: ...
+    def __call__(self, pixels: Pixels) -> Floats:
+        """Return the (n, d) features, not normalised, of (n, size, size, 3) bytes. n is at most `batch_size`."""
 
 
 class Runtime(Protocol):
+    """A model that is loaded by one library on one device."""
+
     card: ModelCard
-    context: int
-    tokenize: Tokenize
+    context: int  # the most tokens that a text may have
 
-    def image_runner(self, bulk: bool) -> ImageRunner: ...
+    def image_runner(self, bulk: bool) -> ImageRunner:
+        """Return the image tower, set up for throughput if `bulk` is set and otherwise for latency."""
 
-    def embed_tokens(self, tokens: Ints) -> Floats: ...
+    def tokenize(self, text: str) -> list[int]:
+        """Return a text's tokens, with the model's special tokens and without padding."""
+
+    def embed_tokens(self, tokens: Ints) -> Floats:
+        """Return the (n, d) features, not normalised, of the (n, context) result of `token_matrix`."""
 
 
 def requested_runtime(name: str | None) -> str:
+    """Return the runtime that the caller names, else the one in PLIANT_RUNTIME, else "auto"."""
     name = name or os.environ.get("PLIANT_RUNTIME") or "auto"
     if name not in RUNTIMES:
         raise unknown("runtime", name, RUNTIMES)
@@ -46,13 +57,16 @@ def requested_runtime(name: str | None) -> str:
 
 @cache
 def accelerator() -> str | None:
-    """The torch device that this machine seems to have. Asks the driver, since importing torch is slow."""
+    """Return the torch device of this machine's GPU, or None. This asks the driver, since torch is slow to import."""
     if sys.platform == "darwin":
         return "mps" if platform.machine() == "arm64" else None
     try:
         driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
     except OSError:
         return None
-    count = ctypes.c_int()
-    found = driver.cuInit(0) == 0 and driver.cuDeviceGetCount(ctypes.byref(count)) == 0 and count.value > 0
-    return "cuda" if found else None
+    if driver.cuInit(0) != _CUDA_SUCCESS:
+        return None
+    device_count = ctypes.c_int()
+    if driver.cuDeviceGetCount(ctypes.byref(device_count)) != _CUDA_SUCCESS:
+        return None
+    return "cuda" if device_count.value > 0 else None

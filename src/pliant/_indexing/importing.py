@@ -1,68 +1,81 @@
 """Taking in vectors that were made elsewhere: all of them, or on any error none."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from pliant._base.errors import PliantError
-from pliant._base.text import fold_header, fold_label, printable
+from pliant._base.text import fold_header, fold_label
 from pliant._base.vectors import Floats, as_matrix, unit_rows
-from pliant._indexing.report import IndexReport
+from pliant._indexing.columns import checked_ids, checked_labels
+from pliant._indexing.report import IndexReport, record_stored
 from pliant._sources.tables.formats import cell_text
-from pliant._sources.tables.vector_readers import Rows, require_count
+from pliant._sources.tables.vector_readers import Rows
+from pliant._store.vector_import import SeenItems, import_transaction
 from pliant._store.writer import Writer
 
-_BLOCK = 2048
-_SAME = 0.99999  # the cosine that a round trip through float16 keeps
+_BLOCK_ROWS = 2048  # normalised at a time, so that a large matrix is never copied whole
+_SAME_VECTOR_COSINE = 0.99999  # what a round trip through float16 keeps
 
 
 def import_vectors(writer: Writer, batches: Iterable[Rows], overwrite: bool) -> IndexReport:
-    report = IndexReport()
-    writer.db.execute("PRAGMA cache_size = -32000")  # kB, for the index of ids
-    with writer.transaction():
-        writer.db.execute("CREATE TEMP TABLE met (item INTEGER PRIMARY KEY)")  # those that were there before
-        newest = writer.value("SELECT max(id) FROM items") or 0
+    """Store batches of vectors with their ids and labels, in one transaction.
+
+    An id that the collection holds with a different vector is an error, unless `overwrite` is set.
+    """
+    with import_transaction(writer) as seen:
+        importer = _Importer(writer, seen, overwrite)
         for rows in batches:
-            matrix = as_matrix(rows.vectors, (card := writer.card()).dim)
-            keys = _keys(rows.ids, report.added + report.changed + report.unchanged)
-            for what, column in [
-                ("ids", keys),
-                *((f"'{factor}' labels", rows.labels[factor]) for factor in rows.labels),
-            ]:
-                require_count(len(matrix), len(column), what)
-            if card.dim is None:
-                writer.set_card(replace(card, dim=matrix.shape[1]))
-            for start in range(0, len(keys), _BLOCK):
-                block = keys[start : start + _BLOCK]
-                for key, vector in zip(block, unit_rows(matrix[start : start + _BLOCK], block), strict=True):
-                    _put(writer, key, vector, newest, overwrite, report)
-            for factor in rows.labels:
-                name, values = fold_header(str(factor)), (fold_label(cell_text(value)) for value in rows.labels[factor])
-                writer.set_labels((key, name, value) for key, value in zip(keys, values, strict=True) if value)
-    return report
+            importer.add_batch(rows)
+    return importer.report
 
 
-def _put(writer: Writer, key: str, vector: Floats, newest: int, overwrite: bool, report: IndexReport) -> None:
-    if (item := writer.item(key)) is not None:
-        if item > newest or not writer.db.execute("INSERT OR IGNORE INTO met VALUES (?)", (item,)).rowcount:
-            raise PliantError(f"The id {key!r} is given more than once. Give each vector its own id.")
-        if np.dot(np.asarray(writer.vector(item)), vector) >= _SAME:
-            report.unchanged += 1
-            return
-        if not overwrite:
-            raise PliantError(f"The collection has another vector for {key!r}. Ask to replace it (--replace).")
-    report._stored(writer.put_vector(key, vector))
+class _Importer:
+    """One import, within its transaction."""
+
+    def __init__(self, writer: Writer, seen: SeenItems, overwrite: bool) -> None:
+        self.report = IndexReport()
+        self._writer = writer
+        self._seen = seen
+        self._overwrite = overwrite
+        self._rows_done = 0
+
+    def add_batch(self, rows: Rows) -> None:
+        """Check a batch, then store its vectors and labels."""
+        card = self._writer.card()
+        matrix = as_matrix(rows.vectors, card.dim)
+        keys = checked_ids(rows.ids, len(matrix), first_row=self._rows_done)
+        columns = checked_labels(rows.labels, len(matrix))
+        if card.dim is None:
+            self._writer.set_card(replace(card, dim=matrix.shape[1]))
+        for start in range(0, len(keys), _BLOCK_ROWS):
+            block = slice(start, start + _BLOCK_ROWS)
+            vectors = unit_rows(matrix[block], keys[block])
+            for key, vector in zip(keys[block], vectors, strict=True):
+                self._add_vector(key, vector)
+        for factor, column in columns.items():
+            self._writer.set_labels(_label_rows(keys, fold_header(str(factor)), column))
+        self._rows_done += len(keys)
+
+    def _add_vector(self, key: str, vector: Floats) -> None:
+        if (item := self._writer.item(key)) is not None:
+            is_first_mention = self._seen.add(item)
+            if not is_first_mention:
+                raise PliantError(f"The id {key!r} is given more than once. Give each vector its own id.")
+            stored = np.asarray(self._writer.vector(item))
+            if np.dot(stored, vector) >= _SAME_VECTOR_COSINE:
+                self.report.unchanged += 1
+                return
+            if not self._overwrite:
+                raise PliantError(f"The collection has another vector for {key!r}. Ask to replace it (--replace).")
+        replaced = self._writer.put_vector(key, vector)
+        record_stored(self.report, replaced=replaced)
 
 
-def _keys(ids: Iterable[Any], first_row: int) -> list[str]:
-    if isinstance(ids, str) or not isinstance(ids, Iterable):
-        raise PliantError("ids must be a list with one id for each vector.")
-    keys = []
-    for row, key in enumerate(ids, first_row):
-        if not isinstance(key, str | Integral) or not str(key).strip() or printable(str(key)) != str(key):
-            raise PliantError(f"The id in row {row} (counting from 0) is {key!r}. Each id must be a line of text.")
-        keys.append(str(key))
-    return keys
+def _label_rows(keys: list[str], factor: str, column: Iterable[Any]) -> Iterator[tuple[str, str, str]]:
+    """Yield the arguments of `Writer.set_labels` for the cells of a column that are not empty."""
+    for key, cell in zip(keys, column, strict=True):
+        if label := fold_label(cell_text(cell)):
+            yield key, factor, label

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,38 +18,57 @@ from pliant._sources.folders import Found, walk
 from pliant._sources.pictures import Looks, loose_picture
 
 
-def embed_loose(
-    paths: Sequence[Path], encoder: Encoder, progress: Progress, known: Looks = ()
-) -> tuple[list[str], Floats, list[dict[str, str]]]:
-    """The paths and vectors of these images and of those in these folders, and the files skipped."""
-    files, skipped = [], []
+class EmbeddedFiles(NamedTuple):
+    """The result of `embed_loose`."""
+
+    paths: list[str]
+    vectors: Floats  # (n, d), a row for each path
+    skipped: list[dict[str, str]]  # a `path` and a `reason` for each file that could not be read
+
+
+def embed_loose(paths: Sequence[Path], encoder: Encoder, progress: Progress, known: Looks = ()) -> EmbeddedFiles:
+    """Embed these images, and the images in these folders. It is an error if none can be read.
+
+    `known` holds a collection's tilings and stretches, so that a scene is drawn like the collection's own.
+    """
+    files, skipped = _list_files(paths)
+    jobs = (Job(_picture_of(file, known)) for file in files)
+    embedded = []
+    vectors = []
+    with closing(embed_jobs(encoder, jobs, len(files))) as finished:
+        for done, job in enumerate(finished, 1):
+            if job.error:
+                skipped.append({"path": job.picture.location, "reason": gist(job.error)})
+            else:
+                embedded.append(job.picture.location)
+                vectors.append(job.vector)
+            progress("Embedding", done, len(files))
+    if not embedded:
+        first = skipped[0]
+        raise PliantError(f"Cannot read {first['path']}: {first['reason']}.")
+    return EmbeddedFiles(embedded, np.array(vectors), skipped)
+
+
+def _list_files(paths: Sequence[Path]) -> tuple[list[Path], list[dict[str, str]]]:
+    """Return the files at or under these paths, and a `path` and a `reason` for whatever could not be reached."""
+    files = []
+    skipped = []
     for path in paths:
         if path.is_file():
             files.append(path)
-        elif not path.exists():
+            continue
+        if not path.exists():
             raise PliantError(f"There is no file or folder {path}.")
-        else:
-            for found in walk(require_images(path)):
-                if isinstance(found, Found):
-                    files.append(path / found.path)
-                else:
-                    skipped.append({"path": str(path / found.path), "reason": found.reason})
-
-    def job(file: Path) -> Job:
-        try:
-            return Job(loose_picture(file, known))
-        except (PliantError, OSError):
-            return Job(Picture(str(file)))  # read as an image, it fails with a reason of its own
-
-    names, vectors = [], []
-    with closing(embed_jobs(encoder, map(job, files), len(files))) as jobs:
-        for done, finished in enumerate(jobs, 1):
-            if finished.error:
-                skipped.append({"path": finished.picture.location, "reason": gist(finished.error)})
+        for found in walk(require_images(path)):
+            if isinstance(found, Found):
+                files.append(path / found.path)
             else:
-                names.append(finished.picture.location)
-                vectors.append(finished.vector)
-            progress("Embedding", done, len(files))
-    if not names:
-        raise PliantError(f"Cannot read {skipped[0]['path']}: {skipped[0]['reason']}.")
-    return names, np.array(vectors), skipped
+                skipped.append({"path": str(path / found.path), "reason": found.reason})
+    return files, skipped
+
+
+def _picture_of(file: Path, known: Looks) -> Picture:
+    try:
+        return loose_picture(file, known)
+    except (PliantError, OSError):
+        return Picture(str(file))  # reading it as a plain image will fail too, and give the reason to report

@@ -7,6 +7,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -24,38 +25,44 @@ from pliant._sources.images import BadImageError, read_and_hash
 if TYPE_CHECKING:
     from pliant._sources.scenes.render import SceneReader
 
-A = TypeVar("A")
-B = TypeVar("B")
+Input = TypeVar("Input")
+Output = TypeVar("Output")
 
-READERS = min(16, os.cpu_count() or 1)
+READER_THREADS = min(16, os.cpu_count() or 1)  # that read and decode files
+
+_INPUTS_PER_THREAD = 2  # one in work and one waiting, so that a thread is never idle and memory stays bounded
+_MAX_INTERACTIVE_JOBS = 4  # up to this many, the model is set up for latency and not for throughput
+_MAX_EXTRA_JOBS = 64  # beyond the batch size in one group, so that a long run of bad files cannot hold up results
 
 
 @dataclass
 class Job:
-    """A file or a tile on its way. It ends with a `vector` or an `error`, so results cannot slip between files.
+    """An image or a tile on its way through the pipeline.
 
-    A tile with too few valid pixels ends with neither.
+    A job carries its own result, so results cannot slip between files. It ends with a `vector` or
+    an `error`, or with neither if it is a tile with too few valid pixels.
     """
 
     picture: Picture
-    ticket: Any = None  # the caller's own, to know it by
-    sha256: bytes = b""  # of an image file
-    pixels: Pixels | None = None
+    tag: Any = None  # whatever the caller needs to recognise the job when it comes back
+    sha256: bytes = b""  # of an image file; empty for a tile
+    pixels: Pixels | None = None  # set between decoding and inference
     vector: Floats | None = None
     error: Exception | None = None
 
 
-Embed = Callable[[Iterable[Job], int], Generator[Job, None, None]]  # takes jobs and their count, and finishes them
+# Takes jobs and their expected count, and yields each job when it is finished.
+Embed = Callable[[Iterable[Job], int], Generator[Job, None, None]]
 
 
-def in_threads(work: Callable[[A], B], inputs: Iterable[A], threads: int) -> Generator[B, None, None]:
-    """`map`, in order, with at most two inputs for each thread in hand."""
-    pool = ThreadPoolExecutor(threads, "pliant")
-    started: deque[Future[B]] = deque()
+def in_threads(work: Callable[[Input], Output], inputs: Iterable[Input], threads: int) -> Generator[Output, None, None]:
+    """Like `map`, on a pool of threads. Results keep their order, and only a few inputs are read ahead."""
+    pool = ThreadPoolExecutor(threads, thread_name_prefix="pliant")
+    started: deque[Future[Output]] = deque()
     try:
         for value in inputs:
             started.append(pool.submit(work, value))
-            if len(started) >= 2 * threads:
+            if len(started) >= _INPUTS_PER_THREAD * threads:
                 yield started.popleft().result()
         while started:
             yield started.popleft().result()
@@ -63,99 +70,114 @@ def in_threads(work: Callable[[A], B], inputs: Iterable[A], threads: int) -> Gen
         pool.shutdown(cancel_futures=True)
 
 
-def batches(values: Iterable[A], size: int) -> Iterator[list[A]]:
-    rest = iter(values)
-    while batch := list(islice(rest, size)):
+def batches(values: Iterable[Input], size: int) -> Iterator[list[Input]]:
+    """Yield the values in lists of `size`. The last list may be shorter."""
+    remaining = iter(values)
+    while batch := list(islice(remaining, size)):
         yield batch
 
 
-def embed_jobs(encoder: Encoder, waiting: Iterable[Job], count: int) -> Generator[Job, None, None]:
-    """Each job finished, in order. The model loads only when some picture has decoded."""
-    steps = encoder.preprocess
-    with (
-        closing(_OpenScenes()) as scenes,
-        closing(in_threads(lambda job: _read(job, steps, scenes), waiting, READERS)) as jobs,
-    ):
-        for job in jobs:
-            if job.pixels is None:
-                yield job
-                continue
-            runner = encoder.image_runner(bulk=count > 4)
-            yield from _embed_all(chain([job], jobs), runner)
+def embed_jobs(encoder: Encoder, jobs: Iterable[Job], count: int) -> Generator[Job, None, None]:
+    """Yield each of about `count` jobs when it is finished, in order. The model loads only once a picture decodes."""
+    preprocess = encoder.preprocess
+    with closing(_SceneReaders()) as readers:
+        decode = partial(_decode, preprocess=preprocess, readers=readers)
+        with closing(in_threads(decode, jobs, READER_THREADS)) as decoded:
+            for job in decoded:
+                if job.pixels is None:
+                    yield job
+                else:
+                    runner = encoder.image_runner(bulk=count > _MAX_INTERACTIVE_JOBS)
+                    yield from _run_model(chain([job], decoded), runner)
+                    return
 
 
-class _OpenScenes:
-    """A reader for each scene that is being read, and for the latest one between its tiles."""
+class _SceneReaders:
+    """Shares one open reader for each scene among threads. An idle reader stays open until another scene is opened."""
 
     def __init__(self) -> None:
         self._readers: dict[str, SceneReader] = {}
-        self._users: Counter[str] = Counter()
+        self._user_counts: Counter[str] = Counter()
         self._lock = threading.Lock()
 
     @contextmanager
-    def reader(self, location: str, scene: Scene) -> Iterator["SceneReader"]:
+    def borrow(self, location: str, scene: Scene) -> Iterator["SceneReader"]:
+        """Yield the reader of a scene, opening it if need be."""
         from pliant._sources.scenes.render import SceneReader
 
         with self._lock:
             if location not in self._readers:
                 self.close()
                 self._readers[location] = SceneReader(location, scene)
-            self._users[location] += 1
+            self._user_counts[location] += 1
         try:
             yield self._readers[location]
         finally:
             with self._lock:
-                self._users[location] -= 1
+                self._user_counts[location] -= 1
 
     def close(self) -> None:
-        """Closes those that are not in use."""
-        for location in [location for location in self._readers if not self._users[location]]:
+        """Close the readers that no thread is using."""
+        idle = [location for location in self._readers if not self._user_counts[location]]
+        for location in idle:
             self._readers.pop(location).close()
-            del self._users[location]
+            del self._user_counts[location]
 
 
-def _embed_all(jobs: Iterable[Job], runner: ImageRunner) -> Iterator[Job]:
-    groups = _full_batches(jobs, runner.batch_size)
-    with closing(in_threads(lambda group: _embed(group, runner), groups, runner.streams)) as finished:
+def _decode(job: Job, preprocess: Preprocess, readers: _SceneReaders) -> Job:
+    """Give a job its pixels or its error. A tile with too few valid pixels gets neither."""
+    location = job.picture.location
+    scene = job.picture.scene
+    try:
+        if scene is None:
+            image, job.sha256 = read_and_hash(Path(location), preprocess.decode_size)
+        else:
+            window = job.picture.window or scene.whole
+            with readers.borrow(location, scene) as reader:
+                image, valid_share = reader.picture(window, preprocess.decode_size)
+            if valid_share < scene.look.min_valid:
+                return job
+    except (PliantError, OSError) as error:
+        # A new exception holds no traceback, which would keep the file's data alive, and can be pickled for Ray.
+        error_type = BadImageError if isinstance(error, BadImageError) else PliantError
+        job.error = error_type(gist(error))
+        return job
+    job.pixels = preprocess.pixels(image)
+    return job
+
+
+def _run_model(jobs: Iterable[Job], runner: ImageRunner) -> Iterator[Job]:
+    """Yield decoded jobs in order with their vectors, keeping all of the runner's streams busy."""
+    groups = _group_for_model(jobs, runner.batch_size)
+    with closing(in_threads(partial(_embed_group, runner=runner), groups, runner.streams)) as finished:
         for group in finished:
             yield from group
 
 
-def _full_batches(jobs: Iterable[Job], size: int) -> Iterator[list[Job]]:
-    """Jobs with no pixels ride along, and take no place in the model's batch."""
+def _group_for_model(jobs: Iterable[Job], batch_size: int) -> Iterator[list[Job]]:
+    """Yield groups with `batch_size` pictures each. Jobs without pixels stay in their group, but do not count."""
     group: list[Job] = []
+    picture_count = 0
     for job in jobs:
         group.append(job)
-        if len(group) >= size + 64 or sum(job.pixels is not None for job in group) == size:
+        if job.pixels is not None:
+            picture_count += 1
+        if picture_count == batch_size or len(group) >= batch_size + _MAX_EXTRA_JOBS:
             yield group
             group = []
+            picture_count = 0
     if group:
         yield group
 
 
-def _read(job: Job, steps: Preprocess, scenes: _OpenScenes) -> Job:
-    location, scene = job.picture.location, job.picture.scene
-    try:
-        if scene is None:
-            image, job.sha256 = read_and_hash(Path(location), steps.decode_size)
-        else:
-            with scenes.reader(location, scene) as reader:
-                image, valid = reader.picture(job.picture.window or scene.whole, steps.decode_size)
-            if valid < scene.look.min_valid:
-                return job
-    except (PliantError, OSError) as error:
-        job.error = (BadImageError if isinstance(error, BadImageError) else PliantError)(gist(error))
-        return job
-    job.pixels = steps.pixels(image)
-    return job
-
-
-def _embed(jobs: list[Job], runner: ImageRunner) -> list[Job]:
-    ready = [(job, job.pixels) for job in jobs if job.pixels is not None]
-    if ready:
-        features = runner(np.stack([pixels for _, pixels in ready]))
-        for (job, _), vector in zip(
-            ready, unit_rows(features, [job.picture.location for job, _ in ready]), strict=True
-        ):
-            job.pixels, job.vector = None, vector
-    return jobs
+def _embed_group(group: list[Job], runner: ImageRunner) -> list[Job]:
+    """Run the model once, and replace the pixels of the group's jobs by their unit vectors."""
+    decoded = [job for job in group if job.pixels is not None]
+    if not decoded:
+        return group
+    features = runner(np.stack([np.asarray(job.pixels) for job in decoded]))
+    vectors = unit_rows(features, names=[job.picture.location for job in decoded])
+    for job, vector in zip(decoded, vectors, strict=True):
+        job.pixels = None
+        job.vector = vector
+    return group

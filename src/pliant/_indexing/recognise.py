@@ -1,79 +1,108 @@
-"""Settling the files whose content is already stored: touched, moved or copied."""
+"""Dealing with the pending files whose content is already stored, so that they are not embedded again."""
 
 import os
 from dataclasses import replace
 from functools import cache
 
 from pliant._base.errors import PliantError
-from pliant._indexing.pipeline import READERS, in_threads
-from pliant._indexing.report import IndexReport, Progress
+from pliant._indexing.pipeline import READER_THREADS, in_threads
+from pliant._indexing.report import IndexReport, Progress, record_stored
 from pliant._indexing.scenes import is_scene_entry
 from pliant._sources.folders import has_images
 from pliant._sources.scenes.identity import content_digest
-from pliant._store.scenes import was_scene
-from pliant._store.survey import FAMILIAR, HASHED, MOVED, Pending, Survey
+from pliant._store.scenes import is_stored_as_scene
+from pliant._store.survey import Pending, Subset, Survey
 from pliant._store.writer import Writer
 
 
 def recognise(writer: Writer, survey: Survey, report: IndexReport, progress: Progress) -> None:
-    done, total = 0, survey.count(FAMILIAR)
-    for page in survey.pages(FAMILIAR):
-        hashes = list(in_threads(_hash, page, READERS))
+    """Hash the pending files that have the size of a stored one, and record those that were touched, moved or copied.
+
+    Such images stop being pending. Scenes stay pending, since their tiles have to be checked.
+    """
+    total = survey.count(Subset.KNOWN_SIZE)
+    done = 0
+    for page in survey.pages(Subset.KNOWN_SIZE):
+        hashes = list(in_threads(_hash, page, READER_THREADS))
         with writer.transaction():
             for pending, sha256 in zip(page, hashes, strict=True):
-                stored = survey.stored(pending.entry)
-                if stored and stored[1] == sha256 and _is_or_was_scene(writer, pending, stored[0]):
-                    continue  # what lies beside it may have changed, and its tiles stay if they still hold
-                if stored and stored[1] == sha256:
-                    writer.restamp_file(stored[0], pending.entry)
-                    survey.settle(pending)
-                    report.unchanged += 1
-                elif sha256 and not survey.clashes(pending.entry):
-                    survey.set_hash(pending, sha256)
+                if sha256 is not None:
+                    _record_hash(writer, survey, report, pending, sha256)
         done += len(page)
         progress("Comparing", done, total)
     with writer.transaction():
-        _move(writer, survey, report)
-        for pending in survey.each(HASHED):
-            twin = None if is_scene_entry(pending.entry) else survey.twin(pending.entry, pending.sha256)
-            if twin and (vector := writer.vector(twin)) is not None:
-                report._stored(writer.put_file(pending.entry, pending.sha256, vector))
-                survey.settle(pending)
-
-
-def _move(writer: Writer, survey: Survey, report: IndexReport) -> None:
-    """All movers step aside first, so that files can swap names or be renumbered."""
-    folders, mounted = {source.id: source.folder for source in writer.sources()}, cache(has_images)
-
-    def has_left(source: int, path: str) -> bool:
-        return mounted(folders[source]) and not os.path.lexists(folders[source] / path)
-
-    for pending in survey.each(HASHED):
-        imported = writer.item(pending.entry.key) is not None and not survey.stored(pending.entry)
-        if not imported:
-            survey.claim_origin(pending, has_left)
-    for pending in survey.each(MOVED):
-        writer.move_file(
-            pending.origin, replace(pending.entry, path=f"/\n{pending.origin}")
-        )  # no file or id is so named
-    for pending in survey.each(MOVED):
-        if overwritten := survey.stored(pending.entry):
-            writer.remove_file(overwritten[0])
-            report.removed += 1
-        if _is_or_was_scene(writer, pending, pending.origin):  # its new name or source may give it another date or look
-            writer.move_file(pending.origin, replace(pending.entry, stamp=""))
-        else:
-            writer.move_file(pending.origin, pending.entry)
-            survey.settle(pending)
-        report.moved += 1
-
-
-def _is_or_was_scene(writer: Writer, pending: Pending, file: int) -> bool:
-    return was_scene(writer, file) or is_scene_entry(pending.entry)
+        _find_moves(writer, survey)
+        _apply_moves(writer, survey, report)
+        _store_copies(writer, survey, report)
 
 
 def _hash(pending: Pending) -> bytes | None:
+    """Return a file's SHA-256, or None if it cannot be read. Embedding will meet the same error, and report it."""
     try:
         return content_digest(pending.entry.location)
     except (OSError, PliantError):
-        return None  # reading it to embed it will meet the same error, and report it
+        return None
+
+
+def _record_hash(writer: Writer, survey: Survey, report: IndexReport, pending: Pending, sha256: bytes) -> None:
+    """Finish an image that was only touched. Keep the hash of any other content, which may be a move or a copy."""
+    stored = survey.stored_file(pending.entry)
+    if stored is None or stored.sha256 != sha256:
+        if not survey.clashes(pending.entry):
+            survey.set_hash(pending, sha256)
+        return
+    if _is_or_was_scene(writer, pending, stored.id):
+        return  # the files beside it may have changed; the tiles that are still right will be kept
+    writer.restamp_file(stored.id, pending.entry)
+    survey.mark_done(pending)
+    report.unchanged += 1
+
+
+def _find_moves(writer: Writer, survey: Survey) -> None:
+    """Match each hashed file with a stored file that has moved to its path, if there is one."""
+    folders = {source.id: source.folder for source in writer.sources()}
+    is_mounted = cache(has_images)
+
+    def has_left(source: int, path: str) -> bool:
+        folder = folders[source]
+        return is_mounted(folder) and not os.path.lexists(folder / path)
+
+    for pending in survey.pending(Subset.HASHED):
+        key_is_imported = writer.item(pending.entry.key) is not None and survey.stored_file(pending.entry) is None
+        if not key_is_imported:
+            survey.claim_origin(pending, has_left)
+
+
+def _apply_moves(writer: Writer, survey: Survey, report: IndexReport) -> None:
+    """Give the moved files their new paths. All get a temporary path first, so that files can swap names."""
+    for pending in survey.pending(Subset.MOVED):
+        temporary_path = f"/\n{pending.origin}"  # no real path or id can look like this
+        writer.move_file(pending.origin, replace(pending.entry, path=temporary_path))
+    for pending in survey.pending(Subset.MOVED):
+        if overwritten := survey.stored_file(pending.entry):
+            writer.remove_file(overwritten.id)
+            report.removed += 1
+        if _is_or_was_scene(writer, pending, pending.origin):
+            # It stays pending and unfinished, since its new name or source may give it another date or look.
+            writer.move_file(pending.origin, replace(pending.entry, stamp=""))
+        else:
+            writer.move_file(pending.origin, pending.entry)
+            survey.mark_done(pending)
+        report.moved += 1
+
+
+def _store_copies(writer: Writer, survey: Survey, report: IndexReport) -> None:
+    """Store each image that is a copy of a stored one with that one's vector."""
+    for pending in survey.pending(Subset.HASHED):
+        if is_scene_entry(pending.entry):
+            continue
+        original = survey.identical_image(pending.entry, pending.sha256)
+        vector = None if original is None else writer.vector(original)
+        if vector is not None:
+            replaced = writer.put_file(pending.entry, pending.sha256, vector)
+            record_stored(report, replaced=replaced)
+            survey.mark_done(pending)
+
+
+def _is_or_was_scene(writer: Writer, pending: Pending, file: int) -> bool:
+    return is_stored_as_scene(writer, file) or is_scene_entry(pending.entry)

@@ -14,19 +14,46 @@ from pliant._base.scene import Picture
 from pliant._encoders.encoder import Encoder
 from pliant._indexing.pipeline import Embed, Job, embed_jobs
 from pliant._indexing.recognise import recognise
-from pliant._indexing.report import IndexReport, Progress
+from pliant._indexing.report import IndexReport, Progress, record_skip, record_stored
 from pliant._indexing.scenes import SceneRun, is_scene_entry
 from pliant._sources.folders import Found, Unreachable, visit, walk
 from pliant._sources.images import BadImageError
 from pliant._store.reader import Source
-from pliant._store.survey import Survey
+from pliant._store.survey import FileStat, Survey
 from pliant._store.writer import Entry, Writer
 
+# Finished jobs are committed when either limit is reached, which bounds the work that a crash can lose.
 COMMIT_FILES = 64
 COMMIT_SECONDS = 2.0
 
 
+class _SourceListing:
+    """Iterates once over the files of a source, and notes what else it meets on the way."""
+
+    def __init__(self, source: Source) -> None:
+        self._source = source
+        self.file_count = 0
+        self.unreachable: list[Unreachable] = []
+        self.covered: set[str] = set()  # the paths that are only parts of another file's scene
+
+    def __iter__(self) -> Iterator[FileStat]:
+        folder = self._source.folder
+        files = self._source.files
+        listing = walk(folder) if files is None else visit(folder, files)
+        for found in listing:
+            if not isinstance(found, Found):
+                self.unreachable.append(found)
+                continue
+            self.file_count += 1
+            for path in found.covers:
+                if path.is_relative_to(folder):
+                    self.covered.add(path.relative_to(folder).as_posix())
+            yield FileStat(found.path, found.size, found.stamp)
+
+
 class IndexRun:
+    """Brings some sources up to date. `embed` finishes jobs elsewhere; without it, they run in this process."""
+
     def __init__(
         self,
         writer: Writer,
@@ -35,91 +62,100 @@ class IndexRun:
         progress: Progress,
         embed: Embed | None = None,
     ) -> None:
+        self._writer = writer
+        self._encoder = encoder
+        self._sources = sources
+        self._progress = progress
         self._embed_jobs = embed or partial(embed_jobs, encoder)
-        self._writer, self._encoder, self._sources, self._progress = writer, encoder, sources, progress
         self._survey = Survey(writer, sources)
         self._report = IndexReport()
         self._scenes = SceneRun(writer, self._survey, encoder, self._report)
 
     def run(self) -> IndexReport:
+        """Do the run and return its report. Call this once."""
         for source in self._sources:
-            self._look_at(source)
+            self._survey_source(source)
         recognise(self._writer, self._survey, self._report, self._progress)
-        self._embed()
+        if self._survey.count():
+            self._embed_pending(self._count_jobs())
         self._report.removed += self._survey.remove_gone()
         return self._report
 
-    def _look_at(self, source: Source) -> None:
-        obstacles: list[Unreachable] = []
-        covered: set[str] = set()
-        seen = 0
-
-        def files() -> Iterator[tuple[str, int, str]]:
-            nonlocal seen
-            for found in walk(source.folder) if source.files is None else visit(source.folder, source.files):
-                if isinstance(found, Found):
-                    seen += 1
-                    covered.update(
-                        f.relative_to(source.folder).as_posix() for f in found.covers if f.is_relative_to(source.folder)
-                    )
-                    yield found.path, found.size, found.stamp
-                else:
-                    obstacles.append(found)
-
-        self._report.unchanged += self._survey.compare(source, files(), covered)
-        if not seen and not (obstacles and source.files):
-            self._report._skip(str(source.folder), "the source is absent or has no images; its items are kept")
+    def _survey_source(self, source: Source) -> None:
+        """Compare a source's files with what is stored, and report what could not be read."""
+        listing = _SourceListing(source)
+        self._report.unchanged += self._survey.compare(source, listing, listing.covered)
+        has_reason_for_each_file = bool(source.files and listing.unreachable)
+        if listing.file_count == 0 and not has_reason_for_each_file:
+            record_skip(self._report, str(source.folder), "the source is absent or has no images; its items are kept")
             return
-        for obstacle in obstacles:
-            self._survey.spare(source, obstacle.path)
-            self._report._skip(source.prefix + obstacle.path, obstacle.reason)
+        for unreachable in listing.unreachable:
+            self._survey.keep_unreachable(source, unreachable.path)
+            record_skip(self._report, source.prefix + unreachable.path, unreachable.reason)
 
-    def _embed(self) -> None:
-        files, total = self._survey.count(), 0
-        for done, pending in enumerate(self._survey.each(), 1):
+    def _count_jobs(self) -> int:
+        """Return the number of pending images plus the number of tiles in the pending scenes."""
+        file_count = self._survey.count()
+        job_count = 0
+        for done, pending in enumerate(self._survey.pending(), 1):
             if is_scene_entry(pending.entry):
-                total += self._scenes.count(pending.entry) - 1
-                self._progress("Reading headers", done, files)
-        if not files:
-            return
-        if total:
-            self._progress("Reading headers", files, files)
-        total += files
+                job_count += self._scenes.count_tiles(pending.entry)
+                self._progress("Reading headers", done, file_count)
+            else:
+                job_count += 1
+        if job_count != file_count:
+            self._progress("Reading headers", file_count, file_count)
+        return job_count
+
+    def _embed_pending(self, total: int) -> None:
+        """Embed the pending files, and commit the results in batches. Ctrl-C commits what is finished."""
         self._progress("Embedding", 0, total)
-        batch: list[Job] = []
-        due = time.monotonic() + COMMIT_SECONDS
+        uncommitted: list[Job] = []
+        deadline = time.monotonic() + COMMIT_SECONDS
         with closing(self._embed_jobs(self._jobs(), total)) as jobs:
             try:
                 for done, job in enumerate(jobs, 1):
-                    batch.append(job)
-                    if len(batch) >= COMMIT_FILES or time.monotonic() >= due or done == total:
-                        finished, batch, due = batch, [], time.monotonic() + COMMIT_SECONDS
-                        self._commit(finished)
-                    self._progress("Embedding", done, max(total - self._scenes.spared, done))
+                    uncommitted.append(job)
+                    if len(uncommitted) >= COMMIT_FILES or time.monotonic() >= deadline or done == total:
+                        batch = uncommitted
+                        uncommitted = []  # before the commit, so that Ctrl-C during it cannot commit a job twice
+                        deadline = time.monotonic() + COMMIT_SECONDS
+                        self._commit(batch)
+                    expected = total - self._scenes.tiles_without_job
+                    self._progress("Embedding", done, max(expected, done))
             except KeyboardInterrupt:
-                self._commit(batch)
+                self._commit(uncommitted)
                 raise
-        self._commit(batch)
+        self._commit(uncommitted)
 
     def _jobs(self) -> Iterator[Job]:
-        for pending in self._survey.each():
+        """Yield a job for each pending image, tagged with its entry, and for each missing tile of a pending scene."""
+        for pending in self._survey.pending():
             if is_scene_entry(pending.entry):
-                yield from self._scenes.jobs(pending.entry, bool(pending.origin))
+                yield from self._scenes.jobs(pending.entry, moved=bool(pending.origin))
             else:
-                yield Job(Picture(pending.entry.location), pending.entry)
+                yield Job(Picture(pending.entry.location), tag=pending.entry)
 
     def _commit(self, jobs: list[Job]) -> None:
+        """Store finished jobs in one transaction."""
+        tiles = [job for job in jobs if job.picture.scene]
+        images = [job for job in jobs if not job.picture.scene]
         with self._writer.transaction():
             self._writer.complete_card(self._encoder.card)
-            if tiles := [job for job in jobs if job.picture.scene]:
-                self._scenes.commit(tiles)
-            for job in (job for job in jobs if not job.picture.scene):
-                entry: Entry = job.ticket
-                if job.error:
-                    self._report._skip(entry.key, gist(job.error))
-                    if isinstance(job.error, BadImageError):  # its old vector is of a picture that is no more
-                        self._report.removed += self._writer.remove_damaged(entry)
-                elif self._survey.clashes(entry):
-                    self._report._skip(entry.key, "a file of another source has the same id; rename one")
-                elif job.vector is not None:
-                    self._report._stored(self._writer.put_file(entry, job.sha256, job.vector))
+            if tiles:
+                self._scenes.store_tiles(tiles)
+            for job in images:
+                self._store_image(job)
+
+    def _store_image(self, job: Job) -> None:
+        entry: Entry = job.tag
+        if job.error:
+            record_skip(self._report, entry.key, gist(job.error))
+            # A damaged file loses its stored vector, which is of a picture that the file does not hold any more.
+            if isinstance(job.error, BadImageError) and self._writer.remove_damaged(entry):
+                self._report.removed += 1
+        elif self._survey.clashes(entry):
+            record_skip(self._report, entry.key, "a file of another source has the same id; rename one")
+        elif job.vector is not None:
+            replaced = self._writer.put_file(entry, job.sha256, job.vector)
+            record_stored(self._report, replaced=replaced)

@@ -1,19 +1,23 @@
 """The scenes of an indexing run: their stretches, their tiles as jobs, and storing what comes back.
 
-A scene is marked unfinished until every tile is settled, so the next run goes on with those that are missing.
+A scene is marked unfinished until every tile is dealt with, so the next run goes on with those that are missing.
+The modules that need rasterio are imported inside functions, so that indexing photos never loads it.
 """
 
 import random
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from pliant._base.errors import PliantError, gist
 from pliant._base.scene import Picture, Scene, is_address
+from pliant._base.vectors import Floats
 from pliant._encoders.encoder import Encoder
 from pliant._indexing.pipeline import Job
-from pliant._indexing.report import IndexReport
+from pliant._indexing.report import IndexReport, record_note, record_skip, record_stored
 from pliant._sources.images import BadImageError
 from pliant._sources.scenes.headers import SCENE_SUFFIXES, is_scene
 from pliant._sources.scenes.identity import content_digest, digest_extras
@@ -22,155 +26,243 @@ from pliant._store import scenes as store
 from pliant._store.survey import Survey
 from pliant._store.writer import Entry, Writer
 
-_SAMPLED = 64  # scenes, for one stretch
-_MOST_FAILURES = 20  # in a row, before a server is given up on
+Stretch = tuple[float, float]  # the values that are drawn as black and as white
+
+_STRETCH_SAMPLE_SIZE = 64  # scenes from which one shared stretch is estimated
+_FALLBACK_STRETCH = (0, 1)  # for a scene whose values give no range
+_MAX_CONSECUTIVE_FAILURES = 20  # tiles of a scene on the web, after which its server is given up on
 
 
 def is_scene_entry(entry: Entry) -> bool:
+    """Return whether a file is to be indexed as a scene, and not as a plain image."""
     if is_address(entry.location):
         return True
-    return entry.path.lower().endswith(SCENE_SUFFIXES) and is_scene(
-        Path(entry.location), bool(entry.source.tiling.get("tile"))
-    )
+    if not entry.path.lower().endswith(SCENE_SUFFIXES):
+        return False
+    has_tile_size = bool(entry.source.tiling.get("tile"))
+    return is_scene(Path(entry.location), has_tile_size)
+
+
+class _Layout(NamedTuple):
+    """A scene as its header describes it, its tiles, and what to tell the user about it."""
+
+    scene: Scene
+    grid: Grid
+    notes: list[str]
 
 
 @dataclass
-class Progressing:
-    """A scene whose tiles are out."""
+class _Reservoir:
+    """A uniform random sample of a stream of scenes, by reservoir sampling (Algorithm R)."""
+
+    scenes: list[tuple[str, Scene]] = field(default_factory=list)  # each with its location
+    offered: int = 0
+
+    def offer(self, location: str, scene: Scene, rng: random.Random) -> None:
+        if self.offered < _STRETCH_SAMPLE_SIZE:
+            self.scenes.append((location, scene))
+        elif (index := rng.randint(0, self.offered)) < _STRETCH_SAMPLE_SIZE:
+            self.scenes[index] = (location, scene)
+        self.offered += 1
+
+
+@dataclass
+class _SceneState:
+    """The bookkeeping of a scene whose tiles are being embedded."""
 
     entry: Entry
     scene: Scene
     file: int
-    had_tiles: bool
-    altered: bool
-    out: int = 1  # one more than the jobs that are out, until the last has been made
-    counted: bool = False
+    had_tiles: bool  # before this run
+    altered: bool  # this run has added or dropped tiles, or changed their footprints
+    reported: bool  # the report counts it already, as moved
+    open_jobs: int = 0  # made, and not yet stored
+    all_jobs_made: bool = False
     failures: int = 0
-    in_a_row: int = 0
+    consecutive_failures: int = 0
+
+    @property
+    def is_given_up(self) -> bool:
+        return self.consecutive_failures >= _MAX_CONSECUTIVE_FAILURES and is_address(self.entry.location)
+
+
+class _TileTag(NamedTuple):
+    """The `Job.tag` of a tile."""
+
+    state: _SceneState
+    part: str
 
 
 class SceneRun:
-    def __init__(self, writer: Writer, survey: Survey, encoder: Encoder, report: IndexReport) -> None:
-        self._writer, self._survey, self._encoder, self._report = writer, survey, encoder, report
-        self._samples: dict[tuple[int, str], tuple[int, list[tuple[str, Scene]]]] = {}
-        self._chance = random.Random(0)
-        self.spared = 0  # of the tiles that `count` gave, those that needed no job
+    """The part of an indexing run that deals with scenes.
 
-    def count(self, entry: Entry) -> int:
-        """A scene's tiles. All scenes are counted before any is cut, which also draws the sample for their stretch."""
+    Call `count_tiles` for every scene first, then `jobs` for each, and pass the finished jobs to `store_tiles`.
+    """
+
+    def __init__(self, writer: Writer, survey: Survey, encoder: Encoder, report: IndexReport) -> None:
+        self._writer = writer
+        self._survey = survey
+        self._encoder = encoder
+        self._report = report
+        self._samples: dict[tuple[int, str], _Reservoir] = defaultdict(_Reservoir)  # by source id and kind of scene
+        self._rng = random.Random(0)
+        self.tiles_without_job = 0  # were counted, but are stored already or were given up on
+
+    def count_tiles(self, entry: Entry) -> int:
+        """Return the number of tiles in a scene, and offer the scene to the sample that decides its stretch."""
         with suppress(PliantError, OSError):  # `jobs` will meet the same error, and report it
             scene, grid, _ = self._lay_out(entry)
-            seen, sample = self._samples.get(key := (entry.source.id, scene.look.kind), (0, []))
-            if (place := seen if seen < _SAMPLED else self._chance.randint(0, seen)) < _SAMPLED:
-                sample[place : place + 1] = [(entry.location, scene)]
-            self._samples[key] = seen + 1, sample
+            sample = self._samples[entry.source.id, scene.look.kind]
+            sample.offer(entry.location, scene, self._rng)
             return len(grid)
         return 0
 
-    def jobs(self, entry: Entry, moved: bool) -> Iterator[Job]:
-        """A scene that has `moved` is counted already."""
+    def jobs(self, entry: Entry, *, moved: bool) -> Iterator[Job]:
+        """Yield a job for each tile of a scene that is not stored. The report counts a `moved` scene already."""
         try:
             scene, grid, notes = self._lay_out(entry)
-            stretch, extras = self._stretch(entry, scene), digest_extras(entry.location, scene.look)
+            stretch = self._choose_stretch(entry, scene)
+            extras = digest_extras(entry.location, scene.look)
             scene = replace(scene, look=replace(scene.look, stretch=stretch, extras=extras))
-            state = self._begin(entry, scene, grid, content_digest(entry.location))
+            state = self._begin(entry, scene, grid, reported=moved)
         except (PliantError, OSError) as error:
-            self._report._skip(entry.key, gist(error))
-            if isinstance(error, BadImageError):
-                self._report.removed += self._writer.remove_damaged(entry)
+            record_skip(self._report, entry.key, gist(error))
+            if isinstance(error, BadImageError) and self._writer.remove_damaged(entry):
+                self._report.removed += 1
             return
-        state.counted = moved
-        self._report.notes += [{"path": entry.key, "note": note} for note in notes]
+        for note in notes:
+            record_note(self._report, entry.key, note)
         for part, window in grid:
-            if store.has_tile(self._writer, state.file, part) or (
-                state.in_a_row >= _MOST_FAILURES and is_address(entry.location)
-            ):
-                self.spared += 1
+            if store.has_tile(self._writer, state.file, part) or state.is_given_up:
+                self.tiles_without_job += 1
             else:
-                state.out += 1
-                yield Job(Picture(entry.location, scene, window), (state, part))
-        self._settle(state)
+                state.open_jobs += 1
+                yield Job(Picture(entry.location, scene, window), tag=_TileTag(state, part))
+        state.all_jobs_made = True
+        self._finish_if_complete(state)
 
-    def commit(self, jobs: Iterable[Job]) -> None:
-        """Within the caller's transaction."""
+    def store_tiles(self, jobs: Iterable[Job]) -> None:
+        """Store finished jobs with their footprints, within the caller's transaction."""
         from pliant._sources.scenes.ground import footprints
 
-        by_scene: dict[int, list[Job]] = {}
+        jobs_by_file: dict[int, list[Job]] = defaultdict(list)
         for job in jobs:
-            by_scene.setdefault(job.ticket[0].file, []).append(job)
-        for own in by_scene.values():
-            state: Progressing = own[0].ticket[0]
-            places = footprints(state.scene, [state.scene.window(job.ticket[1]) for job in own])
-            for job, corners in zip(own, places, strict=True):
-                entry, part = state.entry, job.ticket[1]
-                state.in_a_row = state.in_a_row + 1 if job.error else 0
-                if job.error or self._survey.clashes(entry, part):
-                    self._report._skip(entry.key + part, gist(job.error) if job.error else "another file has its id")
-                    state.failures += 1
-                elif job.vector is None:
-                    self._report.tiles_left_out += 1
-                else:
-                    self._writer.put_part(state.file, entry, part, job.vector)
-                    store.set_footprint(self._writer, self._writer.item(entry.key + part) or 0, corners)
-                    self._report.tiles_added += 1
-                    state.altered = True
-                self._settle(state)
+            jobs_by_file[job.tag.state.file].append(job)
+        for scene_jobs in jobs_by_file.values():
+            state: _SceneState = scene_jobs[0].tag.state
+            windows = [state.scene.window(job.tag.part) for job in scene_jobs]
+            for job, corners in zip(scene_jobs, footprints(state.scene, windows), strict=True):
+                self._store_tile(job, corners)
+                state.open_jobs -= 1
+                self._finish_if_complete(state)
 
-    def _settle(self, state: Progressing) -> None:
-        state.out -= 1
-        if state.out:
+    def _store_tile(self, job: Job, corners: Floats | None) -> None:
+        state, part = job.tag
+        key = state.entry.key + part
+        if job.error:
+            record_skip(self._report, key, gist(job.error))
+            state.failures += 1
+            state.consecutive_failures += 1
+            return
+        state.consecutive_failures = 0
+        if self._survey.clashes(state.entry, part):
+            record_skip(self._report, key, "another file has its id")
+            state.failures += 1
+        elif job.vector is None:
+            self._report.tiles_left_out += 1
+        else:
+            self._writer.put_part(state.file, state.entry, part, job.vector)
+            item = self._writer.item(key)
+            assert item is not None
+            store.set_footprint(self._writer, item, corners)
+            self._report.tiles_added += 1
+            state.altered = True
+
+    def _finish_if_complete(self, state: _SceneState) -> None:
+        """Once a scene has no job left, count it in the report, and mark it finished unless a tile failed."""
+        if state.open_jobs or not state.all_jobs_made:
             return
         if not state.failures:
             self._writer.restamp_file(state.file, state.entry)
-        if not (state.failures or self._writer.value("SELECT 1 FROM items WHERE file = ?", state.file)):
-            self._report.notes.append({"path": state.entry.key, "note": "has no tile with enough valid pixels"})
-        if state.counted:
+            if not store.has_any_tile(self._writer, state.file):
+                record_note(self._report, state.entry.key, "has no tile with enough valid pixels")
+        if state.reported:
             return
         if state.had_tiles and not state.altered:
             self._report.unchanged += 1
         elif state.altered or not state.failures:
-            self._report._stored(state.had_tiles)
+            record_stored(self._report, replaced=state.had_tiles)
 
-    def _lay_out(self, entry: Entry) -> tuple[Scene, Grid, list[str]]:
+    def _lay_out(self, entry: Entry) -> _Layout:
+        """Read a scene's header, and cut the scene by its source's tiling."""
         from pliant._sources.scenes.describe import describe
         from pliant._sources.scenes.ground import metres_a_pixel
 
         tiling = Tiling.from_dict(entry.source.tiling)
         scene, notes = describe(entry.location, tiling.bands)
         scene = replace(scene, look=replace(scene.look, min_valid=tiling.min_valid))
-        size = tiling.size(self._encoder.preprocess.size, metres_a_pixel(scene) if tiling.metres else None)
+        model_size = self._encoder.preprocess.size
+        resolution = metres_a_pixel(scene) if tiling.metres else None
+        size = tiling.size(model_size, resolution)
         grid = Grid.over(scene, size, tiling.overlap)
-        return (
-            scene,
-            grid,
-            notes + [f"is narrow, so its tiles have only {grid.size} pixels"] * (2 * (grid.size or size) < size),
-        )
+        if grid.size and grid.size < size / 2:
+            notes = [*notes, f"is narrow, so its tiles have only {grid.size} pixels"]
+        return _Layout(scene, grid, notes)
 
-    def _stretch(self, entry: Entry, scene: Scene) -> tuple[float, float] | None:
-        """The source's for scenes of this kind. The first one found is recorded, and stays."""
+    def _choose_stretch(self, entry: Entry, scene: Scene) -> Stretch | None:
+        """Return the stretch to draw a scene with: its source's, else its own, or None if it needs none."""
+        from pliant._sources.scenes.render import find_stretch
+
+        if shared := self._shared_stretch(entry, scene):
+            return shared
+        if not scene.look.deep:
+            return None
+        return find_stretch([(entry.location, scene)]) or _FALLBACK_STRETCH
+
+    def _shared_stretch(self, entry: Entry, scene: Scene) -> Stretch | None:
+        """Return and record the stretch that a source's scenes of this kind share. An estimate, once made, stays."""
         from pliant._sources.scenes.render import find_stretch
 
         source = entry.source
-        asked, kind, recorded = Tiling.from_dict(source.tiling).stretch, scene.look.kind, self._writer.stretches(source)
-        if isinstance(asked, tuple) and (scene.look.deep or (asked[0] >= 0 and 1 < asked[1] <= 255)):
-            stretch: tuple[float, float] | None = asked
-        elif not scene.look.deep or asked == "scene":
+        kind = scene.look.kind
+        requested = Tiling.from_dict(source.tiling).stretch
+        recorded = self._writer.stretches(source)
+        stretch: Stretch | None
+        if isinstance(requested, tuple) and (scene.look.deep or _suits_bytes(requested)):
+            stretch = requested
+        elif not scene.look.deep or requested == "scene":
             stretch = None
         else:
-            sample = self._samples.get((source.id, kind), (0, []))[1]
+            sample = self._samples[source.id, kind].scenes
             stretch = recorded.get(kind) or find_stretch(sample) or find_stretch([(entry.location, scene)])
         if kind not in recorded or recorded[kind] != stretch:
             store.set_stretch(self._writer, source, kind, stretch)
-        return stretch or (find_stretch([(entry.location, scene)]) or (0, 1) if scene.look.deep else None)
+        return stretch
 
-    def _begin(self, entry: Entry, scene: Scene, grid: Grid, sha256: bytes) -> Progressing:
+    def _begin(self, entry: Entry, scene: Scene, grid: Grid, *, reported: bool) -> _SceneState:
+        """Store a scene as unfinished, drop its outdated tiles, and correct the footprints of the others."""
         from pliant._sources.scenes.ground import footprints
 
+        sha256 = content_digest(entry.location)
         with self._writer.transaction():
-            file, dropped, moved = store.begin_scene(self._writer, entry, sha256, scene, grid.has)
-            for stored in store.stored_scenes(self._writer, file) if moved else []:
-                items, windows = store.tiles_of(self._writer, stored)
-                for item, corners in zip(items.tolist(), footprints(scene, windows), strict=True):
-                    store.set_footprint(self._writer, item, corners)
-        kept = bool(self._writer.value("SELECT 1 FROM items WHERE file = ?", file))
-        return Progressing(entry, scene, file, dropped or kept, dropped or moved)
+            update = store.begin_scene(self._writer, entry, sha256, scene, grid.has)
+            if update.stale_footprints:
+                for stored in store.stored_scenes(self._writer, update.file):
+                    items, windows = store.tiles_of(self._writer, stored)
+                    for item, corners in zip(items.tolist(), footprints(scene, windows), strict=True):
+                        store.set_footprint(self._writer, item, corners)
+        kept_tiles = store.has_any_tile(self._writer, update.file)
+        return _SceneState(
+            entry,
+            scene,
+            update.file,
+            had_tiles=update.dropped_tiles or kept_tiles,
+            altered=update.dropped_tiles or update.stale_footprints,
+            reported=reported,
+        )
+
+
+def _suits_bytes(stretch: Stretch) -> bool:
+    """Return whether a range makes sense for 8-bit values. One such as 0 to 0.3, or 0 to 3000, is for other scenes."""
+    black, white = stretch
+    return black >= 0 and 1 < white <= 255

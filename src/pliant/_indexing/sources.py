@@ -23,42 +23,57 @@ from pliant._store.reader import Reader, Source
 from pliant._store.scenes import set_stretch
 from pliant._store.writer import Writer
 
-_SAMPLE = 20
+_MOVE_SAMPLE_SIZE = 20  # files that are compared to tell whether a folder is a source that moved
+_MAX_LISTED_SUFFIXES = 20
+_OTHER_SCHEME = re.compile(r"\w{2,}://|/vsi\w+/")  # such as s3:// or GDAL's /vsis3/; one letter is a Windows drive
+
 _log = logging.getLogger("pliant")
 
 
 @dataclass(frozen=True)
-class Given:
-    """A whole folder; or one file in a folder, or under the start of an address."""
+class SourceLocation:
+    """What the user asked to index: a whole folder, one file in a folder, or one file on the web."""
 
-    folder: Path | str
-    files: dict[str, str] | None = None
+    folder: Path | str  # a string is a web address without its last segment
+    files: dict[str, str] | None = None  # as in `Source.files`
 
 
-def require_source(given: StrPath) -> Given:
-    if is_address(address := os.fspath(given)):
-        base, _, name = address.partition("#")[0].partition("?")[0].rpartition("/")
-        try:
-            if not name or base.endswith("/") or printable(unquote(name)) != unquote(name):
-                raise PliantError("it names no file")
-            probe(address)
-        except PliantError as error:
-            raise PliantError(f"Cannot read {base}/{name}: {error}.") from error
-        return Given(base, {unquote(name).replace("/", "%2F"): address})
-    if re.match(r"\w{2,}://|/vsi\w+/", address):
-        raise PliantError(f"Pliant reads local files and http(s) addresses, not {address}. Give its https address.")
+def require_source(given: StrPath) -> SourceLocation:
+    """Check that a folder, file or web address can be indexed, and return its location."""
+    text = os.fspath(given)
+    if is_address(text):
+        return _require_address(text)
+    if _OTHER_SCHEME.match(text):
+        raise PliantError(f"Pliant reads local files and http(s) addresses, not {text}. Give its https address.")
     path = Path(given).expanduser()
-    if not os.path.isfile(path) or printable(str(path.absolute())) != str(path.absolute()):  # noqa: PTH113
-        return Given(require_images(path))
+    # Unlike `Path.is_file`, `os.path.isfile` never raises. `require_images` explains whatever is wrong.
+    if not os.path.isfile(path) or not _is_printable(str(path.absolute())):  # noqa: PTH113
+        return SourceLocation(require_images(path))
     if path.suffix.lower() not in SUFFIXES:
-        raise PliantError(f"{path} is not named as an image is. Pliant reads {listing(sorted(SUFFIXES), 20)}.")
+        raise PliantError(f"{path} does not have the extension of an image. Pliant reads {_readable_suffixes()}.")
     product = product_of(path)
-    return Given(path.parent.resolve(), {product.lead if product else path.name: ""})
+    name = product.lead if product else path.name
+    return SourceLocation(path.parent.resolve(), {name: ""})
+
+
+def _require_address(address: str) -> SourceLocation:
+    """Check that a web address names a readable file. Messages leave out its query, which may hold a secret."""
+    without_fragment = address.partition("#")[0]
+    without_query = without_fragment.partition("?")[0]
+    base, _, quoted_name = without_query.rpartition("/")
+    name = unquote(quoted_name)
+    try:
+        if not name or base.endswith("/") or not _is_printable(name):
+            raise PliantError("it names no file")
+        probe(address)
+    except PliantError as error:
+        raise PliantError(f"Cannot read {base}/{quoted_name}: {error}.") from error
+    return SourceLocation(base, {name.replace("/", "%2F"): address})
 
 
 def require_images(folder: Path) -> Path:
-    """The real path of a folder that holds images. An empty one may be a drive that is not mounted."""
-    if printable(str(folder.absolute())) != str(folder.absolute()):
+    """Return the real path of a folder that holds images. An empty one is an error: it may be an unmounted drive."""
+    if not _is_printable(str(folder.absolute())):
         raise PliantError(f"The path {printable(str(folder))} is not valid text. Rename the folder.")
     try:
         if not folder.exists():
@@ -67,108 +82,166 @@ def require_images(folder: Path) -> Path:
             raise PliantError(f"{folder} is a file. Give the folder that holds the images.")
     except OSError as error:
         raise PliantError(f"Cannot read the folder {folder}: {gist(error)}.") from error
-    obstacle: Unreachable | None = None
+    first_unreachable: Unreachable | None = None
     for found in walk(folder):
         if isinstance(found, Found):
             return folder.resolve()
-        obstacle = obstacle or found
-    if obstacle:
-        raise PliantError(f"Cannot read {folder / obstacle.path}: {obstacle.reason}.")
+        if first_unreachable is None:
+            first_unreachable = found
+    if first_unreachable:
+        raise PliantError(f"Cannot read {folder / first_unreachable.path}: {first_unreachable.reason}.")
     raise PliantError(
-        f"There are no images in {folder}. Check the path, or mount its drive. "
-        f"Pliant reads {listing(sorted(SUFFIXES), 20)}."
+        f"There are no images in {folder}. Check the path, or mount its drive. Pliant reads {_readable_suffixes()}."
     )
 
 
+def _is_printable(text: str) -> bool:
+    return printable(text) == text
+
+
+def _readable_suffixes() -> str:
+    return listing(sorted(SUFFIXES), _MAX_LISTED_SUFFIXES)
+
+
 def named_source(reader: Reader, name: str) -> Source:
-    """The source with this name or folder."""
-    for source in reader.sources():
+    """Return the source with this name, or else the one with this folder."""
+    sources = reader.sources()
+    for source in sources:
         if name == source.name:
             return source
-    for source in reader.sources():
+    for source in sources:
         if Path(name).resolve() == source.folder:
             return source
-    raise unknown("source", name, [source.name for source in reader.sources()])
+    raise unknown("source", name, [source.name for source in sources])
 
 
-def register(writer: Writer, given: Sequence[Given], replaces: str | None, tiling: dict[str, Any]) -> list[Source]:
-    """The sources of these, or all with none given, once `tiling` is applied to them.
+def register(
+    writer: Writer, given: Sequence[SourceLocation], replaces: str | None, tiling: dict[str, Any]
+) -> list[Source]:
+    """Find or add the source of each given location, apply the `tiling` changes to them, and return them.
 
-    `replaces` names the source that the one folder given now is.
+    With no location given, this applies to all of the collection's sources. `replaces` names a source
+    that is to point to the one location given.
     """
     if replaces is not None and len(given) != 1:
-        raise PliantError(f"Give exactly one folder to take the place of the source {replaces!r}.")
+        raise PliantError(f"Give exactly one folder to replace the source {replaces!r}.")
     with writer.transaction():
-        numbers = dict.fromkeys(_register(writer, one, replaces) for one in given)
+        source_ids = [_find_or_add(writer, location, replaces) for location in given]
         for source in writer.sources():
-            if source.id in numbers or not given:
-                _retile(writer, source, tiling)
+            if source.id in source_ids or not given:
+                _change_tiling(writer, source, tiling)
     sources = {source.id: source for source in writer.sources()}
-    return [sources[number] for number in numbers or sources]
+    if not given:
+        return list(sources.values())
+    return [sources[source_id] for source_id in dict.fromkeys(source_ids)]
 
 
-def _retile(writer: Writer, source: Source, fields: dict[str, Any]) -> None:
+def _change_tiling(writer: Writer, source: Source, fields: dict[str, Any]) -> None:
+    """Apply changes to a source's tiling. If it comes out different, the source's scenes will be read again."""
     old = Tiling.from_dict(source.tiling)
-    if (new := changed(old, fields)) != old:
-        writer.set_tiling(source, asdict(new), [""] if source.url else SCENE_SUFFIXES)
-        for kind in writer.stretches(source) if new.stretch != old.stretch else ():
+    new = changed(old, fields)
+    if new == old:
+        return
+    scene_suffixes = [""] if source.url else SCENE_SUFFIXES  # every file on the web is a scene
+    writer.set_tiling(source, asdict(new), scene_suffixes)
+    if new.stretch != old.stretch:
+        for kind in writer.stretches(source):
             set_stretch(writer, source, kind, None)
 
 
-def _register(writer: Writer, given: Given, replaces: str | None) -> int:
-    known, folder = writer.sources(), given.folder
-    for source in known if replaces is None else ():
-        if (source.url or source.folder) == folder:
-            files = source.files and given.files and {**source.files, **given.files}
-            _require_apart([other for other in known if other != source], given)
-            writer.move_source(source, folder, files)
+def _find_or_add(writer: Writer, location: SourceLocation, replaces: str | None) -> int:
+    """Return the id of a location's source: one that has it already, one that has moved to it, or a new one."""
+    sources = writer.sources()
+    if replaces is not None:
+        replaced = named_source(writer, replaces)
+        _require_no_overlap(location, sources, ignoring=replaced)
+        if replaced.files is None and location.files:
+            raise PliantError(f"The source {replaced.name!r} is a whole folder, so only a folder can replace it.")
+        return _relocate(writer, replaced, location)
+
+    for source in sources:
+        if (source.url or source.folder) == location.folder:
+            _require_no_overlap(location, sources, ignoring=source)
+            writer.move_source(source, location.folder, _merged_files(source, location))
             return source.id
-        if given.files and source.files is None and isinstance(folder, Path) and folder.is_relative_to(source.folder):
+        if location.files and _lies_within(location, source):
             return source.id
-    former = None if replaces is None else named_source(writer, replaces)
-    if isinstance(folder, Path):
-        former = former or next((s for s in known if not s.url and _has_moved(writer, s, folder)), None)
-    _require_apart([other for other in known if other != former], given)
-    if replaces is not None and former and former.files is None and given.files:
-        raise PliantError(f"The source {former.name!r} is a whole folder, so only a folder can take its place.")
-    if former:
-        _log.info("The source %r is now at %s.", former.name, folder)
-        writer.move_source(former, folder, former.files and given.files and {**former.files, **given.files})
-        return former.id
-    name = _free_name(Path(folder), {source.name for source in known})
-    return writer.add_source(name, folder, f"{name}:" if known else "", given.files)
+
+    moved = _find_moved_source(writer, sources, location)
+    _require_no_overlap(location, sources, ignoring=moved)
+    if moved:
+        return _relocate(writer, moved, location)
+    name = _unused_name(Path(location.folder), {source.name for source in sources})
+    prefix = f"{name}:" if sources else ""  # the ids of the first source are plain paths
+    return writer.add_source(name, location.folder, prefix, location.files)
 
 
-def _require_apart(others: Sequence[Source], given: Given) -> None:
-    if not isinstance(folder := given.folder, Path):
-        return
-    for other in others:
-        if (other.files is None and folder.is_relative_to(other.folder)) or (
-            given.files is None and other.folder.is_relative_to(folder)
-        ):
+def _relocate(writer: Writer, source: Source, location: SourceLocation) -> int:
+    """Point a source to a new location, and return its id."""
+    _log.info("The source %r is now at %s.", source.name, location.folder)
+    writer.move_source(source, location.folder, _merged_files(source, location))
+    return source.id
+
+
+def _merged_files(source: Source, location: SourceLocation) -> dict[str, str] | None:
+    """Return the single files of both, or None if either is a whole folder."""
+    if source.files is None or location.files is None:
+        return None
+    return {**source.files, **location.files}
+
+
+def _lies_within(location: SourceLocation, source: Source) -> bool:
+    """Return whether a source is a whole folder that includes the location."""
+    is_whole_folder = source.files is None
+    return is_whole_folder and isinstance(location.folder, Path) and location.folder.is_relative_to(source.folder)
+
+
+def _encloses(location: SourceLocation, source: Source) -> bool:
+    """Return whether a location is a whole folder that includes the source."""
+    is_whole_folder = location.files is None
+    return is_whole_folder and source.folder.is_relative_to(location.folder)
+
+
+def _require_no_overlap(location: SourceLocation, sources: Sequence[Source], *, ignoring: Source | None) -> None:
+    for source in sources:
+        if source != ignoring and (_lies_within(location, source) or _encloses(location, source)):
             raise PliantError(
-                f"{folder} overlaps the source {other.name!r} ({other.folder}), so images would be there twice. "
-                f"Index that source, or add --replaces {other.name} to put this folder in its place."
+                f"{location.folder} overlaps the source {source.name!r} ({source.folder}), "
+                "so images would be there twice. "
+                f"Index that source, or add --replaces {source.name} to use this folder instead."
             )
 
 
+def _find_moved_source(reader: Reader, sources: Sequence[Source], location: SourceLocation) -> Source | None:
+    """Return the first local source that has moved to this location, if any."""
+    if isinstance(location.folder, Path):
+        for source in sources:
+            if not source.url and _has_moved(reader, source, location.folder):
+                return source
+    return None
+
+
 def _has_moved(reader: Reader, source: Source, folder: Path) -> bool:
-    """Whether `source` is gone from its place, and most of a sample of its files is in `folder`."""
-    if source.folder.resolve() == folder:  # a link was left in its place
+    """Return whether a source's own folder has no images left, and most of a sample of its files is in `folder`."""
+    if source.folder.resolve() == folder:  # the old path is a link to the new one
         return True
     if has_images(source.folder):
         return False
-    sample, alike = reader.sample_files(source, _SAMPLE), 0
+    sample = reader.sample_files(source, _MOVE_SAMPLE_SIZE)
+    matches = 0
     for path, sha256 in sample:
         with suppress(OSError):
-            alike += (folder / path).is_file() and content_digest(folder / path) == sha256
-    return 2 * alike > len(sample)
+            if (folder / path).is_file() and content_digest(folder / path) == sha256:
+                matches += 1
+    return matches > len(sample) / 2
 
 
-def _free_name(folder: Path, taken: set[str]) -> str:
-    base = re.sub("[:#]", "-", folder.name) or "root"
-    name, number = base, 1
+def _unused_name(folder: Path, taken: set[str]) -> str:
+    """Return a name for a new source: that of its folder, with a number after it if that is taken."""
+    stem = re.sub("[:#]", "-", folder.name) or "root"  # in an id, ':' ends the source and '#' begins the tile
+    name = stem
+    number = 1
     while name in taken:
         number += 1
-        name = f"{base}-{number}"
+        name = f"{stem}-{number}"
     return name

@@ -1,6 +1,5 @@
-"""The questions that can be asked of a collection's database."""
+"""The queries on a collection's database."""
 
-import itertools
 import json
 import sqlite3
 import unicodedata
@@ -17,72 +16,99 @@ from pliant._base.scene import Picture, Scene, is_address
 from pliant._base.vectors import Floats, Ints
 
 VECTOR_TYPE = np.dtype("<f4")
+CORNER_TYPE = np.dtype("<f8")
+
+_BEYOND_LAST_ITEM = 2**62  # above any item number, and within SQLite's integers
 
 
 @dataclass(frozen=True)
 class Source:
+    """A folder, or the common start of some web addresses, whose files are indexed."""
+
     id: int
     name: str
     folder: Path
-    prefix: str
-    files: Mapping[str, str] | None = None  # where not the whole folder: each path, and its address if it has one
+    prefix: str  # begins the keys of its items
+    files: Mapping[str, str] | None = None  # None for the whole folder; else each path, with its address or ""
     tiling: Mapping[str, Any] = field(default_factory=dict)
-    url: str | None = None  # in place of the folder
+    url: str | None = None  # set for a source on the web, whose `folder` means nothing
 
     def location(self, path: str) -> str:
-        return (self.files or {}).get(path) or str(self.folder / path)
+        """Return the web address or the full path of one of the source's files."""
+        address = self.files.get(path) if self.files else None
+        return address or str(self.folder / path)
 
 
 @dataclass(frozen=True)
 class Item:
-    id: str
-    picture: Picture | None
+    """An image, a tile or an imported vector, with everything that is stored about it except its vector."""
+
+    id: str  # the key
+    picture: Picture | None  # None for an imported vector
     labels: dict[str, str]
     file: int | None = None
-    corners: Floats | None = None
+    corners: Floats | None = None  # (4, 2) longitudes and latitudes
 
     @property
     def path(self) -> Path | None:
-        return Path(self.picture.location) if self.picture and not is_address(self.picture.location) else None
+        """The item's file, if it has one on a local disk."""
+        if self.picture is None or is_address(self.picture.location):
+            return None
+        return Path(self.picture.location)
 
     @property
     def date(self) -> str | None:
-        return self.picture.scene.date if self.picture and self.picture.scene else None
-
-
-@lru_cache(8)
-def _parse_card(text: str) -> ModelCard:
-    return ModelCard.from_dict(json.loads(text))
+        """The date of the item's scene as YYYY-MM-DD, if that is known."""
+        if self.picture is None or self.picture.scene is None:
+            return None
+        return self.picture.scene.date
 
 
 def as_corners(data: bytes) -> Floats:
-    return np.frombuffer(data, "<f8").reshape(-1, 4, 2)
+    """Return the stored corners of n footprints as an (n, 4, 2) array."""
+    return np.frombuffer(data, CORNER_TYPE).reshape(-1, 4, 2)
 
 
 class Reader:
-    """Items are named by row number here; what users call an id is an item's key."""
+    """Reads one open database.
+
+    Here an item is named by its item number, which is `items.id`. What users call an id is the item's key.
+    `db`, `value` and `select_items` deal in SQL, and are only for the modules of this package.
+    """
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self.db = db
 
     def value(self, sql: str, *parameters: object) -> Any:
-        """The first column of the first row, or None."""
+        """Run a query and return the first column of its first row, or None if it has no row."""
         row = self.db.execute(sql, parameters).fetchone()
-        return row and row[0]
+        return None if row is None else row[0]
+
+    def select_items(self, sql: str, parameters: Sequence[str | int]) -> Ints:
+        """Run a query whose one column holds item numbers, and return them as an array."""
+        return np.fromiter((item for (item,) in self.db.execute(sql, parameters)), np.int64)
+
+    # The collection as a whole
 
     def meta(self, key: str) -> Any:
-        return json.loads(self.value("SELECT value FROM meta WHERE key = ?", key) or "null")
+        """Return a decoded value of the `meta` table, or None if it is not set."""
+        text = self.value("SELECT value FROM meta WHERE key = ?", key)
+        return json.loads(text) if text else None
 
     def card(self) -> ModelCard:
+        """Return the card of the collection's model."""
         return _parse_card(self.value("SELECT value FROM meta WHERE key = 'model'"))
 
     def knowledge(self, name: str) -> bytes:
+        """Return the remembered vocabulary, composer or calibration, in the form of its file."""
         return self.value("SELECT data FROM knowledge WHERE name = ?", name)
 
     def knowledge_digest(self, name: str) -> bytes | None:
+        """Return the SHA-256 of `knowledge(name)`, or None if nothing is remembered under that name."""
         return self.value("SELECT sha256 FROM knowledge WHERE name = ?", name)
 
     def count(self) -> int:
+        """Return the number of items."""
         return self.value("SELECT count(*) FROM items")
 
     def format(self) -> int:
@@ -92,138 +118,184 @@ class Reader:
     def is_empty(self) -> bool:
         return self.value("SELECT 1 FROM items") is None
 
-    def any_key(self) -> str | None:
-        """Return one item's key, to show users what the collection's ids look like."""
-        return self.value("SELECT key FROM items")
-
-    def last_item(self) -> int:
-        """Return the highest item number that has a vector, or 0 if there is none."""
-        return self.value("SELECT max(item) FROM vectors") or 0
-
-    def keys(self) -> list[str]:
-        return [key for (key,) in self.db.execute("SELECT key FROM items ORDER BY id")]
+    # Sources and files
 
     def sources(self) -> list[Source]:
-        rows = self.db.execute(
-            "SELECT id, name, folder, prefix, ifnull(files, 'null'), tiling FROM sources ORDER BY id"
-        )
-        return [
-            Source(
-                n,
-                name,
-                Path(folder),
-                prefix,
-                json.loads(files),
-                json.loads(tiling),
-                folder if is_address(folder) else None,
+        """Return every source, oldest first."""
+        sql = "SELECT id, name, folder, prefix, files, tiling FROM sources ORDER BY id"
+        sources = []
+        for number, name, folder, prefix, files, tiling in self.db.execute(sql):
+            source = Source(
+                id=number,
+                name=name,
+                folder=Path(folder),
+                prefix=prefix,
+                files=None if files is None else json.loads(files),
+                tiling=json.loads(tiling),
+                url=folder if is_address(folder) else None,
             )
-            for n, name, folder, prefix, files, tiling in rows
-        ]
+            sources.append(source)
+        return sources
 
     def stretches(self, source: Source) -> dict[str, Any]:
+        """Return, for each kind of scene in a source, the (black, white) range that its scenes share, or None."""
         recorded = json.loads(self.value("SELECT stretches FROM sources WHERE id = ?", source.id))
-        return {kind: ends and tuple(ends) for kind, ends in recorded.items()}
+        return {kind: tuple(ends) if ends else None for kind, ends in recorded.items()}
 
     def looks(self) -> list[tuple[Mapping[str, Any], dict[str, Any]]]:
+        """Return the tiling and the stretches of each source."""
         return [(source.tiling, self.stretches(source)) for source in self.sources()]
 
     def prefixes(self) -> dict[Path, str]:
+        """Return, for each source's folder, the prefix of its items' keys."""
         return {source.folder: source.prefix for source in self.sources()}
-
-    def items_at(self, path: Path) -> list[int]:
-        """The items of the file at this place on disk: one, or a scene's tiles."""
-        items: list[int] = []
-        for source, place in itertools.product(self.sources(), {path.resolve(), path.parent.resolve() / path.name}):
-            if place.is_relative_to(source.folder):
-                name = place.relative_to(source.folder).as_posix().encode(errors="replace").decode()
-                sql = "SELECT items.id FROM files JOIN items ON file = files.id WHERE source = ? AND path = ?"
-                whole = self.find(source.prefix + name)
-                items += [whole] if whole else self._items(sql, [source.id, name]).tolist()
-        return items
 
     def count_files(self, source: Source) -> int:
         return self.value("SELECT count(*) FROM files WHERE source = ?", source.id)
 
     def sample_files(self, source: Source, count: int) -> list[tuple[str, bytes]]:
-        """The path and hash of some files. Ordering by hash spreads them over the source."""
+        """Return the path and SHA-256 of up to `count` files. Ordering by hash spreads them over the source."""
         sql = "SELECT path, sha256 FROM files WHERE source = ? ORDER BY sha256 LIMIT ?"
         return self.db.execute(sql, (source.id, count)).fetchall()
-
-    def item(self, key: str) -> int | None:
-        return self.value("SELECT id FROM items WHERE key = ?", key)
-
-    def find(self, key: str) -> int | None:
-        """The item with this key, or with it as another system would spell it."""
-        key = key.encode(errors="replace").decode()
-        for spelling in (key, key.replace("\\", "/").removeprefix("./")):
-            for form in (
-                spelling,
-                unicodedata.normalize("NFC", spelling),
-                unicodedata.normalize("NFD", spelling),
-            ):
-                if (item := self.item(form)) is not None:
-                    return item
-        return None
 
     def has_file_of_size(self, size: int) -> bool:
         return bool(self.value("SELECT 1 FROM files WHERE size = ?", size))
 
+    # Finding items
+
+    def keys(self) -> list[str]:
+        """Return every item's key, in order of item number."""
+        return [key for (key,) in self.db.execute("SELECT key FROM items ORDER BY id")]
+
+    def any_key(self) -> str | None:
+        """Return one item's key, to show users what the collection's ids look like."""
+        return self.value("SELECT key FROM items")
+
+    def item(self, key: str) -> int | None:
+        """Return the item with exactly this key, or None."""
+        return self.value("SELECT id FROM items WHERE key = ?", key)
+
+    def find(self, key: str) -> int | None:
+        """Return the item with this key, or None. Backslashes, a leading './' and other Unicode forms are allowed."""
+        key = _encodable(key)
+        posix_key = key.replace("\\", "/").removeprefix("./")
+        for spelling in (key, posix_key):
+            composed = unicodedata.normalize("NFC", spelling)
+            decomposed = unicodedata.normalize("NFD", spelling)
+            for form in (spelling, composed, decomposed):
+                if (item := self.item(form)) is not None:
+                    return item
+        return None
+
+    def items_at(self, path: Path) -> list[int]:
+        """Return the items of the file at this path on disk: one for an image, or all the tiles of a scene."""
+        # If the file is a link, either the link or its target may be what was indexed.
+        real_paths = {path.resolve(), path.parent.resolve() / path.name}
+        items: list[int] = []
+        for source in self.sources():
+            for real_path in real_paths:
+                if real_path.is_relative_to(source.folder):
+                    relative_path = real_path.relative_to(source.folder).as_posix()
+                    items += self._items_of_file(source, _encodable(relative_path))
+        return items
+
+    def _items_of_file(self, source: Source, path: str) -> list[int]:
+        if whole_image := self.find(source.prefix + path):
+            return [whole_image]
+        sql = "SELECT items.id FROM files JOIN items ON file = files.id WHERE source = ? AND path = ?"
+        return self.select_items(sql, (source.id, path)).tolist()
+
     def items_with_content(self, size: int, sha256: bytes) -> list[int]:
-        """The whole-file items whose file had this content."""
+        """Return the items that stand for a whole file with this content."""
         sql = "SELECT items.id FROM files JOIN items ON file = files.id WHERE size = ? AND sha256 = ? AND part = ''"
         return [item for (item,) in self.db.execute(sql, (size, sha256))]
 
+    def items_labelled(self, factor: str, value: str) -> Ints:
+        return self.select_items("SELECT item FROM item_labels WHERE factor = ? AND value = ?", (factor, value))
+
+    def items_of(self, source: Source) -> Ints:
+        sql = "SELECT items.id FROM files JOIN items ON file = files.id WHERE source = ?"
+        return self.select_items(sql, (source.id,))
+
+    def items_matching(self, globs: Sequence[str]) -> Ints:
+        """Return the items whose key matches any of these patterns of SQLite's GLOB."""
+        any_glob = " OR ".join("key GLOB ?" for _ in globs)
+        return self.select_items(f"SELECT id FROM items WHERE {any_glob}", globs)
+
+    def describe(self, items: Iterable[int]) -> list[Item]:
+        """Return an `Item` for each item number, in the same order."""
+        sources = {source.id: source for source in self.sources()}
+        return [self._describe(item, sources) for item in items]
+
+    def _describe(self, item: int, sources: Mapping[int, Source]) -> Item:
+        sql = """SELECT key, part, file, source, path, scene, corners FROM items LEFT JOIN files ON files.id = file
+                 LEFT JOIN scenes USING (file) LEFT JOIN footprints ON item = items.id WHERE items.id = ?"""
+        key, part, file, source, path, scene_json, corner_bytes = self.db.execute(sql, (item,)).fetchone()
+        if file is None:
+            picture = None
+        elif scene_json is None:
+            picture = Picture(sources[source].location(path))
+        else:
+            scene = Scene.from_json(scene_json)
+            picture = Picture(sources[source].location(path), scene, scene.window(part))
+        corners = None if corner_bytes is None else as_corners(corner_bytes)[0]
+        labels = self.db.execute("SELECT factor, value FROM item_labels WHERE item = ? ORDER BY factor", (item,))
+        return Item(key, picture, dict(labels), file, corners)
+
+    # Vectors
+
+    def last_item(self) -> int:
+        """Return the highest item number that has a vector, or 0 if there is none."""
+        return self.value("SELECT max(item) FROM vectors") or 0
+
     def vector(self, item: int) -> Floats | None:
+        """Return an item's unit vector, or None if there is no such item."""
         data = self.value("SELECT data FROM vectors WHERE item = ?", item)
         return None if data is None else np.frombuffer(data, VECTOR_TYPE)
 
-    def vector_blocks(self, after: int = 0, last: int = 2**62, size: int = 1024) -> Iterator[tuple[Ints, Floats]]:
-        """Row numbers and vectors of the items past `after` and up to `last`, in order, a block at a time."""
+    def vector_blocks(
+        self, after: int = 0, last: int = _BEYOND_LAST_ITEM, size: int = 1024
+    ) -> Iterator[tuple[Ints, Floats]]:
+        """Yield the numbers (n,) and vectors (n, d) of the items past `after` and up to `last`, `size` at a time."""
         sql = "SELECT item, data FROM vectors WHERE item > ? AND item <= ? ORDER BY item"
         cursor = self.db.execute(sql, (after, last))
         while rows := cursor.fetchmany(size):
             items, blobs = zip(*rows, strict=True)
-            yield np.array(items, "<i8"), np.frombuffer(b"".join(blobs), VECTOR_TYPE).reshape(len(rows), -1)
+            vectors = np.frombuffer(b"".join(blobs), VECTOR_TYPE).reshape(len(rows), -1)
+            yield np.array(items, "<i8"), vectors
 
-    def describe(self, items: Iterable[int]) -> list[Item]:
-        described, sources = [], {source.id: source for source in self.sources()}
-        for item in items:
-            key, part, file, source, path, record, corners = self.db.execute(
-                """SELECT key, part, file, source, path, scene, corners FROM items LEFT JOIN files ON files.id = file
-                   LEFT JOIN scenes USING (file) LEFT JOIN footprints ON item = items.id WHERE items.id = ?""",
-                (item,),
-            ).fetchone()
-            scene = record and Scene.from_json(record)
-            picture = file and Picture(sources[source].location(path), scene, scene.window(part) if scene else None)
-            labels = self.db.execute("SELECT factor, value FROM item_labels WHERE item = ? ORDER BY 1", (item,))
-            described.append(Item(key, picture, dict(labels), file, corners and as_corners(corners)[0]))
-        return described
+    # Labels
 
     def label_counts(self) -> dict[str, dict[str, int]]:
-        """For each factor, how many items have each value."""
+        """Return, for each factor, how many items have each value."""
+        sql = "SELECT factor, value, count(*) FROM item_labels GROUP BY factor, value"
         counts: dict[str, dict[str, int]] = {}
-        for factor, value, count in self.db.execute("SELECT factor, value, count(*) FROM item_labels GROUP BY 1, 2"):
+        for factor, value, count in self.db.execute(sql):
             counts.setdefault(factor, {})[value] = count
         return counts
 
     def label_columns(self) -> dict[str, list[str | None]]:
-        """Every item's value for each factor. Factors keep the order of their table, which prompts follow."""
-        place = {item: row for row, (item,) in enumerate(self.db.execute("SELECT id FROM items ORDER BY id"))}
+        """Return, for each factor, every item's value or None, in the order of `keys`.
+
+        Factors keep the order that they had in their table, because prompts follow that order.
+        """
+        items = self.db.execute("SELECT id FROM items ORDER BY id")
+        row_of_item = {item: row for row, (item,) in enumerate(items)}
         columns: dict[str, list[str | None]] = {}
         for item, factor, value in self.db.execute("SELECT item, factor, value FROM item_labels"):
             if factor not in columns:
-                columns[factor] = [None] * len(place)
-            columns[factor][place[item]] = value
-        return {factor: columns[factor] for factor in [*(self.meta("factors") or []), *columns] if factor in columns}
+                columns[factor] = [None] * len(row_of_item)
+            columns[factor][row_of_item[item]] = value
+        table_order = self.meta("factors") or []
+        return {factor: columns[factor] for factor in [*table_order, *columns] if factor in columns}
 
-    def items_labelled(self, factor: str, value: str) -> Ints:
-        return self._items("SELECT item FROM item_labels WHERE factor = ? AND value = ?", (factor, value))
 
-    def items_of(self, source: Source) -> Ints:
-        return self._items("SELECT items.id FROM files JOIN items ON file = files.id WHERE source = ?", [source.id])
+@lru_cache(8)
+def _parse_card(text: str) -> ModelCard:
+    """Cached, since every search reads the card, whose fingerprint can hold thousands of numbers."""
+    return ModelCard.from_dict(json.loads(text))
 
-    def items_matching(self, globs: Sequence[str]) -> Ints:
-        return self._items(f"SELECT id FROM items WHERE {' OR '.join(['key GLOB ?'] * len(globs))}", globs)
 
-    def _items(self, sql: str, parameters: Sequence[str | int]) -> Ints:
-        return np.fromiter((item for (item,) in self.db.execute(sql, parameters)), np.int64)
+def _encodable(text: str) -> str:
+    """Return the text with '?' for each lone surrogate, which SQLite cannot take as a parameter."""
+    return text.encode(errors="replace").decode()

@@ -1,51 +1,77 @@
-"""The questions and changes that concern scenes and footprints."""
+"""The queries and changes that concern scenes, their tiles and their footprints."""
 
 import json
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from pliant._base.scene import Picture, Scene, Window
 from pliant._base.vectors import Floats, Ints
-from pliant._store.reader import Reader, Source, as_corners
+from pliant._store.reader import CORNER_TYPE, Reader, Source, as_corners
 from pliant._store.writer import Entry, Writer
 
 
 @dataclass(frozen=True)
 class StoredScene:
+    """A scene that has at least one item in the collection."""
+
     file: int
     id: str  # what its tiles' ids begin with
     picture: Picture
     scene: Scene
 
 
+class SceneUpdate(NamedTuple):
+    """What `begin_scene` did, and what it leaves to its caller."""
+
+    file: int
+    dropped_tiles: bool
+    stale_footprints: bool  # the tiles that were kept lie elsewhere on the ground, and need new footprints
+
+
 def stored_scenes(reader: Reader, file: int | None = None, *, tiled: bool = False, most: int = -1) -> list[StoredScene]:
-    """One, or all. With `tiled`, only those of more than one item."""
+    """Return the scene of one file, or else up to `most` scenes; -1 means all.
+
+    With `tiled`, leave out the scenes that are stored whole as one item.
+    """
     sources = {source.id: source for source in reader.sources()}
+    file_condition = "1" if file is None else "file = :file"
+    lowest_part = "#" if tiled else ""  # a tile's part begins with '#', and a whole scene's is empty
     sql = f"""SELECT file, source, path, scene FROM scenes JOIN files ON files.id = file
-              WHERE {"file = :file" if file is not None else "1"} AND EXISTS (
-                  SELECT 1 FROM items WHERE items.file = files.id AND part >= :least) ORDER BY file LIMIT :most"""
-    found = []
-    for number, source, path, record in reader.db.execute(sql, {"file": file, "least": "#" * tiled, "most": most}):
-        picture = Picture(sources[source].location(path), scene := Scene.from_json(record))
-        found.append(StoredScene(number, sources[source].prefix + path, picture, scene))
-    return found
+              WHERE {file_condition} AND EXISTS (
+                  SELECT 1 FROM items WHERE items.file = files.id AND part >= :lowest_part) ORDER BY file LIMIT :most"""
+    rows = reader.db.execute(sql, {"file": file, "lowest_part": lowest_part, "most": most})
+    scenes = []
+    for file_id, source_id, path, scene_json in rows:
+        source = sources[source_id]
+        scene = Scene.from_json(scene_json)
+        picture = Picture(source.location(path), scene)
+        scenes.append(StoredScene(file_id, source.prefix + path, picture, scene))
+    return scenes
 
 
 def tiles_of(reader: Reader, stored: StoredScene) -> tuple[Ints, list[Window]]:
+    """Return the item numbers of a scene's tiles, in order, and their windows."""
     rows = reader.db.execute("SELECT id, part FROM items WHERE file = ? ORDER BY id", (stored.file,)).fetchall()
-    return np.array([item for item, _ in rows], np.int64), [stored.scene.window(part) for _, part in rows]
+    items = np.array([item for item, _ in rows], np.int64)
+    windows = [stored.scene.window(part) for _, part in rows]
+    return items, windows
 
 
 def tile_at(reader: Reader, stored: StoredScene, column: int, row: int) -> str | None:
-    """The id of the tile that is best centred on a pixel."""
+    """Return the id of the tile that is best centred on a pixel, or None if no tile holds that pixel."""
     items, windows = tiles_of(reader, stored)
-    corners, sizes = np.split(np.array(windows), 2, axis=1)
-    away = np.abs((np.array([column, row]) + 0.5 - corners) / sizes - 0.5)
-    if not len(inside := np.flatnonzero(away.max(axis=1) <= 0.5)):
+    top_lefts, sizes = np.split(np.array(windows), 2, axis=1)  # each (n, 2)
+    pixel_centre = np.array([column, row]) + 0.5
+    offsets = np.abs((pixel_centre - top_lefts) / sizes - 0.5)  # from each tile's centre, in tile widths and heights
+    containing = np.flatnonzero(offsets.max(axis=1) <= 0.5)
+    if not len(containing):
         return None
-    return reader.describe([int(items[inside[away[inside].sum(axis=1).argmin()]])])[0].id
+    best = containing[offsets[containing].sum(axis=1).argmin()]
+    (tile,) = reader.describe([int(items[best])])
+    return tile.id
 
 
 def has_scenes(reader: Reader) -> bool:
@@ -60,6 +86,18 @@ def has_footprints(reader: Reader) -> bool:
     return reader.value("SELECT 1 FROM footprints") is not None
 
 
+def is_stored_as_scene(reader: Reader, file: int) -> bool:
+    return reader.value("SELECT 1 FROM scenes WHERE file = ?", file) is not None
+
+
+def has_tile(reader: Reader, file: int, part: str) -> bool:
+    return reader.value("SELECT 1 FROM items WHERE file = ? AND part = ?", file, part) is not None
+
+
+def has_any_tile(reader: Reader, file: int) -> bool:
+    return reader.value("SELECT 1 FROM items WHERE file = ?", file) is not None
+
+
 def count_scenes(reader: Reader) -> int:
     return reader.value("SELECT count(*) FROM scenes")
 
@@ -71,77 +109,89 @@ def date_range(reader: Reader) -> list[str] | None:
 
 
 def footprints_near(reader: Reader, west: float, south: float, east: float, north: float) -> tuple[Ints, Floats]:
-    """The items whose bounding boxes meet this one, and their corners."""
+    """Return the items whose bounding boxes meet this box, (n,), and their corners, (n, 4, 2)."""
     sql = "SELECT item, corners FROM footprints WHERE east >= ? AND north >= ? AND west <= ? AND south <= ?"
     rows = reader.db.execute(sql, (west, south, east, north)).fetchall()
-    return np.array([item for item, _ in rows], np.int64), as_corners(b"".join(corners for _, corners in rows))
+    items = np.array([item for item, _ in rows], np.int64)
+    corners = as_corners(b"".join(corner_bytes for _, corner_bytes in rows))
+    return items, corners
 
 
 def extent(reader: Reader) -> list[float] | None:
-    """West, south, east and north of all footprints."""
-    box = reader.db.execute("SELECT min(west), min(south), max(east), max(north) FROM footprints").fetchone()
-    return None if box[0] is None else list(box)
+    """Return the west, south, east and north bounds of all footprints, or None if there is no footprint."""
+    bounds = reader.db.execute("SELECT min(west), min(south), max(east), max(north) FROM footprints").fetchone()
+    return None if bounds[0] is None else list(bounds)
 
 
 def dates_of(reader: Reader, items: Ints) -> list[str]:
-    """Empty for one with no date."""
+    """Return each item's date, or an empty string for an item that has none."""
     sql = "SELECT date FROM items JOIN scenes USING (file) WHERE id = ?"
     return [reader.value(sql, item) or "" for item in items.tolist()]
 
 
 def items_dated(reader: Reader, first: str, last: str) -> Ints:
-    return reader._items(
-        "SELECT items.id FROM scenes JOIN items USING (file) WHERE date BETWEEN ? AND ?", (first, last)
-    )
+    """Return the items whose date is from `first` to `last`, both included."""
+    sql = "SELECT items.id FROM scenes JOIN items USING (file) WHERE date BETWEEN ? AND ?"
+    return reader.select_items(sql, (first, last))
 
 
 def places_and_dates(reader: Reader) -> tuple[list[Floats | None], list[str | None]] | None:
-    """Every item's corners and date; None if no item has a footprint."""
+    """Return every item's (4, 2) corners and every item's date, in order, or None if no item has a footprint."""
     if not has_footprints(reader):
         return None
     sql = """SELECT corners, date FROM items LEFT JOIN footprints ON item = items.id LEFT JOIN scenes USING (file)
              ORDER BY items.id"""
-    rows = reader.db.execute(sql).fetchall()
-    return [corners and as_corners(corners)[0] for corners, _ in rows], [date for _, date in rows]
+    corners: list[Floats | None] = []
+    dates: list[str | None] = []
+    for corner_bytes, date in reader.db.execute(sql):
+        corners.append(None if corner_bytes is None else as_corners(corner_bytes)[0])
+        dates.append(date)
+    return corners, dates
 
 
 def set_stretch(writer: Writer, source: Source, kind: str, stretch: tuple[float, float] | None) -> None:
-    recorded = json.dumps(writer.stretches(source) | {kind: stretch})
-    writer.db.execute("UPDATE sources SET stretches = ? WHERE id = ?", (recorded, source.id))
-
-
-def begin_scene(
-    writer: Writer, entry: Entry, sha256: bytes, scene: Scene, wanted: Callable[[str], bool]
-) -> tuple[int, bool, bool]:
-    """Mark a scene unfinished, and drop those of its tiles that no longer hold.
-
-    Returns its file; whether any tile was dropped; and whether those that stay need new footprints.
-    """
-    sql = "SELECT sha256, scene FROM files LEFT JOIN scenes ON file = id WHERE source = ? AND path = ?"
-    old_hash, record = writer.db.execute(sql, (entry.source.id, entry.path)).fetchone() or (None, None)
-    old = Scene.from_json(record) if record else scene
-    same = bool(record) and old_hash == sha256 and replace(old.look, min_valid=0) == replace(scene.look, min_valid=0)
-    same = same and old.look.min_valid >= scene.look.min_valid  # a lower bar only adds tiles
-    file = writer.record_file(replace(entry, stamp=""), sha256)
-    writer.db.create_function("holds", 1, lambda part: same and wanted(part))
-    dropped = writer.db.execute("DELETE FROM items WHERE file = ? AND NOT holds(part)", (file,)).rowcount
-    writer.db.execute("REPLACE INTO scenes VALUES (?, ?, ?)", (file, scene.date, scene.to_json()))
-    return file, dropped > 0, same and (old.crs, old.transform) != (scene.crs, scene.transform)
-
-
-def was_scene(reader: Reader, file: int) -> bool:
-    return bool(reader.value("SELECT 1 FROM scenes WHERE file = ?", file))
-
-
-def has_tile(reader: Reader, file: int, part: str) -> bool:
-    return bool(reader.value("SELECT 1 FROM items WHERE file = ? AND part = ?", file, part))
+    """Record the (black, white) range that a source's scenes of one kind share, or None if they share none."""
+    stretches = writer.stretches(source)
+    stretches[kind] = stretch
+    writer.db.execute("UPDATE sources SET stretches = ? WHERE id = ?", (json.dumps(stretches), source.id))
 
 
 def set_footprint(writer: Writer, item: int, corners: Floats | None) -> None:
+    """Store an item's (4, 2) corners with their bounding box. None removes its footprint."""
     if corners is None:
         writer.db.execute("DELETE FROM footprints WHERE item = ?", (item,))
-    else:
-        box = *corners.min(axis=0).tolist(), *corners.max(axis=0).tolist()
-        writer.db.execute(
-            "REPLACE INTO footprints VALUES (?, ?, ?, ?, ?, ?)", (item, *box, corners.astype("<f8").tobytes())
-        )
+        return
+    west, south = corners.min(axis=0).tolist()
+    east, north = corners.max(axis=0).tolist()
+    corner_bytes = corners.astype(CORNER_TYPE).tobytes()
+    sql = "REPLACE INTO footprints VALUES (?, ?, ?, ?, ?, ?)"
+    writer.db.execute(sql, (item, west, south, east, north, corner_bytes))
+
+
+def begin_scene(
+    writer: Writer, entry: Entry, sha256: bytes, scene: Scene, in_grid: Callable[[str], bool]
+) -> SceneUpdate:
+    """Store a scene as unfinished, and drop its outdated tiles.
+
+    A tile is kept if its pixels are the same as before and `in_grid` accepts its part.
+    """
+    sql = "SELECT sha256, scene FROM files JOIN scenes ON file = id WHERE source = ? AND path = ?"
+    same_pixels = False
+    same_georeferencing = True
+    if row := writer.db.execute(sql, (entry.source.id, entry.path)).fetchone():
+        old_sha256, old_json = row
+        old = Scene.from_json(old_json)
+        same_pixels = old_sha256 == sha256 and _look_keeps_tiles(old, scene)
+        same_georeferencing = old.crs == scene.crs and old.transform == scene.transform
+
+    file = writer.record_file(replace(entry, stamp=""), sha256)
+    writer.db.create_function("is_kept", 1, lambda part: same_pixels and in_grid(part))
+    dropped = writer.db.execute("DELETE FROM items WHERE file = ? AND NOT is_kept(part)", (file,)).rowcount
+    writer.db.execute("REPLACE INTO scenes VALUES (?, ?, ?)", (file, scene.date, scene.to_json()))
+    return SceneUpdate(file, dropped_tiles=dropped > 0, stale_footprints=same_pixels and not same_georeferencing)
+
+
+def _look_keeps_tiles(old: Scene, new: Scene) -> bool:
+    """Return whether tiles drawn with the old look are right for the new one. A lower `min_valid` only adds tiles."""
+    drawn_alike = replace(old.look, min_valid=0) == replace(new.look, min_valid=0)
+    return drawn_alike and new.look.min_valid <= old.look.min_valid

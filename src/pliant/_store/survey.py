@@ -1,34 +1,59 @@
 """The difference between what is on disk and what is stored, kept in SQLite so that memory stays flat."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from enum import Enum
 from typing import NamedTuple
 
 from pliant._store.reader import Source
 from pliant._store.writer import Entry, Writer
 
-ALL = "1"
-FAMILIAR = "EXISTS (SELECT 1 FROM files WHERE files.size = pending.size)"
-HASHED = "sha256 IS NOT NULL"
-MOVED = "origin IS NOT NULL"
+_PAGE_SIZE = 512  # pending files that are read at a time
+_MAX_ORIGINS = 100  # stored copies of one content that are considered as the origin of a move
 
-_PAGE = 512
+
+class Subset(Enum):
+    """A choice among the pending files. Each value is a condition on the table `pending`."""
+
+    ALL = "1"
+    KNOWN_SIZE = "EXISTS (SELECT 1 FROM files WHERE files.size = pending.size)"  # so its content may be stored
+    HASHED = "sha256 IS NOT NULL"
+    MOVED = "origin IS NOT NULL"
+
+
+class FileStat(NamedTuple):
+    """What a walk of a source learns about a file without reading it. The fields are those of `Entry`."""
+
+    path: str
+    size: int
+    stamp: str
+
+
+class StoredFile(NamedTuple):
+    """A row of the table `files`."""
+
+    id: int
+    sha256: bytes
 
 
 class Pending(NamedTuple):
-    ticket: int
+    """A file that is new, or whose size or stamp is not the stored one."""
+
+    rowid: int
     entry: Entry
-    sha256: bytes
-    origin: int
+    sha256: bytes  # only set in the subset HASHED
+    origin: int  # the stored file that moved to this path; only set in the subset MOVED
 
 
 class Survey:
-    """`pending` holds the files that are new or touched, and `gone` the stored ones that were not found.
+    """The work that an indexing run has left, in two temporary tables.
 
-    A pending file is hashed early if it has the size of a stored one. Its `origin` is the file that moved to it.
+    `pending` holds the files that are new or touched, and `gone` the stored ones that were not found.
+    A pending file is hashed early if it has the size of a stored one, since it may be a move or a copy.
     """
 
     def __init__(self, writer: Writer, sources: Sequence[Source]) -> None:
-        self._writer, self._db = writer, writer.db
+        self._writer = writer
+        self._db = writer.db
         self._sources = {source.id: source for source in sources}
         self._db.execute(
             "CREATE TEMP TABLE pending (source INTEGER, path TEXT, size INTEGER, stamp TEXT, sha256, origin)"
@@ -37,98 +62,125 @@ class Survey:
         self._db.execute("CREATE INDEX pending_by_origin ON pending (origin)")
         self._db.execute("CREATE TEMP TABLE gone (file INTEGER PRIMARY KEY)")
 
-    def compare(self, source: Source, found: Iterable[tuple[str, int, str]], covered: Iterable[str]) -> int:
-        """Take in the path, size and stamp of every file of a source. Returns how many are as stored.
+    def compare(self, source: Source, found: Iterable[FileStat], covered: Iterable[str]) -> int:
+        """Compare every file found in a source with what is stored, and return how many are unchanged.
 
-        `covered` is read after `found`, and holds those of its paths that are only parts of another file's scene.
+        `covered` holds the found paths that are only parts of another file's scene. It is read after
+        `found`, so it may be filled meanwhile. If no file is found, none counts as gone: the source's
+        drive may not be mounted.
         """
         with self._writer.transaction(scratch=True):
             self._db.execute("CREATE TEMP TABLE found (path TEXT UNIQUE, size INTEGER, stamp TEXT)")
             self._db.executemany("INSERT INTO found VALUES (?, ?, ?)", found)
-            self._db.executemany("DELETE FROM found WHERE path = ?", zip(covered))
-            total = self._writer.value("SELECT count(*) FROM found")
-            pending = self._db.execute(
+            self._db.executemany("DELETE FROM found WHERE path = ?", ((path,) for path in covered))
+            found_count = self._writer.value("SELECT count(*) FROM found")
+            # The unary plus keeps SQLite from using the index of sizes, where the index of paths is better.
+            pending_count = self._db.execute(
                 """INSERT INTO pending SELECT :source, *, NULL, NULL FROM found WHERE NOT EXISTS (
                        SELECT 1 FROM files WHERE source = :source AND path = found.path
                        AND +size = found.size AND stamp = found.stamp) ORDER BY rowid""",
                 {"source": source.id},
             ).rowcount
-            if total > 0:
+            if found_count > 0:
                 self._db.execute(
                     "INSERT INTO gone SELECT id FROM files WHERE source = ? AND path NOT IN (SELECT path FROM found)",
                     (source.id,),
                 )
             self._db.execute("DROP TABLE found")
-        return total - pending
+        return found_count - pending_count
 
-    def spare(self, source: Source, path: str) -> None:
-        """Keep what is stored at or under a path that could not be looked at."""
+    def keep_unreachable(self, source: Source, path: str) -> None:
+        """Keep what is stored at or under a path that could not be read, although the walk did not find it."""
+        # '0' is the character after '/', so the range holds exactly the paths under the folder.
         self._db.execute(
             """DELETE FROM gone WHERE file IN (SELECT id FROM files WHERE source = :source
-               AND (path = :path OR (path > :path || '/' AND path < :path || '0')))""",  # '0' follows '/'
+               AND (path = :path OR (path > :path || '/' AND path < :path || '0')))""",
             {"source": source.id, "path": path},
         )
 
-    def count(self, which: str = ALL) -> int:
-        return self._writer.value(f"SELECT count(*) FROM pending WHERE {which}")
+    def count(self, subset: Subset = Subset.ALL) -> int:
+        """Return the number of pending files."""
+        return self._writer.value(f"SELECT count(*) FROM pending WHERE {subset.value}")
 
-    def pages(self, which: str = ALL) -> Iterator[list[Pending]]:
-        sql = f"SELECT rowid, * FROM pending WHERE rowid > ? AND {which} ORDER BY 1 LIMIT {_PAGE}"
-        after = 0
-        while rows := self._db.execute(sql, (after,)).fetchall():
-            yield [Pending(row[0], Entry(self._sources[row[1]], *row[2:5]), *row[5:]) for row in rows]
-            after = rows[-1][0]
+    def pages(self, subset: Subset = Subset.ALL) -> Iterator[list[Pending]]:
+        """Yield the pending files a page at a time, in the order of the walk. The caller may change them meanwhile."""
+        sql = f"SELECT rowid, * FROM pending WHERE rowid > ? AND {subset.value} ORDER BY rowid LIMIT {_PAGE_SIZE}"
+        last_rowid = 0
+        while rows := self._db.execute(sql, (last_rowid,)).fetchall():
+            page = []
+            for rowid, source, path, size, stamp, sha256, origin in rows:
+                entry = Entry(self._sources[source], path, size, stamp)
+                page.append(Pending(rowid, entry, sha256, origin))
+            last_rowid = page[-1].rowid
+            yield page
 
-    def each(self, which: str = ALL) -> Iterator[Pending]:
-        return (pending for page in self.pages(which) for pending in page)
+    def pending(self, subset: Subset = Subset.ALL) -> Iterator[Pending]:
+        """Yield the files of `pages` one by one."""
+        for page in self.pages(subset):
+            yield from page
 
     def set_hash(self, pending: Pending, sha256: bytes) -> None:
-        self._db.execute("UPDATE pending SET sha256 = ? WHERE rowid = ?", (sha256, pending.ticket))
+        self._db.execute("UPDATE pending SET sha256 = ? WHERE rowid = ?", (sha256, pending.rowid))
 
-    def settle(self, pending: Pending) -> None:
-        self._db.execute("DELETE FROM pending WHERE rowid = ?", (pending.ticket,))
+    def mark_done(self, pending: Pending) -> None:
+        """Take a file out of the pending ones, because it needs no embedding."""
+        self._db.execute("DELETE FROM pending WHERE rowid = ?", (pending.rowid,))
 
-    def stored(self, entry: Entry) -> tuple[int, bytes] | None:
-        """The number and hash of the file stored under this entry's path."""
+    def stored_file(self, entry: Entry) -> StoredFile | None:
+        """Return the file that is stored under this entry's path, if any."""
         sql = "SELECT id, sha256 FROM files WHERE source = ? AND path = ?"
-        return self._db.execute(sql, (entry.source.id, entry.path)).fetchone()
+        row = self._db.execute(sql, (entry.source.id, entry.path)).fetchone()
+        return None if row is None else StoredFile(*row)
 
-    def twin(self, entry: Entry, sha256: bytes) -> int | None:
-        """The item of any stored image with this content. A scene may be drawn otherwise in another source."""
+    def identical_image(self, entry: Entry, sha256: bytes) -> int | None:
+        """Return the item of a stored image with this content, if any.
+
+        Scenes do not count, because another source may draw the same scene differently.
+        """
         sql = """SELECT items.id FROM files JOIN items ON items.file = files.id
                  WHERE size = ? AND sha256 = ? AND files.id NOT IN (SELECT file FROM scenes)"""
         return self._writer.value(sql, entry.size, sha256)
 
     def claim_origin(self, pending: Pending, has_left: Callable[[int, str], bool]) -> None:
-        """Find a stored file with this content whose own place now holds nothing, or something else.
+        """Record a pending file as moved, if a stored file with its content has left its own path.
 
-        `has_left` answers that for a source and path outside this survey.
+        A file has left if its path holds nothing, or other content. For a source outside this survey,
+        `has_left(source id, path)` decides. A stored file can be the origin of only one move, and one
+        with the same file name is preferred.
         """
-        twins = self._db.execute(
+        copies = self._db.execute(
             """SELECT id, source, path, id IN gone OR EXISTS (
                    SELECT 1 FROM pending WHERE source = files.source AND path = files.path
                    AND (size != files.size OR sha256 != files.sha256)) AS vacated
                FROM files WHERE size = ? AND sha256 = ? AND NOT EXISTS (SELECT 1 FROM pending WHERE origin = +files.id)
-               ORDER BY vacated DESC LIMIT 100""",
-            (pending.entry.size, pending.sha256),
+               ORDER BY vacated DESC LIMIT ?""",
+            (pending.entry.size, pending.sha256, _MAX_ORIGINS),
         ).fetchall()
-        free = [
-            (file, path)
-            for file, source, path, vacated in twins
-            if vacated or (source not in self._sources and has_left(source, path))
-        ]
-        if free:
-            file, _ = max(free, key=lambda twin: twin[1].rpartition("/")[2] == pending.entry.path.rpartition("/")[2])
-            self._db.execute("UPDATE pending SET origin = ? WHERE rowid = ?", (file, pending.ticket))
-            self._db.execute("DELETE FROM gone WHERE file = ?", (file,))
+        candidates = []
+        namesakes = []
+        for file, source, path, vacated in copies:
+            if vacated or (source not in self._sources and has_left(source, path)):
+                candidates.append(file)
+                if _file_name(path) == _file_name(pending.entry.path):
+                    namesakes.append(file)
+        if not candidates:
+            return
+        origin = namesakes[0] if namesakes else candidates[0]
+        self._db.execute("UPDATE pending SET origin = ? WHERE rowid = ?", (origin, pending.rowid))
+        self._db.execute("DELETE FROM gone WHERE file = ?", (origin,))
 
     def clashes(self, entry: Entry, part: str = "") -> bool:
-        """Whether another source has this entry's id, as a file named 'b:x.jpg' could with a source 'b'."""
+        """Return whether another file has this entry's key, as a file named 'b:x.jpg' could with a source 'b'."""
         sql = "SELECT 1 FROM items JOIN files ON files.id = file WHERE key = ? AND (source, path) != (?, ?)"
         return bool(self._writer.value(sql, entry.key + part, entry.source.id, entry.path))
 
     def remove_gone(self) -> int:
+        """Remove the stored files that were neither found nor moved, and return how many there were."""
         with self._writer.transaction():
             for (file,) in self._db.execute("SELECT file FROM gone"):
                 self._writer.remove_file(file)
         return self._writer.value("SELECT count(*) FROM gone")
+
+
+def _file_name(path: str) -> str:
+    return path.rpartition("/")[2]

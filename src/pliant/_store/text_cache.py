@@ -1,4 +1,4 @@
-"""Text vectors on disk, shared by all collections of a model. A cache that fails is only a slow one."""
+"""Text vectors on disk, shared by all collections of a model. A cache that fails only makes embedding slower."""
 
 import sqlite3
 import zlib
@@ -9,36 +9,48 @@ from pathlib import Path
 import numpy as np
 
 from pliant._base.vectors import Floats
+from pliant._store.reader import VECTOR_TYPE
+
+_BUSY_TIMEOUT = 2  # seconds to wait for another process, after which embedding again is quicker
 
 
 class TextCache:
+    """One SQLite file of texts and their vectors. Each vector has a checksum, and no method raises on a bad disk."""
+
     def __init__(self, path: Path) -> None:
         self._path = path
 
     def get(self, texts: Sequence[str]) -> dict[str, Floats]:
+        """Return the vectors of those texts that are stored and intact."""
         found: dict[str, Floats] = {}
-        with self._tolerating(), self._connect() as db:
+        with self._ignoring_failures(), self._connect() as db:
             for text in texts:
                 row = db.execute("SELECT vector, crc FROM texts WHERE text = ?", (text,)).fetchone()
-                if row and zlib.crc32(row[0]) == row[1]:
-                    found[text] = np.frombuffer(row[0], "<f4")
+                if row is None:
+                    continue
+                blob, checksum = row
+                if zlib.crc32(blob) == checksum:
+                    found[text] = np.frombuffer(blob, VECTOR_TYPE)
         return found
 
     def put(self, vectors: Mapping[str, Floats]) -> None:
-        with self._tolerating(), self._connect() as db:
+        """Store the vector of each text, if the disk allows it."""
+        with self._ignoring_failures(), self._connect() as db:
             for text, vector in vectors.items():
-                blob = vector.astype("<f4").tobytes()
+                blob = vector.astype(VECTOR_TYPE).tobytes()
                 db.execute("REPLACE INTO texts VALUES (?, ?, ?)", (text, blob, zlib.crc32(blob)))
 
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
+        """Open the file, creating it if need be, for one transaction."""
         self._path.parent.mkdir(parents=True, exist_ok=True)
-        with closing(sqlite3.connect(self._path, timeout=2)) as db, db:
+        with closing(sqlite3.connect(self._path, timeout=_BUSY_TIMEOUT)) as db, db:
             db.execute("CREATE TABLE IF NOT EXISTS texts (text TEXT PRIMARY KEY, vector BLOB, crc INTEGER)")
             yield db
 
     @contextmanager
-    def _tolerating(self) -> Iterator[None]:
+    def _ignoring_failures(self) -> Iterator[None]:
+        """Swallow the errors of the disk, and delete a damaged file so that the next call starts a new one."""
         try:
             yield
         except (OSError, sqlite3.OperationalError):  # read-only, full or busy

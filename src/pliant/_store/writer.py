@@ -19,32 +19,41 @@ class Entry:
     """A file as a walk of its source found it."""
 
     source: Source
-    path: str
-    size: int
-    stamp: str
+    path: str  # relative to the source, with "/"
+    size: int  # bytes
+    stamp: str  # while this and the size stay the same, the file is not read again; empty marks it unfinished
 
     @property
     def key(self) -> str:
+        """The key of the file's item, which also begins the keys of its tiles."""
         return self.source.prefix + self.path
 
     @property
     def location(self) -> str:
+        """The file's full path or web address."""
         return self.source.location(self.path)
 
     @property
     def folder_label(self) -> str | None:
+        """The name of the file's folder as a label, or None for a file at the top of its source."""
         return fold_label(PurePosixPath(self.path).parent.name) or None
 
 
 class Writer(Reader):
+    """Reads and changes one open database. Callers group their changes with `transaction`."""
+
     @contextmanager
     def transaction(self, *, scratch: bool = False) -> Iterator[None]:
-        """The collection's version changes with it, unless it changed nothing, or only `scratch` tables."""
-        before = self.db.total_changes
+        """Commit the block's changes together, or roll them back on any exception.
+
+        A transaction that changes a row gives the collection a new version. Set `scratch` for one that
+        changes only temporary tables, so that it does not.
+        """
+        changes_before = self.db.total_changes
         self.db.execute("BEGIN IMMEDIATE")
         try:
             yield
-            if self.db.total_changes > before and not scratch:
+            if self.db.total_changes > changes_before and not scratch:
                 self.db.execute("REPLACE INTO meta VALUES ('version', json_quote(hex(randomblob(8))))")
             self.db.execute("COMMIT")
         finally:
@@ -55,31 +64,36 @@ class Writer(Reader):
         self.db.execute("REPLACE INTO meta VALUES ('model', ?)", (json.dumps(card.to_dict()),))
 
     def complete_card(self, card: ModelCard) -> None:
-        """Pin the collection to the weights that `card` has seen, unless it is pinned already."""
+        """Store a card that has a fingerprint, unless the stored one has. That pins the collection to its weights."""
         if card.fingerprint and not self.card().fingerprint:
             self.set_card(card)
 
     def set_knowledge(self, name: str, data: bytes | None) -> None:
+        """Remember a vocabulary, a composer or a calibration in the form of its file. None forgets it."""
         self.db.execute("DELETE FROM knowledge WHERE name = ?", (name,))
         if data is not None:
             self.db.execute("INSERT INTO knowledge VALUES (?, ?, ?)", (name, hashlib.sha256(data).digest(), data))
 
     def add_source(self, name: str, folder: Path | str, prefix: str, files: Mapping[str, str] | None) -> int:
+        """Add a source and return its id."""
         sql = "INSERT INTO sources (name, folder, prefix, files) VALUES (?, ?, ?, ?) RETURNING id"
-        return self.value(sql, name, str(folder), prefix, files and json.dumps(files))
+        return self.value(sql, name, str(folder), prefix, _files_json(files))
 
     def move_source(self, source: Source, folder: Path | str, files: Mapping[str, str] | None) -> None:
-        sql = "UPDATE sources SET folder = ?, files = ? WHERE id = ?"
-        if (folder, files) != (source.url or source.folder, source.files):
-            self.db.execute(sql, (str(folder), files and json.dumps(files), source.id))
+        """Set a source's folder and list of files. If neither differs, nothing is written."""
+        old_folder = source.url or source.folder
+        if folder != old_folder or files != source.files:
+            sql = "UPDATE sources SET folder = ?, files = ? WHERE id = ?"
+            self.db.execute(sql, (str(folder), _files_json(files), source.id))
 
     def set_tiling(self, source: Source, tiling: Mapping[str, Any], suffixes: Iterable[str]) -> None:
-        """Also marks the files with these suffixes unfinished, so that they are looked at again."""
+        """Set a source's tiling, and mark its files with these suffixes unfinished so that they are read again."""
         self.db.execute("UPDATE sources SET tiling = ? WHERE id = ?", (json.dumps(tiling), source.id))
         for suffix in suffixes:
             self.db.execute("UPDATE files SET stamp = '' WHERE source = ? AND path LIKE ?", (source.id, "%" + suffix))
 
     def remove_source(self, source: Source) -> None:
+        """Remove a source with its files, items and labels."""
         self.db.execute(
             "DELETE FROM labels WHERE key IN (SELECT key FROM items JOIN files ON files.id = file WHERE source = ?)",
             (source.id,),
@@ -87,38 +101,42 @@ class Writer(Reader):
         self.db.execute("DELETE FROM sources WHERE id = ?", (source.id,))
 
     def put_file(self, entry: Entry, sha256: bytes, vector: Floats) -> bool:
-        """Record a file that is one item. True if that replaced any vector."""
+        """Store a file as a single item, dropping any tiles that it had. Return whether a vector was replaced."""
         file = self.record_file(entry, sha256)
         self.db.execute("DELETE FROM scenes WHERE file = ?", (file,))
-        tiles = self.db.execute("DELETE FROM items WHERE file = ? AND part != ''", (file,)).rowcount
+        dropped_tiles = self.db.execute("DELETE FROM items WHERE file = ? AND part != ''", (file,)).rowcount
         self.db.execute("DELETE FROM footprints WHERE item IN (SELECT id FROM items WHERE file = ?)", (file,))
-        return self.put_part(file, entry, "", vector) or tiles > 0
+        replaced = self.put_part(file, entry, "", vector)
+        return replaced or dropped_tiles > 0
 
     def record_file(self, entry: Entry, sha256: bytes) -> int:
-        """Any labels that were parked for this content return."""
+        """Insert or update a file's row and return its id. Labels that were parked for this content are restored."""
         self.db.execute(
             "REPLACE INTO labels SELECT ? || part, factor, value FROM parked_labels WHERE sha256 = ?",
             (entry.key, sha256),
         )
         self.db.execute("DELETE FROM parked_labels WHERE sha256 = ?", (sha256,))
-        return self.value(
-            """INSERT INTO files (source, path, size, stamp, sha256) VALUES (?, ?, ?, ?, ?)
-               ON CONFLICT DO UPDATE SET size = excluded.size, stamp = excluded.stamp, sha256 = excluded.sha256
-               RETURNING id""",
-            *(entry.source.id, entry.path, entry.size, entry.stamp, sha256),
-        )
+        sql = """INSERT INTO files (source, path, size, stamp, sha256) VALUES (?, ?, ?, ?, ?)
+                 ON CONFLICT DO UPDATE SET size = excluded.size, stamp = excluded.stamp, sha256 = excluded.sha256
+                 RETURNING id"""
+        return self.value(sql, entry.source.id, entry.path, entry.size, entry.stamp, sha256)
 
     def put_part(self, file: int, entry: Entry, part: str, vector: Floats) -> bool:
-        """A tile does not take its folder's name as a label: a folder of scenes is no class."""
-        replaced = self.put_vector(entry.key + part, vector)
+        """Store one tile of a file, or the whole file if `part` is empty. Return whether a vector was replaced.
+
+        A tile does not take its folder's name as a label, because a folder of scenes is not a class.
+        """
+        key = entry.key + part
+        folder_label = None if part else entry.folder_label
+        replaced = self.put_vector(key, vector)
         self.db.execute(
             "UPDATE items SET file = ?, part = ?, folder_label = ? WHERE key = ?",
-            (file, part, None if part else entry.folder_label, entry.key + part),
+            (file, part, folder_label, key),
         )
         return replaced
 
     def put_vector(self, key: str, vector: Floats) -> bool:
-        """Add an item at the end, or give an existing one a new vector. True in the latter case."""
+        """Add an item at the end, or give an existing one a new vector. Return whether a vector was replaced."""
         data = vector.astype(VECTOR_TYPE, copy=False).tobytes()
         item = self.item(key)
         if item is not None:
@@ -129,12 +147,13 @@ class Writer(Reader):
         return False
 
     def restamp_file(self, file: int, entry: Entry) -> None:
+        """Mark a stored file as up to date with what is on disk."""
         self.db.execute("UPDATE files SET stamp = ? WHERE id = ?", (entry.stamp, file))
 
     def move_file(self, file: int, entry: Entry) -> None:
-        """Give a file, its items and their labels a new place."""
-        for old, part in self.db.execute("SELECT key, part FROM items WHERE file = ?", (file,)).fetchall():
-            self.db.execute("UPDATE OR REPLACE labels SET key = ? WHERE key = ?", (entry.key + part, old))
+        """Give a stored file the source and path of `entry`, and rename its items and their labels to match."""
+        for old_key, part in self.db.execute("SELECT key, part FROM items WHERE file = ?", (file,)).fetchall():
+            self.db.execute("UPDATE OR REPLACE labels SET key = ? WHERE key = ?", (entry.key + part, old_key))
         self.db.execute(
             "UPDATE items SET key = ? || part, folder_label = iif(part = '', ?, NULL) WHERE file = ?",
             (entry.key, entry.folder_label, file),
@@ -145,7 +164,10 @@ class Writer(Reader):
         )
 
     def remove_file(self, file: int) -> None:
-        """Its labels are parked, so that another picture given the same name does not inherit them."""
+        """Remove a file and its items, and park their labels under the file's hash.
+
+        The labels return if that content does, and another picture with the same name does not inherit them.
+        """
         self.db.execute(
             """REPLACE INTO parked_labels SELECT sha256, part, factor, value
                FROM files JOIN items ON file = files.id JOIN labels USING (key) WHERE files.id = ?""",
@@ -155,17 +177,21 @@ class Writer(Reader):
         self.db.execute("DELETE FROM files WHERE id = ?", (file,))
 
     def remove_damaged(self, entry: Entry) -> bool:
-        """Drop a file's items, and keep its labels for when it is mended. True if it was stored."""
+        """Remove a file and its items, but keep its labels for when it is repaired. Return whether it was stored."""
         sql = "DELETE FROM files WHERE source = ? AND path = ?"
         return self.db.execute(sql, (entry.source.id, entry.path)).rowcount > 0
 
     def set_labels(self, labels: Iterable[tuple[str, str, str | None]]) -> None:
-        """Set each (key, factor) to its value, or clear it for None."""
-        order = dict.fromkeys(self.meta("factors") or [])
+        """Store each (key, factor, value); a value of None clears the label. New factors go last in their order."""
+        factor_order = dict.fromkeys(self.meta("factors") or [])
         for key, factor, value in labels:
-            order.setdefault(factor)
+            factor_order.setdefault(factor)
             if value is None:
                 self.db.execute("DELETE FROM labels WHERE key = ? AND factor = ?", (key, factor))
             else:
                 self.db.execute("REPLACE INTO labels VALUES (?, ?, ?)", (key, factor, value))
-        self.db.execute("REPLACE INTO meta VALUES ('factors', ?)", (json.dumps(list(order)),))
+        self.db.execute("REPLACE INTO meta VALUES ('factors', ?)", (json.dumps(list(factor_order)),))
+
+
+def _files_json(files: Mapping[str, str] | None) -> str | None:
+    return None if files is None else json.dumps(files)
