@@ -1,6 +1,7 @@
 """Adding vectors that were made elsewhere, from memory and from files."""
 
 import itertools
+import json
 
 import numpy as np
 import pandas as pd
@@ -9,6 +10,7 @@ from helpers import PICTURES, counts, unit
 
 import pliant
 from pliant import PliantError
+from pliant._base.model import ModelCard
 
 RANDOM = np.random.default_rng(0).normal(size=(3, 32))
 
@@ -97,15 +99,20 @@ NOT_COLUMNS = [
     (3, "a single value"),
     (None, "a single value"),
     (np.array("red"), "a single value"),
-    ({0: "a", 1: "b", 2: "c"}, "a mapping"),
-    ({"a", "b", "c"}, "a set"),
-    (frozenset("abc"), "a set"),
     (np.array([["a"], ["b"], ["c"]]), "a table"),
     (pd.DataFrame(np.eye(3), columns=list("abc")), "a table"),
 ]
 
 
-@pytest.mark.parametrize(("column", "what"), [*NOT_COLUMNS, (itertools.repeat("red"), "an iterator")])
+NOT_LABEL_COLUMNS = [
+    ({0: "a", 1: "b", 2: "c"}, "a mapping"),
+    ({"a", "b", "c"}, "a set"),
+    (frozenset("abc"), "a set"),
+    (itertools.repeat("red"), "an iterator"),
+]
+
+
+@pytest.mark.parametrize(("column", "what"), [*NOT_COLUMNS, *NOT_LABEL_COLUMNS])
 def test_labels_that_are_not_a_column_are_refused(external, column, what):
     with pytest.raises(PliantError, match=f"factor 'k' are {what}, not a column. Give a list with one value for each"):
         external.add_vectors(RANDOM, list("abc"), labels={"good": list("xyz"), "k": column})
@@ -147,6 +154,9 @@ def test_labels_that_name_no_factor_are_refused(external, labels):
         ({"k": range(3)}, {"k": ["0", "1", "2"]}),
         ({"k": np.array([1.0, np.nan, 2.5])}, {"k": ["1", None, "2.5"]}),
         ({"k": pd.Series(["a", "b", "c"], index=[9, 8, 7])}, {"k": ["a", "b", "c"]}),
+        ({"k": pd.Series(["a", None, "c"], dtype="string")}, {"k": ["a", None, "c"]}),
+        ({"k": np.array([0.5, np.nan, 2.5], np.float32)}, {"k": ["0.5", None, "2.5"]}),
+        ({"k": pd.to_datetime(["2024-06-01", None, None])}, {"k": ["2024-06-01", None, None]}),
         ({"k": pd.Categorical(["b", "a", "b"])}, {"k": ["b", "a", "b"]}),
         ({"k": {"x": "a", "y": "b", "z": "c"}.values()}, {"k": ["a", "b", "c"]}),
         (pd.DataFrame({"k": ["a", None, "c"], 7: [1, 2, 3]}), {"k": ["a", None, "c"], "7": ["1", "2", "3"]}),
@@ -162,11 +172,30 @@ def test_each_kind_of_label_column_is_taken(external, labels, stored):
 
 @pytest.mark.parametrize(
     "make_ids",
-    [list, tuple, iter, np.array, pd.Series, pd.Index, lambda ids: dict.fromkeys(ids).keys()],
+    [list, tuple, iter, np.array, pd.Series, pd.Index, dict.fromkeys, lambda ids: dict.fromkeys(ids).keys()],
 )
 def test_each_kind_of_id_column_is_taken(external, make_ids):
     external.add_vectors(RANDOM, make_ids(["c", "a", "b"]))
     assert external.ids == ["c", "a", "b"]
+
+
+def test_a_set_of_ids_is_taken_in_its_own_order(external):
+    ids = {"a", "b", "c"}
+    external.add_vectors(RANDOM, ids)
+    assert external.ids == list(ids)
+
+
+@pytest.mark.parametrize("name", ["ids.npz", "labels.npz", "ids.npy", "labels.npy"])
+def test_a_file_with_one_string_for_a_column_is_refused(external, tmp_path, name):
+    np.savez(tmp_path / "ids.npz", vectors=RANDOM, ids="xyz")
+    np.savez(tmp_path / "labels.npz", vectors=RANDOM, ids=list("xyz"), **{"label:k": "red"})
+    model = ModelCard("external:mine").to_dict()
+    for stem, ids, labels in (("ids", "xyz", {}), ("labels", list("xyz"), {"k": "red"})):
+        np.save(tmp_path / f"{stem}.npy", RANDOM)
+        (tmp_path / f"{stem}.ids.json").write_text(json.dumps({"ids": ids, "labels": labels, "model": model}))
+    with pytest.raises(PliantError, match="must be a list, with a value for each vector"):
+        external.import_file(tmp_path / name)
+    assert external.ids == []
 
 
 def test_a_stored_id_that_is_given_twice_is_refused(external):

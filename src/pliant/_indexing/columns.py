@@ -1,7 +1,8 @@
 """Checking the ids and label columns that come with imported vectors.
 
 Python iterates a string by characters, a mapping by keys and a set in no fixed order. Taken for a
-column, any of them would silently give vectors the wrong ids or labels.
+column of labels, any of them would silently give vectors the wrong ones. Ids are distinct, so the
+keys of a mapping, or a set that the caller went through to make the vectors, do serve as ids.
 """
 
 from collections.abc import KeysView, Mapping, Set, Sized
@@ -17,7 +18,8 @@ from pliant._sources.tables.vector_readers import require_count
 
 def checked_ids(ids: Any, count: int, first_row: int) -> list[str]:
     """Return the ids of `count` vectors as text. `first_row` is the number of the first one, for messages."""
-    if mistake := _why_not_a_column(ids):
+    mistake = None if isinstance(ids, Mapping | Set) else _why_not_a_column(ids)
+    if mistake:
         raise PliantError(f"ids must be a list with one id for each vector, in the same order, not {mistake}.")
     keys = []
     for row, value in enumerate(ids, first_row):

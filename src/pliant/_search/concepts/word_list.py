@@ -9,7 +9,7 @@ from importlib.resources import files
 import numpy as np
 
 from pliant._base.errors import PliantError
-from pliant._base.model import agree
+from pliant._base.model import same_fingerprint
 from pliant._base.vectors import Floats, unit
 
 EmbedTexts = Callable[[Sequence[str]], Floats]  # n texts to (n, d) unit vectors
@@ -85,12 +85,7 @@ class WordEmbedder:
 def _shipped_vectors(fingerprint: Sequence[float] | None) -> dict[str, Floats]:
     """Return the shipped vectors by text, or none if they are of another model."""
     with SHIPPED_VECTORS.open("rb") as file, np.load(file) as stored:
-        theirs = stored["witness"]
-        if (
-            fingerprint is None
-            or len(fingerprint) != theirs.size
-            or not agree(np.reshape(fingerprint, (2, -1)), theirs, 0.9999)
-        ):
+        if fingerprint is None or not same_fingerprint(fingerprint, stored["witness"].ravel()):
             return {}
         vectors = unit(stored["vectors"].astype(np.float32))
         return dict(zip(stored["texts"].tolist(), vectors, strict=True))

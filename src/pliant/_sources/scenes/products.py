@@ -145,7 +145,8 @@ def _assemble_product(folder: Path, names: Sequence[str], prefix: str, bands: di
     if landsat_id:
         sensor = "landsat"
         files = {name for name in names if name.startswith(landsat_id[0])}
-        quality = next(((name, "landsat") for name in files if "_QA_PIXEL." in name.upper()), None)
+        # In this order, the raster comes before any side file of it, such as its .aux.xml.
+        quality = next(((name, "landsat") for name in sorted(files) if "_QA_PIXEL." in name.upper()), None)
     else:
         has_two_digit_bands = "b04" in lead.removeprefix(prefix).lower()
         sensor = "sentinel-2" if has_two_digit_bands else "unknown"

@@ -5,12 +5,12 @@ import csv
 import datetime
 import io
 import json
-import math
 import re
 import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
+from numbers import Real
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -86,8 +86,8 @@ def decode(data: bytes, path: Path) -> str:
 
 
 def cell_text(value: Any) -> str:
-    """Return a typed value as a CSV file would hold it: None and NaN are empty, 7.0 is "7", and midnight is a date."""
-    if value is None or (isinstance(value, float) and math.isnan(value)):
+    """Return a typed value as a CSV file would hold it: a missing one is empty, 7.0 is "7", and midnight is a date."""
+    if _is_missing(value):
         return ""
     if isinstance(value, float) and value.is_integer():
         return str(int(value))
@@ -96,6 +96,13 @@ def cell_text(value: Any) -> str:
     if isinstance(value, bytes):
         return value.decode(errors="replace")
     return str(value)
+
+
+def _is_missing(value: Any) -> bool:
+    """Whether a value is None, NaN, or pandas's NA or NaT. Those two are known by name, since pandas is optional."""
+    if isinstance(value, Real):
+        return value != value  # unlike math.isnan, this also takes an integer of any size
+    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def _detect_wide_encoding(data: bytes) -> str | None:

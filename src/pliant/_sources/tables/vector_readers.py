@@ -140,9 +140,11 @@ def _read_npy(path: Path) -> Incoming:
     if not sidecar(path).exists():
         return Incoming(None, count, batches)
     metadata = json.loads(sidecar(path).read_bytes())
-    require_count(count, len(metadata["ids"]))
+    ids = _as_column(metadata["ids"], "ids")
+    labels = {factor: _as_column(values, factor) for factor, values in metadata["labels"].items()}
+    require_count(count, len(ids))
     card = ModelCard.from_dict(metadata["model"])
-    return Incoming(card, count, _attach_ids(batches, metadata["ids"], metadata["labels"]))
+    return Incoming(card, count, _attach_ids(batches, ids, labels))
 
 
 def _npy_batches(path: Path, count: int) -> Iterator[Rows]:
@@ -158,12 +160,12 @@ def _read_npz(path: Path) -> Incoming:
         vectors = arrays[_find_vector_name(path, names, fallbacks=names)]
 
         id_name = next((name for name in ("ids", *ID_COLUMNS) if name in names), None)
-        ids = None if id_name is None else _to_texts(arrays[id_name])
+        ids = None if id_name is None else _to_texts(arrays[id_name].tolist(), id_name)
 
         labels = {}
         for name in names:
             if name.startswith(LABEL_PREFIX):
-                labels[name.removeprefix(LABEL_PREFIX)] = _to_texts(arrays[name])
+                labels[name.removeprefix(LABEL_PREFIX)] = _to_texts(arrays[name].tolist(), name)
 
         card = _parse_card(str(arrays["model"])) if "model" in names else None
     return Incoming(card, len(vectors), [Rows(vectors, ids, labels)])
@@ -200,7 +202,7 @@ def _parquet_batches(path: Path, vector_column: str, text_columns: list[str]) ->
         parquet = pq.ParquetFile(file, buffer_size=_PARQUET_BUFFER_BYTES, pre_buffer=False)
         for batch in parquet.iter_batches(_BATCH, use_threads=False):
             vectors = _to_matrix(batch[vector_column], path, vector_column)
-            columns = {fold_header(name): _to_texts(batch[name].to_pylist()) for name in text_columns}
+            columns = {fold_header(name): _to_texts(batch[name].to_pylist(), name) for name in text_columns}
             id_column = next((name for name in ID_COLUMNS if name in columns), "")
             ids = columns.pop(id_column, None)
             labels = {name.removeprefix(LABEL_PREFIX): values for name, values in columns.items()}
@@ -229,10 +231,15 @@ def _find_vector_name(path: Path, names: list[str], fallbacks: list[str]) -> str
     return candidates[0]
 
 
-def _to_texts(values: Any) -> list[str]:
-    if isinstance(values, np.ndarray):
-        values = values.tolist()
-    return [cell_text(value) for value in values]
+def _to_texts(values: Any, name: str) -> list[str]:
+    return [cell_text(value) for value in _as_column(values, name)]
+
+
+def _as_column(values: Any, name: str) -> list[Any]:
+    """Refuse a single value in place of a list. A string would otherwise be read letter by letter."""
+    if not isinstance(values, list):
+        raise ValueError(f"'{name}' must be a list, with a value for each vector")
+    return values
 
 
 def _parse_card(text: str) -> ModelCard:
