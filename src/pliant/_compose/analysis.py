@@ -1,4 +1,4 @@
-"""What the covariances say: pliability, tilt, the plane of figure 2, and normality."""
+"""Analyses of the primitives' covariances: pliability, tilt, the plane of figure 2, traces and normality."""
 
 import warnings
 from dataclasses import dataclass
@@ -10,84 +10,134 @@ from pliant._base.vectors import Floats, Ints
 from pliant._compose.design import distinct, groups
 from pliant._compose.ideal_words import IdealWords
 
+_COINCIDENT = 1e-20  # two ideal words whose squared distance is no more than this count as one point
+_CONSTANT_RANGE = 1e-9  # a dimension whose samples span no more than this is constant, and cannot be tested
+_MIN_NORMALITY_SAMPLES = 3  # the fewest that the Shapiro–Wilk test accepts
+_SIGNIFICANCE = 0.05
+
 
 def pliability(model: IdealWords, code: int, directions: Floats) -> tuple[Floats, Floats]:
-    """wᵀΣw (eq. 20) and wᵀPw along unit directions. The second is at least the inverse of the first."""
-    gaussian = model.gaussians[code]
-    diagonal = model.settings.covariance == "diagonal"
-    stiffened = directions / gaussian.diagonal if diagonal else gaussian.precision_times(directions)
-    return _dots(directions, _spread(model, code, directions)), _dots(directions, stiffened)
+    """Return the pliability wᵀΣw (eq. 20) and the stiffness wᵀPw of one primitive along unit directions w.
+
+    `directions` is (..., d), and each result is (...). The stiffness is at least the inverse of the pliability.
+    """
+    pliabilities = _dots(directions, _covariance_times(model, code, directions))
+    stiffnesses = _dots(directions, _precision_times(model, code, directions))
+    return pliabilities, stiffnesses
 
 
 def map_points(model: IdealWords, codes: Ints) -> Floats:
-    wanted, places = distinct(codes)
-    points = np.empty((len(wanted), len(model.context)))
-    for rows, carriers in model.carriers(wanted):
+    """Return the (combinations, d) MAP points of `codes`, before blending and scaling."""
+    distinct_codes, inverse = distinct(codes)
+    points = np.empty((len(distinct_codes), len(model.context)))
+    for rows, carriers in model.carriers(distinct_codes):
         points[rows] = carriers
-    return points[places]
+    return points[inverse]
 
 
 def tilt(model: IdealWords, codes: Ints) -> tuple[Floats, Floats]:
-    """s_E and t (eqs. 33 and 34). t is 1 at the first factor's ideal word, 0 at the second's, ½ if they coincide."""
+    """Return the certificate s_E and the position t of each pair in `codes` (eqs. 33 and 34).
+
+    With ideal words a and b and the MAP point x, s_E = (a − b)·(x − (a + b)/2) and t = (a − b)·(x − b) / ‖a − b‖².
+    So t is 1 at the first factor's ideal word and 0 at the second's. It is ½ if the two coincide.
+    """
     if codes.shape[1] != 2:
         raise PliantError(
             f"The tilt lies along the line between two ideal words, and there are {codes.shape[1]} factors."
         )
-    first, second = model.words[codes[:, 0]], model.words[codes[:, 1]]
-    points, apart = map_points(model, codes), first - second
-    squared = _dots(apart, apart)
-    position = np.divide(_dots(apart, points - second), squared, out=np.full(len(codes), 0.5), where=squared > 1e-20)
-    return _dots(apart, points - (first + second) / 2), position
+    first = model.words[codes[:, 0]]
+    second = model.words[codes[:, 1]]
+    points = map_points(model, codes)
+    difference = first - second
+    squared_distance = _dots(difference, difference)
+    certificate = _dots(difference, points - (first + second) / 2)
+    position = np.divide(
+        _dots(difference, points - second),
+        squared_distance,
+        out=np.full(len(codes), 0.5),
+        where=squared_distance > _COINCIDENT,
+    )
+    return certificate, position
 
 
 @dataclass(frozen=True)
 class Plane:
-    """One pair in two dimensions; the first of each two rows is the first factor's."""
+    """A pair of primitives, projected on two dimensions. The page receives these fields as JSON keys."""
 
-    words: Floats  # (2, 2)
-    covariances: Floats  # (2, 2, 2)
-    equal: Floats  # the equal-weight composite
-    fused: Floats  # the MAP point, at the same scale
+    words: Floats  # (2, 2), the first factor's ideal word and then the second's
+    covariances: Floats  # (2, 2, 2), in the same order
+    equal: Floats  # (2,), the equal-weight composite
+    fused: Floats  # (2,), the MAP point, at the same scale
 
 
 def plane(model: IdealWords, pair: Ints) -> Plane:
-    """Uncentred PCA of the words and carriers of all pairs with this second primitive (section 4.1)."""
-    codes = np.vstack([pair, model.seen[(model.seen[:, 1] == pair[1]) & (model.seen[:, 0] != pair[0])]])
-    firsts, second, fused = model.words[codes[:, 0]], model.words[pair[1]], 2 * map_points(model, codes)
-    basis = np.linalg.svd(np.vstack([second, firsts, firsts + second, fused]), full_matrices=False)[2][:2]
-    if basis[0] @ (firsts.mean(axis=0) - second) < 0:
-        basis[0] *= -1
-    covariances = np.array([_spread(model, code, basis) @ basis.T for code in pair])
-    return Plane(model.words[pair] @ basis.T, covariances, basis @ (firsts[0] + second), basis @ fused[0])
+    """Project a pair on the plane that figure 2 draws it in (section 4.1).
+
+    The plane is an uncentred PCA of the ideal words and the composites of all pairs with the same second primitive.
+    """
+    shares_second = model.seen[:, 1] == pair[1]
+    differs_in_first = model.seen[:, 0] != pair[0]
+    pairs = np.vstack([pair, model.seen[shares_second & differs_in_first]])  # the pair itself is row 0
+
+    first_words = model.words[pairs[:, 0]]
+    second_word = model.words[pair[1]]
+    equal = first_words + second_word
+    fused = 2 * map_points(model, pairs)  # a MAP point is a kind of mean of two words, and `equal` is their sum
+
+    points = np.vstack([second_word, first_words, equal, fused])
+    basis = np.linalg.svd(points, full_matrices=False).Vh[:2]
+    if basis[0] @ (first_words.mean(axis=0) - second_word) < 0:
+        basis[0] *= -1  # the sign of a principal axis is arbitrary; this puts the first factor on the right
+
+    return Plane(
+        words=model.words[pair] @ basis.T,
+        covariances=np.array([_covariance_times(model, code, basis) @ basis.T for code in pair]),
+        equal=basis @ equal[0],
+        fused=basis @ fused[0],
+    )
 
 
 def traces(model: IdealWords) -> Floats:
-    """tr(Σ) of each primitive (eq. 38)."""
+    """Return tr(Σ) of each primitive, indexed by code (eq. 38)."""
     return np.array([gaussian.diagonal.sum() for gaussian in model.gaussians])
 
 
 def normality(model: IdealWords, factor: int) -> Floats:
-    """Shapiro–Wilk in each dimension (appendix B.7), for each primitive with three samples or more.
+    """Run the Shapiro–Wilk test in each dimension, for the primitives of one factor (appendix B.7).
 
-    A row for each: the share of dimensions with p ≤ 0.05, the mean p, and the median p.
+    The result has a row for each primitive with three samples or more. Its columns are the share of dimensions with
+    p ≤ 0.05, the mean p, and the median p.
     """
     from scipy import stats
 
-    rows = []
-    for _, members in groups(model.sample_codes[:, factor]):
-        samples = model.samples[members]
-        varied = samples[:, np.ptp(samples, axis=0) > 1e-9]
-        if len(samples) >= 3 and varied.size:
-            with warnings.catch_warnings(action="ignore"):  # that p is approximate past 5,000 samples
-                p = stats.shapiro(varied, axis=0).pvalue
-            rows.append([np.mean(p <= 0.05), p.mean(), np.median(p)])
-    return np.reshape(rows, (-1, 3))
+    summaries = []
+    for _, rows in groups(model.sample_codes[:, factor]):
+        samples = model.samples[rows]
+        varying = samples[:, np.ptp(samples, axis=0) > _CONSTANT_RANGE]
+        if len(samples) < _MIN_NORMALITY_SAMPLES or varying.size == 0:
+            continue
+        with warnings.catch_warnings(action="ignore"):  # SciPy warns that p is approximate past 5,000 samples
+            p_values = stats.shapiro(varying, axis=0).pvalue
+        summaries.append([np.mean(p_values <= _SIGNIFICANCE), p_values.mean(), np.median(p_values)])
+    return np.reshape(summaries, (-1, 3))
 
 
-def _spread(model: IdealWords, code: int, rows: Floats) -> Floats:
+def _covariance_times(model: IdealWords, code: int, rows: Floats) -> Floats:
+    """Return rows·Σ, with a primitive's full or diagonal covariance as the model's settings choose."""
     gaussian = model.gaussians[code]
-    return rows * gaussian.diagonal if model.settings.covariance == "diagonal" else gaussian.covariance_times(rows)
+    if model.settings.covariance == "diagonal":
+        return rows * gaussian.diagonal
+    return gaussian.covariance_times(rows)
+
+
+def _precision_times(model: IdealWords, code: int, rows: Floats) -> Floats:
+    """Return rows·Σ⁻¹, with a primitive's full or diagonal covariance as the model's settings choose."""
+    gaussian = model.gaussians[code]
+    if model.settings.covariance == "diagonal":
+        return rows / gaussian.diagonal
+    return gaussian.precision_times(rows)
 
 
 def _dots(first: Floats, second: Floats) -> Floats:
+    """Return the dot products along the last axis."""
     return np.einsum("...i,...i->...", first, second)

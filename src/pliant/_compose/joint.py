@@ -1,132 +1,230 @@
-"""`joint`: all ideal words from one regression, and scores under the noise that images really have.
+"""The method `joint`: all ideal words from one regression, and scores that allow for the noise in real images.
 
-A slice mean is confounded: if most jeans are blue, "blue" comes to mean jeans. Ridge regression of
-the images on their factors is not. Candidates are then compared by Mahalanobis distance
-under the covariance of the residuals, which discounts pose, light and background.
+A slice mean is confounded: if most jeans are blue, "blue" comes to mean jeans. A ridge regression of the images on
+their factors is not. Candidates are then compared by Mahalanobis distance under the covariance of the residuals,
+which discounts pose, light and background.
 
-How far to trust that distance, and the prompts beside it, is a few numbers. They are found by
-cross-validation on the training images, which makes the scores log-probabilities up to a constant.
+The score of a unit vector x against a combination is a weighted sum of *terms*, each of them linear in x:
+
+1. −½ the squared Mahalanobis distance from x to the composite, less the part that depends on x alone.
+2. With prompts: the cosine of x with the combination's prompt.
+3. With prompts: that cosine less the context's. This is the better term where some prompts are near every image.
+
+The terms' weights are found by cross-validation on the training images, which makes the scores log-probabilities
+up to a constant.
 """
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy import linalg
 
 from pliant._base.vectors import Floats, Ints
-from pliant._compose.design import groups, one_hot, places_in, sums_by
+from pliant._compose.design import groups, one_hot, row_indices
 from pliant._compose.model import Model
 from pliant._compose.settings import Settings
 from pliant._compose.term_weights import HeldOutScores, fit_term_weights
 from pliant._compose.training import Prompts, Training
 
-SHRINKAGE = 1.5  # mean eigenvalues added to the covariance
-PRIOR_TERM_WEIGHTS = (0.2, 20.0, 40.0)  # in each of the terms, until the data show otherwise
+# Tuned numbers. The regression's penalty is the setting `ridge`.
+COVARIANCE_SHRINKAGE = 1.5  # the residual covariance gains this many times its mean eigenvalue on its diagonal
+PRIOR_DISTANCE_WEIGHT = 0.2  # the weight of term 1 until held-out images show otherwise
+PRIOR_PROMPT_WEIGHTS = (20.0, 40.0)  # the same for terms 2 and 3
 
-_FOLDS = 5
-_MOST_QUIZZED = 400  # images of one fold
-_MOST_CANDIDATES = 2048
+# The size of the cross-validation. The two limits bound its time and memory on large data sets.
+FOLDS = 5
+MAX_HELD_OUT_IMAGES = 400  # that are scored in one fold
+MAX_HELD_OUT_CANDIDATES = 2048  # that they are scored against, besides their true combinations
+
+_GRAM_BATCH = 4096  # rows converted to float64 at a time
+
+
+class Term(NamedTuple):
+    """One term of the score for m combinations. Its value for a unit vector x is weights·x + offsets."""
+
+    weights: Floats  # (m, d)
+    offsets: Floats  # (m,)
 
 
 @dataclass(frozen=True)
 class Joint(Model):
+    """Ideal words from ridge regression, scored by Mahalanobis distance and, where there are prompts, by those."""
+
     words: Floats  # (primitives, d)
-    weighted_words: Floats  # Σ⁻¹·words
-    prompt_codes: Ints  # no rows without a prior
-    prompt_vectors: Floats
-    term_weights: Floats  # the factor on each of the terms
+    weighted_words: Floats  # (primitives, d), Σ⁻¹ times each word
+    prompt_codes: Ints  # (prompts, factors); no rows if the model was fitted without prompts
+    prompt_vectors: Floats  # (prompts, d)
+    term_weights: Floats  # (1,) without prompts, and (3,) with them
 
     @classmethod
     def fit(cls, data: Training, settings: Settings) -> Self:
+        """Regress on all the images, and weight the terms by cross-validation."""
         gram = _gram(data.vectors)
-        model = cls._regress(data, settings, gram)
-        quizzes = []
-        for held in _folds(data, model.context):
-            rest = Training(data.design, data.vectors[~held], data.codes[~held], data.prompts)
-            quizzes.append(cls._regress(rest, settings, gram - _gram(data.vectors[held]))._quiz(data, held))
-        term_weights = fit_term_weights(
-            quizzes, PRIOR_TERM_WEIGHTS if len(model.prompt_codes) else PRIOR_TERM_WEIGHTS[:1]
-        )
-        if len(term_weights) > 1 and not isinstance(settings.prompt_weight, str):
-            term_weights[1:] *= term_weights[0] * settings.prompt_weight / term_weights[1:].sum()
+        model = cls._fit_regression(data, settings, gram)
+
+        folds = []
+        for held_out in _held_out_masks(data, model.context):
+            fold_data = Training(data.design, data.vectors[~held_out], data.codes[~held_out], data.prompts)
+            fold_gram = gram - _gram(data.vectors[held_out])
+            fold_model = cls._fit_regression(fold_data, settings, fold_gram)
+            folds.append(_score_held_out(fold_model, data, held_out))
+
+        prior_weights = [PRIOR_DISTANCE_WEIGHT]
+        if model.has_prompts:
+            prior_weights.extend(PRIOR_PROMPT_WEIGHTS)
+        term_weights = fit_term_weights(folds, prior_weights)
+
+        if model.has_prompts and not isinstance(settings.prompt_weight, str):
+            # The setting fixes the prompt terms' total relative to the distance. Their ratio stays as fitted.
+            prompt_total = term_weights[0] * settings.prompt_weight
+            term_weights[1:] *= prompt_total / term_weights[1:].sum()
         return replace(model, term_weights=term_weights)
 
+    @classmethod
+    def _fit_regression(cls, data: Training, settings: Settings, gram: Floats) -> Self:
+        """Return a model with its words fitted and its term weights still to be set.
+
+        Let A be the one-hot matrix of the observed combinations, M their mean vectors, N the diagonal matrix of
+        their counts, and μ the mean of all images. The words are then W = (AᵀNA + ridge·I)⁻¹ AᵀN(M − μ), which is the
+        ridge regression of the centred images themselves. `gram` is XᵀX of those images, uncentred.
+        """
+        image_count, dim = data.vectors.shape
+        primitive_count = len(data.design.names)
+        means = data.combination_means()
+        context = data.counts @ means / image_count
+        centred_means = means - context
+
+        indicators = one_hot(data.observed, primitive_count).astype(np.float64)  # A
+        counted_indicators = indicators.T.multiply(data.counts).tocsr()  # AᵀN
+        normal_matrix = (counted_indicators @ indicators).toarray() + settings.ridge * np.eye(primitive_count)
+        words = linalg.solve(normal_matrix, counted_indicators @ centred_means, assume_a="pos")
+
+        # The residuals' scatter is that of the images about their combination's mean, plus that of the means about
+        # their fitted values.
+        root_counts = np.sqrt(data.counts)[:, None]
+        within_scatter = gram - _gram(root_counts * means)
+        misfit_scatter = _gram(root_counts * (centred_means - indicators @ words))
+        covariance = (within_scatter + misfit_scatter) / image_count
+        added_variance = max(COVARIANCE_SHRINKAGE * np.trace(covariance) / dim, settings.epsilon)
+        covariance += added_variance * np.eye(dim)
+
+        prompts = data.prompts
+        if prompts is None:
+            prompts = Prompts(data.codes[:0], np.empty((0, dim), np.float32))
+        return cls(
+            design=data.design,
+            settings=settings,
+            seen=data.seen,
+            context=context,
+            words=words,
+            weighted_words=linalg.solve(covariance, words.T, assume_a="pos").T,
+            prompt_codes=prompts.codes,
+            prompt_vectors=prompts.vectors,
+            term_weights=np.ones(1),
+        )
+
+    @property
+    def has_prompts(self) -> bool:
+        return len(self.prompt_codes) > 0
+
+    @property
+    def limited_to(self) -> Ints | None:
+        if self.has_prompts and len(self.prompt_codes) < self.design.size:
+            return self.prompt_codes
+        return None
+
     def compose(self, codes: Ints) -> Floats:
+        """Return the context plus the sum of each combination's words. The result is not normalised."""
         return one_hot(codes, len(self.words)) @ self.words.astype(np.float32) + self.context.astype(np.float32)
 
     def scorer(self, codes: Ints) -> tuple[Floats, Floats]:
-        weights, offsets = 0.0, 0.0
-        for term_weights, (own_weights, own_offsets) in zip(
-            self.term_weights.tolist(), self._terms(codes), strict=True
-        ):
-            weights, offsets = weights + term_weights * own_weights, offsets + term_weights * own_offsets
+        """Return the weighted sum of the terms, as one set of weights and offsets."""
+        weights: Floats | float = 0.0
+        offsets: Floats | float = 0.0
+        for term_weight, term in zip(self.term_weights.tolist(), self.terms(codes), strict=True):
+            weights = weights + term_weight * term.weights
+            offsets = offsets + term_weight * term.offsets
         return np.asarray(weights, np.float32), np.asarray(offsets, np.float32)
 
-    def _terms(self, codes: Ints) -> Iterator[tuple[Floats, Floats]]:
-        """−½ the squared distance, less the part that depends on the image alone; the prompt's cosine; and
-        that cosine less the context's, which is the better one where some prompts are near every image.
+    def terms(self, codes: Ints) -> Iterator[Term]:
+        """Yield the unweighted terms of the score for these combinations, in the order of `term_weights`."""
+        yield self._distance_term(codes)
+        if self.has_prompts:
+            prompts = Prompts(self.prompt_codes, self.prompt_vectors).vectors_for(codes, self.design)
+            yield Term(prompts, np.zeros(len(codes)))
+            yield Term(prompts, -prompts @ self.context)
+
+    def _distance_term(self, codes: Ints) -> Term:
+        """Return −½ the squared Mahalanobis distance, less the part that is the same for every combination.
+
+        With μ the context and v the sum of a combination's words, what remains is vᵀΣ⁻¹x − vᵀΣ⁻¹μ − ½vᵀΣ⁻¹v.
         """
-        products, at_context = self.weighted_words @ self.words.T, self.weighted_words @ self.context
-        offsets = -at_context[codes].sum(axis=1) - products[codes[:, :, None], codes[:, None, :]].sum(axis=(1, 2)) / 2
-        yield one_hot(codes, len(self.words)) @ self.weighted_words.astype(np.float32), offsets
-        if len(self.prompt_codes):
-            prompts = Prompts(self.prompt_codes, self.prompt_vectors).of(codes, self.design)
-            yield prompts, np.zeros(len(codes))
-            yield prompts, -prompts @ self.context
-
-    @classmethod
-    def _regress(cls, data: Training, settings: Settings, gram: Floats) -> Self:
-        count, dim = data.vectors.shape
-        means = sums_by(data.group, len(data.observed), data.shares(None), data.vectors)
-        context = data.counts @ means / count
-        design = one_hot(data.observed, len(data.design.names)).astype(np.float64)
-        weighted = design.T.multiply(data.counts).tocsr()
-        normal = (weighted @ design).toarray() + settings.ridge * np.eye(design.shape[1])
-        words = linalg.solve(normal, weighted @ (means - context), assume_a="pos")
-        root = np.sqrt(data.counts)[:, None]
-        covariance = (gram - _gram(root * means) + _gram(root * (means - context - design @ words))) / count
-        covariance += max(SHRINKAGE * np.trace(covariance) / dim, settings.epsilon) * np.eye(dim)
-        whitened = linalg.solve(covariance, words.T, assume_a="pos").T
-        prompts = data.prompts or Prompts(data.codes[:0], np.empty((0, dim), np.float32))
-        return cls(
-            data.design, settings, data.seen, context, words, whitened, prompts.codes, prompts.vectors, np.ones(1)
-        )
-
-    def _quiz(self, data: Training, held: NDArray[np.bool_]) -> HeldOutScores:
-        """How this model scores the held-out images whose primitives it has met."""
-        candidates = self.limited_to
-        if candidates is None:
-            candidates = data.design.product() if data.design.size <= _MOST_CANDIDATES else data.observed
-        rows = np.flatnonzero(held & np.isin(data.codes, self.seen).all(axis=1))
-        rows = rows[:: len(rows) // _MOST_QUIZZED + 1]
-        truth = places_in(candidates, data.codes[rows])
-        rows, truth = rows[truth >= 0], truth[truth >= 0]
-        kept = np.union1d(truth, np.arange(0, len(candidates), (len(candidates) - 1) // _MOST_CANDIDATES + 1))
-        scores = [data.vectors[rows] @ weights.T + offsets for weights, offsets in self._terms(candidates[kept])]
-        return HeldOutScores(np.stack(scores), np.searchsorted(kept, truth))
+        word_products = self.weighted_words @ self.words.T  # (primitives, primitives)
+        context_products = self.weighted_words @ self.context  # (primitives,)
+        at_context = context_products[codes].sum(axis=1)  # vᵀΣ⁻¹μ
+        squared_lengths = word_products[codes[:, :, None], codes[:, None, :]].sum(axis=(1, 2))  # vᵀΣ⁻¹v
+        weights = one_hot(codes, len(self.words)) @ self.weighted_words.astype(np.float32)
+        return Term(weights, -at_context - squared_lengths / 2)
 
 
 def _gram(rows: Floats) -> Floats:
-    gram = np.zeros((rows.shape[1],) * 2)
-    for start in range(0, len(rows), 4096):
-        block = rows[start : start + 4096].astype(np.float64)
-        gram += block.T @ block
+    """Return the (d, d) matrix rowsᵀ·rows, accumulated in float64."""
+    dim = rows.shape[1]
+    gram = np.zeros((dim, dim))
+    for start in range(0, len(rows), _GRAM_BATCH):
+        batch = rows[start : start + _GRAM_BATCH].astype(np.float64)
+        gram += batch.T @ batch
     return gram
 
 
-def _folds(data: Training, context: Floats) -> Iterator[NDArray[np.bool_]]:
-    """Every other combination is held out whole, as an unseen one would be, and the rest image by image.
+def _held_out_masks(data: Training, context: Floats) -> Iterator[NDArray[np.bool_]]:
+    """Yield a mask of the images that each fold holds out. A fold that holds out none or all of them is skipped.
 
-    Images are dealt by their nearness to the context, so that the order of the rows does not matter.
+    Every second combination falls whole into one fold, so that it is tested as an unseen combination would be. The
+    images of the others are spread over the folds in the order of their similarity to the context, so that the
+    order of the rows does not matter.
     """
-    fold, nearness = data.group // 2, data.vectors @ context
-    for place, rows in groups(data.group):
-        if place % 2:
-            fold[rows[np.argsort(nearness[rows], kind="stable")]] += np.arange(len(rows))
-    for number in range(_FOLDS):
-        held = fold % _FOLDS == number
-        if held.any() and not held.all():
-            yield held
+    similarities = data.vectors @ context
+    fold_of_image = data.combination_indices // 2
+    for combination, rows in groups(data.combination_indices):
+        if combination % 2 == 1:
+            by_similarity = rows[np.argsort(similarities[rows], kind="stable")]
+            fold_of_image[by_similarity] += np.arange(len(rows))
+    fold_of_image %= FOLDS
+
+    for fold in range(FOLDS):
+        held_out = fold_of_image == fold
+        if held_out.any() and not held_out.all():
+            yield held_out
+
+
+def _score_held_out(model: Joint, data: Training, held_out: NDArray[np.bool_]) -> HeldOutScores:
+    """Return each term's scores for the images of `data` that were held out when `model` was fitted.
+
+    An image is left out if the model has not seen one of its primitives, or cannot score its combination.
+    """
+    if model.limited_to is not None:
+        candidates = model.limited_to
+    elif data.design.size <= MAX_HELD_OUT_CANDIDATES:
+        candidates = data.design.product()
+    else:
+        candidates = data.observed
+
+    has_seen_primitives = np.isin(data.codes, model.seen).all(axis=1)
+    rows = np.flatnonzero(held_out & has_seen_primitives)
+    image_step = len(rows) // MAX_HELD_OUT_IMAGES + 1
+    rows = rows[::image_step]
+
+    truth = row_indices(candidates, data.codes[rows])
+    is_candidate = truth >= 0
+    rows = rows[is_candidate]
+    truth = truth[is_candidate]
+
+    candidate_step = math.ceil(len(candidates) / MAX_HELD_OUT_CANDIDATES)
+    kept = np.union1d(truth, np.arange(0, len(candidates), candidate_step))
+    scores = [data.vectors[rows] @ term.weights.T + term.offsets for term in model.terms(candidates[kept])]
+    return HeldOutScores(np.stack(scores), np.searchsorted(kept, truth))

@@ -1,4 +1,4 @@
-"""The registry of composition methods, and fitting one."""
+"""The registry of composition methods, and the one way to fit them."""
 
 from dataclasses import replace
 
@@ -11,27 +11,33 @@ from pliant._compose.plain_prompts import PlainPrompts
 from pliant._compose.settings import Settings
 from pliant._compose.training import Training
 
-METHODS: dict[str, type[Model]] = {"prompts": PlainPrompts, **dict.fromkeys(SPACES, IdealWords), "joint": Joint}
-TEMPERATURES = tuple(step / 100 for step in range(1, 31))
+METHODS: dict[str, type[Model]] = {
+    "prompts": PlainPrompts,
+    **dict.fromkeys(SPACES, IdealWords),
+    "joint": Joint,
+}
+TEMPERATURES = tuple(step / 100 for step in range(1, 31))  # 0.01 to 0.30, the grid that the paper searches
 
 
 def model_class(method: str) -> type[Model]:
+    """Return the class that implements the method of this name."""
     if not isinstance(method, str) or method not in METHODS:
         raise unknown("composition method", method, METHODS)
     return METHODS[method]
 
 
 def fit_model(data: Training, settings: Settings, validation: Task | None = None) -> Model:
-    """A temperature of "search" becomes the one with the best AUC on `validation`.
+    """Fit the method that `settings` names.
 
-    The task, the grouping of images and their cosines with their prompts are worked out once.
+    A temperature of "search" becomes the one of `TEMPERATURES` with the best AUC on `validation`. The search is
+    cheap, since the task, the grouping of the images and their cosines with their prompts are computed once.
     """
-    kind = model_class(settings.method)
-    if settings.temperature is not None and kind is not IdealWords:
+    method_class = model_class(settings.method)
+    if settings.temperature is not None and method_class is not IdealWords:
         raise PliantError(f"The method {settings.method} takes no temperature. Use one of {', '.join(SPACES)}.")
     if settings.temperature != "search":
-        return kind.fit(data, settings)
+        return method_class.fit(data, settings)
     if validation is None:
         raise PliantError("Searching for a temperature needs validation images. Give some, or give a number.")
-    models = (kind.fit(data, replace(settings, temperature=temperature)) for temperature in TEMPERATURES)
+    models = (method_class.fit(data, replace(settings, temperature=temperature)) for temperature in TEMPERATURES)
     return max(models, key=lambda model: judge(model, validation).auc)

@@ -1,7 +1,11 @@
 """Seen, unseen, HM and AUC: the generalised zero-shot protocol, as the GDE authors' code computes it.
 
-A bias is added to the scores of unseen candidates and swept. Each image is right on one side of a
-threshold of that bias, so its threshold is all that the curve, and any resample of it, needs.
+A bias is added to the scores of the unseen candidates, and swept from low to high. This traces a curve of the
+accuracy on images of seen combinations against the accuracy on images of unseen ones. `seen`, `unseen` and their
+harmonic mean `hm` are maxima along that curve, and `auc` is the area under it.
+
+Each image is classified correctly on one side of some threshold of the bias. Those thresholds are all that the curve
+needs, and all that a bootstrap resample of it needs, so the images are scored only once.
 """
 
 from dataclasses import dataclass
@@ -11,119 +15,163 @@ from numpy.typing import NDArray
 
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints
-from pliant._compose.design import distinct, places_in
+from pliant._compose.design import distinct, row_indices
 from pliant._compose.model import Model
 from pliant._compose.ranking import TopK, top_k
 
 WORLDS = ("closed", "open")
 SUMMARY = ("seen", "unseen", "hm", "auc")
 
-_STEPS = 20
-_NUDGE = 1e-4
+# Published figures sample the curve at about this many thresholds of unseen images, each less this margin.
+_CURVE_POINTS = 20
+_BIAS_MARGIN = 1e-4
+
+_EXTREME_BIAS = 1e300  # beyond every finite threshold, but short of the infinite ones that mean "never correct"
+_ABSENT_RIVAL_SCORE = -1e9  # stands in for −∞, so that an image with no rival has a finite threshold
+_MIN_DENOMINATOR = 1e-300  # makes the harmonic mean of two zeros zero
+_BOOTSTRAP_BATCH = 50  # resamples drawn at a time
+_INTERVAL_PERCENTILES = (2.5, 97.5)
 
 
 @dataclass(frozen=True)
 class Task:
-    """Images to label, and the candidates to choose from. No model is involved yet."""
+    """Images to classify, and the candidates to choose from. It does not depend on a model."""
 
-    vectors: Floats
-    candidates: Ints
-    truth: Ints  # each image's place among the candidates
-    seen: NDArray[np.bool_]  # for each candidate
+    vectors: Floats  # (images, d)
+    candidates: Ints  # (candidates, factors)
+    truth: Ints  # (images,), the index of each image's true candidate
+    seen: NDArray[np.bool_]  # (candidates,)
 
     @classmethod
     def of(cls, vectors: Floats, codes: Ints, seen: Ints, candidates: Ints | None = None) -> "Task":
-        """The closed world, unless told: the seen combinations and those of these images."""
+        """Return the task of classifying `vectors`, whose true combinations are `codes`.
+
+        By default the candidates are the closed world: the `seen` combinations and those of these images.
+        """
         if candidates is None:
-            candidates = distinct(np.concatenate([seen, codes]))[0]
-        task = cls(vectors, candidates, places_in(candidates, codes), places_in(seen, candidates) >= 0)
-        familiar = task.seen[task.truth]
-        if familiar.all() or not familiar.any():
-            kind = "an unseen" if familiar.all() else "a seen"
+            candidates, _ = distinct(np.concatenate([seen, codes]))
+        truth = row_indices(candidates, codes)
+        candidate_is_seen = row_indices(seen, candidates) >= 0
+        image_is_seen = candidate_is_seen[truth]
+        if image_is_seen.all() or not image_is_seen.any():
+            missing = "an unseen" if image_is_seen.all() else "a seen"
             raise PliantError(
-                f"No image of this split has {kind} combination, so seen and unseen accuracy cannot be traded off. "
+                f"No image of this split has {missing} combination, so seen and unseen accuracy cannot be traded off. "
                 "Hold some combinations out of training and keep others in, as compositional_split does."
             )
-        return task
+        return cls(vectors, candidates, truth, candidate_is_seen)
 
 
 @dataclass(frozen=True)
 class Outcomes:
-    """What a model made of each image of a task."""
+    """How a model did on each image of a task.
 
-    seen: NDArray[np.bool_]
-    threshold: Floats  # a seen image is right below this bias, an unseen one above it; ∓∞ if never
-    factor_right: NDArray[np.bool_]  # (n, factors), at bias 0
+    An image of a seen combination is correct while the bias is below its threshold, and an image of an unseen one
+    from its threshold on. An image that is never correct has a threshold of −∞ if it is seen, and of +∞ if not.
+    """
 
-    def curve(self, *, exact: bool = False) -> tuple[Floats, Floats]:
-        """Seen and unseen accuracy, from 0 to 1, as the bias rises."""
-        return _curve(self.threshold[self.seen], self.threshold[~self.seen], exact)
-
-    def figures(self, seen_rows: Ints, unseen_rows: Ints, *, exact: bool = False) -> Floats:
-        """Each factor's accuracy and then `SUMMARY`, in percent, over these images."""
-        seen, unseen = _curve(self.threshold[seen_rows], self.threshold[unseen_rows], exact)
-        harmonic = 2 * seen * unseen / np.maximum(seen + unseen, 1e-300)
-        factors = self.factor_right[np.concatenate([seen_rows, unseen_rows])].mean(axis=0)
-        return 100 * np.array([*factors, seen.max(), unseen.max(), harmonic.max(), np.trapezoid(seen, unseen)])
+    seen: NDArray[np.bool_]  # (images,)
+    threshold: Floats  # (images,)
+    factor_correct: NDArray[np.bool_]  # (images, factors), at a bias of 0
 
     @property
     def strata(self) -> tuple[Ints, Ints]:
+        """The indices of the images of seen combinations, and of the images of unseen ones."""
         return np.flatnonzero(self.seen), np.flatnonzero(~self.seen)
 
     @property
     def auc(self) -> float:
+        """The area under the curve of all the images, in percent."""
         return float(self.figures(*self.strata)[-1])
 
+    def curve(self, *, exact: bool = False) -> tuple[Floats, Floats]:
+        """Return the seen and the unseen accuracy, from 0 to 1, as the bias rises."""
+        return _curve(self.threshold[self.seen], self.threshold[~self.seen], exact=exact)
+
+    def figures(self, seen_rows: Ints, unseen_rows: Ints, *, exact: bool = False) -> Floats:
+        """Return each factor's accuracy and then the figures of `SUMMARY`, in percent, over the given images."""
+        seen, unseen = _curve(self.threshold[seen_rows], self.threshold[unseen_rows], exact=exact)
+        harmonic_means = 2 * seen * unseen / np.maximum(seen + unseen, _MIN_DENOMINATOR)
+        area = np.trapezoid(seen, unseen)
+        factor_accuracies = self.factor_correct[np.concatenate([seen_rows, unseen_rows])].mean(axis=0)
+        return 100 * np.array([*factor_accuracies, seen.max(), unseen.max(), harmonic_means.max(), area])
+
     def resampled(self, resamples: int, seed: int, *, exact: bool = False) -> Floats:
-        """(figures, resamples). Images are drawn within the seen and the unseen ones, and one seed draws
-        the same images for every model, so differences between two models' results are paired.
+        """Return the (figures, resamples) bootstrap distribution of `figures`.
+
+        Images are drawn within the seen ones and within the unseen ones. One seed draws the same images for every
+        model, so the differences between two models' results are paired.
         """
         from scipy import stats
 
-        rows = [np.repeat(rows, 2) if len(rows) == 1 else rows for rows in self.strata]
-        return stats.bootstrap(
-            rows,
-            lambda seen, unseen: self.figures(seen.astype(int), unseen.astype(int), exact=exact),
+        def figures_of_resample(seen_rows: Ints, unseen_rows: Ints) -> Floats:
+            return self.figures(seen_rows.astype(int), unseen_rows.astype(int), exact=exact)
+
+        # SciPy refuses a sample of one. Two copies of the same image give the same accuracy.
+        strata = [np.repeat(rows, 2) if len(rows) == 1 else rows for rows in self.strata]
+        result = stats.bootstrap(
+            strata,
+            figures_of_resample,
             n_resamples=resamples,
-            batch=50,
+            batch=_BOOTSTRAP_BATCH,
             vectorized=False,
             method="percentile",
             rng=np.random.default_rng(seed),
-        ).bootstrap_distribution
+        )
+        return result.bootstrap_distribution
 
 
 def judge(model: Model, task: Task, k: int = 1) -> Outcomes:
-    """An image is right when its combination is among the k best."""
-    among_seen, among_unseen = top_k(model, task.vectors, task.candidates, k, task.seen, ~task.seen)
-    seen = task.seen[task.truth]
-    threshold = np.where(
-        seen, _lead(task.truth, among_seen, among_unseen), -_lead(task.truth, among_unseen, among_seen)
-    )
-    best = among_seen.merged(among_unseen).indices
-    matches = (task.candidates[best] == task.candidates[task.truth][:, None]) & (best >= 0)[..., None]
-    return Outcomes(seen, threshold, matches.any(axis=1))
+    """Classify the images of a task. An image is correct when its combination is among the k best candidates."""
+    best_seen, best_unseen = top_k(model, task.vectors, task.candidates, k, task.seen, ~task.seen)
+    image_is_seen = task.seen[task.truth]
+    # The bias uses up a seen image's margin, and must make up for an unseen image's lack of one.
+    seen_thresholds = _margins(task.truth, best_seen, best_unseen)
+    unseen_thresholds = -_margins(task.truth, best_unseen, best_seen)
+    thresholds = np.where(image_is_seen, seen_thresholds, unseen_thresholds)
+
+    best = best_seen.merged(best_unseen).indices  # (images, k)
+    true_codes = task.candidates[task.truth]
+    is_candidate = best >= 0
+    matches = (task.candidates[best] == true_codes[:, None]) & is_candidate[..., None]  # (images, k, factors)
+    return Outcomes(image_is_seen, thresholds, matches.any(axis=1))
 
 
 def interval(resampled: Floats) -> Floats:
-    """The 95% percentile interval along the last axis, as (..., 2)."""
-    return np.moveaxis(np.percentile(resampled, [2.5, 97.5], axis=-1), 0, -1)
+    """Return the 95% percentile interval along the last axis, with the shape (..., 2)."""
+    bounds = np.percentile(resampled, _INTERVAL_PERCENTILES, axis=-1)
+    return np.moveaxis(bounds, 0, -1)
 
 
-def _lead(truth: Ints, own: TopK, other: TopK) -> Floats:
-    """How far the true candidate is ahead of the rival that would push it out of the top k; −∞ if it is out."""
-    found, each = own.indices == truth[:, None], np.arange(len(truth))
-    rank = found.argmax(axis=1)
-    rival = np.maximum(other.scores[each, -1 - rank].astype(np.float64), -1e9)
-    return np.where(found.any(axis=1), own.scores[each, rank] - rival, -np.inf)
+def _margins(truth: Ints, same_group: TopK, other_group: TopK) -> Floats:
+    """Return how far each image's true candidate is ahead of the rival that would push it out of the top k.
+
+    The two groups are the seen and the unseen candidates, and `same_group` is the one with the true candidate. If r
+    candidates of that group rank above it, the rival is the (k − r)-th best of the other group. The margin is −∞ if
+    the true candidate is not even among the k best of its own group.
+    """
+    images = np.arange(len(truth))
+    is_true = same_group.indices == truth[:, None]
+    ranks = is_true.argmax(axis=1)
+    rival_scores = np.maximum(other_group.scores[images, -1 - ranks].astype(np.float64), _ABSENT_RIVAL_SCORE)
+    return np.where(is_true.any(axis=1), same_group.scores[images, ranks] - rival_scores, -np.inf)
 
 
-def _curve(seen: Floats, unseen: Floats, exact: bool) -> tuple[Floats, Floats]:
-    seen, unseen = np.sort(seen), np.sort(unseen)
-    reachable = unseen[np.isfinite(unseen)]
+def _curve(seen_thresholds: Floats, unseen_thresholds: Floats, *, exact: bool) -> tuple[Floats, Floats]:
+    """Return the seen and the unseen accuracy at rising biases.
+
+    The exact curve has a point at every threshold. The other is sampled as in published figures.
+    """
+    seen_thresholds = np.sort(seen_thresholds)
+    unseen_thresholds = np.sort(unseen_thresholds)
+    finite_unseen = unseen_thresholds[np.isfinite(unseen_thresholds)]
     if exact:
-        biases = np.concatenate([[-1e300], np.unique(np.concatenate([reachable, seen[np.isfinite(seen)]]))])
+        finite_seen = seen_thresholds[np.isfinite(seen_thresholds)]
+        every_threshold = np.unique(np.concatenate([finite_unseen, finite_seen]))
+        biases = np.concatenate([[-_EXTREME_BIAS], every_threshold])
     else:
-        biases = np.append(reachable[:: max(len(reachable) // _STEPS, 1)] - _NUDGE, 1e300)
-    return 1 - np.searchsorted(seen, biases, "right") / len(seen), np.searchsorted(unseen, biases, "right") / len(
-        unseen
-    )
+        step = max(len(finite_unseen) // _CURVE_POINTS, 1)
+        biases = np.append(finite_unseen[::step] - _BIAS_MARGIN, _EXTREME_BIAS)
+    seen_accuracy = 1 - np.searchsorted(seen_thresholds, biases, "right") / len(seen_thresholds)
+    unseen_accuracy = np.searchsorted(unseen_thresholds, biases, "right") / len(unseen_thresholds)
+    return seen_accuracy, unseen_accuracy

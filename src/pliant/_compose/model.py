@@ -1,10 +1,8 @@
-"""What every fitted composition method offers."""
+"""The interface of a fitted composition method."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from typing import Self
-
-import numpy as np
 
 from pliant._base.vectors import Floats, Ints
 from pliant._compose.design import Design
@@ -14,27 +12,37 @@ from pliant._compose.training import Training
 
 @dataclass(frozen=True)
 class Model(ABC):
-    """A subclass's fields are all arrays. They are what a saved composer holds; the rest is derived."""
+    """A fitted method, which composes an embedding for any combination and scores images against it.
+
+    Every field that a subclass adds must be an array. A saved composer holds exactly the fields, and their names
+    are its keys. Everything else is derived from them.
+    """
 
     design: Design
     settings: Settings
-    seen: Ints  # the combinations that count as seen
+    seen: Ints  # (combinations, factors), the combinations that count as seen
     context: Floats  # (d,), the origin of the ideal words
 
     @classmethod
     @abstractmethod
-    def fit(cls, data: Training, settings: Settings) -> Self: ...
+    def fit(cls, data: Training, settings: Settings) -> Self:
+        """Return the method fitted on `data`."""
 
     @abstractmethod
     def compose(self, codes: Ints) -> Floats:
-        """The float32 embedding of each combination."""
+        """Return the (m, d) float32 embeddings of m combinations."""
 
     @property
     def limited_to(self) -> Ints | None:
-        """The only combinations that it can score, if it scores with prompts and lacks some."""
-        codes = getattr(self, "prompt_codes", ())
-        return np.asarray(codes) if 0 < len(codes) < self.design.size else None
+        """The only combinations that the model can score, or None if it can score them all.
+
+        A model is limited if it scores with prompts and has none for some combinations.
+        """
+        return None
 
     def scorer(self, codes: Ints) -> tuple[Floats, Floats | None]:
-        """Weights (m, d) and offsets (m,) that score a unit vector x as x·weights + offset."""
+        """Return the weights (m, d) and offsets (m,) that score a unit vector x as weights·x + offsets.
+
+        The offsets are None if there are none. By default, the score is the dot product with the composed embedding.
+        """
         return self.compose(codes), None

@@ -1,4 +1,4 @@
-"""The baseline: each combination is its own prompt, with no composition."""
+"""The method `prompts`: the baseline, in which each combination is its own prompt and nothing is composed."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -6,7 +6,6 @@ from typing import Self
 import numpy as np
 
 from pliant._base.vectors import Floats, Ints, unit_rows
-from pliant._compose.design import sums_by
 from pliant._compose.model import Model
 from pliant._compose.settings import Settings
 from pliant._compose.training import Prompts, Training
@@ -14,17 +13,25 @@ from pliant._compose.training import Prompts, Training
 
 @dataclass(frozen=True)
 class PlainPrompts(Model):
-    prompt_codes: Ints
-    prompt_vectors: Floats
+    """Zero-shot classification by the cosine with each combination's prompt."""
+
+    prompt_codes: Ints  # (prompts, factors)
+    prompt_vectors: Floats  # (prompts, d)
 
     @classmethod
     def fit(cls, data: Training, settings: Settings) -> Self:
-        """Takes the prompts if there are any. Otherwise the vectors are the prompts, averaged by combination."""
-        prompts = data.prompts or Prompts(
-            data.observed, unit_rows(sums_by(data.group, len(data.observed), data.shares(None), data.vectors))
-        )
+        """Keep the prompts. If there are none, the vectors are taken as prompts and averaged by combination."""
+        prompts = data.prompts
+        if prompts is None:
+            prompts = Prompts(data.observed, unit_rows(data.combination_means()))
         origin = np.zeros(data.vectors.shape[1])
         return cls(data.design, settings, data.seen, origin, prompts.codes, prompts.vectors.astype(np.float32))
 
+    @property
+    def limited_to(self) -> Ints | None:
+        if 0 < len(self.prompt_codes) < self.design.size:
+            return self.prompt_codes
+        return None
+
     def compose(self, codes: Ints) -> Floats:
-        return Prompts(self.prompt_codes, self.prompt_vectors).of(codes, self.design)
+        return Prompts(self.prompt_codes, self.prompt_vectors).vectors_for(codes, self.design)

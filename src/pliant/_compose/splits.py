@@ -1,4 +1,6 @@
-"""Making a compositional split."""
+"""Making a compositional split, in which some combinations are unseen but every primitive occurs in training."""
+
+from itertools import cycle
 
 import numpy as np
 from numpy.typing import NDArray
@@ -7,30 +9,49 @@ from pliant._base.errors import PliantError
 from pliant._base.vectors import Ints
 from pliant._compose.design import distinct, groups
 
+_EVALUATION_SPLITS = ("test", "val")  # whatever is held out goes to these in turn
+_MIN_UNSEEN = 2  # combinations to aim for, so that each of those splits gets one
+
 
 def split_codes(codes: Ints, unseen: float, held_out: float, seed: int) -> NDArray[np.str_]:
-    """'train', 'val' or 'test' for each row. `compositional_split` describes it."""
+    """Return 'train', 'val' or 'test' for each row of `codes`.
+
+    The share `unseen` of the combinations is kept out of training altogether. Of each other combination, the share
+    `held_out` of the images is kept out: at least one image, as long as another stays in training.
+    """
     if not (0 < unseen < 1 and 0 < held_out < 1):
         raise PliantError(f"The shares unseen and held_out must lie between 0 and 1, not {unseen} and {held_out}.")
     rng = np.random.default_rng(seed)
-    observed, group = distinct(codes)
-    support = np.bincount(observed.ravel())
-    hidden: list[int] = []
-    for place in rng.permutation(len(observed)).tolist():
-        if len(hidden) < max(round(unseen * len(observed)), 2) and (support[observed[place]] > 1).all():
-            support[observed[place]] -= 1
-            hidden.append(place)
-    if not hidden:
+    observed, combination_indices = distinct(codes)
+    unseen_combinations = _choose_unseen(observed, unseen, rng)
+    split_of_unseen = dict(zip(unseen_combinations, cycle(_EVALUATION_SPLITS)))
+
+    splits = np.full(len(codes), "train")
+    next_splits = cycle(_EVALUATION_SPLITS)
+    for combination, rows in groups(combination_indices):
+        if combination in split_of_unseen:
+            splits[rows] = split_of_unseen[combination]
+            continue
+        wanted = max(round(held_out * len(rows)), 1)
+        count = min(wanted, len(rows) - 1)
+        for row in rng.permutation(rows)[:count]:
+            splits[row] = next(next_splits)
+    return splits
+
+
+def _choose_unseen(observed: Ints, share: float, rng: np.random.Generator) -> list[int]:
+    """Return the indices of a random `share` of the combinations, or of fewer if training would lose a primitive."""
+    wanted = max(round(share * len(observed)), _MIN_UNSEEN)
+    support = np.bincount(observed.ravel())  # for each primitive, the combinations in training that hold it
+    chosen: list[int] = []
+    for index in rng.permutation(len(observed)).tolist():
+        primitives = observed[index]
+        if len(chosen) < wanted and (support[primitives] > 1).all():
+            support[primitives] -= 1
+            chosen.append(index)
+    if not chosen:
         raise PliantError(
             "No combination can be held out without losing a primitive from training. "
-            "It takes two or more factors whose values occur in several combinations."
+            "Use two or more factors whose values occur in several combinations."
         )
-    homes = {place: ("test", "val")[turn % 2] for turn, place in enumerate(hidden)}
-    splits, turn = np.full(len(codes), "train"), 0
-    for place, rows in groups(group):
-        if place in homes:
-            splits[rows] = homes[place]
-            continue
-        for row in rng.permutation(rows)[: min(max(round(held_out * len(rows)), 1), len(rows) - 1)]:
-            splits[row], turn = ("test", "val")[turn % 2], turn + 1
-    return splits
+    return chosen

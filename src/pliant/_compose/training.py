@@ -1,4 +1,4 @@
-"""What a method is fitted on, with the parts that no setting changes worked out once."""
+"""The data that a method is fitted on."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,74 +7,89 @@ import numpy as np
 
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints
-from pliant._compose.design import Design, distinct, groups, places_in
+from pliant._compose.design import Design, distinct, groups, row_indices, sums_by
 
 
 @dataclass(frozen=True)
 class Prompts:
     """A unit text vector for each of some combinations."""
 
-    codes: Ints
-    vectors: Floats
+    codes: Ints  # (prompts, factors)
+    vectors: Floats  # (prompts, d)
 
-    def of(self, codes: Ints, design: Design) -> Floats:
-        places = places_in(self.codes, codes)
-        if (places < 0).any():
-            missing = design.decode(codes[places < 0][:1])[0]
-            raise PliantError(f"There is no prompt for {missing!r}. Give one for each combination in use.")
-        return self.vectors[places]
+    def vectors_for(self, codes: Ints, design: Design) -> Floats:
+        """Return the vector of each combination in `codes`. `design` names a missing one in the error."""
+        indices = row_indices(self.codes, codes)
+        missing = indices < 0
+        if missing.any():
+            (combination,) = design.decode(codes[missing][:1])
+            raise PliantError(f"There is no prompt for {combination!r}. Give one for each combination in use.")
+        return self.vectors[indices]
 
 
 @dataclass(frozen=True)
 class Training:
+    """Labelled vectors, and optionally prompts. What no setting changes is computed once and shared between fits."""
+
     design: Design
-    vectors: Floats  # (n, d), unit
+    vectors: Floats  # (n, d), of unit length
     codes: Ints  # (n, factors)
     prompts: Prompts | None = None
-    pictured: Ints | None = None  # the combinations that have training images, where `vectors` are of text
+    image_combinations: Ints | None = None  # where `vectors` are of text, the combinations with training images
 
     def as_text(self) -> "Training":
-        """The text modality: the prompts in place of the images."""
+        """Return the data of the text modality, in which the prompts replace the images."""
         assert self.prompts is not None
-        return Training(self.design, self.prompts.vectors, self.prompts.codes, pictured=self.observed)
+        return Training(self.design, self.prompts.vectors, self.prompts.codes, image_combinations=self.observed)
 
     @property
     def seen(self) -> Ints:
-        """The combinations that count as seen."""
-        return self.observed if self.pictured is None else self.pictured
+        """The combinations that count as seen: those with training images, even in the text modality."""
+        return self.observed if self.image_combinations is None else self.image_combinations
 
     @property
     def observed(self) -> Ints:
-        """The distinct combinations."""
+        """The distinct combinations of `vectors`, sorted."""
         return self._distinct[0]
 
     @property
-    def group(self) -> Ints:
-        """Each vector's place in `observed`."""
+    def combination_indices(self) -> Ints:
+        """For each vector, the index of its combination in `observed`."""
         return self._distinct[1]
 
     @cached_property
     def counts(self) -> Ints:
-        return np.bincount(self.group)
+        """The number of vectors of each observed combination."""
+        return np.bincount(self.combination_indices)
 
     def shares(self, temperature: float | None) -> Floats:
-        """Each vector's share of its combination: equal, or the softmax of eq. 17."""
+        """Return each vector's weight within its combination, where the weights add up to one.
+
+        With no temperature they are equal. Otherwise they are the softmax of the vectors' cosines with the
+        combination's prompt, divided by the temperature (eq. 17).
+        """
         if temperature is None:
-            return 1 / self.counts[self.group]
-        odds = np.exp(self._prompt_shortfall / temperature)
-        return odds / np.bincount(self.group, odds)[self.group]
+            return 1 / self.counts[self.combination_indices]
+        weights = np.exp(self._shifted_prompt_cosines / temperature)
+        totals = np.bincount(self.combination_indices, weights)
+        return weights / totals[self.combination_indices]
+
+    def combination_means(self) -> Floats:
+        """Return the (observed, d) mean vector of each combination, in float64."""
+        return sums_by(self.combination_indices, len(self.observed), self.shares(None), self.vectors)
 
     @cached_property
     def _distinct(self) -> tuple[Ints, Ints]:
         return distinct(self.codes)
 
     @cached_property
-    def _prompt_shortfall(self) -> Floats:
-        """Each vector's cosine with its prompt, less the best in its combination."""
+    def _shifted_prompt_cosines(self) -> Floats:
+        """Each vector's cosine with its prompt, less the highest in its combination so that exp cannot overflow."""
         if self.prompts is None:
             raise PliantError("A temperature weights images by their prompts. Give prompts, or no temperature.")
-        prompts, shortfall = self.prompts.of(self.observed, self.design), np.empty(len(self.vectors))
-        for place, rows in groups(self.group):
-            cosines = self.vectors[rows] @ prompts[place].astype(np.float64)
-            shortfall[rows] = cosines - cosines.max()
-        return shortfall
+        prompts = self.prompts.vectors_for(self.observed, self.design)
+        shifted = np.empty(len(self.vectors))
+        for combination, rows in groups(self.combination_indices):
+            cosines = self.vectors[rows] @ prompts[combination].astype(np.float64)
+            shifted[rows] = cosines - cosines.max()
+        return shifted

@@ -65,7 +65,7 @@ def shot_rows(bench: Bench) -> list[dict[str, Cell]]:
 
 
 def _at_most(data: Training, shots: int | None, rng: np.random.Generator) -> Training:
-    rows = np.concatenate([rng.permutation(rows)[:shots] for _, rows in groups(data.group)])
+    rows = np.concatenate([rng.permutation(rows)[:shots] for _, rows in groups(data.combination_indices)])
     return Training(data.design, data.vectors[rows], data.codes[rows])
 
 
