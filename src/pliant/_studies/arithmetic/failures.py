@@ -1,8 +1,9 @@
-"""The four kinds of failure (section 2.2), with pictures of each probe that failed."""
+"""The section on the four kinds of failure (section 2.2), with a picture of each probe that failed."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,113 +12,196 @@ from pliant._output.contact_sheet import Strip, Tile, sheet_bytes
 from pliant._output.report import Block, Note, Picture, Section, Table
 from pliant._output.tables import Cell
 from pliant._studies.arithmetic.probe_tables import Probe
-from pliant._studies.arithmetic.run import Run
+from pliant._studies.arithmetic.run import Run, Trial
 
 KINDS = ("no effect", "entanglement", "structural confusion", "other")
 
-_PAPER = 0.5
-_MOST_PICTURES = 60
-_SHOWN = 5
+_PAPER_THRESHOLD = 0.5  # for both cosines
+_DEFAULT_PERCENTILE = 75  # of a cosine over all pairs of classes
+_MIN_SUCCESS_RATE = 0.5  # a probe fails on single images if a smaller share of them succeeds
+_MAX_EXAMPLES = 60  # failed probes shown for one collection
+_NEIGHBOURS_SHOWN = 5
 
 
 @dataclass(frozen=True)
 class Taxonomy:
-    texts: Floats  # cosines between the classes' names
-    images: Floats  # cosines between their centroids
-    semantic: float
-    visual: float
+    """The rule that tells the kinds of failure apart, by how close the class returned is to the probe's two."""
+
+    text_cosines: Floats  # (classes, classes), between the classes' names
+    image_cosines: Floats  # (classes, classes), between their centroids
+    semantic_threshold: float
+    visual_threshold: float
 
     @classmethod
     def of(cls, run: Run, semantic: float | None, visual: float | None) -> "Taxonomy":
-        """A threshold that is not given is the upper quartile of its cosine over all pairs of classes."""
-        texts, images = run.class_texts @ run.class_texts.T, run.centroids @ run.centroids.T
-        pairs = np.triu_indices(len(texts), 1)
-        quartiles = [float(np.percentile(cosines[pairs], 75)) if len(texts) > 1 else 1.0 for cosines in (texts, images)]
+        """Return the rule for a run. A threshold of None is the upper quartile of its cosine over pairs of classes."""
+        text_cosines = run.class_texts @ run.class_texts.T
+        image_cosines = run.centroids @ run.centroids.T
         return cls(
-            texts, images, quartiles[0] if semantic is None else semantic, quartiles[1] if visual is None else visual
+            text_cosines=text_cosines,
+            image_cosines=image_cosines,
+            semantic_threshold=_default_threshold(text_cosines) if semantic is None else semantic,
+            visual_threshold=_default_threshold(image_cosines) if visual is None else visual,
         )
 
-    def kind(self, probe: Probe, found: int) -> str:
-        ends = [probe.reference, probe.target]
-        tests = (
-            found == probe.reference,
-            self.texts[found, ends].max() > self.semantic,
-            self.images[found, ends].max() > self.visual,
-            True,
-        )
-        return KINDS[tests.index(True)]
+    def kind(self, probe: Probe, returned_class: int) -> str:
+        """Return the first of `KINDS` that describes a probe's returning the wrong class."""
+        probe_classes = [probe.reference, probe.target]
+        if returned_class == probe.reference:
+            return "no effect"
+        if self.text_cosines[returned_class, probe_classes].max() > self.semantic_threshold:
+            return "entanglement"
+        if self.image_cosines[returned_class, probe_classes].max() > self.visual_threshold:
+            return "structural confusion"
+        return "other"
+
+
+def _default_threshold(cosines: Floats) -> float:
+    if len(cosines) < 2:
+        return 1.0
+    pairs = np.triu_indices(len(cosines), k=1)
+    return float(np.percentile(cosines[pairs], _DEFAULT_PERCENTILE))
+
+
+class _Failure(NamedTuple):
+    """One query that did not reach its probe's target."""
+
+    probe: Probe
+    returned_class: int
+
+
+@dataclass(frozen=True)
+class _FailedProbe:
+    """A probe that failed as a whole, with the query that illustrates it."""
+
+    probe: Probe
+    failed_for: str  # "the centroid" or "single images"
+    returned_class: int
+    kind: str
+    success_rate: float  # of its single images
+    images: list[int]  # the index of the query, and then those of its nearest neighbours
 
 
 def failures(runs: Sequence[Run], semantic: float | None, visual: float | None) -> Section:
+    """Return the section. `semantic` and `visual` are the user's thresholds, or None for the defaults."""
     blocks: list[Block] = [
         "A failure has no effect if it returns the reference class. Otherwise it is entanglement if the name of the "
-        "class returned is close to the reference's or the target's, structural confusion if its images are, and "
-        "else other. The paper's threshold of 0.5 suits CLIP at best, so the upper quartile over all pairs of "
-        "classes stands beside it."
+        "class returned is close to the reference's or the target's, and structural confusion if its images are. Any "
+        "remaining failure counts as other. The paper's threshold of 0.5 suits CLIP at best, so the upper quartile "
+        "over all pairs of classes is shown beside it."
     ]
+    thresholds_name = "upper quartile" if semantic is None and visual is None else "yours"
     for run in runs:
-        fitted = Taxonomy.of(run, semantic, visual)
-        wrong = {
-            "centroid": [
-                (p, found) for p, found in zip(run.probes, run.by_centroid(), strict=True) if found != p.target
-            ],
-            "per image": [
-                (p, found) for p, t in zip(run.probes, run.trials(), strict=True) for found in t.votes[~t.right]
-            ],
-        }
-        rows: list[dict[str, Cell]] = []
-        for retrieval, cases in wrong.items():
-            ours = "upper quartile" if semantic is None and visual is None else "yours"
-            for name, taxonomy in ((ours, fitted), ("the paper's", Taxonomy.of(run, _PAPER, _PAPER))):
-                tally = Counter(taxonomy.kind(*case) for case in cases)
-                row: dict[str, Cell] = {"retrieval": retrieval, "thresholds": name}
-                row |= {"semantic": taxonomy.semantic, "visual": taxonomy.visual, "failures": len(cases)}
-                rows.append(row | {kind: 100 * tally[kind] / len(cases) if cases else None for kind in KINDS})
-        blocks.append(
-            Table("taxonomy", f"{run.name}: percent of failures.", rows, run.about, places={"semantic": 2, "visual": 2})
-        )
-        blocks += _examples(run, fitted)
+        taxonomy = Taxonomy.of(run, semantic, visual)
+        taxonomies = {thresholds_name: taxonomy, "the paper's": Taxonomy.of(run, _PAPER_THRESHOLD, _PAPER_THRESHOLD)}
+        rows = _taxonomy_rows(run, taxonomies)
+        caption = f"{run.name}: percent of failures."
+        blocks.append(Table("taxonomy", caption, rows, run.about, places={"semantic": 2, "visual": 2}))
+        blocks.extend(_example_blocks(run, taxonomy))
     return Section("How it fails", blocks)
 
 
-def _examples(run: Run, taxonomy: Taxonomy) -> list[Block]:
-    """A probe has failed if its centroid does, or most of its images. The query shown is the most mistaken."""
-    rows: list[dict[str, Cell]] = []
-    pictures: list[Block] = []
-    for probe, by_centroid, trial in zip(run.probes, run.by_centroid(), run.trials(), strict=True):
-        if by_centroid == probe.target and trial.right.mean() >= 0.5:
-            continue
-        mostly_right = trial.right.mean() >= 0.5
-        found = int(by_centroid if mostly_right else np.bincount(trial.votes[~trial.right]).argmax())
-        example = int((run.members[trial.neighbours] == found).sum(axis=1).argmax())
-        failed = "the centroid" if mostly_right else "single images"
-        places = [trial.queries[example], *trial.neighbours[example, :_SHOWN]]
-        ids, kind = [run.labelled.ids[place] for place in places], taxonomy.kind(probe, found)
-        rows.append(
-            {
-                "probe": run.describe(probe),
-                "failed for": failed,
-                "got": run.classes[found],
-                "kind": kind,
-                "query": ids[0],
+def _taxonomy_rows(run: Run, taxonomies: Mapping[str, Taxonomy]) -> list[dict[str, Cell]]:
+    """Return the share of each kind of failure, for each kind of retrieval and each pair of thresholds."""
+    rows = []
+    for retrieval, failed in _failures_by_retrieval(run).items():
+        for thresholds_name, taxonomy in taxonomies.items():
+            counts = Counter(taxonomy.kind(failure.probe, failure.returned_class) for failure in failed)
+            row: dict[str, Cell] = {
+                "retrieval": retrieval,
+                "thresholds": thresholds_name,
+                "semantic": taxonomy.semantic_threshold,
+                "visual": taxonomy.visual_threshold,
+                "failures": len(failed),
             }
-        )
-        originals = [item.picture for item in run.labelled.collection._items(ids)]
-        if any(originals) and len(pictures) < _MOST_PICTURES:
-            tiles = [
-                Tile(original, run.classes[run.members[place]], key)
-                for original, place, key in zip(originals, places, ids, strict=True)
-            ]
-            caption = f"{run.name}: {failed} got {run.classes[found]} ({kind}); "
-            caption += f"{trial.right.mean():.0%} of the images succeed."
-            pictures.append(
-                Picture(caption, sheet_bytes([Strip(run.describe(probe), tiles[:1], tiles[1:])], "JPEG"), "jpeg")
-            )
-    if not rows:
+            for kind in KINDS:
+                row[kind] = 100 * counts[kind] / len(failed) if failed else None
+            rows.append(row)
+    return rows
+
+
+def _failures_by_retrieval(run: Run) -> dict[str, list[_Failure]]:
+    by_centroid = []
+    by_image: list[_Failure] = []
+    for probe, centroid_class, trial in zip(run.probes, run.by_centroid(), run.trials(), strict=True):
+        if centroid_class != probe.target:
+            by_centroid.append(_Failure(probe, centroid_class))
+        by_image.extend(_Failure(probe, vote) for vote in trial.votes[~trial.right])
+    return {"centroid": by_centroid, "per image": by_image}
+
+
+def _example_blocks(run: Run, taxonomy: Taxonomy) -> list[Block]:
+    """Return a table of the probes that failed, and pictures of the first of them."""
+    failed_probes = []
+    for probe, centroid_class, trial in zip(run.probes, run.by_centroid(), run.trials(), strict=True):
+        if (failed := _diagnose(run, taxonomy, probe, int(centroid_class), trial)) is not None:
+            failed_probes.append(failed)
+    if not failed_probes:
         return [Note(f"{run.name}: no probe failed.")]
+
+    pictures: list[Block] = []
+    for failed in failed_probes:
+        if len(pictures) == _MAX_EXAMPLES:
+            break
+        if (picture := _picture(run, failed)) is not None:
+            pictures.append(picture)
     if not pictures:
         pictures.append(Note(f"{run.name}: example pictures need indexed images, and these vectors were imported."))
-    return [
-        Table("failed-probes", f"{run.name}: the probes that failed.", rows, run.about, shown=_MOST_PICTURES),
-        *pictures,
-    ]
+
+    rows = [_failed_probe_row(run, failed) for failed in failed_probes]
+    table = Table("failed-probes", f"{run.name}: the probes that failed.", rows, run.about, shown=_MAX_EXAMPLES)
+    return [table, *pictures]
+
+
+def _diagnose(run: Run, taxonomy: Taxonomy, probe: Probe, centroid_class: int, trial: Trial) -> _FailedProbe | None:
+    """Return how a probe failed, or None if it did not. It fails if most of its images do, or if its centroid does.
+
+    The query chosen as its example is the one with the most neighbours in the wrong class.
+    """
+    success_rate = float(trial.right.mean())
+    if success_rate < _MIN_SUCCESS_RATE:
+        failed_for = "single images"
+        returned_class = int(np.bincount(trial.votes[~trial.right]).argmax())
+    elif centroid_class != probe.target:
+        failed_for = "the centroid"
+        returned_class = centroid_class
+    else:
+        return None
+    wrong_neighbour_counts = (run.members[trial.neighbours] == returned_class).sum(axis=1)
+    example = int(wrong_neighbour_counts.argmax())
+    return _FailedProbe(
+        probe=probe,
+        failed_for=failed_for,
+        returned_class=returned_class,
+        kind=taxonomy.kind(probe, returned_class),
+        success_rate=success_rate,
+        images=[trial.queries[example], *trial.neighbours[example, :_NEIGHBOURS_SHOWN]],
+    )
+
+
+def _failed_probe_row(run: Run, failed: _FailedProbe) -> dict[str, Cell]:
+    return {
+        "probe": run.describe(failed.probe),
+        "failed for": failed.failed_for,
+        "got": run.classes[failed.returned_class],
+        "kind": failed.kind,
+        "query": run.labelled.ids[failed.images[0]],
+    }
+
+
+def _picture(run: Run, failed: _FailedProbe) -> Picture | None:
+    """Return a strip of the example query and its neighbours, or None if the collection has none of their images."""
+    ids = [run.labelled.ids[image] for image in failed.images]
+    originals = [item.picture for item in run.labelled.collection._items(ids)]
+    if not any(originals):
+        return None
+    tiles = []
+    for image, image_id, original in zip(failed.images, ids, originals, strict=True):
+        tiles.append(Tile(original, run.classes[run.members[image]], image_id))
+    query_tile, *neighbour_tiles = tiles
+    strip = Strip(run.describe(failed.probe), [query_tile], neighbour_tiles)
+    caption = (
+        f"{run.name}: {failed.failed_for} got {run.classes[failed.returned_class]} ({failed.kind}); "
+        f"{failed.success_rate:.0%} of the images succeed."
+    )
+    return Picture(caption, sheet_bytes([strip], "JPEG"), "jpeg")

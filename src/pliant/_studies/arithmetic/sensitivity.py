@@ -1,4 +1,4 @@
-"""How success depends on the prompt (table 6, figure 5) and on α (table 7)."""
+"""The sections on how success depends on the prompt's template (table 6, figure 5) and on α (table 7)."""
 
 from collections.abc import Sequence
 
@@ -6,10 +6,11 @@ import numpy as np
 
 from pliant._base.vectors import Floats
 from pliant._output.figures import bars, chart, lines
-from pliant._output.report import Section, Table
+from pliant._output.report import Block, Section, Table
 from pliant._output.tables import Cell
 from pliant._studies.arithmetic.run import Run
 
+# The paper's six templates and five strengths.
 TEMPLATES = (
     "{concept}",
     "an image with {concept}",
@@ -20,43 +21,55 @@ TEMPLATES = (
 )
 ALPHAS = (0.5, 1.5, 2.5, 3.0, 5.0)
 
+_PERCENT_LIMITS = (-3, 103)  # of an axis, with room for the markers at 0 and 100
 
-def by_template(run: Run) -> Floats:
-    """Centroid success in percent."""
+
+def success_by_template(run: Run) -> Floats:
+    """Return the centroid success with each of `TEMPLATES`, in percent."""
     return np.array([100 * run.centroid_success(run.searching(template=template)).mean() for template in TEMPLATES])
 
 
+def success_by_alpha(run: Run) -> list[float]:
+    """Return the centroid success with each of `ALPHAS`, in percent."""
+    return [100 * float(run.centroid_success(run.searching(alpha=alpha)).mean()) for alpha in ALPHAS]
+
+
 def prompts(runs: Sequence[Run]) -> Section:
-    results = [by_template(run) for run in runs]
-    each: list[dict[str, Cell]] = [
-        run.about | {"template": template, "centroid": rate}
-        for run, rates in zip(runs, results, strict=True)
-        for template, rate in zip(TEMPLATES, rates.tolist(), strict=True)
+    """Return the section on the success with each template, and on how much it varies."""
+    template_rows: list[dict[str, Cell]] = []
+    summary_rows: list[dict[str, Cell]] = []
+    means = {}
+    standard_deviations = []
+    for run in runs:
+        success = success_by_template(run)
+        for template, rate in zip(TEMPLATES, success.tolist(), strict=True):
+            template_rows.append({**run.about, "template": template, "centroid": rate})
+        mean = float(success.mean())
+        standard_deviation = float(success.std(ddof=1))
+        summary_rows.append({**run.about, "mean": mean, "SD": standard_deviation, "variance": success.var(ddof=1)})
+        means[run.name] = mean
+        standard_deviations.append(standard_deviation)
+
+    blocks: list[Block] = [
+        Table("templates", "Centroid success in percent.", template_rows),
+        Table("template-sensitivity", "Over the six templates.", summary_rows),
+        chart("Mean success, ± one SD over the templates.", [bars("", "success, %", means, standard_deviations)]),
     ]
-    summary = [
-        run.about | {"mean": rates.mean(), "SD": rates.std(ddof=1), "variance": rates.var(ddof=1)}
-        for run, rates in zip(runs, results, strict=True)
-    ]
-    means = {run.name: float(rates.mean()) for run, rates in zip(runs, results, strict=True)}
-    return Section(
-        "Prompt templates",
-        [
-            Table("templates", "Centroid success in percent.", each),
-            Table("template-sensitivity", "Over the six templates.", summary),
-            chart(
-                "Mean success, ± one SD over the templates.",
-                [bars("", "success, %", means, [r.std(ddof=1) for r in results])],
-            ),
-        ],
-    )
+    return Section("Prompt templates", blocks)
 
 
 def alphas(runs: Sequence[Run]) -> Section:
-    results = {
-        run.name: [100 * float(run.centroid_success(run.searching(alpha=a)).mean()) for a in ALPHAS] for run in runs
-    }
-    rows = [run.about | {f"α = {a}": rate for a, rate in zip(ALPHAS, results[run.name], strict=True)} for run in runs]
-    panel = lines("", "α", "success, %", {name: (ALPHAS, rates) for name, rates in results.items()}, ylim=(-3, 103))
-    return Section(
-        "The strength α", [Table("alpha", "Centroid success in percent.", rows), chart("Success against α.", [panel])]
-    )
+    """Return the section on the success with each strength α."""
+    rows: list[dict[str, Cell]] = []
+    series = {}
+    for run in runs:
+        success = success_by_alpha(run)
+        cells = {f"α = {alpha}": rate for alpha, rate in zip(ALPHAS, success, strict=True)}
+        rows.append({**run.about, **cells})
+        series[run.name] = (ALPHAS, success)
+
+    blocks: list[Block] = [
+        Table("alpha", "Centroid success in percent.", rows),
+        chart("Success against α.", [lines("", "α", "success, %", series, ylim=_PERCENT_LIMITS)]),
+    ]
+    return Section("The strength α", blocks)

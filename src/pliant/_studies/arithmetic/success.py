@@ -1,4 +1,4 @@
-"""How often arithmetic succeeds (tables 1, 2 and 8), and how every other search method does."""
+"""The sections on how often arithmetic succeeds (tables 1, 2 and 8), and on how every other search method does."""
 
 from collections.abc import Sequence
 
@@ -7,71 +7,99 @@ from numpy.typing import NDArray
 
 from pliant._output.report import Block, Section, Table
 from pliant._output.tables import Cell
-from pliant._studies.arithmetic.probe_tables import DIFFICULTIES
+from pliant._studies.arithmetic.probe_tables import DIFFICULTIES, Probe
 from pliant._studies.arithmetic.run import Run, Trial, rates
-from pliant._studies.statistics import mean_with_interval, spread
+from pliant._studies.statistics import mean_with_interval, sample_sd
+
+_PROBES_SHOWN = 60
 
 
-def success_cells(run: Run, by_centroid: NDArray[np.bool_], trials: Sequence[Trial]) -> dict[str, Cell]:
-    draws = run.protocol.resamples, run.protocol.seed
-    return mean_with_interval("centroid", by_centroid, *draws) | mean_with_interval("per image", rates(trials), *draws)
+def success_cells(run: Run, centroid_success: NDArray[np.bool_], trials: Sequence[Trial]) -> dict[str, Cell]:
+    """Return the cells for the success of both kinds of retrieval, in percent, with intervals over the probes."""
+    protocol = run.protocol
+    return {
+        **mean_with_interval("centroid", centroid_success, protocol.resamples, protocol.seed),
+        **mean_with_interval("per image", rates(trials), protocol.resamples, protocol.seed),
+    }
 
 
 def main_results(runs: Sequence[Run]) -> Section:
-    rows: list[dict[str, Cell]] = []
-    tables: list[Block] = []
-    for run in runs:
-        trials = run.trials()
-        within = [sd for trial in trials if (sd := spread(100 * trial.right)) is not None]
-        spreads = {
-            "SD across probes": spread(100 * rates(trials)),
-            "SD within probes": float(np.mean(within)) if within else None,
-        }
-        rows.append(run.about | success_cells(run, run.centroid_success(), trials) | spreads)
-        tables.append(
-            Table(
-                "probes", f"{run.name}: each probe.", _probe_rows(run), run.about, shown=60, places={"entanglement": 2}
-            )
-        )
-    text = (
+    """Return the section on the success of arithmetic, for each run and for each of its probes."""
+    blocks: list[Block] = [
         "Percent of probes that reach their target. Centroid retrieval edits a class's mean and takes the nearest "
         "class mean. Per-image retrieval edits single images, and their nearest images vote. Small figures are 95% "
-        "bootstrap intervals: over probes here, and over images for a single probe."
-    )
-    return Section("Success", [text, Table("success", "Embedding arithmetic.", rows), *tables])
+        "bootstrap intervals: over probes here, and over images for a single probe.",
+        Table("success", "Embedding arithmetic.", [_success_row(run) for run in runs]),
+    ]
+    for run in runs:
+        caption = f"{run.name}: each probe."
+        rows = _probe_rows(run)
+        blocks.append(Table("probes", caption, rows, run.about, shown=_PROBES_SHOWN, places={"entanglement": 2}))
+    return Section("Success", blocks)
+
+
+def _success_row(run: Run) -> dict[str, Cell]:
+    trials = run.trials()
+    within_probes = [sample_sd(100 * trial.right) for trial in trials]
+    defined = [sd for sd in within_probes if sd is not None]
+    return {
+        **run.about,
+        **success_cells(run, run.centroid_success(), trials),
+        "SD across probes": sample_sd(100 * rates(trials)),
+        "SD within probes": float(np.mean(defined)) if defined else None,
+    }
 
 
 def _probe_rows(run: Run) -> list[dict[str, Cell]]:
     rows = []
-    for probe, found, trial, score in zip(run.probes, run.by_centroid(), run.trials(), run.entanglement, strict=True):
-        row: dict[str, Cell] = {"reference": run.classes[probe.reference], "subtract": probe.subtract, "add": probe.add}
-        row |= {"target": run.classes[probe.target], "difficulty": probe.difficulty, "entanglement": float(score)}
-        row["centroid"] = "reached" if found == probe.target else f"got {run.classes[found]}"
-        rows.append(row | mean_with_interval("per image", trial.right, run.protocol.resamples, run.protocol.seed))
+    outcomes = zip(run.probes, run.by_centroid(), run.trials(), run.entanglement, strict=True)
+    for probe, centroid_class, trial, entanglement in outcomes:
+        row: dict[str, Cell] = {
+            "reference": run.classes[probe.reference],
+            "subtract": probe.subtract,
+            "add": probe.add,
+            "target": run.classes[probe.target],
+            "difficulty": probe.difficulty,
+            "entanglement": float(entanglement),
+            "centroid": "reached" if centroid_class == probe.target else f"got {run.classes[centroid_class]}",
+            **mean_with_interval("per image", trial.right, run.protocol.resamples, run.protocol.seed),
+        }
+        rows.append(row)
     return rows
 
 
 def methods(runs: Sequence[Run]) -> Section:
-    rows = [
-        run.about | {"method": name} | success_cells(run, run.centroid_success(run.searching(name)), run.trials(name))
-        for run in runs
-        for name in run.methods
-    ]
+    """Return the section that tries every search method on the same probes."""
+    rows: list[dict[str, Cell]] = []
+    for run in runs:
+        for method in run.methods:
+            cells = success_cells(run, run.centroid_success(run.searching(method)), run.trials(method))
+            rows.append({**run.about, "method": method, **cells})
     text = (
         "Every search method on the same queries. The controls are text, which ignores the image, and image, which "
-        "ignores the words. Where text does as well as arithmetic, this measure is not asking for the picture to be "
-        "kept; pliant study edits measures that. The methods vocabulary and composer take part where the collection "
-        "remembers one."
+        "ignores the words. This measure does not require the rest of the picture to be kept, so text can do as well "
+        "as arithmetic; pliant study edits does require it. The methods vocabulary and composer are included where "
+        "the collection remembers one."
     )
     return Section("Other methods, and the controls", [text, Table("methods", "Success in percent.", rows)])
 
 
 def by_difficulty(runs: Sequence[Run]) -> Section:
-    rows = []
+    """Return the section on the success of arithmetic at each level of difficulty."""
+    rows: list[dict[str, Cell]] = []
     for run in runs:
-        levels, right = np.array([probe.difficulty for probe in run.probes]), run.centroid_success()
-        for level in dict.fromkeys([*(name for name in DIFFICULTIES if name in levels), *levels.tolist()]):
-            chosen = np.flatnonzero(levels == level)
-            cells = success_cells(run, right[chosen], [run.trials()[place] for place in chosen])
-            rows.append(run.about | {"difficulty": level, "probes": len(chosen)} | cells)
+        centroid_success = run.centroid_success()
+        trials = run.trials()
+        for difficulty in _ordered_difficulties(run.probes):
+            indices = [index for index, probe in enumerate(run.probes) if probe.difficulty == difficulty]
+            cells = success_cells(run, centroid_success[indices], [trials[index] for index in indices])
+            rows.append({**run.about, "difficulty": difficulty, "probes": len(indices), **cells})
     return Section("Success by difficulty", [Table("difficulty", "Success in percent.", rows)])
+
+
+def _ordered_difficulties(probes: Sequence[Probe]) -> list[str]:
+    """Return the difficulties in use: the standard ones from easy to hard, then any others as they first occur."""
+    used = dict.fromkeys(probe.difficulty for probe in probes)
+    standard = [difficulty for difficulty in DIFFICULTIES if difficulty in used]
+    others = [difficulty for difficulty in used if difficulty not in DIFFICULTIES]
+    return standard + others

@@ -1,8 +1,11 @@
-"""One data set under one model, ready for any method to be fitted and measured on it."""
+"""One data set under one embedding model, prepared so that any method can be fitted and measured on it."""
 
 import time
+from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
+
+from cachetools import cachedmethod
 
 from pliant._base.errors import PliantError
 from pliant._compose.ideal_words import FUSED, IdealWords, with_covariances
@@ -10,6 +13,7 @@ from pliant._compose.methods import fit_model
 from pliant._compose.metrics import Task
 from pliant._compose.model import Model
 from pliant._compose.settings import Settings
+from pliant._compose.training import Training
 from pliant._encoders.registry import EXTERNAL
 from pliant._estimator.evaluation import Evaluation, measure
 from pliant._estimator.labelled import LabelledImages, make_task
@@ -19,6 +23,8 @@ from pliant._output.tables import Cell
 
 @dataclass(frozen=True)
 class Result:
+    """How one method did on the test images, in one world."""
+
     evaluation: Evaluation
     seconds: float  # to fit and to evaluate
     settings: Settings  # as fitting resolved them
@@ -28,60 +34,106 @@ class Result:
         return self.evaluation.figures["auc"]
 
 
+def _result_key(_bench: "Bench", modality: str, resamples: int = 0, **settings: Any) -> Hashable:
+    """Return the key of `Bench.evaluate` in its cache. It omits `resamples`, which changes only the intervals."""
+    return modality, Settings(**settings)
+
+
 class Bench:
+    """The training data and the tasks of one collection.
+
+    Attributes
+    ----------
+    name, about
+        The data set and the model, as a caption and as the cells that tell this bench's rows apart in a table.
+    training
+        The data of each modality: "image", "image and text", and, if there are prompts, "text".
+    tasks
+        The test images in the "closed" world and, if the product of the factors is small enough, the "open" one.
+    validation
+        The validation images in the closed world, or None if they cannot be used.
+    test_image_count
+        The number of test images, including those that the tasks leave out for an unseen primitive.
+    notes
+        What cannot be done with this collection, and why.
+    """
+
     def __init__(self, labelled: LabelledImages, dataset: str, model: str, prompts: str, seed: int) -> None:
-        self.labelled, self.seed = labelled, seed
-        self.name, self.about = f"{dataset}, {model}", dict[str, Cell](dataset=dataset, model=model)
+        self.labelled = labelled
+        self.dataset = dataset
+        self.model = model
+        self.seed = seed
+        self.name = f"{dataset}, {model}"
+        self.about: dict[str, Cell] = {"dataset": dataset, "model": model}
         self.notes: list[Note] = []
-        image = labelled.training()
-        self.design, self.seen = image.design, image.observed
-        test = labelled.part("test")
-        self.offered = len(test[1])
-        self.tasks = {"closed": make_task(self.design, *test, self.seen, "closed")}
-        self.validation: Task | None = None
+
+        images = labelled.training()
+        self.design = images.design
+        self.seen = images.observed
+
+        test_vectors, test_labels = labelled.part("test")
+        self.test_image_count = len(test_labels)
+        self.tasks = {"closed": make_task(self.design, test_vectors, test_labels, self.seen, "closed")}
         try:
-            self.tasks["open"] = make_task(self.design, *test, self.seen, "open")
+            self.tasks["open"] = make_task(self.design, test_vectors, test_labels, self.seen, "open")
         except PliantError as error:
-            self.note(f"There is no open world. {error}")
-        try:
-            self.validation = make_task(self.design, *labelled.part("val"), self.seen, "closed")
-        except PliantError as error:
-            self.note(f"Nothing is tuned, for want of validation images. {error}")
-        external = labelled.collection.model.startswith(EXTERNAL)
-        self.prompts = labelled.prompts(self.design, "none" if external else prompts)
-        self.data = {"image": image, "image and text": replace(image, prompts=self.prompts)}
-        if self.prompts:
-            self.data["text"] = self.data["image and text"].as_text()
+            self._add_note(f"The open world is left out. {error}")
+        self.validation = self._make_validation_task()
+
+        has_text_encoder = not labelled.collection.model.startswith(EXTERNAL)
+        self.prompts = labelled.prompts(self.design, prompts if has_text_encoder else "none")
+        self.training: dict[str, Training] = {"image": images, "image and text": replace(images, prompts=self.prompts)}
+        if self.prompts is not None:
+            self.training["text"] = self.training["image and text"].as_text()
         else:
-            self.note("The text modality and the temperature need prompts, and so a model that Pliant can run.")
-        self._results: dict[tuple[str, Settings], dict[str, Result]] = {}
-        self._pde: dict[str, IdealWords] = {}
+            self._add_note("The text modality and the temperature need prompts. Use a model that Pliant can run.")
+
+        self._result_cache: dict[Hashable, dict[str, Result]] = {}
+        self._pde_cache: dict[Hashable, IdealWords] = {}
 
     @property
     def modalities(self) -> list[str]:
-        return [modality for modality in ("text", "image") if modality in self.data]
+        """The paper's modalities that this bench has data for."""
+        return [modality for modality in ("text", "image") if modality in self.training]
 
-    def note(self, text: str) -> None:
-        self.notes.append(Note(f"{self.name}: {text}"))
+    def worlds_for(self, model: Model) -> list[str]:
+        """Return the worlds that a model can be tested in. One that lacks some prompts has only the closed world."""
+        return list(self.tasks) if model.limited_to is None else ["closed"]
 
     def fit(self, modality: str, **settings: Any) -> Model:
-        return fit_model(self.data[modality], Settings(**settings), self.validation)
+        """Fit a method on the data of one modality."""
+        return fit_model(self.training[modality], Settings(**settings), self.validation)
 
+    @cachedmethod(lambda self: self._pde_cache)
     def pde(self, modality: str) -> IdealWords:
-        if modality not in self._pde:
-            self._pde[modality] = with_covariances(self.fit(modality, method="pde"))
-        return self._pde[modality]
+        """Return PDE with its default settings, which is fitted once for each modality."""
+        return with_covariances(self.fit(modality, method="pde"))
 
-    def run(self, modality: str, resamples: int = 0, **settings: Any) -> dict[str, Result]:
-        """The results on the test images in each world. A repeated question gets the first answer."""
-        key = modality, Settings(**settings)
-        if key not in self._results:
-            start = time.perf_counter()
-            model = self.fit(modality, **settings)
-            if model.settings.method in FUSED:
-                _ = with_covariances(model).gaussians
-            fitting, self._results[key] = time.perf_counter() - start, {}
-            for world in self.tasks if model.limited_to is None else ["closed"]:
-                evaluation = measure(model, self.tasks[world], self.offered, resamples=resamples, seed=self.seed)
-                self._results[key][world] = Result(evaluation, fitting + evaluation._seconds, model.settings)
-        return self._results[key]
+    @cachedmethod(lambda self: self._result_cache, key=_result_key)
+    def evaluate(self, modality: str, resamples: int = 0, **settings: Any) -> dict[str, Result]:
+        """Fit a method, and return its result on the test images in each world.
+
+        A later call with the same modality and settings returns the first call's results, whatever its `resamples`.
+        """
+        start = time.perf_counter()
+        model = self.fit(modality, **settings)
+        if model.settings.method in FUSED:
+            _ = with_covariances(model).gaussians  # these are computed on first use, but count as fitting
+        fit_seconds = time.perf_counter() - start
+
+        results = {}
+        for world in self.worlds_for(model):
+            evaluation = measure(model, self.tasks[world], self.test_image_count, resamples=resamples, seed=self.seed)
+            results[world] = Result(evaluation, fit_seconds + evaluation._seconds, model.settings)
+        return results
+
+    def _make_validation_task(self) -> Task | None:
+        try:
+            vectors, labels = self.labelled.part("val")
+            return make_task(self.design, vectors, labels, self.seen, "closed")
+        except PliantError as error:
+            self._add_note(f"Nothing is tuned, because there are no usable validation images. {error}")
+            return None
+
+    def _add_note(self, text: str) -> None:
+        self.notes.append(Note(f"{self.name}: {text}"))

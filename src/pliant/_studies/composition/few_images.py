@@ -1,5 +1,6 @@
-"""How `joint` does with few images of each combination, and whether its probabilities can be believed."""
+"""The section on how `joint` does with few images of each combination, and on how well it is calibrated."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -12,64 +13,86 @@ from pliant._compose.metrics import Task, judge
 from pliant._compose.model import Model
 from pliant._compose.settings import Settings
 from pliant._compose.training import Training
-from pliant._output.figures import chart, lines
+from pliant._output.figures import Panel, chart, lines
 from pliant._output.report import Block, Section, Table
 from pliant._output.tables import Cell
 from pliant._studies.composition.bench import Bench
 from pliant._studies.statistics import calibration_error
 
-SHOTS = (1, 2, 4, 8, None)
+SHOTS = (1, 2, 4, 8, None)  # the most training images of each combination; None for all of them
 
-_DRAWS = 3
+_DRAWS = 3  # random choices of those images, over which the figures are averaged
+_BASELINE = "prompts alone"
 
 
 def few_images(benches: Sequence[Bench]) -> Section:
+    """Return the section with a table and a chart of AUC against the number of training images."""
     blocks: list[Block] = [
-        f"Fitted on at most so many training images of each combination, the mean of {_DRAWS} draws. The calibration "
-        "error is that of the best candidate's probability in the closed world, over ten bins."
+        "Each row is fitted on at most the given number of training images of each combination, and is the mean of "
+        f"{_DRAWS} draws. The calibration error is that of the best candidate's probability in the closed world, over "
+        "ten bins."
     ]
     for bench in benches:
         rows = shot_rows(bench)
-        panels = []
-        for world in (world for world in bench.tasks if f"{world} auc" in rows[-1]):
-            series: dict[str, list[Cell]] = {}
-            for row in rows:
-                series.setdefault(str(row["method"]), []).append(row.get(f"{world} auc"))
-            across = [str(shots or "all") for shots in SHOTS]
-            panels.append(
-                lines(f"{world} world", "images a combination", "AUC", {n: (across, y) for n, y in series.items()})
-            )
-        blocks += [
-            Table("few-images", f"{bench.name}.", rows, bench.about, places={"calibration error": 3}),
-            chart(f"{bench.name}.", panels),
-        ]
+        # The last row's method is one that uses prompts, if any does, so it has the worlds that all methods share.
+        panels = [_auc_panel(rows, world) for world in bench.tasks if f"{world} auc" in rows[-1]]
+        blocks.append(Table("few-images", f"{bench.name}.", rows, bench.about, places={"calibration error": 3}))
+        blocks.append(chart(f"{bench.name}.", panels))
     return Section("Few images", blocks)
 
 
 def shot_rows(bench: Bench) -> list[dict[str, Cell]]:
-    rng, rows = np.random.default_rng(bench.seed), []
+    """Return a row of figures for each number of `SHOTS` and each method."""
+    rng = np.random.default_rng(bench.seed)
+    rows = []
     for shots in SHOTS:
-        draws = [_at_most(bench.data["image"], shots, rng) for _ in range(_DRAWS if shots else 1)]
-        ways = {"joint": [fit_model(data, Settings()) for data in draws]}
-        if bench.prompts:
-            ways["joint with prompts"] = [fit_model(replace(d, prompts=bench.prompts), Settings()) for d in draws]
-            ways["prompts alone"] = [bench.fit("text", method="prompts")]
-        for name, models in ways.items():
-            row: dict[str, Cell] = {"images": str(shots or "all"), "method": name}
-            for world in bench.tasks if models[0].limited_to is None else ["closed"]:
-                row[f"{world} auc"] = float(np.mean([judge(model, bench.tasks[world]).auc for model in models]))
-            if name != "prompts alone":
-                row["calibration error"] = float(np.mean([_error(model, bench.tasks["closed"]) for model in models]))
+        draw_count = 1 if shots is None else _DRAWS
+        draws = [_subsample(bench.training["image"], shots, rng) for _ in range(draw_count)]
+        for method, models in _fit_methods(bench, draws).items():
+            row: dict[str, Cell] = {"images": _shots_label(shots), "method": method}
+            for world in bench.worlds_for(models[0]):
+                aucs = [judge(model, bench.tasks[world]).auc for model in models]
+                row[f"{world} auc"] = float(np.mean(aucs))
+            if method != _BASELINE:  # its scores are cosines, not log-probabilities
+                errors = [_calibration_error_on(bench.tasks["closed"], model) for model in models]
+                row["calibration error"] = float(np.mean(errors))
             rows.append(row)
     return rows
 
 
-def _at_most(data: Training, shots: int | None, rng: np.random.Generator) -> Training:
-    rows = np.concatenate([rng.permutation(rows)[:shots] for _, rows in groups(data.combination_indices)])
-    return Training(data.design, data.vectors[rows], data.codes[rows])
+def _shots_label(shots: int | None) -> str:
+    return "all" if shots is None else str(shots)
 
 
-def _error(model: Model, task: Task) -> float:
+def _subsample(data: Training, shots: int | None, rng: np.random.Generator) -> Training:
+    """Return at most `shots` random images of each combination."""
+    kept_by_combination = [rng.permutation(rows)[:shots] for _, rows in groups(data.combination_indices)]
+    kept = np.concatenate(kept_by_combination)
+    return Training(data.design, data.vectors[kept], data.codes[kept])
+
+
+def _fit_methods(bench: Bench, draws: Sequence[Training]) -> dict[str, list[Model]]:
+    """Return each method's models: one for each draw, or a single one for the baseline, which uses no images."""
+    joint = Settings(method="joint")
+    models = {"joint": [fit_model(draw, joint) for draw in draws]}
+    if bench.prompts is not None:
+        models["joint with prompts"] = [fit_model(replace(draw, prompts=bench.prompts), joint) for draw in draws]
+        models[_BASELINE] = [bench.fit("text", method="prompts")]
+    return models
+
+
+def _calibration_error_on(task: Task, model: Model) -> float:
+    """Return the calibration error of the probability that `model` gives each image's best candidate."""
     weights, offsets = model.scorer(task.candidates)
-    chances = softmax(task.vectors @ weights.T + np.asarray(offsets), axis=1)
-    return calibration_error(chances.max(axis=1), chances.argmax(axis=1) == task.truth)
+    probabilities = softmax(task.vectors @ weights.T + np.asarray(offsets), axis=1)
+    return calibration_error(probabilities.max(axis=1), probabilities.argmax(axis=1) == task.truth)
+
+
+def _auc_panel(rows: Sequence[dict[str, Cell]], world: str) -> Panel:
+    """Return a line for each method, of its AUC in one world against the number of images."""
+    aucs_by_method: defaultdict[str, list[Cell]] = defaultdict(list)
+    for row in rows:
+        aucs_by_method[str(row["method"])].append(row.get(f"{world} auc"))
+    labels = [_shots_label(shots) for shots in SHOTS]
+    series = {method: (labels, aucs) for method, aucs in aucs_by_method.items()}
+    return lines(f"{world} world", "images per combination", "AUC", series)

@@ -1,4 +1,8 @@
-"""Whether the more specific of two concepts wins the composite (appendix B.8, figure 8)."""
+"""The section on whether the more specific of two concepts dominates their composite (appendix B.8, figure 8).
+
+The smaller a concept's subtree in WordNet, the more specific it is. For each pair, Δ is the log of the ratio of its
+two subtrees' sizes, and t is the position of its MAP point between its two ideal words (see `analysis.tilt`).
+"""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -9,7 +13,7 @@ import numpy as np
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats
 from pliant._compose import analysis
-from pliant._compose.design import distinct, groups
+from pliant._compose.design import Design, distinct, groups
 from pliant._output.figures import Panel, chart, name_axes
 from pliant._output.report import Block, Note, Section, Table
 from pliant._output.tables import Cell
@@ -18,10 +22,14 @@ from pliant._studies.composition.bench import Bench
 from pliant._studies.statistics import correlation
 
 _TITLE = "The WordNet hierarchy"
-_PAPER_EXAMPLES = ("melted", "huge")
+_PAPER_EXAMPLES = ("melted", "huge")  # the attributes of figure 8, which come first if the data set has them
+_ROWS_SHOWN = 10
+_PANELS = 2
+_GREY = "#667085"
 
 
 def hierarchy(benches: Sequence[Bench], folder: Path | None) -> Section:
+    """Return the section, using the WordNet in `folder`. If WordNet cannot be read, the section only says so."""
     try:
         wordnet = WordNet(folder)
     except PliantError as error:
@@ -31,60 +39,66 @@ def hierarchy(benches: Sequence[Bench], folder: Path | None) -> Section:
         "The paper finds that t, in the image modality, then falls: the composite moves toward the second."
     ]
     for bench in benches:
-        two = len(bench.design.factors) == 2
-        blocks += _analyse(bench, wordnet) if two else [Note(f"{bench.name}: this needs exactly two factors.")]
+        if len(bench.design.factors) == 2:
+            blocks.extend(_hierarchy_blocks(bench, wordnet))
+        else:
+            blocks.append(Note(f"{bench.name}: this needs exactly two factors."))
     return Section(_TITLE, blocks)
 
 
-def _analyse(bench: Bench, wordnet: WordNet) -> list[Block]:
+def _hierarchy_blocks(bench: Bench, wordnet: WordNet) -> list[Block]:
+    """Return the correlation of Δ and t for each primitive of the first factor, all the pairs, and a chart."""
     design = bench.design
-    sizes = np.array(
-        [
-            wordnet.subtree(name, modifier=not place) or np.nan
-            for place, names in enumerate(design.primitives)
-            for name in names
-        ]
-    )
-    pairs = distinct(design.encode([row for row in bench.labelled.rows if design.knows(row)]))[0]
+    sizes = _subtree_sizes(design, wordnet)
+    known_labels = [labels for labels in bench.labelled.rows if design.knows(labels)]
+    pairs, _ = distinct(design.encode(known_labels))
     pairs = pairs[np.isfinite(sizes[pairs]).all(axis=1)]
     if not len(pairs):
-        return [Note(f"{bench.name}: WordNet knows both words of no pair.")]
-    delta = np.log(sizes[pairs[:, 0]] / sizes[pairs[:, 1]])
-    position = analysis.tilt(bench.pde("image"), pairs)[1]
-    points: list[dict[str, Cell]] = [
-        {"first": first, "second": second, "Δ": d, "t": t}
-        for (first, second), d, t in zip(design.decode(pairs), delta.tolist(), position.tolist(), strict=True)
-    ]
-    members = {design.names[code]: rows for code, rows in groups(pairs[:, 0])}
-    order = sorted(members, key=lambda name: (name not in _PAPER_EXAMPLES, -len(members[name])))
-    summary: list[dict[str, Cell]] = []
-    for name in order:
-        rows = members[name]
-        r, p = correlation(delta[rows], position[rows])
-        summary.append(
-            {
-                "first": name,
-                "pairs": len(rows),
-                "r": r,
-                "p": p,
-                "share with t < ½": float(np.mean(position[rows] < 0.5)),
-            }
-        )
-    missing = f" WordNet lacks {np.isnan(sizes).sum()} of the words." * bool(np.isnan(sizes).any())
+        return [Note(f"{bench.name}: no pair has both of its words in WordNet.")]
+
+    deltas = np.log(sizes[pairs[:, 0]] / sizes[pairs[:, 1]])
+    _, positions = analysis.tilt(bench.pde("image"), pairs)
+    points: list[dict[str, Cell]] = []
+    for (first, second), delta, position in zip(design.decode(pairs), deltas, positions, strict=True):
+        points.append({"first": first, "second": second, "Δ": float(delta), "t": float(position)})
+
+    pairs_of = {design.names[code]: indices for code, indices in groups(pairs[:, 0])}
+    names = sorted(pairs_of, key=lambda name: (name not in _PAPER_EXAMPLES, -len(pairs_of[name])))
+    summary = [_summary_row(name, deltas[pairs_of[name]], positions[pairs_of[name]]) for name in names]
+    panels = [_scatter_panel(name, deltas[pairs_of[name]], positions[pairs_of[name]]) for name in names[:_PANELS]]
+
+    caption = f"{bench.name}: Pearson's r between Δ and t."
+    if missing_count := np.isnan(sizes).sum():
+        caption += f" WordNet lacks {missing_count} of the words."
     return [
-        Table("hierarchy", f"{bench.name}: Pearson's r between Δ and t.{missing}", summary, bench.about, 2, shown=10),
+        Table("hierarchy", caption, summary, bench.about, decimals=2, shown=_ROWS_SHOWN),
         Table("hierarchy-pairs", "", points, bench.about, shown=0),
-        chart(
-            f"{bench.name}: a point for each pair.",
-            [_scatter(n, delta[members[n]], position[members[n]]) for n in order[:2]],
-        ),
+        chart(f"{bench.name}: a point for each pair.", panels),
     ]
 
 
-def _scatter(name: str, delta: Floats, position: Floats) -> Panel:
+def _subtree_sizes(design: Design, wordnet: WordNet) -> Floats:
+    """Return the size of each primitive's subtree, indexed by code. It is NaN for a word that WordNet lacks.
+
+    The first factor's primitives are looked up as modifiers, and the second's as nouns.
+    """
+    sizes = []
+    for factor_index, names in enumerate(design.primitives):
+        for name in names:
+            size = wordnet.subtree(name, modifier=factor_index == 0)
+            sizes.append(np.nan if size is None else size)
+    return np.array(sizes)
+
+
+def _summary_row(name: str, deltas: Floats, positions: Floats) -> dict[str, Cell]:
+    r, p = correlation(deltas, positions)
+    return {"first": name, "pairs": len(deltas), "r": r, "p": p, "share with t < ½": float(np.mean(positions < 0.5))}
+
+
+def _scatter_panel(name: str, deltas: Floats, positions: Floats) -> Panel:
     def draw(axes: Any) -> None:
-        axes.scatter(delta, position, 18)
-        axes.axhline(0.5, color="#667085", linestyle="--", linewidth=1)
+        axes.scatter(deltas, positions, s=18)
+        axes.axhline(0.5, color=_GREY, linestyle="--", linewidth=1)
         name_axes(axes, name, "Δ subtree", "t")
 
     return draw

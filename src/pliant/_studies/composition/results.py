@@ -1,118 +1,171 @@
-"""The classification tables (1, 3 to 5, 7 and 11), the curves, the run times (table 2) and the margins (figure 9)."""
+"""The sections on classification (tables 1, 3 to 5, 7 and 11), run times (table 2) and PDE's margin (figure 9)."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pliant._output.figures import bars, chart, lines
+from pliant._output.figures import Panel, bars, chart, lines
 from pliant._output.report import Block, Note, Section, Table
 from pliant._output.tables import Cell
 from pliant._studies.composition.bench import Bench, Result
 
-Variant = tuple[str, str, dict[str, Any]]  # its name, its modality, its settings
+_PAPER_METHODS = ("e", "lde", "gde", "pe", "plde", "pde")
+_UNNORMALISED_METHODS = ("lde", "plde")  # the paper's tables seem not to normalise these
+_PLOTTED_METHODS = ("prompts", "gde", "pde", "joint")
+_TIMED_METHODS = ("gde", "pde", "joint")
 
-_CURVES = ("prompts", "gde", "pde", "joint")
+
+class Variant(NamedTuple):
+    """What one row of a classification table stands for."""
+
+    name: str
+    modality: str
 
 
-def variants(bench: Bench) -> list[Variant]:
-    found: list[Variant] = [("prompts", "text", {"method": "prompts"})] if bench.prompts else []
+_TUNED_GDE = Variant("gde, temperature tuned", "image and text")
+
+
+def variants(bench: Bench) -> dict[Variant, dict[str, Any]]:
+    """Return the settings of every variant that a bench has the data for, in the order of the tables."""
+    has_prompts = bench.prompts is not None
+    settings: dict[Variant, dict[str, Any]] = {}
+    if has_prompts:
+        settings[Variant("prompts", "text")] = {"method": "prompts"}
     for modality in bench.modalities:
-        found += [(method, modality, {"method": method}) for method in ("e", "lde", "gde", "pe", "plde", "pde")]
-        found += [(f"{m}, unnormalised", modality, {"method": m, "normalize": False}) for m in ("lde", "plde")]
-    if bench.prompts and bench.validation:
-        found.append(("gde, temperature tuned", "image and text", {"method": "gde", "temperature": "search"}))
-    found.append(("joint", "image", {"method": "joint"}))
-    if bench.prompts:
-        found.append(("joint", "image and text", {"method": "joint"}))
-    return found
-
-
-def figures_row(result: Result, intervals: Sequence[str] = ()) -> dict[str, Cell]:
-    row: dict[str, Cell] = dict(result.evaluation.figures)
-    for name in intervals:
-        if name in result.evaluation.intervals:
-            row[f"{name} low"], row[f"{name} high"] = result.evaluation.intervals[name]
-    return row
+        for method in _PAPER_METHODS:
+            settings[Variant(method, modality)] = {"method": method}
+        for method in _UNNORMALISED_METHODS:
+            settings[Variant(f"{method}, unnormalised", modality)] = {"method": method, "normalize": False}
+    if has_prompts and bench.validation is not None:
+        settings[_TUNED_GDE] = {"method": "gde", "temperature": "search"}
+    settings[Variant("joint", "image")] = {"method": "joint"}
+    if has_prompts:
+        settings[Variant("joint", "image and text")] = {"method": "joint"}
+    return settings
 
 
 def classification(benches: Sequence[Bench], resamples: int) -> Section:
+    """Return the section with every variant's accuracies and its curve of seen against unseen accuracy."""
     blocks: list[Block] = [
         "Accuracy for each factor, the best seen and unseen accuracy, their best harmonic mean (hm), and the area "
         "under their curve (auc), in percent of the test images. Small figures are 95% bootstrap intervals over "
         "images; those of differences are paired. The paper's own tables tune only GDE (image), and seem not to "
-        "normalise LDE and PLDE, so those variants stand beside the like-for-like ones."
+        "normalise LDE and PLDE, so those variants are shown beside the like-for-like ones."
     ]
     for bench in benches:
-        runs = {
-            (name, modality): bench.run(modality, resamples, **settings) for name, modality, settings in variants(bench)
-        }
-        for world in bench.tasks:
-            results = {key: worlds[world] for key, worlds in runs.items() if world in worlds}
-            rows, points = [], []
-            for (name, modality), result in results.items():
-                which: dict[str, Cell] = {"method": name, "modality": modality}
-                rows.append(which | figures_row(result, ("hm", "auc")) | _against_gde(result, results, modality))
-                points += [which | {"seen": s, "unseen": u} for s, u in np.transpose(result.evaluation.curve).tolist()]
-            about = bench.about | {"world": world}
-            caption = f"{bench.name}: {world} world, {len(bench.tasks[world].candidates):,} candidates."
-            blocks += [Table("classification", caption, rows, about), Table("curves", "", points, about, shown=0)]
-        if tuned := runs.get(("gde, temperature tuned", "image and text")):
-            blocks.append(f"The validation images chose the temperature {tuned['closed'].settings.temperature}.")
-        panels = [
-            lines(f"{world} world", "unseen accuracy", "seen accuracy", _curves(runs, world), marker="")
-            for world in bench.tasks
-        ]
-        blocks.append(
-            chart(f"{bench.name}: seen against unseen accuracy as the bias toward unseen pairs rises.", panels)
-        )
+        blocks.extend(_classification_blocks(bench, resamples))
     return Section("Compositional classification", blocks)
 
 
-def _against_gde(result: Result, results: dict[tuple[str, str], Result], modality: str) -> dict[str, Cell]:
-    baseline = results["gde", "text" if modality == "text" else "image"]
-    if result is baseline or not result.evaluation.intervals:
-        return {}
-    names = ("auc − gde", "auc − gde low", "auc − gde high")
-    return dict(zip(names, result.evaluation.minus(baseline.evaluation)["auc"], strict=True))
+def _classification_blocks(bench: Bench, resamples: int) -> list[Block]:
+    """Return one bench's tables for each world, and the chart of its curves."""
+    all_variants = variants(bench)
+    results_by_world: dict[str, dict[Variant, Result]] = {world: {} for world in bench.tasks}
+    for variant, settings in all_variants.items():
+        for world, result in bench.evaluate(variant.modality, resamples, **settings).items():
+            results_by_world[world][variant] = result
+
+    blocks: list[Block] = []
+    for world, results in results_by_world.items():
+        about = {**bench.about, "world": world}
+        caption = f"{bench.name}: {world} world, {len(bench.tasks[world].candidates):,} candidates."
+        rows = [_classification_row(variant, results) for variant in results]
+        blocks.append(Table("classification", caption, rows, about))
+        blocks.append(Table("curves", "", _curve_rows(results), about, shown=0))
+    if (tuned := results_by_world["closed"].get(_TUNED_GDE)) is not None:
+        blocks.append(f"The temperature chosen on the validation images is {tuned.settings.temperature}.")
+
+    plotted = [variant for variant in all_variants if variant.name in _PLOTTED_METHODS]
+    panels = [_curves_panel(world, plotted, results) for world, results in results_by_world.items()]
+    blocks.append(chart(f"{bench.name}: seen against unseen accuracy as the bias toward unseen pairs rises.", panels))
+    return blocks
 
 
-def _curves(runs: dict[tuple[str, str], dict[str, Result]], world: str) -> dict[str, tuple[Any, Any]]:
-    return {
-        f"{name} ({modality})": worlds[world].evaluation.curve[::-1] if world in worlds else ([], [])
-        for (name, modality), worlds in runs.items()
-        if name in _CURVES
-    }
+def _classification_row(variant: Variant, results: Mapping[Variant, Result]) -> dict[str, Cell]:
+    """Return a variant's figures. With a bootstrap, add intervals and the paired difference from GDE."""
+    evaluation = results[variant].evaluation
+    row: dict[str, Cell] = {"method": variant.name, "modality": variant.modality, **evaluation.figures}
+    if not evaluation.intervals:
+        return row
+    for figure in ("hm", "auc"):
+        row[f"{figure} low"], row[f"{figure} high"] = evaluation.intervals[figure]
+
+    baseline = Variant("gde", "text" if variant.modality == "text" else "image")
+    if variant != baseline:
+        difference, low, high = evaluation.minus(results[baseline].evaluation)["auc"]
+        row["auc − gde"] = difference
+        row["auc − gde low"] = low
+        row["auc − gde high"] = high
+    return row
+
+
+def _curve_rows(results: Mapping[Variant, Result]) -> list[dict[str, Cell]]:
+    """Return a row for each point of each variant's curve."""
+    rows: list[dict[str, Cell]] = []
+    for variant, result in results.items():
+        for seen, unseen in np.transpose(result.evaluation.curve).tolist():
+            rows.append({"method": variant.name, "modality": variant.modality, "seen": seen, "unseen": unseen})
+    return rows
+
+
+def _curves_panel(world: str, plotted: Sequence[Variant], results: Mapping[Variant, Result]) -> Panel:
+    series: dict[str, tuple[Any, Any]] = {}
+    for variant in plotted:
+        label = f"{variant.name} ({variant.modality})"
+        if variant in results:
+            seen, unseen = results[variant].evaluation.curve
+            series[label] = (unseen, seen)
+        else:
+            series[label] = ([], [])  # the panels share one legend, so each must have every series
+    return lines(f"{world} world", "unseen accuracy", "seen accuracy", series, marker="")
 
 
 def run_times(benches: Sequence[Bench]) -> Section:
+    """Return the section on the time that the main methods took."""
     blocks: list[Block] = ["Seconds to fit and evaluate from stored vectors, without the bootstrap. Each is one run."]
     for bench in benches:
-        rows: list[dict[str, Cell]] = [
-            {"method": name, "modality": modality}
-            | {f"{world} world": result.seconds for world, result in bench.run(modality, **settings).items()}
-            for name, modality, settings in variants(bench)
-            if settings["method"] in ("gde", "pde", "joint")
-        ]
+        rows = []
+        for variant, settings in variants(bench).items():
+            if settings["method"] not in _TIMED_METHODS:
+                continue
+            row: dict[str, Cell] = {"method": variant.name, "modality": variant.modality}
+            for world, result in bench.evaluate(variant.modality, **settings).items():
+                row[f"{world} world"] = result.seconds
+            rows.append(row)
         blocks.append(Table("run-times", f"{bench.name}.", rows, bench.about, decimals=3))
     return Section("Run times", blocks)
 
 
 def margins(benches: Sequence[Bench]) -> Section:
+    """Return the section on PDE's gain over GDE, with a chart for each data set that has several models."""
     rows: list[dict[str, Cell]] = []
-    by_dataset: dict[str, dict[str, float]] = {}
+    means_by_dataset: defaultdict[str, dict[str, float]] = defaultdict(dict)
     for bench in benches:
-        gaps = {
-            f"{modality}, {world}": result.auc - bench.run(modality, method="gde")[world].auc
-            for modality in bench.modalities
-            for world, result in bench.run(modality, method="pde").items()
-        }
-        mean = float(np.mean(list(gaps.values())))
-        rows.append(bench.about | gaps | {"mean": mean})
-        by_dataset.setdefault(str(bench.about["dataset"]), {})[str(bench.about["model"])] = mean
-    blocks: list[Block] = [Table("margins", "AUC of PDE less that of GDE.", rows)]
-    if compared := [bars(name, "mean AUC, PDE − GDE", means) for name, means in by_dataset.items() if len(means) > 1]:
-        blocks.append(chart("The margin under each backbone.", compared))
+        gains = _pde_gains(bench)
+        mean = float(np.mean(list(gains.values())))
+        rows.append({**bench.about, **gains, "mean": mean})
+        means_by_dataset[bench.dataset][bench.model] = mean
+    blocks: list[Block] = [Table("margins", "The AUC of PDE minus that of GDE.", rows)]
+
+    panels = []
+    for dataset, means_by_model in means_by_dataset.items():
+        if len(means_by_model) > 1:
+            panels.append(bars(dataset, "mean AUC, PDE − GDE", means_by_model))
+    if panels:
+        blocks.append(chart("The margin under each backbone.", panels))
     else:
         blocks.append(Note("Comparing backbones needs the same images indexed with two or more models."))
     return Section("PDE's margin across backbones", blocks)
+
+
+def _pde_gains(bench: Bench) -> dict[str, float]:
+    """Return the AUC of PDE minus that of GDE, for each modality and world."""
+    gains = {}
+    for modality in bench.modalities:
+        pde = bench.evaluate(modality, method="pde")
+        gde = bench.evaluate(modality, method="gde")
+        for world in pde:
+            gains[f"{modality}, {world}"] = pde[world].auc - gde[world].auc
+    return gains

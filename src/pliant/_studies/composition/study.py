@@ -1,6 +1,7 @@
 """The composition study from start to finish."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -29,55 +30,82 @@ def composition_study(
     wordnet: Path | None = None,
     seed: int = 0,
 ) -> Report:
-    tables = one_each(labels, collections, "sets of labels")
-    labelled = [
-        LabelledImages.of(c, t, factors, template).composite() for c, t in zip(collections, tables, strict=True)
-    ]
-    names = name_runs(labelled)
-    benches = [Bench(one.with_splits(seed), *name, prompts, seed) for one, name in zip(labelled, names, strict=True)]
+    """Run the paper's experiments on each collection, and return the report.
+
+    Parameters
+    ----------
+    labels
+        Tables or benchmark folders to use instead of the collections' own labels: one for all, or one each.
+    factors, template
+        The label columns to compose, and the text of a combination's prompt.
+    prompts
+        Which combinations get a prompt; see `LabelledImages.prompts`.
+    best_of
+        How many settings of PDE to choose from on the validation images. With 1, that section is left out.
+    with_sweeps
+        Whether to include the slow sections, on few images and on PDE's settings.
+    resamples
+        The size of the bootstrap; 0 for no intervals.
+    wordnet
+        The folder that holds WordNet.
+    """
+    labelled_sets = []
+    for collection, table in zip(collections, one_each(labels, collections, "sets of labels"), strict=True):
+        labelled_sets.append(LabelledImages.of(collection, table, factors, template).composite())
+    benches = []
+    for labelled, (dataset, model) in zip(labelled_sets, name_runs(labelled_sets), strict=True):
+        benches.append(Bench(labelled.with_splits(seed), dataset, model, prompts, seed))
+
+    # Classification must be the first to evaluate anything: a bench caches results, and only it asks for intervals.
     steps: list[Callable[[], Section]] = [
-        lambda: _overview(benches),
-        lambda: results.classification(benches, resamples),
-        *([lambda: few_images(benches)] if with_sweeps else []),
-        lambda: results.margins(benches),
-        *([lambda: sweeps.sweeps(benches)] if with_sweeps else []),
-        *([lambda: sweeps.best_of(benches, best_of, seed)] if best_of > 1 else []),
-        lambda: covariances.pliability(benches),
-        lambda: covariances.tilt(benches),
-        lambda: covariances.traces(benches),
-        lambda: covariances.normality(benches),
-        lambda: hierarchy(benches, wordnet),
-        lambda: results.run_times(benches),
+        partial(_overview, benches),
+        partial(results.classification, benches, resamples),
+    ]
+    if with_sweeps:
+        steps.append(partial(few_images, benches))
+    steps.append(partial(results.margins, benches))
+    if with_sweeps:
+        steps.append(partial(sweeps.sweeps, benches))
+    if best_of > 1:
+        steps.append(partial(sweeps.best_of, benches, best_of, seed))
+    steps += [
+        partial(covariances.pliability, benches),
+        partial(covariances.tilt, benches),
+        partial(covariances.traces, benches),
+        partial(covariances.normality, benches),
+        partial(hierarchy, benches, wordnet),
+        partial(results.run_times, benches),
     ]
     lead = "The experiments of “Probabilistic Decomposable Embeddings”, run by Pliant on your data and models."
     return Report("Composition study", f"{lead} Seed {seed}.", run_steps(steps))
 
 
 def _overview(benches: Sequence[Bench]) -> Section:
-    rows: list[dict[str, Cell]] = []
-    blocks: list[Block] = []
-    for bench in benches:
-        task, design = bench.tasks["closed"], bench.design
-        rows.append(
-            bench.about
-            | {
-                "factors": " × ".join(f"{len(n)} {f}" for f, n in zip(design.factors, design.primitives, strict=True)),
-                "seen combinations": len(bench.seen),
-                "training images": len(bench.data["image"].vectors),
-                "test images": len(task.vectors),
-                "of them unseen": int(np.sum(~task.seen[task.truth])),
-                "left out": bench.offered - len(task.vectors),
-                "prompts": len(bench.prompts.codes) if bench.prompts else 0,
-            }
-        )
-        if bench.prompts:
-            whole = len(bench.prompts.codes) == design.size
-            which = (
-                "every combination"
-                if whole
-                else "the data set's own combinations, so the open world has no plain prompts"
-            )
-            blocks.append(f"{bench.name}: the prompts read “{bench.labelled.template}”, for {which}.")
-        blocks += bench.notes
+    """Return the section that describes each data set, its prompts, and what could not be done with it."""
     caption = "Test images with a primitive that training never saw are left out."
-    return Section("Data", [Table("data", caption, rows), *blocks])
+    blocks: list[Block] = [Table("data", caption, [_overview_row(bench) for bench in benches])]
+    for bench in benches:
+        if bench.prompts is not None:
+            if len(bench.prompts.codes) == bench.design.size:
+                coverage = "every combination"
+            else:
+                coverage = "the data set's own combinations, so the open world has no plain prompts"
+            blocks.append(f"{bench.name}: the prompts read “{bench.labelled.template}”, for {coverage}.")
+        blocks.extend(bench.notes)
+    return Section("Data", blocks)
+
+
+def _overview_row(bench: Bench) -> dict[str, Cell]:
+    task = bench.tasks["closed"]
+    design = bench.design
+    factor_sizes = [f"{len(names)} {factor}" for factor, names in zip(design.factors, design.primitives, strict=True)]
+    return {
+        **bench.about,
+        "factors": " × ".join(factor_sizes),
+        "seen combinations": len(bench.seen),
+        "training images": len(bench.training["image"].vectors),
+        "test images": len(task.vectors),
+        "of them unseen": int(np.count_nonzero(~task.seen[task.truth])),
+        "left out": bench.test_image_count - len(task.vectors),
+        "prompts": 0 if bench.prompts is None else len(bench.prompts.codes),
+    }

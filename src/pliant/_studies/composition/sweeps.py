@@ -1,22 +1,34 @@
-"""How PDE's settings matter: figures 3 to 7, and tables 6, 8 and 9."""
+"""The sections on how PDE's settings matter: figures 3 to 7, and tables 6, 8 and 9."""
 
-from collections.abc import Sequence
-from typing import Any
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from pliant._compose.metrics import judge
-from pliant._output.figures import chart, lines
+from pliant._compose.metrics import Task, judge
+from pliant._compose.settings import Settings
+from pliant._output.figures import Panel, chart, lines
 from pliant._output.report import Block, Note, Section, Table
 from pliant._output.tables import Cell
 from pliant._studies.composition.bench import Bench
-from pliant._studies.composition.results import figures_row
 
-SWEEPS: dict[str, tuple[str, tuple[float, ...]]] = {
-    "shrinkage": ("shrinkage α", (0.01, 0.05, 0.15, 0.3, 0.5, 0.75, 0.95)),
-    "eta": ("fixed η", (0, 0.2, 0.4, 0.6, 0.8, 1)),
-    "prior_precision": ("prior precision λ", (0, 0.015, 0.15, 1.5, 15, 150)),
-}
+
+class Sweep(NamedTuple):
+    """The values that one setting takes while the others keep their defaults."""
+
+    setting: str
+    axis_title: str
+    values: tuple[float, ...]
+    evenly_spaced: bool = False  # plots the values as labels, for those that span orders of magnitude
+
+
+SWEEPS = (
+    Sweep("shrinkage", "shrinkage α", (0.01, 0.05, 0.15, 0.3, 0.5, 0.75, 0.95)),
+    Sweep("eta", "fixed η", (0, 0.2, 0.4, 0.6, 0.8, 1)),
+    Sweep("prior_precision", "prior precision λ", (0, 0.015, 0.15, 1.5, 15, 150), evenly_spaced=True),
+)
+
 _SCALES = (1, 1.5, "count", 2.5, "all", "median")
 _ALTERNATIVES: dict[str, dict[str, Any]] = {
     "default": {},
@@ -25,52 +37,63 @@ _ALTERNATIVES: dict[str, dict[str, Any]] = {
     "one sample an image": {"samples": "image"},
 }
 
+# The distribution that `best_of` draws settings from. A fixed η is uniform from 0 to 1.
+_SHRINKAGE_RANGE = (0.01, 0.95)
+_LOG10_PRIOR_PRECISION_RANGE = (-2, 2)
+_AUTO_ETA_PROBABILITY = 0.25
+_DRAWN_DECIMALS = 2  # so that a setting can be copied from the table exactly
+
 
 def sweeps(benches: Sequence[Bench]) -> Section:
+    """Return the section that varies one of PDE's settings at a time."""
     blocks: list[Block] = ["PDE on the test images, one setting at a time. Nothing is chosen from these."]
     for bench in benches:
         panels = []
-        for setting, (title, values) in SWEEPS.items():
-            rows = _rows(bench, "value", {value: {setting: value} for value in values})
-            blocks.append(Table("sweeps", "", rows, bench.about | {"setting": setting}, shown=0))
-            across = [f"{value:g}" for value in values] if setting == "prior_precision" else values
-            series: dict[str, list[Cell]] = {}
-            for row in rows:
-                series.setdefault(f"{row['modality']}, {row['world']}", []).append(row["auc"])
-            panels.append(lines("", title, "AUC", {name: (across, aucs) for name, aucs in series.items()}))
-        scales = _rows(bench, "scale", {str(scale): {"scale": scale} for scale in _SCALES})
-        blocks += [
-            chart(f"{bench.name}: AUC against each setting.", panels),
-            Table("scale", f"{bench.name}: the scale s.", scales, bench.about),
-            Table(
-                "alternatives", f"{bench.name}: other readings.", _rows(bench, "variant", _ALTERNATIVES), bench.about
-            ),
-        ]
+        for sweep in SWEEPS:
+            rows = _pde_rows(bench, "value", {value: {sweep.setting: value} for value in sweep.values})
+            blocks.append(Table("sweeps", "", rows, {**bench.about, "setting": sweep.setting}, shown=0))
+            panels.append(_sweep_panel(sweep, rows))
+        blocks.append(chart(f"{bench.name}: AUC against each setting.", panels))
+
+        scale_rows = _pde_rows(bench, "scale", {str(scale): {"scale": scale} for scale in _SCALES})
+        blocks.append(Table("scale", f"{bench.name}: the scale s.", scale_rows, bench.about))
+
+        alternative_rows = _pde_rows(bench, "variant", _ALTERNATIVES)
+        caption = f"{bench.name}: other readings of the paper."
+        blocks.append(Table("alternatives", caption, alternative_rows, bench.about))
     return Section("Sweeps", blocks)
 
 
-def _rows(bench: Bench, column: str, choices: dict[Any, dict[str, Any]]) -> list[dict[str, Cell]]:
-    return [
-        {"modality": modality, "world": world, column: name}
-        | figures_row(bench.run(modality, method="pde", **settings)[world])
-        for modality in bench.modalities
-        for world in bench.tasks
-        for name, settings in choices.items()
-        if modality == "image" or "samples" not in settings
-    ]
+def _pde_rows(bench: Bench, column: str, settings_by_label: Mapping[Any, dict[str, Any]]) -> list[dict[str, Cell]]:
+    """Return PDE's figures for each modality, world and choice of settings. The choice's label goes in `column`."""
+    rows: list[dict[str, Cell]] = []
+    for modality in bench.modalities:
+        for world in bench.tasks:
+            for label, settings in settings_by_label.items():
+                if modality == "text" and "samples" in settings:
+                    continue  # a combination has a single prompt, so this setting changes nothing
+                result = bench.evaluate(modality, method="pde", **settings)[world]
+                rows.append({"modality": modality, "world": world, column: label, **result.evaluation.figures})
+    return rows
+
+
+def _sweep_panel(sweep: Sweep, rows: Sequence[dict[str, Cell]]) -> Panel:
+    """Return a line of AUC against the setting, for each modality and world."""
+    aucs_by_label: defaultdict[str, list[Cell]] = defaultdict(list)
+    for row in rows:
+        aucs_by_label[f"{row['modality']}, {row['world']}"].append(row["auc"])
+    x_values = [f"{value:g}" for value in sweep.values] if sweep.evenly_spaced else sweep.values
+    series = {label: (x_values, aucs) for label, aucs in aucs_by_label.items()}
+    return lines("", sweep.axis_title, "AUC", series)
 
 
 def best_of(benches: Sequence[Bench], count: int, seed: int) -> Section:
+    """Return the section that compares PDE's default settings with the best of `count`, chosen by random search."""
     rng = np.random.default_rng(seed)
-    default: dict[str, Any] = {"shrinkage": 0.15, "prior_precision": 0.15, "eta": "auto"}
-    drawn = [
-        {
-            "shrinkage": round(rng.uniform(0.01, 0.95), 2),
-            "prior_precision": round(10 ** rng.uniform(-2, 2), 2),
-            "eta": "auto" if rng.random() < 0.25 else round(rng.random(), 2),
-        }
-        for _ in range(count - 1)
-    ]
+    default = {"shrinkage": Settings.shrinkage, "prior_precision": Settings.prior_precision, "eta": Settings.eta}
+    drawn = [_draw_settings(rng) for _ in range(count - 1)]
+    candidates = [default, *drawn]
+
     blocks: list[Block] = [
         f"The best of {count} settings of PDE, the default and others drawn at random, by closed-world AUC on the "
         "validation images, and then its figures on the test images. The paper chose on the test images."
@@ -79,17 +102,34 @@ def best_of(benches: Sequence[Bench], count: int, seed: int) -> Section:
         if bench.validation is None:
             blocks.append(Note(f"{bench.name}: this needs validation images with seen and unseen combinations."))
             continue
-        rows: list[dict[str, Cell]] = []
+        rows = []
         for modality in bench.modalities:
-            tried = [default, *drawn]
-            aucs = [judge(bench.fit(modality, method="pde", **settings), bench.validation).auc for settings in tried]
-            for name, place in (("default", 0), (f"best of {count}", int(np.argmax(aucs)))):
-                results = bench.run(modality, method="pde", **tried[place])
-                row: dict[str, Cell] = {"modality": modality, "choice": name}
-                row |= {key: str(value) for key, value in tried[place].items()}
-                row["validation auc"] = aucs[place]
-                for world, result in results.items():
-                    row |= {f"{world} {key}": result.evaluation.figures[key] for key in ("hm", "auc")}
-                rows.append(row)
+            rows.extend(_default_and_best_rows(bench, modality, bench.validation, candidates))
         blocks.append(Table("best-of", f"{bench.name}.", rows, bench.about))
     return Section("The best of several settings", blocks)
+
+
+def _draw_settings(rng: np.random.Generator) -> dict[str, Any]:
+    shrinkage = round(rng.uniform(*_SHRINKAGE_RANGE), _DRAWN_DECIMALS)
+    prior_precision = round(10 ** rng.uniform(*_LOG10_PRIOR_PRECISION_RANGE), _DRAWN_DECIMALS)
+    eta = "auto" if rng.random() < _AUTO_ETA_PROBABILITY else round(rng.random(), _DRAWN_DECIMALS)
+    return {"shrinkage": shrinkage, "prior_precision": prior_precision, "eta": eta}
+
+
+def _default_and_best_rows(
+    bench: Bench, modality: str, validation: Task, candidates: Sequence[dict[str, Any]]
+) -> list[dict[str, Cell]]:
+    """Return a row for the first of the candidate settings, and one for the best of them on `validation`."""
+    validation_aucs = [judge(bench.fit(modality, method="pde", **settings), validation).auc for settings in candidates]
+    choices = {"default": 0, f"best of {len(candidates)}": int(np.argmax(validation_aucs))}
+    rows = []
+    for choice, index in choices.items():
+        row: dict[str, Cell] = {"modality": modality, "choice": choice}
+        for setting, value in candidates[index].items():
+            row[setting] = str(value)
+        row["validation auc"] = validation_aucs[index]
+        for world, result in bench.evaluate(modality, method="pde", **candidates[index]).items():
+            row[f"{world} hm"] = result.evaluation.figures["hm"]
+            row[f"{world} auc"] = result.auc
+        rows.append(row)
+    return rows
