@@ -30,6 +30,7 @@ from pliant._base.vectors import Floats
 from pliant._compose import sphere
 from pliant._compose.design import Combination
 from pliant._compose.ideal_words import IdealWords
+from pliant._store.composer_file import unwrap
 
 T = TypeVar("T")
 
@@ -99,7 +100,7 @@ def compare_with_solves(modality: str, labels: list[Combination], noise_length: 
 
     def fit_and_compose() -> tuple[IdealWords, Floats]:
         composer = pliant.Composer("pde").fit(vectors, labels)
-        return composer._fitted, composer.compose(pairs)
+        return unwrap(composer).model, composer.compose(pairs)
 
     pliant_seconds, (model, composed) = best_time(fit_and_compose, repeats=3)
 
@@ -141,7 +142,7 @@ def open_world_worker(labels_file: Path, repeats: int) -> None:
     composer = pliant.Composer("pde").fit(synthetic_vectors(train, IMAGE_NOISE), train)
     # With the training labels included, each word gets the vector that it had in training.
     test_vectors = synthetic_vectors(train + test, IMAGE_NOISE, seed=1)[len(train) :].copy()
-    combination_count = composer._fitted.design.size
+    combination_count = unwrap(composer).model.design.size
     scores = np.empty((len(test_vectors), COMBINATIONS_PER_BLOCK), np.float32)
 
     def evaluate() -> None:

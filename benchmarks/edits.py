@@ -18,7 +18,7 @@ from pliant._search.concepts import lexicon, word_list
 from pliant._search.concepts.spelling import stem
 from pliant._search.confidence.calibration import Calibration
 from pliant._studies.arithmetic import prediction
-from pliant._studies.arithmetic.run import Protocol, Run, rates
+from pliant._studies.arithmetic.run import Protocol, Run, success_rates
 from pliant._studies.composition.bench import Bench
 from pliant._studies.composition.few_images import shot_rows
 from pliant._studies.edits.calibrating import fit_methods
@@ -79,7 +79,7 @@ def _probe_figures(collection: pliant.Collection, outcomes: list[Outcome], work:
     figures = {}
     for row in prediction.confidence([run]).blocks[1].rows:
         method = row["method"]
-        figures[f"{name} success, {method}"] = 100 * rates(run.trials(method)).mean()
+        figures[f"{name} success, {method}"] = 100 * success_rates(run.trials(method)).mean()
         figures[f"{name} failure AUC, {method}"] = row["auc of confidence"]
         figures[f"{name} calibration error, {method}"] = row["calibration error"]
     return figures

@@ -23,7 +23,7 @@ from pliant._encoders.run_openvino import OpenVinoImages
 from pliant._estimator.labelled import LabelledImages
 from pliant._indexing.pipeline import batches, in_threads
 from pliant._sources.images import read_image
-from pliant._studies.arithmetic.run import Protocol, Run, rates
+from pliant._studies.arithmetic.run import Protocol, Run, success_rates
 
 CALIBRATION_STRIDE = 16  # the quantiser is calibrated on every 16th image
 
@@ -58,7 +58,7 @@ def table_row(precision: str, vectors: Floats, reference: LabelledImages) -> lis
     cosines = row_cosines(vectors, reference.vectors)
     study = Run(replace(reference, vectors=vectors), None, ("", ""), Protocol(samples=None))
     centroid_success = 100 * study.centroid_success().mean()
-    per_image_success = 100 * rates(study.trials()).mean()
+    per_image_success = 100 * success_rates(study.trials()).mean()
     return [
         precision,
         f"{cosines.mean():.3f}",

@@ -10,6 +10,7 @@ from scipy import stats
 
 from pliant import Composer
 from pliant._compose import analysis
+from pliant._store.composer_file import unwrap
 
 each_covariance = pytest.mark.parametrize("covariance", ["full", "diagonal"])
 
@@ -42,7 +43,7 @@ def test_pliability_and_stiffness_are_quadratic_forms_of_unit_directions(covaria
 @each_covariance
 def test_traces_are_those_of_the_dense_covariances(covariance):
     X, labels, _ = sample()
-    model = Composer("pde", covariance=covariance).fit(X, labels)._fitted
+    model = unwrap(Composer("pde", covariance=covariance).fit(X, labels)).model
     oracle = Oracle(X, labels, covariance=covariance)
     expected = [np.trace(oracle.covariances[primitive]) for primitive in sorted(oracle.means)]
     np.testing.assert_allclose(analysis.traces(model), expected)
@@ -51,7 +52,7 @@ def test_traces_are_those_of_the_dense_covariances(covariance):
 @each_covariance
 def test_the_plane_keeps_sums_and_positive_covariances(covariance):
     X, labels, _ = sample()
-    model = Composer("pde", covariance=covariance).fit(X, labels)._fitted
+    model = unwrap(Composer("pde", covariance=covariance).fit(X, labels)).model
     plane = analysis.plane(model, model.seen[0])
     np.testing.assert_allclose(plane.equal, plane.words.sum(axis=0))
     assert (np.linalg.eigvalsh(plane.covariances) > 0).all()
@@ -59,7 +60,7 @@ def test_the_plane_keeps_sums_and_positive_covariances(covariance):
 
 def test_normality_is_scipy_s_test_in_each_dimension():
     X, labels, _ = sample((2, 9), 6, each=1, keep=1)
-    model = Composer("plde").fit(X, labels)._fitted
+    model = unwrap(Composer("plde").fit(X, labels)).model
     expected = []
     for samples in (X[:9], X[9:]):  # those of the first factor's two primitives
         p_values = np.array([stats.shapiro(column).pvalue for column in samples.T])

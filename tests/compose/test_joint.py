@@ -8,6 +8,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import OneHotEncoder
 
 from pliant import Composer
+from pliant._store.composer_file import unwrap
 from pliant._studies.statistics import calibration_error
 
 
@@ -26,7 +27,7 @@ def test_joint_is_ridge_regression_and_mahalanobis_distance():
 
     composer = Composer().fit(X, labels)
     np.testing.assert_allclose(composer.compose(product), composed, atol=1e-6)
-    (distance_weight,) = composer._fitted.term_weights
+    (distance_weight,) = unwrap(composer).model.term_weights
     differences = composer.scores(X) / distance_weight - expected_scores
     assert np.ptp(differences, axis=1).max() < 1e-2  # an image's scores may all differ by one constant
 

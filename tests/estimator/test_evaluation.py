@@ -24,7 +24,7 @@ def halves(sizes=(5, 6), seed=0):
 @pytest.mark.parametrize(("method", "sizes"), [("gde", (5, 6)), ("joint", (3, 3, 3))])
 def test_the_one_pass_is_the_literal_sweep(world, top, exact, method, sizes, monkeypatch):
     monkeypatch.setattr(ranking, "COMPOSE_BLOCK", 7)
-    monkeypatch.setattr(ranking, "_SCORE_CELLS", 200)
+    monkeypatch.setattr(ranking, "SCORE_CELLS", 200)
     train, test, product = halves(sizes)
     model = Composer(method).fit(*train)
     candidates = product if world == "open" else sorted({*train[1], *test[1]})

@@ -14,13 +14,14 @@ from rasters import pixels, write
 import pliant
 from pliant import PliantError
 from pliant._base.scene import Picture
+from pliant._collection.facade import core_of
 from pliant._indexing.on_ray import Outcome, Worker, _finish_task
 from pliant._indexing.pipeline import Job
 
 
 def test_a_worker_turns_paths_into_the_same_vectors(collection, images):
     task = pickle.dumps((7, [Picture(str(images / "none.png")), Picture(str(images / "top.png"))]))
-    (result,) = Worker()({"task": [task]}, collection._card(), "openvino-float32")["result"]
+    (result,) = Worker()({"task": [task]}, core_of(collection).card(), "openvino-float32")["result"]
     number, (missing, found) = pickle.loads(result)
     assert number == 7
     assert str(missing.error) == "no such file or directory"

@@ -132,8 +132,8 @@ def test_an_import_in_batches_is_still_all_or_none(empty, tmp_path, monkeypatch,
         pq.write_table(pa.table({"id": ids, "vector": X[:50].tolist()}), tmp_path / "v.parquet")
         return empty.import_file(tmp_path / f"v.{kind}", ids=tmp_path / "ids.txt" if kind == "npy" else None)
 
-    monkeypatch.setattr(vector_readers, "_BATCH", 8)
-    monkeypatch.setattr(vector_readers, "_SMALL_LIST", 8)
+    monkeypatch.setattr(vector_readers, "_BATCH_SIZE", 8)
+    monkeypatch.setattr(vector_readers, "_MAX_SMALL_ID_FILE_BYTES", 8)
     with pytest.raises(PliantError, match="'é0' is given more than once"):
         write([f"é{n % 49}" for n in range(50)])
     assert len(empty) == 0

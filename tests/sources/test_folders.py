@@ -4,7 +4,7 @@ import os
 
 from helpers import save_picture
 
-from pliant._sources.folders import Found, Unreachable, walk
+from pliant._sources.folders import FoundFile, Unreachable, walk
 
 
 def test_walk_passes_over_hidden_files_and_survives_links(tmp_path):
@@ -22,5 +22,5 @@ def test_walk_passes_over_hidden_files_and_survives_links(tmp_path):
     os.mkfifo(root / "pipe.jpg")
 
     entries = list(walk(root))
-    assert [entry.path for entry in entries if isinstance(entry, Found)] == ["out/b.jpg", "z/a.jpg"]
+    assert [entry.path for entry in entries if isinstance(entry, FoundFile)] == ["out/b.jpg", "z/a.jpg"]
     assert [entry.path for entry in entries if isinstance(entry, Unreachable)] == ["gone.jpg", "pipe.jpg", "self.jpg"]

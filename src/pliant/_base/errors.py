@@ -15,22 +15,22 @@ class PliantError(ValueError):
     """A problem that the user can mend. The message is one line: the cause, then the remedy."""
 
 
-def listing(names: Iterable[object], most: int = 8) -> str:
-    """Return the first `most` names, separated by commas, with a count of the rest."""
+def listing(names: Iterable[object], limit: int = 8) -> str:
+    """Return the first `limit` names, separated by commas, with a count of the rest."""
     remaining = iter(names)
-    shown = ", ".join(str(name) for name in islice(remaining, most))
+    shown = ", ".join(str(name) for name in islice(remaining, limit))
     omitted = sum(1 for _ in remaining)
     return f"{shown} and {omitted:,} more" if omitted else shown
 
 
-def nearest(name: str, choices: Iterable[str], most: int = 3, likeness: float = 0.6) -> list[str]:
-    """Return up to `most` choices that look like a mistyped `name`, best first, ignoring case.
+def nearest(name: str, choices: Iterable[str], limit: int = 3, cutoff: float = 0.6) -> list[str]:
+    """Return up to `limit` choices that look like a mistyped `name`, best first, ignoring case.
 
-    `likeness` is the lowest similarity that counts, from 0 to 1, as `difflib.SequenceMatcher.ratio` measures it.
+    `cutoff` is the lowest similarity that counts, from 0 to 1, as `difflib.SequenceMatcher.ratio` measures it.
     """
     by_folded = {choice.casefold(): choice for choice in choices}
     folded_name = name.casefold()[:_MAX_COMPARED_CHARACTERS]
-    matches = difflib.get_close_matches(folded_name, by_folded, n=most, cutoff=likeness)
+    matches = difflib.get_close_matches(folded_name, by_folded, n=limit, cutoff=cutoff)
     return [by_folded[match] for match in matches]
 
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from pliant._base.vectors import Floats
 
-TURNS = (-360, 0, 360)  # the shifts of longitude, in degrees, under which two footprints can meet
+LONGITUDE_SHIFTS = (-360, 0, 360)  # the shifts of longitude, in degrees, under which two footprints can meet
 
 _ANTIMERIDIAN_TOLERANCE = 1e-9  # degrees; a footprint that passes 180 by less only touches the antimeridian
 _GEOJSON_DECIMALS = 8  # of a degree, which is about a millimetre
@@ -31,7 +31,7 @@ def shifted(geometry: Any, degrees: float) -> Any:
     return shapely.transform(geometry, lambda points: points + np.array([degrees, 0]))
 
 
-def standard(corners: Floats) -> Any:
+def standard_polygon(corners: Floats) -> Any:
     """Return (4, 2) corners as RFC 7946 and GeoParquet want them: anticlockwise, and cut in two at the antimeridian."""
     import shapely
 
@@ -46,5 +46,5 @@ def geojson(corners: Floats) -> dict[str, Any]:
     """Return (4, 2) corners as a GeoJSON geometry, rounded to about a millimetre."""
     import shapely
 
-    rounded = shapely.transform(standard(corners), lambda points: points.round(_GEOJSON_DECIMALS))
+    rounded = shapely.transform(standard_polygon(corners), lambda points: points.round(_GEOJSON_DECIMALS))
     return json.loads(shapely.to_geojson(rounded))

@@ -19,7 +19,7 @@ def _controller() -> ThreadpoolController:
 
 
 @contextmanager
-def job_for_each_core() -> Iterator[Map]:
+def core_pool() -> Iterator[Map]:
     """Yield a `map` that runs on as many threads as BLAS would use, and limit BLAS to one thread meanwhile."""
     blas = _controller().select(user_api="blas")
     threads = max((library["num_threads"] for library in blas.info()), default=1)

@@ -50,7 +50,7 @@ class Look:
     min_valid: float = 0  # the share of a tile's pixels that must be valid
 
     @property
-    def deep(self) -> bool:
+    def needs_stretch(self) -> bool:
         """Whether the values need a stretch to be shown, because they are neither bytes nor palette indices."""
         return not self.kind.startswith("uint8") and not self.palette
 

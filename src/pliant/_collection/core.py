@@ -28,10 +28,10 @@ from pliant._search.request import Request
 from pliant._search.searcher import Searcher
 from pliant._sources.tables.labels import LabelReport, LabelTable
 from pliant._sources.tables.vector_files import VectorFile, write_vectors
-from pliant._sources.tables.vector_readers import Rows
+from pliant._sources.tables.vector_readers import VectorBatch
 from pliant._store.database import Database
 from pliant._store.reader import Item
-from pliant._store.scenes import places_and_dates
+from pliant._store.scenes import footprints_and_dates
 from pliant._store.writer import Writer
 
 if TYPE_CHECKING:
@@ -127,7 +127,7 @@ class CollectionCore:
         card = self.card()
         with self._database.reading() as reader:
             vectors = self._searcher.vector_files.current(reader).vectors
-            content = VectorFile(vectors, reader.keys(), reader.label_columns(), card, places_and_dates(reader))
+            content = VectorFile(vectors, reader.keys(), reader.label_columns(), card, footprints_and_dates(reader))
         write_vectors(path, content)
 
     # Its model
@@ -240,7 +240,7 @@ class CollectionCore:
         with self._database.writing() as writer:
             return _store_labels(writer, table)
 
-    def import_vectors(self, batches: Iterable[Rows], card: ModelCard | None, *, replace: bool) -> IndexReport:
+    def import_vectors(self, batches: Iterable[VectorBatch], card: ModelCard | None, *, replace: bool) -> IndexReport:
         """Add vectors, all or none. `card` is the model that they are said to be of, if any is named."""
         if card is not None:
             self.require_model(card)

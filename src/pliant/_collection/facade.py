@@ -20,9 +20,9 @@ from pliant._search.query import ALPHA
 from pliant._search.request import Request
 from pliant._search.terms import Templates, Words
 from pliant._search.tile_nms import MAX_OVERLAP
-from pliant._sources.scenes.tiling import changes
+from pliant._sources.scenes.tiling import parse_tiling_options
 from pliant._sources.tables.labels import LabelReport
-from pliant._sources.tables.vector_readers import Rows, read_vectors
+from pliant._sources.tables.vector_readers import VectorBatch, read_vectors
 from pliant._store.database import Database
 
 
@@ -154,7 +154,7 @@ class Collection:
         flattened: list[StrPath] = []
         for source in sources:
             flattened += [source] if isinstance(source, str | os.PathLike) else source
-        tiling = changes(tile, overlap, bands, stretch, min_valid)
+        tiling = parse_tiling_options(tile, overlap, bands, stretch, min_valid)
         return self._core.index(flattened, labels=labels, replaces=replaces, tiling=tiling, ray=ray, progress=progress)
 
     def add_labels(self, table: StrPath) -> LabelReport:
@@ -190,7 +190,7 @@ class Collection:
         replace
             Whether to overwrite the vector of an id that is already there. Otherwise that is an error.
         """
-        rows = Rows(vectors, ids, {} if labels is None else labels)
+        rows = VectorBatch(vectors, ids, {} if labels is None else labels)
         card = None if model is None else resolve(model).card
         return self._core.import_vectors([rows], card, replace=replace)
 

@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pliant._base.scene import Picture, Window
 from pliant._base.vectors import Ints
-from pliant._sources.pictures import Looks, loose_picture
+from pliant._sources.pictures import SourceLooks, external_picture
 from pliant._store.database import Database
 from pliant._store.scenes import StoredScene, stored_scenes, tile_at, tiles_of
 
@@ -16,7 +16,7 @@ class Scenes:
     def tiled(self, limit: int | None = None) -> list[StoredScene]:
         """Return the scenes that are cut into more than one tile."""
         with self._database.reading() as reader:
-            return stored_scenes(reader, tiled=True, most=-1 if limit is None else limit)
+            return stored_scenes(reader, tiled=True, limit=-1 if limit is None else limit)
 
     def find(self, number: int) -> StoredScene | None:
         with self._database.reading() as reader:
@@ -38,11 +38,11 @@ class Scenes:
         with self._database.reading() as reader:
             return reader.meta("epoch")
 
-    def rendering(self) -> Looks:
+    def rendering(self) -> SourceLooks:
         """Return how each source turns its scenes into pictures: its bands and its stretches."""
         with self._database.reading() as reader:
-            return reader.looks()
+            return reader.tilings_and_stretches()
 
-    def outside_picture(self, path: Path, max_pixels: float = float("inf")) -> Picture:
+    def external_picture(self, path: Path, max_pixels: float = float("inf")) -> Picture:
         """Describe a file that is not in the collection. A scene is drawn as the collection draws its like."""
-        return loose_picture(path, self.rendering(), max_pixels)
+        return external_picture(path, self.rendering(), max_pixels)

@@ -7,7 +7,7 @@ import numpy as np
 
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints
-from pliant._compose.design import distinct, groups
+from pliant._compose.design import group_indices, unique_rows
 from pliant._compose.ideal_words import IdealWords
 
 _COINCIDENT = 1e-20  # two ideal words whose squared distance is no more than this count as one point
@@ -28,7 +28,7 @@ def pliability(model: IdealWords, code: int, directions: Floats) -> tuple[Floats
 
 def map_points(model: IdealWords, codes: Ints) -> Floats:
     """Return the (combinations, d) MAP points of `codes`, before blending and scaling."""
-    distinct_codes, inverse = distinct(codes)
+    distinct_codes, inverse = unique_rows(codes)
     points = np.empty((len(distinct_codes), len(model.context)))
     for rows, carriers in model.carriers(distinct_codes):
         points[rows] = carriers
@@ -111,7 +111,7 @@ def normality(model: IdealWords, factor: int) -> Floats:
     from scipy import stats
 
     summaries = []
-    for _, rows in groups(model.sample_codes[:, factor]):
+    for _, rows in group_indices(model.sample_codes[:, factor]):
         samples = model.samples[rows]
         varying = samples[:, np.ptp(samples, axis=0) > _CONSTANT_RANGE]
         if len(samples) < _MIN_NORMALITY_SAMPLES or varying.size == 0:

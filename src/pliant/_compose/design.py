@@ -104,7 +104,7 @@ def lexical_order(codes: Ints) -> Ints:
     return np.lexsort(codes.T[::-1])
 
 
-def distinct(codes: Ints) -> tuple[Ints, Ints]:
+def unique_rows(codes: Ints) -> tuple[Ints, Ints]:
     """Return the distinct rows of `codes`, sorted, and the index of each row of `codes` among them.
 
     This is `np.unique(codes, axis=0, return_inverse=True)`, but much faster.
@@ -120,13 +120,13 @@ def distinct(codes: Ints) -> tuple[Ints, Ints]:
 
 def row_indices(table: Ints, codes: Ints) -> Ints:
     """Return the index in `table` of each row of `codes`, or −1 for a row that `table` lacks."""
-    distinct_rows, inverse = distinct(np.concatenate([table, codes]))
+    distinct_rows, inverse = unique_rows(np.concatenate([table, codes]))
     index_in_table = np.full(len(distinct_rows), -1)
     index_in_table[inverse[: len(table)]] = np.arange(len(table))
     return index_in_table[inverse[len(table) :]]
 
 
-def groups(keys: Ints) -> Iterator[tuple[int, Ints]]:
+def group_indices(keys: Ints) -> Iterator[tuple[int, Ints]]:
     """Yield each distinct key with the indices at which it occurs. Both keys and indices are in ascending order."""
     order = np.argsort(keys, kind="stable")
     values, starts = np.unique(keys[order], return_index=True)
@@ -146,7 +146,7 @@ def one_hot(codes: Ints, primitives: int) -> sparse.csr_array:
     return sparse.csr_array((ones, codes.ravel(), row_starts), shape=(combinations, primitives))
 
 
-def sums_by(keys: Ints, count: int, weights: Floats, rows: Floats) -> Floats:
+def weighted_sums_by_key(keys: Ints, count: int, weights: Floats, rows: Floats) -> Floats:
     """Return, for each key from 0 to `count` − 1, the weighted sum of the rows that have it.
 
     `keys` and `weights` are (n,), and `rows` is (n, d). The result is (count, d), in float64.

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pliant._base.vectors import Floats, Ints
-from pliant._compose.design import distinct, groups
+from pliant._compose.design import group_indices, unique_rows
 from pliant._compose.gaussians import Gaussian
 
 _MAX_SIDE_LENGTH = 24  # leads or rests along one side of a tile, so that its result stays in the CPU's cache
@@ -66,9 +66,9 @@ def solve_directly(gaussians: Sequence[Gaussian], codes: Ints, prior_precision: 
 
 def _grids(codes: Ints) -> Iterator[Ints]:
     """Yield (leads, rests) arrays of row indices into `codes`. Leads that occur with the same rests share a grid."""
-    _, rest_of_row = distinct(codes[:, 1:])
+    _, rest_of_row = unique_rows(codes[:, 1:])
     grid_by_rests: defaultdict[bytes, list[Ints]] = defaultdict(list)
-    for _, lead_rows in groups(codes[:, 0]):
+    for _, lead_rows in group_indices(codes[:, 0]):
         sorted_rows = lead_rows[np.argsort(rest_of_row[lead_rows])]
         grid_by_rests[rest_of_row[sorted_rows].tobytes()].append(sorted_rows)
     for grid in grid_by_rests.values():

@@ -16,9 +16,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pliant._base.parallel import Map, job_for_each_core
+from pliant._base.parallel import Map, core_pool
 from pliant._base.vectors import Floats, Ints
-from pliant._compose.design import groups, lexical_order
+from pliant._compose.design import group_indices, lexical_order
 from pliant._compose.gaussians import Gaussian
 
 TOLERANCE = 5e-6  # the norm of the preconditioned residual at which a row has converged, relative to its first
@@ -81,7 +81,7 @@ class _SchurSystem:
                 inverse_diagonal=(1 / (gamma[rows] - gaussian.squared_axis_lengths)).astype(np.float32),
             )
 
-        return self._parallel_map(make_block, list(groups(factor_codes)))
+        return self._parallel_map(make_block, list(group_indices(factor_codes)))
 
     def multiply(self, z: Floats) -> Floats:
         """Return (γI − W₂LW₂ᵀ)z. This overwrites the workspace."""
@@ -144,7 +144,7 @@ def solve_iteratively(
     weighted_means = np.array([gaussian.weighted_mean for gaussian in gaussians], np.float32)
     system_count = math.ceil(len(codes) / _MAX_SYSTEM_ROWS)
     for system_rows in np.array_split(lexical_order(codes), system_count):
-        with job_for_each_core() as parallel_map:
+        with core_pool() as parallel_map:
             system = _SchurSystem(gaussians, codes[system_rows], prior_precision, parallel_map)
 
             # The right-hand side is W₂Lb.

@@ -18,10 +18,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from pliant._base.errors import PliantError
-from pliant._base.parallel import job_for_each_core
+from pliant._base.parallel import core_pool
 from pliant._base.vectors import Floats, Ints
 from pliant._compose import sphere
-from pliant._compose.design import batches, distinct, groups, one_hot, sums_by
+from pliant._compose.design import batches, group_indices, one_hot, unique_rows, weighted_sums_by_key
 from pliant._compose.fusion import diagonal_carriers, map_carriers
 from pliant._compose.gaussians import Gaussian
 from pliant._compose.model import Model
@@ -87,8 +87,8 @@ class IdealWords(Model):
 
         rows_by_primitive: list[tuple[int, Ints]] = []
         for factor_codes in self.sample_codes.T:
-            rows_by_primitive.extend(groups(factor_codes))
-        with job_for_each_core() as parallel_map:
+            rows_by_primitive.extend(group_indices(factor_codes))
+        with core_pool() as parallel_map:
             return parallel_map(fit_primitive, rows_by_primitive)
 
     def carriers(self, codes: Ints) -> Iterator[tuple[Ints, Floats]]:
@@ -107,7 +107,7 @@ class IdealWords(Model):
         return np.sqrt(evidence) if self.settings.eta == "auto" else evidence
 
     def compose(self, codes: Ints) -> Floats:
-        distinct_codes, inverse = distinct(codes)
+        distinct_codes, inverse = unique_rows(codes)
         if len(distinct_codes) < len(codes):
             return self._compose_distinct(distinct_codes)[inverse]
         return self._compose_distinct(codes)  # in the order given, which saves a copy of the result
@@ -156,7 +156,7 @@ class IdealWords(Model):
 
         It is taken over those, so that a composite does not depend on what else is composed with it.
         """
-        observed, _ = distinct(self.sample_codes)
+        observed, _ = unique_rows(self.sample_codes)
         scales = [_matching_scales(blends) for blends in self._blends(observed)]
         return float(np.median(np.concatenate(scales)))
 
@@ -191,7 +191,7 @@ class IdealWords(Model):
         return offsets
 
 
-def with_covariances(model: Model) -> IdealWords:
+def require_covariances(model: Model) -> IdealWords:
     """Return `model` if it is one of the methods that estimate covariances, and raise an error if it is not."""
     if not isinstance(model, IdealWords) or model.settings.method not in FUSED:
         raise PliantError(f"The method {model.settings.method} has no covariances. Use {', '.join(FUSED)}.")
@@ -207,7 +207,7 @@ def _denoise_on_sphere(data: Training, shares: Floats) -> tuple[Floats, Floats]:
     context = sphere.intrinsic_mean(data.vectors, shares / count)
     cosines, stretch = sphere.log_terms(context, data.vectors)
     weights = shares * stretch
-    denoised = sums_by(data.combination_indices, count, weights, data.vectors)
+    denoised = weighted_sums_by_key(data.combination_indices, count, weights, data.vectors)
     denoised -= np.outer(np.bincount(data.combination_indices, weights * cosines), context)
     return context, denoised
 
@@ -217,7 +217,7 @@ def _denoise_in_flat_space(data: Training, shares: Floats, *, centre: bool) -> t
 
     The context is the mean of those means if `centre` is set, and otherwise zero.
     """
-    means = sums_by(data.combination_indices, len(data.observed), shares, data.vectors)
+    means = weighted_sums_by_key(data.combination_indices, len(data.observed), shares, data.vectors)
     context = means.mean(axis=0) if centre else np.zeros(means.shape[1])
     means -= context
     return context, means

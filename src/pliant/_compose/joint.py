@@ -24,7 +24,7 @@ from numpy.typing import NDArray
 from scipy import linalg
 
 from pliant._base.vectors import Floats, Ints
-from pliant._compose.design import groups, one_hot, row_indices
+from pliant._compose.design import group_indices, one_hot, row_indices
 from pliant._compose.model import Model
 from pliant._compose.settings import Settings
 from pliant._compose.term_weights import HeldOutScores, fit_term_weights
@@ -190,7 +190,7 @@ def _held_out_masks(data: Training, context: Floats) -> Iterator[NDArray[np.bool
     """
     similarities = data.vectors @ context
     fold_of_image = data.combination_indices // 2
-    for combination, rows in groups(data.combination_indices):
+    for combination, rows in group_indices(data.combination_indices):
         if combination % 2 == 1:
             by_similarity = rows[np.argsort(similarities[rows], kind="stable")]
             fold_of_image[by_similarity] += np.arange(len(rows))

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pliant._base.errors import PliantError, unknown
 from pliant._compose.ideal_words import SPACES, IdealWords
 from pliant._compose.joint import Joint
-from pliant._compose.metrics import Task, judge
+from pliant._compose.metrics import Task, evaluate_task
 from pliant._compose.model import Model
 from pliant._compose.plain_prompts import PlainPrompts
 from pliant._compose.settings import Settings
@@ -40,4 +40,4 @@ def fit_model(data: Training, settings: Settings, validation: Task | None = None
     if validation is None:
         raise PliantError("Searching for a temperature needs validation images. Give some, or give a number.")
     models = (method_class.fit(data, replace(settings, temperature=temperature)) for temperature in TEMPERATURES)
-    return max(models, key=lambda model: judge(model, validation).auc)
+    return max(models, key=lambda model: evaluate_task(model, validation).auc)

@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints
-from pliant._compose.design import distinct, row_indices
+from pliant._compose.design import row_indices, unique_rows
 from pliant._compose.model import Model
 from pliant._compose.ranking import TopK, top_k
 
@@ -49,7 +49,7 @@ class Task:
         By default the candidates are the closed world: the `seen` combinations and those of these images.
         """
         if candidates is None:
-            candidates, _ = distinct(np.concatenate([seen, codes]))
+            candidates, _ = unique_rows(np.concatenate([seen, codes]))
         truth = row_indices(candidates, codes)
         candidate_is_seen = row_indices(seen, candidates) >= 0
         image_is_seen = candidate_is_seen[truth]
@@ -121,7 +121,7 @@ class Outcomes:
         return result.bootstrap_distribution
 
 
-def judge(model: Model, task: Task, k: int = 1) -> Outcomes:
+def evaluate_task(model: Model, task: Task, k: int = 1) -> Outcomes:
     """Classify the images of a task. An image is correct when its combination is among the k best candidates."""
     best_seen, best_unseen = top_k(model, task.vectors, task.candidates, k, task.seen, ~task.seen)
     image_is_seen = task.seen[task.truth]
@@ -137,7 +137,7 @@ def judge(model: Model, task: Task, k: int = 1) -> Outcomes:
     return Outcomes(image_is_seen, thresholds, matches.any(axis=1))
 
 
-def interval(resampled: Floats) -> Floats:
+def percentile_interval(resampled: Floats) -> Floats:
     """Return the 95% percentile interval along the last axis, with the shape (..., 2)."""
     bounds = np.percentile(resampled, _INTERVAL_PERCENTILES, axis=-1)
     return np.moveaxis(bounds, 0, -1)

@@ -12,7 +12,7 @@ from pliant._compose.model import Model
 COMPOSE_BLOCK = 32_768  # candidates composed at a time
 
 _SCORE_COLUMNS = 4096  # candidates in one block of scores
-_SCORE_CELLS = 2**24  # scores in one block: 64 MiB of float32
+SCORE_CELLS = 2**24  # scores in one block: 64 MiB of float32
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,7 @@ def _top_k_of_batch(vectors: Floats, weights: Floats, offsets: Floats | None, k:
     """Return the k highest of each row of vectors·weightsᵀ + offsets, or all of them if there are fewer."""
     k = min(k, len(weights))
     best = TopK.empty(len(vectors), k)
-    block_height = min(len(vectors), _SCORE_CELLS // len(weights))
+    block_height = min(len(vectors), SCORE_CELLS // len(weights))
     buffer = np.empty((block_height, len(weights)), np.float32)
     for start in range(0, len(vectors), max(block_height, 1)):
         rows = slice(start, start + block_height)

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Ints
-from pliant._compose.design import distinct, groups
+from pliant._compose.design import group_indices, unique_rows
 
 _EVALUATION_SPLITS = ("test", "val")  # whatever is held out goes to these in turn
 _MIN_UNSEEN = 2  # combinations to aim for, so that each of those splits gets one
@@ -22,13 +22,13 @@ def split_codes(codes: Ints, unseen: float, held_out: float, seed: int) -> NDArr
     if not (0 < unseen < 1 and 0 < held_out < 1):
         raise PliantError(f"The shares unseen and held_out must lie between 0 and 1, not {unseen} and {held_out}.")
     rng = np.random.default_rng(seed)
-    observed, combination_indices = distinct(codes)
+    observed, combination_indices = unique_rows(codes)
     unseen_combinations = _choose_unseen(observed, unseen, rng)
     split_of_unseen = dict(zip(unseen_combinations, cycle(_EVALUATION_SPLITS)))
 
     splits = np.full(len(codes), "train")
     next_splits = cycle(_EVALUATION_SPLITS)
-    for combination, rows in groups(combination_indices):
+    for combination, rows in group_indices(combination_indices):
         if combination in split_of_unseen:
             splits[rows] = split_of_unseen[combination]
             continue

@@ -7,7 +7,7 @@ import numpy as np
 
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints
-from pliant._compose.design import Design, distinct, groups, row_indices, sums_by
+from pliant._compose.design import Design, group_indices, row_indices, unique_rows, weighted_sums_by_key
 
 
 @dataclass(frozen=True)
@@ -76,11 +76,11 @@ class Training:
 
     def combination_means(self) -> Floats:
         """Return the (observed, d) mean vector of each combination, in float64."""
-        return sums_by(self.combination_indices, len(self.observed), self.shares(None), self.vectors)
+        return weighted_sums_by_key(self.combination_indices, len(self.observed), self.shares(None), self.vectors)
 
     @cached_property
     def _distinct(self) -> tuple[Ints, Ints]:
-        return distinct(self.codes)
+        return unique_rows(self.codes)
 
     @cached_property
     def _shifted_prompt_cosines(self) -> Floats:
@@ -89,7 +89,7 @@ class Training:
             raise PliantError("A temperature weights images by their prompts. Give prompts, or no temperature.")
         prompts = self.prompts.vectors_for(self.observed, self.design)
         shifted = np.empty(len(self.vectors))
-        for combination, rows in groups(self.combination_indices):
+        for combination, rows in group_indices(self.combination_indices):
             cosines = self.vectors[rows] @ prompts[combination].astype(np.float64)
             shifted[rows] = cosines - cosines.max()
         return shifted

@@ -16,7 +16,7 @@ from pliant._base.files import StrPath
 from pliant._base.vectors import Floats
 from pliant._collection.facade import Collection, core_of
 from pliant._compose import analysis
-from pliant._compose.ideal_words import with_covariances
+from pliant._compose.ideal_words import require_covariances
 from pliant._compose.model import Model
 from pliant._compose.settings import Settings
 from pliant._estimator import fitting, prediction
@@ -210,7 +210,7 @@ class Composer(HoldsComposer, BaseEstimator):
 
     def tilt(self, combinations: Any) -> tuple[Floats, Floats]:
         """Return s_E and t for some pairs (equations 33 and 34). If s_E > 0, or t > ½, the first factor dominates."""
-        model = with_covariances(self._fitted_model())
+        model = require_covariances(self._fitted_model())
         return analysis.tilt(model, prediction.encode(model, combinations))
 
     def save(self, path: StrPath) -> None:
@@ -252,7 +252,7 @@ class Composer(HoldsComposer, BaseEstimator):
         return prediction.vectors_for(self._fitted_composer(), given)
 
     def _pliability_and_stiffness(self, factor: str, primitive: str, directions: Any) -> tuple[Floats, Floats]:
-        model = with_covariances(self._fitted_model())
+        model = require_covariances(self._fitted_model())
         if factor not in self.factors_:
             raise unknown("factor", factor, self.factors_)
         codes = model.design.codes[self.factors_.index(factor)]

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats
 from pliant._compose.design import Design
-from pliant._compose.metrics import SUMMARY, Task, interval, judge
+from pliant._compose.metrics import SUMMARY, Task, evaluate_task, percentile_interval
 from pliant._compose.model import Model
 from pliant._compose.splits import split_codes
 from pliant._estimator.inputs import as_combinations, checked_top, label_rows, require_row_for_each
@@ -65,7 +65,7 @@ class Evaluation:
         """Return, for each figure, this one less the other's, and the two ends of its paired 95% interval."""
         if self._sampling != other._sampling or not self._resampled.size:
             raise PliantError("Only evaluations of the same images, with the same seed and resamples, can be paired.")
-        bounds = interval(self._resampled - other._resampled).tolist()
+        bounds = percentile_interval(self._resampled - other._resampled).tolist()
         rows = zip(self.figures.items(), other.figures.values(), bounds, strict=True)
         return {name: (value - other_value, low, high) for (name, value), other_value, (low, high) in rows}
 
@@ -126,7 +126,7 @@ def measure(
     if not isinstance(resamples, Integral) or not (resamples == 0 or MIN_RESAMPLES <= resamples <= MAX_RESAMPLES):
         raise PliantError(f"resamples must be 0, or from {MIN_RESAMPLES} to {MAX_RESAMPLES:,}, not {resamples!r}.")
     start = time.perf_counter()
-    outcomes = judge(model, task, checked_top(top))
+    outcomes = evaluate_task(model, task, checked_top(top))
     seconds = time.perf_counter() - start
 
     names = [f"accuracy:{factor}" for factor in model.design.factors] + list(SUMMARY)
@@ -135,7 +135,9 @@ def measure(
     intervals = {}
     if resamples:
         resampled = outcomes.resampled(resamples, seed, exact=exact)
-        intervals = {name: (low, high) for name, (low, high) in zip(names, interval(resampled).tolist(), strict=True)}
+        intervals = {
+            name: (low, high) for name, (low, high) in zip(names, percentile_interval(resampled).tolist(), strict=True)
+        }
 
     seen, unseen = outcomes.curve(exact=exact)
     sampling = Sampling(seed, resamples, outcomes.seen.tobytes(), task.candidates[task.truth].tobytes())

@@ -10,7 +10,7 @@ from pliant._base.errors import PliantError
 from pliant._base.model import ModelCard
 from pliant._base.vectors import Floats, Ints, unit
 from pliant._collection.facade import core_of
-from pliant._compose.design import Design, distinct, one_hot, places_in
+from pliant._compose.design import Design, one_hot, row_indices, unique_rows
 from pliant._compose.joint import Joint
 from pliant._compose.methods import fit_model, model_class
 from pliant._compose.metrics import Task
@@ -114,11 +114,11 @@ def _with_prompts_for_seen(model: Joint) -> Joint:
     A model with prompts can score only combinations that have one, and it must at least be able to
     predict the labels that it was fitted on.
     """
-    missing = model.seen[places_in(model.prompt_codes, model.seen) < 0]
+    missing = model.seen[row_indices(model.prompt_codes, model.seen) < 0]
     if not len(missing):
         return model
     estimated = _estimate_prompts(model.prompt_codes, model.prompt_vectors, missing, len(model.design.names))
-    codes, order = distinct(np.concatenate([model.prompt_codes, missing]))
+    codes, order = unique_rows(np.concatenate([model.prompt_codes, missing]))
     vectors = np.empty((len(codes), estimated.shape[1]), model.prompt_vectors.dtype)
     vectors[order] = np.concatenate([model.prompt_vectors, estimated])
     return replace(model, prompt_codes=codes, prompt_vectors=vectors)

@@ -15,7 +15,7 @@ from pliant._base.errors import PliantError, listing, unknown
 from pliant._base.text import fold_header
 from pliant._base.vectors import Floats, Ints
 from pliant._collection.facade import Collection, core_of
-from pliant._compose.design import Combination, Design, distinct
+from pliant._compose.design import Combination, Design, unique_rows
 from pliant._compose.metrics import WORLDS, Task
 from pliant._compose.splits import split_codes
 from pliant._compose.training import Prompts, Training
@@ -152,7 +152,7 @@ class LabelledImages:
         if which == "product" or (which == "auto" and design.size <= MAX_AUTO_PROMPTS):
             codes = design.product()
         else:
-            codes, _ = distinct(design.encode([row for row in self.rows if design.knows(row)]))
+            codes, _ = unique_rows(design.encode([row for row in self.rows if design.knows(row)]))
         texts = prompt_texts(self.template, design, codes)
         _log.info("Using %s prompts such as %r.", f"{len(texts):,}", texts[0])
         return Prompts(codes, self.collection.embed_texts(texts))

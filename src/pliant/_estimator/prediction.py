@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints
 from pliant._collection.facade import Collection, core_of
-from pliant._compose.design import places_in
+from pliant._compose.design import row_indices
 from pliant._compose.model import Model
 from pliant._compose.ranking import COMPOSE_BLOCK, top_k
 from pliant._estimator.inputs import as_combinations, checked_top, unit_vectors
@@ -49,7 +49,7 @@ def score_matrix(model: Model, vectors: Floats, candidates: Any) -> Floats:
     if candidates is not None or model.limited_to is None:
         return _scores(model, vectors, codes)
     scores = np.full((len(vectors), len(codes)), -np.inf, np.float32)
-    scores[:, places_in(codes, model.limited_to)] = _scores(model, vectors, model.limited_to)
+    scores[:, row_indices(codes, model.limited_to)] = _scores(model, vectors, model.limited_to)
     return scores
 
 

@@ -12,7 +12,7 @@ from pliant._base.vectors import Floats, as_matrix, unit_rows
 from pliant._indexing.columns import checked_ids, checked_labels
 from pliant._indexing.report import IndexReport, record_stored
 from pliant._sources.tables.formats import cell_text
-from pliant._sources.tables.vector_readers import Rows
+from pliant._sources.tables.vector_readers import VectorBatch
 from pliant._store.vector_import import SeenItems, import_transaction
 from pliant._store.writer import Writer
 
@@ -20,7 +20,7 @@ _BLOCK_ROWS = 2048  # normalised at a time, so that a large matrix is never copi
 _SAME_VECTOR_COSINE = 0.99999  # what a round trip through float16 keeps
 
 
-def import_vectors(writer: Writer, batches: Iterable[Rows], overwrite: bool) -> IndexReport:
+def import_vectors(writer: Writer, batches: Iterable[VectorBatch], overwrite: bool) -> IndexReport:
     """Store batches of vectors with their ids and labels, in one transaction.
 
     An id that the collection holds with a different vector is an error, unless `overwrite` is set.
@@ -42,7 +42,7 @@ class _Importer:
         self._overwrite = overwrite
         self._rows_done = 0
 
-    def add_batch(self, rows: Rows) -> None:
+    def add_batch(self, rows: VectorBatch) -> None:
         """Check a batch, then store its vectors and labels."""
         card = self._writer.card()
         matrix = as_matrix(rows.vectors, card.dim)

@@ -14,8 +14,8 @@ from pliant._encoders.encoder import Encoder
 from pliant._indexing.pipeline import Job, embed_jobs
 from pliant._indexing.report import Progress
 from pliant._indexing.sources import require_images
-from pliant._sources.folders import Found, walk
-from pliant._sources.pictures import Looks, loose_picture
+from pliant._sources.folders import FoundFile, walk
+from pliant._sources.pictures import SourceLooks, external_picture
 
 
 class EmbeddedFiles(NamedTuple):
@@ -26,7 +26,7 @@ class EmbeddedFiles(NamedTuple):
     skipped: list[dict[str, str]]  # a `path` and a `reason` for each file that could not be read
 
 
-def embed_loose(paths: Sequence[Path], encoder: Encoder, progress: Progress, known: Looks = ()) -> EmbeddedFiles:
+def embed_loose(paths: Sequence[Path], encoder: Encoder, progress: Progress, known: SourceLooks = ()) -> EmbeddedFiles:
     """Embed these images, and the images in these folders. It is an error if none can be read.
 
     `known` holds a collection's tilings and stretches, so that a scene is drawn like the collection's own.
@@ -60,15 +60,15 @@ def _list_files(paths: Sequence[Path]) -> tuple[list[Path], list[dict[str, str]]
         if not path.exists():
             raise PliantError(f"There is no file or folder {path}.")
         for found in walk(require_images(path)):
-            if isinstance(found, Found):
+            if isinstance(found, FoundFile):
                 files.append(path / found.path)
             else:
                 skipped.append({"path": str(path / found.path), "reason": found.reason})
     return files, skipped
 
 
-def _picture_of(file: Path, known: Looks) -> Picture:
+def _picture_of(file: Path, known: SourceLooks) -> Picture:
     try:
-        return loose_picture(file, known)
+        return external_picture(file, known)
     except (PliantError, OSError):
         return Picture(str(file))  # reading it as a plain image will fail too, and give the reason to report

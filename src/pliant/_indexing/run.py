@@ -16,7 +16,7 @@ from pliant._indexing.pipeline import Embed, Job, embed_jobs
 from pliant._indexing.recognise import recognise
 from pliant._indexing.report import IndexReport, Progress, record_skip, record_stored
 from pliant._indexing.scenes import SceneRun, is_scene_entry
-from pliant._sources.folders import Found, Unreachable, visit, walk
+from pliant._sources.folders import FoundFile, Unreachable, visit, walk
 from pliant._sources.images import BadImageError
 from pliant._store.reader import Source
 from pliant._store.survey import FileStat, Survey
@@ -41,7 +41,7 @@ class _SourceListing:
         files = self._source.files
         listing = walk(folder) if files is None else visit(folder, files)
         for found in listing:
-            if not isinstance(found, Found):
+            if not isinstance(found, FoundFile):
                 self.unreachable.append(found)
                 continue
             self.file_count += 1

@@ -196,13 +196,13 @@ class SceneRun:
     def _lay_out(self, entry: Entry) -> _Layout:
         """Read a scene's header, and cut the scene by its source's tiling."""
         from pliant._sources.scenes.describe import describe
-        from pliant._sources.scenes.ground import metres_a_pixel
+        from pliant._sources.scenes.ground import metres_per_pixel
 
         tiling = Tiling.from_dict(entry.source.tiling)
         scene, notes = describe(entry.location, tiling.bands)
         scene = replace(scene, look=replace(scene.look, min_valid=tiling.min_valid))
         model_size = self._encoder.preprocess.size
-        resolution = metres_a_pixel(scene) if tiling.metres else None
+        resolution = metres_per_pixel(scene) if tiling.metres else None
         size = tiling.size(model_size, resolution)
         grid = Grid.over(scene, size, tiling.overlap)
         if grid.size and grid.size < size / 2:
@@ -215,7 +215,7 @@ class SceneRun:
 
         if shared := self._shared_stretch(entry, scene):
             return shared
-        if not scene.look.deep:
+        if not scene.look.needs_stretch:
             return None
         return find_stretch([(entry.location, scene)]) or _FALLBACK_STRETCH
 
@@ -228,9 +228,9 @@ class SceneRun:
         requested = Tiling.from_dict(source.tiling).stretch
         recorded = self._writer.stretches(source)
         stretch: Stretch | None
-        if isinstance(requested, tuple) and (scene.look.deep or _suits_bytes(requested)):
+        if isinstance(requested, tuple) and (scene.look.needs_stretch or _suits_bytes(requested)):
             stretch = requested
-        elif not scene.look.deep or requested == "scene":
+        elif not scene.look.needs_stretch or requested == "scene":
             stretch = None
         else:
             sample = self._samples[source.id, kind].scenes

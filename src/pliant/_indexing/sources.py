@@ -14,11 +14,11 @@ from pliant._base.errors import PliantError, gist, listing, unknown
 from pliant._base.files import StrPath
 from pliant._base.scene import is_address
 from pliant._base.text import printable
-from pliant._sources.folders import SUFFIXES, Found, Unreachable, has_images, walk
+from pliant._sources.folders import SUFFIXES, FoundFile, Unreachable, has_images, walk
 from pliant._sources.scenes.headers import SCENE_SUFFIXES
 from pliant._sources.scenes.identity import content_digest, probe
 from pliant._sources.scenes.products import product_of
-from pliant._sources.scenes.tiling import Tiling, changed
+from pliant._sources.scenes.tiling import Tiling, update_tiling
 from pliant._store.reader import Reader, Source
 from pliant._store.scenes import set_stretch
 from pliant._store.writer import Writer
@@ -84,7 +84,7 @@ def require_images(folder: Path) -> Path:
         raise PliantError(f"Cannot read the folder {folder}: {gist(error)}.") from error
     first_unreachable: Unreachable | None = None
     for found in walk(folder):
-        if isinstance(found, Found):
+        if isinstance(found, FoundFile):
             return folder.resolve()
         if first_unreachable is None:
             first_unreachable = found
@@ -139,7 +139,7 @@ def register(
 def _change_tiling(writer: Writer, source: Source, fields: dict[str, Any]) -> None:
     """Apply changes to a source's tiling. If it comes out different, the source's scenes will be read again."""
     old = Tiling.from_dict(source.tiling)
-    new = changed(old, fields)
+    new = update_tiling(old, fields)
     if new == old:
         return
     scene_suffixes = [""] if source.url else SCENE_SUFFIXES  # every file on the web is a scene

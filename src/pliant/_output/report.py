@@ -30,8 +30,10 @@ class Table:
     rows: Sequence[Row]
     about: Row = field(default_factory=dict)  # columns that the files add to every row, and the page leaves out
     decimals: int = 1  # on the page
-    shown: int | None = None  # the most rows on the page; 0 leaves the table to the files
-    places: dict[str, int] = field(default_factory=dict)  # the decimals of the columns that differ from `decimals`
+    max_page_rows: int | None = None  # the most rows on the page; 0 leaves the table to the files
+    column_decimals: dict[str, int] = field(
+        default_factory=dict
+    )  # the decimals of the columns that differ from `decimals`
 
     @property
     def records(self) -> list[Row]:
@@ -183,7 +185,7 @@ def _block_html(block: Block) -> str:
 
 
 def _table_html(table: Table) -> str:
-    rows = table.rows[: table.shown]
+    rows = table.rows[: table.max_page_rows]
     columns = _without_interval_columns(_column_names(table.rows))
     attributes = {column: ' class="n"' if _is_numeric(rows, column) else "" for column in columns}
 
@@ -225,7 +227,7 @@ def _cell_html(table: Table, row: Row, column: str) -> str:
     elif value is None:
         html = "undefined"
     else:
-        decimals = table.places.get(column, table.decimals)
+        decimals = table.column_decimals.get(column, table.decimals)
         html = _escape(cell_string(value, decimals))
     low = _finite_or_none(row.get(f"{column} low"))
     high = _finite_or_none(row.get(f"{column} high"))

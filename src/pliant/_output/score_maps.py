@@ -74,7 +74,7 @@ def _geotiff(grid: Floats, stored: StoredScene) -> bytes:
     """Return a grid as a GeoTIFF that covers the same ground as its scene."""
     from rasterio import Affine, MemoryFile
 
-    from pliant._sources.scenes.access import gdal
+    from pliant._sources.scenes.access import gdal_env
 
     scene = stored.scene
     height, width = grid.shape
@@ -85,7 +85,7 @@ def _geotiff(grid: Floats, stored: StoredScene) -> bytes:
         "crs": scene.crs,
         "transform": Affine(*scene.transform) * Affine.scale(scene.width / width, scene.height / height),
     }
-    with gdal(""), MemoryFile() as memory:
+    with gdal_env(""), MemoryFile() as memory:
         with memory.open("GTiff", width, height, 1, **profile) as tiff:
             tiff.write(grid, 1)
             tiff.set_band_description(1, "score")

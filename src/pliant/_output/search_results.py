@@ -54,6 +54,6 @@ def write_geojson(path: Path, hits: Hits) -> None:
 
 def _example_tile(core: CollectionCore, example: Example, caption: str) -> Tile:
     if isinstance(example, Path):
-        return Tile(core.scenes.outside_picture(example), caption, str(example))
+        return Tile(core.scenes.external_picture(example), caption, str(example))
     (item,) = core.items([example])
     return Tile(item.picture, caption, example)

@@ -14,7 +14,7 @@ from pliant._base.vectors import Floats, as_matrix, unit_rows
 from pliant._encoders.encoder import Encoder
 from pliant._search.terms import MAX_TERMS
 from pliant._sources.images import BadImageError, SceneError, content_hash, to_rgb
-from pliant._sources.pictures import loose_picture, read_picture
+from pliant._sources.pictures import external_picture, read_picture
 from pliant._sources.tables.matching import IdMatcher
 from pliant._store.reader import Reader
 
@@ -94,7 +94,7 @@ def _resolve_file(path: Path, reader: Reader, encoder: Encoder) -> tuple[Any, li
 
     copies = reader.items_with_content(size, content_hash(path)) if reader.has_file_of_size(size) else []
     if not copies:
-        picture = loose_picture(path, reader.looks())
+        picture = external_picture(path, reader.tilings_and_stretches())
         return encoder.embed_image(read_picture(picture, encoder.preprocess.decode_size)), items
 
     for copy, record in zip(copies, reader.describe(copies), strict=True):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pliant._base.errors import PliantError, gist
-from pliant._base.footprints import TURNS, polygons, shifted
+from pliant._base.footprints import LONGITUDE_SHIFTS, polygons, shifted
 from pliant._base.vectors import Ints
 from pliant._search.terms import MAX_TERMS
 from pliant._store.reader import Reader
@@ -73,7 +73,7 @@ def _intersect(reader: Reader, place: Any) -> _Intersections:
         raise PliantError("No image of this collection has a footprint. Index georeferenced scenes to search by place.")
 
     found = []
-    for turn in TURNS:
+    for turn in LONGITUDE_SHIFTS:
         shape = shifted(geometry, turn)
         shapely.prepare(shape)
         items, corners = footprints_near(reader, *shape.bounds)

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from pliant._base.footprints import TURNS, polygons
+from pliant._base.footprints import LONGITUDE_SHIFTS, polygons
 from pliant._base.scene import Window
 from pliant._base.vectors import Floats
 from pliant._store.reader import Item
@@ -90,7 +90,7 @@ class _Footprints:
 
     def overlaps(self, file: File, corners: Floats) -> bool:
         """Whether a footprint shares too much of the larger of the two with one of another scene."""
-        return any(self._overlaps_at(file, corners + np.array([turn, 0])) for turn in TURNS)
+        return any(self._overlaps_at(file, corners + np.array([turn, 0])) for turn in LONGITUDE_SHIFTS)
 
     def _add_scene(self, file: File) -> None:
         row = self._row_of[file] = len(self._footprints)

@@ -23,7 +23,7 @@ _SYSTEM_NAMES = {"__macosx", "$recycle.bin", "system volume information", "@eadi
 
 
 @dataclass(frozen=True)
-class Found:
+class FoundFile:
     """An image or scene file, with enough of its metadata to tell later whether it has changed."""
 
     path: str  # relative to the root, with "/" between its parts
@@ -40,7 +40,7 @@ class Unreachable:
     reason: str
 
 
-def walk(root: Path) -> Iterator[Found | Unreachable]:
+def walk(root: Path) -> Iterator[FoundFile | Unreachable]:
     """Yield each folder's images in order of name, and then those of its subfolders.
 
     Links are followed, except to a folder that is walked anyway or that contains `root`.
@@ -59,7 +59,7 @@ def walk(root: Path) -> Iterator[Found | Unreachable]:
         pending.extend(reversed(subfolders))
 
 
-def visit(root: Path, files: Mapping[str, str]) -> Iterator[Found | Unreachable]:
+def visit(root: Path, files: Mapping[str, str]) -> Iterator[FoundFile | Unreachable]:
     """Yield what `walk` would for the given files only, and skip those that do not exist.
 
     `files` maps each relative path to its web address, or to "" if the file lies under `root`.
@@ -68,7 +68,7 @@ def visit(root: Path, files: Mapping[str, str]) -> Iterator[Found | Unreachable]
         try:
             if address:
                 size, stamp = probe(address)
-                yield Found(path, size, stamp)
+                yield FoundFile(path, size, stamp)
             else:
                 file = root / path
                 yield _inspect_file(file.parent, file.name, path, file.stat())
@@ -80,10 +80,10 @@ def visit(root: Path, files: Mapping[str, str]) -> Iterator[Found | Unreachable]
 
 def has_images(root: Path) -> bool:
     """Return whether there is at least one image or scene under `root`."""
-    return any(isinstance(entry, Found) for entry in walk(root))
+    return any(isinstance(entry, FoundFile) for entry in walk(root))
 
 
-def _scan(folder: Path, prefix: str) -> Iterator[Found | Unreachable | str]:
+def _scan(folder: Path, prefix: str) -> Iterator[FoundFile | Unreachable | str]:
     """Yield one folder's entries in order of name. A subfolder is yielded as its bare name.
 
     Names stay strings here, because `Path` objects are slow in a folder of a million files.
@@ -138,11 +138,11 @@ def _folder_to_enter(subfolder: Path, root: Path, link_targets: set[Path]) -> Pa
     return target
 
 
-def _inspect_file(folder: Path, name: str, path: str, status: os.stat_result) -> Found:
+def _inspect_file(folder: Path, name: str, path: str, status: os.stat_result) -> FoundFile:
     """Return the record of a local file. A scene's stamp covers all the files that it is read from."""
     stamp = f"{status.st_mtime_ns}:{status.st_ctime_ns}"
     if not name.lower().endswith(SCENE_SUFFIXES):
-        return Found(path, status.st_size, stamp)
+        return FoundFile(path, status.st_size, stamp)
 
     scene_file = folder / name
     member_files = members(scene_file)
@@ -154,7 +154,7 @@ def _inspect_file(folder: Path, name: str, path: str, status: os.stat_result) ->
     covers: tuple[Path, ...] = ()
     if member_files and name.lower().endswith(".vrt"):
         covers = tuple(uncropped_members(scene_file))
-    return Found(path, status.st_size, stamp, covers)
+    return FoundFile(path, status.st_size, stamp, covers)
 
 
 def _stamp_suffix(files: list[Path]) -> str:

@@ -19,7 +19,7 @@ from pliant._sources.scenes.headers import is_scene
 from pliant._sources.scenes.tiling import Stretch, Tiling
 
 # For each source of a collection: the fields of its tiling, and its stretch for each kind of scene.
-Looks = Sequence[tuple[Mapping[str, Any], Mapping[str, Any]]]
+SourceLooks = Sequence[tuple[Mapping[str, Any], Mapping[str, Any]]]
 
 _FALLBACK_STRETCH = (0, 1)  # for a scene with no valid pixel to measure
 
@@ -45,10 +45,10 @@ def thumbnail(picture: Picture | None, side: int, *, enlarge: bool = True) -> Im
         return None
     if max(image.size) <= side and not enlarge:
         return image
-    return fitted(image, side)
+    return resize_to_fit(image, side)
 
 
-def fitted(image: Image.Image, side: int) -> Image.Image:
+def resize_to_fit(image: Image.Image, side: int) -> Image.Image:
     """Return the image scaled so that its longer side is `side` pixels, keeping its aspect ratio."""
     longer_side = max(image.size)
     width = max(1, round(image.width * side / longer_side))
@@ -56,23 +56,23 @@ def fitted(image: Image.Image, side: int) -> Image.Image:
     return image.resize((width, height), Image.Resampling.BICUBIC)
 
 
-def loose_picture(path: Path, known: Looks = (), most_pixels: float = math.inf) -> Picture:
-    """Return the `Picture` of a file outside the collection, which may have at most `most_pixels` pixels.
+def external_picture(path: Path, known: SourceLooks = (), max_pixels: float = math.inf) -> Picture:
+    """Return the `Picture` of a file outside the collection, which may have at most `max_pixels` pixels.
 
     A scene is taken whole. It gets the bands and the stretch of the first source in `known` that has scenes of
     the same kind, so that its embedding is comparable with theirs.
     """
     if not is_scene(path):
-        if most_pixels < math.inf:
+        if max_pixels < math.inf:
             width, height = image_size(path)
-            _require_pixel_limit(width, height, most_pixels)
+            _require_pixel_limit(width, height, max_pixels)
         return Picture(str(path))
     from pliant._sources.scenes.render import find_stretch
 
     location = str(path)
     scene, stretch = _describe_like_sources(location, known)
-    _require_pixel_limit(scene.width, scene.height, most_pixels)
-    if scene.look.deep and stretch is None:
+    _require_pixel_limit(scene.width, scene.height, max_pixels)
+    if scene.look.needs_stretch and stretch is None:
         stretch = find_stretch([(location, scene)]) or _FALLBACK_STRETCH
     return Picture(location, with_stretch(scene, stretch))
 
@@ -82,7 +82,7 @@ def with_stretch(scene: Scene, stretch: Stretch | None) -> Scene:
     return replace(scene, look=replace(scene.look, stretch=stretch))
 
 
-def _describe_like_sources(location: str, looks: Looks) -> tuple[Scene, Stretch | None]:
+def _describe_like_sources(location: str, looks: SourceLooks) -> tuple[Scene, Stretch | None]:
     """Return the scene with the bands and the stretch of the first source that has its kind, else with defaults."""
     from pliant._sources.scenes.describe import describe
 

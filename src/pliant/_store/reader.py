@@ -142,7 +142,7 @@ class Reader:
         recorded = json.loads(self.value("SELECT stretches FROM sources WHERE id = ?", source.id))
         return {kind: tuple(ends) if ends else None for kind, ends in recorded.items()}
 
-    def looks(self) -> list[tuple[Mapping[str, Any], dict[str, Any]]]:
+    def tilings_and_stretches(self) -> list[tuple[Mapping[str, Any], dict[str, Any]]]:
         """Return the tiling and the stretches of each source."""
         return [(source.tiling, self.stretches(source)) for source in self.sources()]
 

@@ -31,8 +31,10 @@ class SceneUpdate(NamedTuple):
     stale_footprints: bool  # the tiles that were kept lie elsewhere on the ground, and need new footprints
 
 
-def stored_scenes(reader: Reader, file: int | None = None, *, tiled: bool = False, most: int = -1) -> list[StoredScene]:
-    """Return the scene of one file, or else up to `most` scenes; -1 means all.
+def stored_scenes(
+    reader: Reader, file: int | None = None, *, tiled: bool = False, limit: int = -1
+) -> list[StoredScene]:
+    """Return the scene of one file, or else up to `limit` scenes; -1 means all.
 
     With `tiled`, leave out the scenes that are stored whole as one item.
     """
@@ -41,8 +43,8 @@ def stored_scenes(reader: Reader, file: int | None = None, *, tiled: bool = Fals
     lowest_part = "#" if tiled else ""  # a tile's part begins with '#', and a whole scene's is empty
     sql = f"""SELECT file, source, path, scene FROM scenes JOIN files ON files.id = file
               WHERE {file_condition} AND EXISTS (
-                  SELECT 1 FROM items WHERE items.file = files.id AND part >= :lowest_part) ORDER BY file LIMIT :most"""
-    rows = reader.db.execute(sql, {"file": file, "lowest_part": lowest_part, "most": most})
+                  SELECT 1 FROM items WHERE items.file = files.id AND part >= :lowest_part) ORDER BY file LIMIT :limit"""
+    rows = reader.db.execute(sql, {"file": file, "lowest_part": lowest_part, "limit": limit})
     scenes = []
     for file_id, source_id, path, scene_json in rows:
         source = sources[source_id]
@@ -135,7 +137,7 @@ def items_dated(reader: Reader, first: str, last: str) -> Ints:
     return reader.select_items(sql, (first, last))
 
 
-def places_and_dates(reader: Reader) -> tuple[list[Floats | None], list[str | None]] | None:
+def footprints_and_dates(reader: Reader) -> tuple[list[Floats | None], list[str | None]] | None:
     """Return every item's (4, 2) corners and every item's date, in order, or None if no item has a footprint."""
     if not has_footprints(reader):
         return None

@@ -10,8 +10,8 @@ from pliant._base.errors import PliantError, gist
 from pliant._base.vectors import Floats
 from pliant._collection.core import CollectionCore
 from pliant._output.previews import jpeg
-from pliant._sources.pictures import fitted, read_picture
-from pliant._sources.scenes.headers import driver
+from pliant._sources.pictures import read_picture, resize_to_fit
+from pliant._sources.scenes.headers import detect_driver
 from pliant._web import limits
 
 _KEY_LENGTH = 24  # hexadecimal digits
@@ -50,9 +50,9 @@ class Uploads:
         with tempfile.TemporaryDirectory() as folder:
             file = Path(folder, "upload")
             file.write_bytes(data)
-            file = file.rename(file.with_suffix(_SCENE_SUFFIXES.get(driver(file) or "", "")))
+            file = file.rename(file.with_suffix(_SCENE_SUFFIXES.get(detect_driver(file) or "", "")))
             try:
-                image = read_picture(self._core.scenes.outside_picture(file, limits.UPLOAD_PIXELS), size)
+                image = read_picture(self._core.scenes.external_picture(file, limits.UPLOAD_PIXELS), size)
             except PliantError as error:
                 raise PliantError(f"Cannot use that file: {gist(error).replace(folder, '')}.") from error
-        return Upload(encoder.embed_image(image), jpeg(fitted(image, _THUMBNAIL_SIDE)))
+        return Upload(encoder.embed_image(image), jpeg(resize_to_fit(image, _THUMBNAIL_SIDE)))

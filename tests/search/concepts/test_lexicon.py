@@ -1,6 +1,5 @@
 """The built-in word list."""
 
-
 import numpy as np
 import pytest
 

@@ -1,6 +1,5 @@
 """Reading vocabularies, and finding words in them."""
 
-
 import pytest
 
 from pliant._search.concepts.vocabulary import Vocabulary

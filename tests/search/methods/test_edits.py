@@ -1,6 +1,5 @@
 """Edits that keep the rest, mostly on the demo's drawings with the real model."""
 
-
 import numpy as np
 import pytest
 from helpers import sample

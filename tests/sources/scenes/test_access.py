@@ -10,7 +10,7 @@ from rasters import RGB, serving, vrt, write
 
 import pliant
 from pliant import PliantError
-from pliant._sources.scenes.access import gdal
+from pliant._sources.scenes.access import gdal_env
 from pliant._sources.scenes.describe import describe
 
 
@@ -57,6 +57,6 @@ def test_an_address_is_read_in_ranges_with_retries(empty, tmp_path, tiny):
 
 def test_an_address_can_be_read_while_the_main_thread_reads_a_local_file(folder):
     file = write(folder / "a.tif", RGB)
-    with serving(folder) as (address, _), gdal(str(file)), ThreadPoolExecutor() as pool:
+    with serving(folder) as (address, _), gdal_env(str(file)), ThreadPoolExecutor() as pool:
         scene, _ = pool.submit(describe, f"{address}/a.tif").result()
     assert scene.width == 100

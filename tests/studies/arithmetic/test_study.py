@@ -12,7 +12,7 @@ import pliant
 from pliant._estimator.labelled import LabelledImages
 from pliant._search.methods.registry import METHODS
 from pliant._studies.arithmetic import tirg
-from pliant._studies.arithmetic.run import Protocol, Run, rates
+from pliant._studies.arithmetic.run import Protocol, Run, success_rates
 
 CLASSES = ["sea", "sand", "<script>", "=cmd()"]
 PROBES = """Reference;Subtract;Add;Target;Difficulty
@@ -86,9 +86,9 @@ def test_tirg_never_trains_on_a_probe_s_pair(tiny, tmp_path):
     ordered_pairs = 4 * 3
     probed_pairs = 4
     assert len(triplets) == 3 * (ordered_pairs - probed_pairs)
-    trained_pairs = set(zip(run.members[source_images], target_classes, strict=True))
+    trained_pairs = set(zip(run.class_of_image[source_images], target_classes, strict=True))
     assert trained_pairs.isdisjoint((probe.reference, probe.target) for probe in run.probes)
-    assert np.array_equal(run.members[target_images], target_classes)
+    assert np.array_equal(run.class_of_image[target_images], target_classes)
 
 
 def test_tirg_learns(tiny, tmp_path, monkeypatch):
@@ -98,7 +98,7 @@ def test_tirg_learns(tiny, tmp_path, monkeypatch):
     def success_after(steps):
         monkeypatch.setattr(tirg, "TRAINING_STEPS", steps)
         retrieve = tirg.make_retriever(run, tirg.train(run, triplets), use_target_name=True)
-        return rates(run.by_image(retrieve)).mean()
+        return success_rates(run.by_image(retrieve)).mean()
 
     assert success_after(150) > success_after(0) + 0.5
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from pliant._base.vectors import Floats, Ints
-from pliant._compose.design import MAX_COMBINATIONS, distinct, one_hot
+from pliant._compose.design import MAX_COMBINATIONS, one_hot, unique_rows
 from pliant._compose.model import Model
 from pliant._compose.ranking import top_k
 from pliant._search.concepts.classifier import AttributeClassifier, softmax
@@ -58,4 +58,4 @@ def _candidates(model: Model, sample: Floats) -> Ints:
     ranked = codes[np.argsort(-votes, kind="stable")]
     first_cells = np.unique(ranked, return_index=True)[1]  # of each word, in the flattened array
     best_for_each_word = ranked[first_cells // codes.shape[1]]
-    return distinct(np.concatenate([ranked[:_MAX_CANDIDATES], best_for_each_word]))[0]
+    return unique_rows(np.concatenate([ranked[:_MAX_CANDIDATES], best_for_each_word]))[0]

@@ -32,7 +32,7 @@ def stem(text: str) -> str:
 
 
 class SpellingIndex(Generic[Entry]):
-    """Looks up entries by their words. Case never matters, and a closer spelling comes before a looser one."""
+    """SourceLooks up entries by their words. Case never matters, and a closer spelling comes before a looser one."""
 
     _FORMS = (fold_label, compact, stem)  # from the closest to the loosest
 

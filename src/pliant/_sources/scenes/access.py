@@ -16,7 +16,7 @@ from rasterio._err import CPLE_BaseError
 from pliant._base.errors import gist
 from pliant._base.scene import is_address
 from pliant._sources.images import BadImageError, SceneError
-from pliant._sources.scenes.headers import driver
+from pliant._sources.scenes.headers import detect_driver
 from pliant._sources.scenes.identity import RETRIES, RETRY_DELAY
 from pliant._sources.scenes.vrt import vrt_members
 
@@ -49,7 +49,7 @@ warnings.filterwarnings("ignore", category=rasterio.errors.NotGeoreferencedWarni
 
 
 @contextmanager
-def gdal(location: str) -> Iterator[None]:
+def gdal_env(location: str) -> Iterator[None]:
     """Configure GDAL in this thread to read `location`, and turn its errors into Pliant's.
 
     A failure on a local file raises `BadImageError`. One on an address raises `SceneError`, because the network
@@ -68,7 +68,7 @@ def gdal(location: str) -> Iterator[None]:
 
 
 def open_raster(location: str) -> Any:
-    """Return the rasterio dataset at a path or an address. Call this, and use the dataset, inside `gdal`."""
+    """Return the rasterio dataset at a path or an address. Call this, and use the dataset, inside `gdal_env`."""
     if is_address(location):
         return _open_remote(location)
     return _open_local(Path(location).absolute())
@@ -99,7 +99,7 @@ def _open_remote(address: str) -> Any:
 
 def _open_local(path: Path) -> Any:
     """Open a local raster, after checking that nothing in or beside it can lead GDAL to a server."""
-    driver_name = driver(path)
+    driver_name = detect_driver(path)
     if driver_name is None:
         raise BadImageError("not a TIFF, JPEG 2000 or VRT file" if path.stat().st_size else "the file is empty")
 
@@ -125,6 +125,6 @@ def _require_tiff_sidecars(path: Path) -> None:
         sidecar = path.with_name(path.name + suffix)
         if not sidecar.is_file():
             continue
-        if driver(sidecar) != "GTiff":
+        if detect_driver(sidecar) != "GTiff":
             raise SceneError(f"the file {sidecar.name} beside it is not a TIFF; remove that file")
         _require_tiff_sidecars(sidecar)

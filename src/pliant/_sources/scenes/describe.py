@@ -9,7 +9,7 @@ from rasterio.transform import from_gcps
 from pliant._base.errors import listing
 from pliant._base.scene import Scene, is_address
 from pliant._sources.images import SceneError
-from pliant._sources.scenes.access import gdal, open_raster
+from pliant._sources.scenes.access import gdal_env, open_raster
 from pliant._sources.scenes.bands import file_look, product_look
 from pliant._sources.scenes.dates import date_of
 from pliant._sources.scenes.products import product_of, true_colour_quality
@@ -29,7 +29,7 @@ def describe(location: str, bands: tuple[str, ...] | None = None) -> tuple[Scene
     path = Path(unquote(urlsplit(location).path)) if is_remote else Path(location).absolute()
     product = None if is_remote else product_of(path)
     notes: list[str] = []
-    with gdal(location), open_raster(location) as dataset:
+    with gdal_env(location), open_raster(location) as dataset:
         if not dataset.count or any("complex" in dtype for dtype in dataset.dtypes):
             raise SceneError("it has no bands of real numbers")
 

@@ -9,7 +9,7 @@ from rasterio.crs import CRS
 from pliant._base.errors import PliantError
 from pliant._base.scene import Scene, Window
 from pliant._base.vectors import Floats
-from pliant._sources.scenes.access import gdal
+from pliant._sources.scenes.access import gdal_env
 
 # The WGS 84 ellipsoid.
 _SEMI_MAJOR_AXIS = 6_378_137  # a, in metres
@@ -47,7 +47,7 @@ def footprints(scene: Scene, windows: Sequence[Window]) -> list[Floats | None]:
     return [footprint if np.isfinite(footprint).all() else None for footprint in corners]
 
 
-def metres_a_pixel(scene: Scene) -> float | None:
+def metres_per_pixel(scene: Scene) -> float | None:
     """Return the size of a pixel on the ground at the scene's centre, whatever the projection; None without a CRS.
 
     The size is the side of a square with the pixel's area. Steps of longitude λ and latitude φ become metres through
@@ -77,6 +77,6 @@ def _to_degrees(scene: Scene, columns: Floats, rows: Floats) -> Floats:
     a, b, c, d, e, f = scene.transform
     x = a * columns + b * rows + c
     y = d * columns + e * rows + f
-    with gdal(""):
+    with gdal_env(""):
         points = warp.transform(scene.crs, "EPSG:4326", x.ravel(), y.ravel())
     return np.transpose(points).reshape(*columns.shape, 2)

@@ -31,7 +31,7 @@ _UNSIGNED_INTEGER = 1  # a SampleFormat
 _GREY_INTERPRETATIONS = (0, 1)  # WhiteIsZero, BlackIsZero
 
 
-def driver(path: Path) -> str | None:
+def detect_driver(path: Path) -> str | None:
     """Return GDAL's name for the format that a file's first bytes show, or None if it is no scene format."""
     with path.open("rb") as file:
         start = file.read(_SIGNATURE_BYTES)

@@ -21,7 +21,7 @@ from pliant._base.errors import PliantError
 from pliant._base.scene import Scene, Window
 from pliant._base.vectors import Floats
 from pliant._sources.images import FILL_VALUE, SceneError
-from pliant._sources.scenes.access import gdal, open_raster
+from pliant._sources.scenes.access import gdal_env, open_raster
 from pliant._sources.scenes.tiling import Stretch
 
 Mask = NDArray[np.bool_]
@@ -70,7 +70,7 @@ class SceneReader:
         self.close()
 
     def close(self) -> None:
-        with self._lock, gdal(self._location):
+        with self._lock, gdal_env(self._location):
             while self._open_datasets:
                 _, dataset = self._open_datasets.popitem()
                 dataset.close()
@@ -99,7 +99,7 @@ class SceneReader:
 
     def _apply_palette(self, pixels: _Pixels) -> NDArray[np.uint8]:
         """Return the (height, width, 3) colours that the file's colour table gives to the values."""
-        with self._lock, gdal(self._location):
+        with self._lock, gdal_env(self._location):
             rgba_by_value = self._dataset(_MAIN_FILE).colormap(self._look.layers[0].band)
         colours = [rgba_by_value.get(value, (0, 0, 0))[:3] for value in range(max(rgba_by_value) + 1)]
         return np.array(colours, np.uint8).take(pixels.raw[0], axis=0, mode="clip")
@@ -127,7 +127,7 @@ class SceneReader:
         look = self._look
         shape = _reduced_shape(window, max_side)
         resampling = Resampling.nearest if look.palette else Resampling.average
-        with self._lock, gdal(self._location):
+        with self._lock, gdal_env(self._location):
             bands = [self._read_band(layer.file, layer.band, window, shape, resampling) for layer in look.layers]
             raw = np.stack(bands)
             has_data = self._read_data_mask(window, shape)

@@ -116,7 +116,7 @@ class Grid:
         return offset == last_start or (offset < last_start and offset % self.step == 0)
 
 
-def changes(tile: Any, overlap: Any, bands: Any, stretch: Any, min_valid: Any) -> dict[str, Any]:
+def parse_tiling_options(tile: Any, overlap: Any, bands: Any, stretch: Any, min_valid: Any) -> dict[str, Any]:
     """Parse a user's arguments into the fields of `Tiling` that they set.
 
     None leaves a field as it is. "auto" resets `tile`, `bands` or `stretch` to its default.
@@ -135,7 +135,7 @@ def changes(tile: Any, overlap: Any, bands: Any, stretch: Any, min_valid: Any) -
     return fields
 
 
-def changed(tiling: Tiling, fields: dict[str, Any]) -> Tiling:
+def update_tiling(tiling: Tiling, fields: dict[str, Any]) -> Tiling:
     """Return the tiling with these fields replaced, after checking that its overlap still fits its tile."""
     updated = replace(tiling, **fields)
     if updated.tile and not updated.metres and updated.overlap > MAX_OVERLAP * updated.tile:

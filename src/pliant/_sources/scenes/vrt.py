@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from pliant._base.errors import gist
 from pliant._sources.images import SceneError
-from pliant._sources.scenes.headers import driver
+from pliant._sources.scenes.headers import detect_driver
 
 _MAX_BYTES = 2**26  # the XML is parsed whole
 _MAX_DEPTH = 8  # of VRTs within VRTs; deeper nesting is taken for a cycle
@@ -34,7 +34,7 @@ def vrt_members(path: Path, depth: int = 0) -> list[Path]:
             continue
         _require_local_raster(name, member)
         members[member] = None
-        if driver(member) == "VRT":
+        if detect_driver(member) == "VRT":
             members.update(dict.fromkeys(vrt_members(member, depth + 1)))
     return list(members)
 
@@ -75,7 +75,7 @@ def _member_path(vrt: Path, name: str, is_relative: bool) -> Path:
 def _require_local_raster(name: str, member: Path) -> None:
     is_virtual = "://" in name or name.startswith("/vsi")
     # Unlike Path.is_file, os.path.isfile does not raise for a name that is too long.
-    if is_virtual or not os.path.isfile(member) or not driver(member):  # noqa: PTH113
+    if is_virtual or not os.path.isfile(member) or not detect_driver(member):  # noqa: PTH113
         shown = name[:_MAX_NAME_SHOWN]
         raise SceneError(f"the VRT reads {shown!r}, which is not a local TIFF, JPEG 2000 or VRT file")
 

@@ -35,11 +35,23 @@ _MAX_IDS_LISTED = 3
 
 @dataclass(frozen=True)
 class LabelReport:
-    """The outcome of matching a labels table to a collection."""
+    """The outcome of matching a table of labels to a collection.
+
+    Attributes
+    ----------
+    factors
+        The table's factors.
+    labelled
+        The number of images that have a row.
+    unmatched_rows
+        The rows that match no image, each with its ``row`` number and its ``image`` cell.
+    unlabelled_ids
+        The images that have no row.
+    """
 
     factors: list[str]
-    labelled: int  # the number of images that have a row
-    unmatched_rows: list[dict[str, object]]  # each with the row's number and its image cell
+    labelled: int
+    unmatched_rows: list[dict[str, object]]
     unlabelled_ids: list[str]
 
 

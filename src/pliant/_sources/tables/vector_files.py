@@ -10,7 +10,7 @@ import numpy as np
 
 from pliant._base.errors import PliantError, listing
 from pliant._base.files import writing
-from pliant._base.footprints import standard
+from pliant._base.footprints import standard_polygon
 from pliant._base.model import ModelCard
 from pliant._sources.tables.labels import ID_COLUMNS
 
@@ -37,7 +37,9 @@ class VectorFile:
     ids: Sequence[str]
     labels: Mapping[str, Sequence[str | None]]  # by factor
     card: ModelCard
-    places: tuple[Sequence[Any], Sequence[str | None]] | None = None  # footprints' corners and dates, for GeoParquet
+    footprints_and_dates: tuple[Sequence[Any], Sequence[str | None]] | None = (
+        None  # footprints' corners and dates, for GeoParquet
+    )
 
 
 def write_vectors(path: Path, content: VectorFile) -> None:
@@ -94,9 +96,9 @@ def _write_parquet(file: IO[bytes], content: VectorFile) -> None:
         columns[name] = pa.array(values, pa.string())
 
     metadata = {MODEL_METADATA_KEY: json.dumps(content.card.to_dict())}
-    if content.places:
-        footprints, dates = content.places
-        geometries = [None if corners is None else standard(corners).wkb for corners in footprints]
+    if content.footprints_and_dates:
+        footprints, dates = content.footprints_and_dates
+        geometries = [None if corners is None else standard_polygon(corners).wkb for corners in footprints]
         columns["date"] = pa.array(dates, pa.string()).cast(pa.date32())
         columns["geometry"] = pa.array(geometries, pa.binary())
         metadata["geo"] = json.dumps(_GEOPARQUET_METADATA)

@@ -22,13 +22,15 @@ from pliant._sources.tables.formats import cell_text, decode
 from pliant._sources.tables.labels import ID_COLUMNS, LabelTable
 from pliant._sources.tables.vector_files import LABEL_PREFIX, MODEL_METADATA_KEY, VECTOR_NAMES, sidecar, vector_suffix
 
-_BATCH = 4096  # vectors
-_SMALL_LIST = 2**20  # bytes; a longer .txt file of ids must be UTF-8, since its encoding cannot be guessed line by line
+_BATCH_SIZE = 4096  # vectors
+_MAX_SMALL_ID_FILE_BYTES = (
+    2**20
+)  # bytes; a longer .txt file of ids must be UTF-8, since its encoding cannot be guessed line by line
 _PARQUET_BUFFER_BYTES = 2**20
 
 
 @dataclass(frozen=True)
-class Rows:
+class VectorBatch:
     """A batch of vectors, with an id and a label of each factor for every one."""
 
     vectors: Any  # (n, d)
@@ -37,15 +39,15 @@ class Rows:
 
 
 @dataclass(frozen=True)
-class Incoming:
+class VectorStream:
     """A vector file that is ready to be imported. Its batches can be iterated once."""
 
     card: ModelCard | None  # None if the file does not name its model
     count: int  # of vectors
-    batches: Iterable[Rows]
+    batches: Iterable[VectorBatch]
 
 
-def read_vectors(path: Path, ids: Path | None = None) -> Incoming:
+def read_vectors(path: Path, ids: Path | None = None) -> VectorStream:
     """Open a .npy, .npz or Parquet file of vectors.
 
     `ids` is a labels table, or a .txt file with an id on each line, in the order of the vectors. It overrides any
@@ -61,7 +63,7 @@ def read_vectors(path: Path, ids: Path | None = None) -> Incoming:
         with _translate_read_errors(ids, "ids"):
             given_ids, given_labels = _read_ids(ids, content.count)
             batches = _attach_ids(batches, given_ids, given_labels)
-    return Incoming(content.card, content.count, _checked_batches(batches, path))
+    return VectorStream(content.card, content.count, _checked_batches(batches, path))
 
 
 def require_count(vectors: int, others: int, what: str = "ids") -> None:
@@ -84,7 +86,7 @@ def _translate_read_errors(path: Path, what: str = "vectors") -> Iterator[None]:
         raise PliantError(f"Cannot read {what} from {path}: {cause}.") from error
 
 
-def _checked_batches(batches: Iterable[Rows], path: Path) -> Iterator[Rows]:
+def _checked_batches(batches: Iterable[VectorBatch], path: Path) -> Iterator[VectorBatch]:
     """Yield the batches, each of which must have ids. They are read lazily, so reading can still fail here."""
     with _translate_read_errors(path):
         for rows in batches:
@@ -111,7 +113,7 @@ def _read_ids(path: Path, count: int) -> tuple[Iterable[str], Mapping[str, Itera
 
 def _id_lines(path: Path) -> Iterator[str]:
     """Yield the lines of a text file that are not blank, stripped. A large file is streamed."""
-    if path.stat().st_size <= _SMALL_LIST:
+    if path.stat().st_size <= _MAX_SMALL_ID_FILE_BYTES:
         yield from _non_blank(decode(path.read_bytes(), path).splitlines())
     else:
         with path.open(encoding="utf-8-sig") as file:
@@ -122,7 +124,9 @@ def _non_blank(lines: Iterable[str]) -> Iterator[str]:
     return filter(None, map(str.strip, lines))
 
 
-def _attach_ids(batches: Iterable[Rows], ids: Iterable[str], labels: Mapping[str, Iterable[Any]]) -> Iterator[Rows]:
+def _attach_ids(
+    batches: Iterable[VectorBatch], ids: Iterable[str], labels: Mapping[str, Iterable[Any]]
+) -> Iterator[VectorBatch]:
     """Yield each batch with its share of these ids and labels, which override those that it has."""
     remaining_ids = iter(ids)
     remaining_labels = {factor: iter(values) for factor, values in labels.items()}
@@ -131,30 +135,30 @@ def _attach_ids(batches: Iterable[Rows], ids: Iterable[str], labels: Mapping[str
         batch_labels = dict(rows.labels)
         for factor, values in remaining_labels.items():
             batch_labels[factor] = list(islice(values, count))
-        yield Rows(rows.vectors, list(islice(remaining_ids, count)), batch_labels)
+        yield VectorBatch(rows.vectors, list(islice(remaining_ids, count)), batch_labels)
 
 
-def _read_npy(path: Path) -> Incoming:
+def _read_npy(path: Path) -> VectorStream:
     count = len(np.load(path, mmap_mode="r"))
     batches = _npy_batches(path, count)
     if not sidecar(path).exists():
-        return Incoming(None, count, batches)
+        return VectorStream(None, count, batches)
     metadata = json.loads(sidecar(path).read_bytes())
     ids = _as_column(metadata["ids"], "ids")
     labels = {factor: _as_column(values, factor) for factor, values in metadata["labels"].items()}
     require_count(count, len(ids))
     card = ModelCard.from_dict(metadata["model"])
-    return Incoming(card, count, _attach_ids(batches, ids, labels))
+    return VectorStream(card, count, _attach_ids(batches, ids, labels))
 
 
-def _npy_batches(path: Path, count: int) -> Iterator[Rows]:
-    for start in range(0, count, _BATCH):
+def _npy_batches(path: Path, count: int) -> Iterator[VectorBatch]:
+    for start in range(0, count, _BATCH_SIZE):
         # The file is mapped anew for each batch, so that the pages already read are released.
-        vectors = np.array(np.load(path, mmap_mode="r")[start : start + _BATCH])
-        yield Rows(vectors)
+        vectors = np.array(np.load(path, mmap_mode="r")[start : start + _BATCH_SIZE])
+        yield VectorBatch(vectors)
 
 
-def _read_npz(path: Path) -> Incoming:
+def _read_npz(path: Path) -> VectorStream:
     with np.load(path) as arrays:
         names = arrays.files
         vectors = arrays[_find_vector_name(path, names, fallbacks=names)]
@@ -168,10 +172,10 @@ def _read_npz(path: Path) -> Incoming:
                 labels[name.removeprefix(LABEL_PREFIX)] = _to_texts(arrays[name].tolist(), name)
 
         card = _parse_card(str(arrays["model"])) if "model" in names else None
-    return Incoming(card, len(vectors), [Rows(vectors, ids, labels)])
+    return VectorStream(card, len(vectors), [VectorBatch(vectors, ids, labels)])
 
 
-def _read_parquet(path: Path) -> Incoming:
+def _read_parquet(path: Path) -> VectorStream:
     import pyarrow as pa
     import pyarrow.parquet as pq
 
@@ -191,22 +195,22 @@ def _read_parquet(path: Path) -> Incoming:
 
     model = (schema.metadata or {}).get(MODEL_METADATA_KEY.encode())
     card = _parse_card(model.decode()) if model else None
-    return Incoming(card, count, _parquet_batches(path, vector_column, text_columns))
+    return VectorStream(card, count, _parquet_batches(path, vector_column, text_columns))
 
 
-def _parquet_batches(path: Path, vector_column: str, text_columns: list[str]) -> Iterator[Rows]:
+def _parquet_batches(path: Path, vector_column: str, text_columns: list[str]) -> Iterator[VectorBatch]:
     """Yield a Parquet file's batches. One of `text_columns` may hold the ids, and the rest are labels."""
     import pyarrow.parquet as pq
 
     with path.open("rb") as file:
         parquet = pq.ParquetFile(file, buffer_size=_PARQUET_BUFFER_BYTES, pre_buffer=False)
-        for batch in parquet.iter_batches(_BATCH, use_threads=False):
+        for batch in parquet.iter_batches(_BATCH_SIZE, use_threads=False):
             vectors = _to_matrix(batch[vector_column], path, vector_column)
             columns = {fold_header(name): _to_texts(batch[name].to_pylist(), name) for name in text_columns}
             id_column = next((name for name in ID_COLUMNS if name in columns), "")
             ids = columns.pop(id_column, None)
             labels = {name.removeprefix(LABEL_PREFIX): values for name, values in columns.items()}
-            yield Rows(vectors, ids, labels)
+            yield VectorBatch(vectors, ids, labels)
 
 
 def _to_matrix(lists: Any, path: Path, column_name: str) -> Any:

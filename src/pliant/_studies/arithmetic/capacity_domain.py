@@ -68,7 +68,12 @@ def capacity_and_domain(profiles: Sequence[Profile], cells: Mapping[str, DesignC
     effects_caption = "Two-way ANOVA with data sets as replicates, and a t-test paired by data set."
     panels = [_interaction_panel(measure, values[measure]) for measure in _MEASURES]
     blocks: list[Block] = [
-        Table("capacity-domain", f"Means over {len(complete)} data sets.", _mean_rows(values), places=COLUMN_DECIMALS),
+        Table(
+            "capacity-domain",
+            f"Means over {len(complete)} data sets.",
+            _mean_rows(values),
+            column_decimals=COLUMN_DECIMALS,
+        ),
         Table("effects", effects_caption, _effect_rows(values), decimals=3),
         chart("Success and separation by capacity and domain.", panels),
     ]

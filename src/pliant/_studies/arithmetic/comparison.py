@@ -12,7 +12,7 @@ from pliant._output.report import Block, Note, Section, Table
 from pliant._output.tables import Cell
 from pliant._studies.arithmetic.geometry import separation, uniformity
 from pliant._studies.arithmetic.prediction import entanglement_rocs
-from pliant._studies.arithmetic.run import Run, rates
+from pliant._studies.arithmetic.run import Run, success_rates
 from pliant._studies.arithmetic.sensitivity import success_by_template
 from pliant._studies.statistics import correlation
 
@@ -36,7 +36,7 @@ class Profile:
         template_rates = success_by_template(run)
         figures = {
             "centroid": 100 * run.centroid_success().mean(),
-            "per image": 100 * rates(run.trials()).mean(),
+            "per image": 100 * success_rates(run.trials()).mean(),
             "prompt SD": template_rates.std(ddof=1),
             "prompt variance": template_rates.var(ddof=1),
             "auc": None if centroid_roc is None else centroid_roc.auc,
@@ -59,7 +59,7 @@ def geometry(profiles: Sequence[Profile]) -> Section:
         figures = {name: profile.figures[name] for name in (*_GEOMETRY_COLUMNS, "centroid")}
         rows.append({**profile.run.about, **figures})
     caption = "Separation is the mean distance between class centroids; the paper's eq. 2 leaves them unnormalised."
-    blocks: list[Block] = [Table("geometry", caption, rows, places=COLUMN_DECIMALS)]
+    blocks: list[Block] = [Table("geometry", caption, rows, column_decimals=COLUMN_DECIMALS)]
 
     usable = [profile for profile in profiles if profile.has_separation]
     if len(usable) < _MIN_COLLECTIONS:
@@ -102,7 +102,7 @@ def summary(profiles: Sequence[Profile]) -> Section:
             defined = [value for value in values if value is not None]
             row[name] = float(np.mean(defined)) if defined else None
         rows.append(row)
-    table = Table("summary", "Means over each model's data sets.", rows, places=COLUMN_DECIMALS)
+    table = Table("summary", "Means over each model's data sets.", rows, column_decimals=COLUMN_DECIMALS)
     return Section("Summary across models", [table])
 
 

@@ -96,7 +96,7 @@ def failures(runs: Sequence[Run], semantic: float | None, visual: float | None) 
         taxonomies = {thresholds_name: taxonomy, "the paper's": Taxonomy.of(run, _PAPER_THRESHOLD, _PAPER_THRESHOLD)}
         rows = _taxonomy_rows(run, taxonomies)
         caption = f"{run.name}: percent of failures."
-        blocks.append(Table("taxonomy", caption, rows, run.about, places={"semantic": 2, "visual": 2}))
+        blocks.append(Table("taxonomy", caption, rows, run.about, column_decimals={"semantic": 2, "visual": 2}))
         blocks.extend(_example_blocks(run, taxonomy))
     return Section("How it fails", blocks)
 
@@ -149,7 +149,7 @@ def _example_blocks(run: Run, taxonomy: Taxonomy) -> list[Block]:
         pictures.append(Note(f"{run.name}: example pictures need indexed images, and these vectors were imported."))
 
     rows = [_failed_probe_row(run, failed) for failed in failed_probes]
-    table = Table("failed-probes", f"{run.name}: the probes that failed.", rows, run.about, shown=_MAX_EXAMPLES)
+    table = Table("failed-probes", f"{run.name}: the probes that failed.", rows, run.about, max_page_rows=_MAX_EXAMPLES)
     return [table, *pictures]
 
 
@@ -167,7 +167,7 @@ def _diagnose(run: Run, taxonomy: Taxonomy, probe: Probe, centroid_class: int, t
         returned_class = centroid_class
     else:
         return None
-    wrong_neighbour_counts = (run.members[trial.neighbours] == returned_class).sum(axis=1)
+    wrong_neighbour_counts = (run.class_of_image[trial.neighbours] == returned_class).sum(axis=1)
     example = int(wrong_neighbour_counts.argmax())
     return _FailedProbe(
         probe=probe,
@@ -192,12 +192,12 @@ def _failed_probe_row(run: Run, failed: _FailedProbe) -> dict[str, Cell]:
 def _picture(run: Run, failed: _FailedProbe) -> Picture | None:
     """Return a strip of the example query and its neighbours, or None if the collection has none of their images."""
     ids = [run.labelled.ids[image] for image in failed.images]
-    originals = [item.picture for item in run.labelled.collection._items(ids)]
+    originals = [item.picture for item in core_of(run.labelled.collection).items(ids)]
     if not any(originals):
         return None
     tiles = []
     for image, image_id, original in zip(failed.images, ids, originals, strict=True):
-        tiles.append(Tile(original, run.classes[run.members[image]], image_id))
+        tiles.append(Tile(original, run.classes[run.class_of_image[image]], image_id))
     query_tile, *neighbour_tiles = tiles
     strip = Strip(run.describe(failed.probe), [query_tile], neighbour_tiles)
     caption = (

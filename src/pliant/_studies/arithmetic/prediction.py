@@ -15,7 +15,7 @@ from pliant._base.vectors import Floats
 from pliant._output.figures import Panel, chart, lines
 from pliant._output.report import Block, Note, Section, Table
 from pliant._output.tables import Cell
-from pliant._studies.arithmetic.run import Run, Trial, rates
+from pliant._studies.arithmetic.run import Run, Trial, success_rates
 from pliant._studies.statistics import Roc, calibration_error, roc
 
 _PAPER_CUTS = (0.5, 0.7)  # the scores between the paper's bands
@@ -58,7 +58,9 @@ def entanglement(runs: Sequence[Run]) -> Section:
                 blocks.append(Note(f"{run.name}, {retrieval}: the AUC is undefined, since all succeed or all fail."))
             else:
                 curves_by_retrieval[retrieval][run.name] = curve
-                blocks.append(Table("roc", "", _roc_rows(curve), {**run.about, "retrieval": retrieval}, shown=0))
+                blocks.append(
+                    Table("roc", "", _roc_rows(curve), {**run.about, "retrieval": retrieval}, max_page_rows=0)
+                )
     blocks.append(Table("prediction", "Predicting failure from the score.", rows, decimals=3))
 
     if curves_by_retrieval:
@@ -131,7 +133,7 @@ def _band_rows(runs: Sequence[Run], cuts: Sequence[float]) -> list[dict[str, Cel
     """Return a row for each band, with the success of its probes and, as an example, the one of median score."""
     scores = np.concatenate([run.entanglement for run in runs])
     centroid_success = np.concatenate([run.centroid_success() for run in runs])
-    image_success = np.concatenate([rates(run.trials()) for run in runs])
+    image_success = np.concatenate([success_rates(run.trials()) for run in runs])
     descriptions = [run.describe(probe) for run in runs for probe in run.probes]
 
     low, high = cuts

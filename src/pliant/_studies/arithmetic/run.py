@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints, unit_rows
 from pliant._collection.facade import core_of
-from pliant._compose.design import groups, sums_by
+from pliant._compose.design import group_indices, weighted_sums_by_key
 from pliant._estimator.labelled import LabelledImages
 from pliant._output.tables import Cell
 from pliant._search.confidence.calibration import calibration_for
@@ -74,7 +74,7 @@ class Run:
 
     Attributes
     ----------
-    classes, members
+    classes, class_of_image
         The classes' names, and (n,) each image's class.
     images_of, sizes
         For each class, its images' indices in order of id, and their number.
@@ -96,11 +96,13 @@ class Run:
         self.name = ", ".join(names)
         self.about: dict[str, Cell] = {"dataset": self.dataset, "model": self.model}
 
-        labels, self.members = np.unique([label for (label,) in labelled.rows], return_inverse=True)
+        labels, self.class_of_image = np.unique([label for (label,) in labelled.rows], return_inverse=True)
         self.classes: list[str] = labels.tolist()
-        self.images_of = [labelled.by_id[rows] for _, rows in groups(self.members[labelled.by_id])]
-        self.sizes = np.bincount(self.members)
-        self.means = sums_by(self.members, len(labels), 1 / self.sizes[self.members], self.vectors)
+        self.images_of = [labelled.by_id[rows] for _, rows in group_indices(self.class_of_image[labelled.by_id])]
+        self.sizes = np.bincount(self.class_of_image)
+        self.means = weighted_sums_by_key(
+            self.class_of_image, len(labels), 1 / self.sizes[self.class_of_image], self.vectors
+        )
         self.centroids = unit_rows(self.means, self.classes)
 
         file = probe_file(probes, self.classes)
@@ -135,7 +137,7 @@ class Run:
         """For each probe, the cosine between the word that it adds and the word that it subtracts."""
         return np.array([self._query(probe, self.centroids[0]).entanglement for probe in self.probes])
 
-    def searching(self, method: str = "arithmetic", alpha: float | None = None, template: str = "{}") -> Retrieve:
+    def retriever(self, method: str = "arithmetic", alpha: float | None = None, template: str = "{}") -> Retrieve:
         """Return a search method as a `Retrieve`. It uses the very queries that `Collection.search` would build."""
 
         def retrieve(probe: Probe, examples: Floats, search: BatchSearch, k: int, without: Ints | None) -> Ints:
@@ -155,14 +157,14 @@ class Run:
     def mostly_right(self, method: str) -> NDArray[np.bool_]:
         """Return, for the same queries, whether most of the top ten are of the target class."""
         shares = [
-            (self.members[trial.neighbours[:, :TOP]] == target).mean(axis=1)
+            (self.class_of_image[trial.neighbours[:, :TOP]] == target).mean(axis=1)
             for trial, target in zip(self.trials(method), self.targets, strict=True)
         ]
         return np.concatenate(shares) > 0.5
 
     def by_centroid(self, retrieve: Retrieve | None = None) -> Ints:
         """Return, for each probe, the class nearest to its edited centroid. The reference class is a candidate too."""
-        retrieve = retrieve or self.searching()
+        retrieve = retrieve or self.retriever()
         nearest = [
             retrieve(probe, self.centroids[[probe.reference]], self._centroid_search, 1, None)[0, 0]
             for probe in self.probes
@@ -179,7 +181,7 @@ class Run:
         for probe in self.probes:
             queries = np.sort(rng.permutation(self.images_of[probe.reference])[: self.protocol.samples])
             neighbours = retrieve(probe, self.vectors[queries], self._image_search, self.protocol.k, queries)
-            votes = majority(self.members[neighbours])
+            votes = majority(self.class_of_image[neighbours])
             trials.append(Trial(queries, neighbours, votes, votes == probe.target))
         return trials
 
@@ -188,7 +190,7 @@ class Run:
         if method == AUTO and not self._knowledge:  # auto then takes one method for every probe
             method = self._choose(AUTO, self._query(self.probes[0], self.vectors[0])).name
         if method not in self._trials:
-            self._trials[method] = self.by_image(self.searching(method))
+            self._trials[method] = self.by_image(self.retriever(method))
         return self._trials[method]
 
     def describe(self, probe: Probe) -> str:
@@ -222,6 +224,6 @@ class Run:
         )
 
 
-def rates(trials: Sequence[Trial]) -> Floats:
+def success_rates(trials: Sequence[Trial]) -> Floats:
     """Return each probe's share of successful queries."""
     return np.array([trial.right.mean() for trial in trials])

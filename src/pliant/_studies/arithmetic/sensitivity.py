@@ -26,12 +26,12 @@ _PERCENT_LIMITS = (-3, 103)  # of an axis, with room for the markers at 0 and 10
 
 def success_by_template(run: Run) -> Floats:
     """Return the centroid success with each of `TEMPLATES`, in percent."""
-    return np.array([100 * run.centroid_success(run.searching(template=template)).mean() for template in TEMPLATES])
+    return np.array([100 * run.centroid_success(run.retriever(template=template)).mean() for template in TEMPLATES])
 
 
 def success_by_alpha(run: Run) -> list[float]:
     """Return the centroid success with each of `ALPHAS`, in percent."""
-    return [100 * float(run.centroid_success(run.searching(alpha=alpha)).mean()) for alpha in ALPHAS]
+    return [100 * float(run.centroid_success(run.retriever(alpha=alpha)).mean()) for alpha in ALPHAS]
 
 
 def prompts(runs: Sequence[Run]) -> Section:

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from pliant._output.report import Block, Section, Table
 from pliant._output.tables import Cell
 from pliant._studies.arithmetic.probe_tables import DIFFICULTIES, Probe
-from pliant._studies.arithmetic.run import Run, Trial, rates
+from pliant._studies.arithmetic.run import Run, Trial, success_rates
 from pliant._studies.statistics import mean_with_interval, sample_sd
 
 _PROBES_SHOWN = 60
@@ -19,7 +19,7 @@ def success_cells(run: Run, centroid_success: NDArray[np.bool_], trials: Sequenc
     protocol = run.protocol
     return {
         **mean_with_interval("centroid", centroid_success, protocol.resamples, protocol.seed),
-        **mean_with_interval("per image", rates(trials), protocol.resamples, protocol.seed),
+        **mean_with_interval("per image", success_rates(trials), protocol.resamples, protocol.seed),
     }
 
 
@@ -34,7 +34,9 @@ def main_results(runs: Sequence[Run]) -> Section:
     for run in runs:
         caption = f"{run.name}: each probe."
         rows = _probe_rows(run)
-        blocks.append(Table("probes", caption, rows, run.about, shown=_PROBES_SHOWN, places={"entanglement": 2}))
+        blocks.append(
+            Table("probes", caption, rows, run.about, max_page_rows=_PROBES_SHOWN, column_decimals={"entanglement": 2})
+        )
     return Section("Success", blocks)
 
 
@@ -45,7 +47,7 @@ def _success_row(run: Run) -> dict[str, Cell]:
     return {
         **run.about,
         **success_cells(run, run.centroid_success(), trials),
-        "SD across probes": sample_sd(100 * rates(trials)),
+        "SD across probes": sample_sd(100 * success_rates(trials)),
         "SD within probes": float(np.mean(defined)) if defined else None,
     }
 
@@ -73,7 +75,7 @@ def methods(runs: Sequence[Run]) -> Section:
     rows: list[dict[str, Cell]] = []
     for run in runs:
         for method in run.methods:
-            cells = success_cells(run, run.centroid_success(run.searching(method)), run.trials(method))
+            cells = success_cells(run, run.centroid_success(run.retriever(method)), run.trials(method))
             rows.append({**run.about, "method": method, **cells})
     text = (
         "Every search method on the same queries. The controls are text, which ignores the image, and image, which "

@@ -121,7 +121,7 @@ def learned_baseline(runs: Sequence[Run]) -> Section:
         model = train(run, triplets)
         with_words = make_retriever(run, model, use_target_name=False)
         with_name = make_retriever(run, model, use_target_name=True)
-        rows.append(_method_row(run, "arithmetic", run.searching(), triplet_count=0))
+        rows.append(_method_row(run, "arithmetic", run.retriever(), triplet_count=0))
         rows.append(_method_row(run, "TIRG, the added words", with_words, len(triplets)))
         rows.append(_method_row(run, "TIRG, the target's name", with_name, len(triplets)))
     blocks.append(Table("tirg", "Success in percent.", rows))

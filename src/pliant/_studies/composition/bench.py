@@ -8,7 +8,7 @@ from typing import Any
 from cachetools import cachedmethod
 
 from pliant._base.errors import PliantError
-from pliant._compose.ideal_words import FUSED, IdealWords, with_covariances
+from pliant._compose.ideal_words import FUSED, IdealWords, require_covariances
 from pliant._compose.methods import fit_model
 from pliant._compose.metrics import Task
 from pliant._compose.model import Model
@@ -107,7 +107,7 @@ class Bench:
     @cachedmethod(lambda self: self._pde_cache)
     def pde(self, modality: str) -> IdealWords:
         """Return PDE with its default settings, which is fitted once for each modality."""
-        return with_covariances(self.fit(modality, method="pde"))
+        return require_covariances(self.fit(modality, method="pde"))
 
     @cachedmethod(lambda self: self._result_cache, key=_result_key)
     def evaluate(self, modality: str, resamples: int = 0, **settings: Any) -> dict[str, Result]:
@@ -118,13 +118,13 @@ class Bench:
         start = time.perf_counter()
         model = self.fit(modality, **settings)
         if model.settings.method in FUSED:
-            _ = with_covariances(model).gaussians  # these are computed on first use, but count as fitting
+            _ = require_covariances(model).gaussians  # these are computed on first use, but count as fitting
         fit_seconds = time.perf_counter() - start
 
         results = {}
         for world in self.worlds_for(model):
-            evaluation = measure(model, self.tasks[world], self.test_image_count, resamples=resamples, seed=self.seed)
-            results[world] = Result(evaluation, fit_seconds + evaluation._seconds, model.settings)
+            measured = measure(model, self.tasks[world], self.test_image_count, resamples=resamples, seed=self.seed)
+            results[world] = Result(measured.evaluation, fit_seconds + measured.seconds, model.settings)
         return results
 
     def _make_validation_task(self) -> Task | None:

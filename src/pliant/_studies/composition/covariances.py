@@ -34,7 +34,7 @@ def pliability(benches: Sequence[Bench]) -> Section:
             caption = f"{bench.name}, {modality}: the most pliable first."
             rows = _pliability_rows(bench.pde(modality))
             about = {**bench.about, "modality": modality}
-            blocks.append(Table("pliability", caption, rows, about, decimals=2, shown=_PLIABILITY_ROWS_SHOWN))
+            blocks.append(Table("pliability", caption, rows, about, decimals=2, max_page_rows=_PLIABILITY_ROWS_SHOWN))
     return Section("Pliability and stiffness", blocks)
 
 
@@ -82,7 +82,7 @@ def _tilt_blocks(bench: Bench) -> list[Block]:
         rows: list[dict[str, Cell]] = []
         for (first, second), certificate, position in zip(pairs, certificates, positions, strict=True):
             rows.append({"first": first, "second": second, "s_E": float(certificate), "t": float(position)})
-        blocks.append(Table("tilt", "", rows, {**bench.about, "modality": modality}, shown=0))
+        blocks.append(Table("tilt", "", rows, {**bench.about, "modality": modality}, max_page_rows=0))
         summary.append(
             {
                 "modality": modality,

@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import softmax
 
-from pliant._compose.design import groups
+from pliant._compose.design import group_indices
 from pliant._compose.methods import fit_model
-from pliant._compose.metrics import Task, judge
+from pliant._compose.metrics import Task, evaluate_task
 from pliant._compose.model import Model
 from pliant._compose.settings import Settings
 from pliant._compose.training import Training
@@ -36,7 +36,9 @@ def few_images(benches: Sequence[Bench]) -> Section:
         rows = shot_rows(bench)
         # The last row's method is one that uses prompts, if any does, so it has the worlds that all methods share.
         panels = [_auc_panel(rows, world) for world in bench.tasks if f"{world} auc" in rows[-1]]
-        blocks.append(Table("few-images", f"{bench.name}.", rows, bench.about, places={"calibration error": 3}))
+        blocks.append(
+            Table("few-images", f"{bench.name}.", rows, bench.about, column_decimals={"calibration error": 3})
+        )
         blocks.append(chart(f"{bench.name}.", panels))
     return Section("Few images", blocks)
 
@@ -51,7 +53,7 @@ def shot_rows(bench: Bench) -> list[dict[str, Cell]]:
         for method, models in _fit_methods(bench, draws).items():
             row: dict[str, Cell] = {"images": _shots_label(shots), "method": method}
             for world in bench.worlds_for(models[0]):
-                aucs = [judge(model, bench.tasks[world]).auc for model in models]
+                aucs = [evaluate_task(model, bench.tasks[world]).auc for model in models]
                 row[f"{world} auc"] = float(np.mean(aucs))
             if method != _BASELINE:  # its scores are cosines, not log-probabilities
                 errors = [_calibration_error_on(bench.tasks["closed"], model) for model in models]
@@ -66,7 +68,7 @@ def _shots_label(shots: int | None) -> str:
 
 def _subsample(data: Training, shots: int | None, rng: np.random.Generator) -> Training:
     """Return at most `shots` random images of each combination."""
-    kept_by_combination = [rng.permutation(rows)[:shots] for _, rows in groups(data.combination_indices)]
+    kept_by_combination = [rng.permutation(rows)[:shots] for _, rows in group_indices(data.combination_indices)]
     kept = np.concatenate(kept_by_combination)
     return Training(data.design, data.vectors[kept], data.codes[kept])
 

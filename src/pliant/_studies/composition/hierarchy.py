@@ -13,7 +13,7 @@ import numpy as np
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats
 from pliant._compose import analysis
-from pliant._compose.design import Design, distinct, groups
+from pliant._compose.design import Design, group_indices, unique_rows
 from pliant._output.figures import Panel, chart, name_axes
 from pliant._output.report import Block, Note, Section, Table
 from pliant._output.tables import Cell
@@ -51,7 +51,7 @@ def _hierarchy_blocks(bench: Bench, wordnet: WordNet) -> list[Block]:
     design = bench.design
     sizes = _subtree_sizes(design, wordnet)
     known_labels = [labels for labels in bench.labelled.rows if design.knows(labels)]
-    pairs, _ = distinct(design.encode(known_labels))
+    pairs, _ = unique_rows(design.encode(known_labels))
     pairs = pairs[np.isfinite(sizes[pairs]).all(axis=1)]
     if not len(pairs):
         return [Note(f"{bench.name}: no pair has both of its words in WordNet.")]
@@ -62,7 +62,7 @@ def _hierarchy_blocks(bench: Bench, wordnet: WordNet) -> list[Block]:
     for (first, second), delta, position in zip(design.decode(pairs), deltas, positions, strict=True):
         points.append({"first": first, "second": second, "Δ": float(delta), "t": float(position)})
 
-    pairs_of = {design.names[code]: indices for code, indices in groups(pairs[:, 0])}
+    pairs_of = {design.names[code]: indices for code, indices in group_indices(pairs[:, 0])}
     names = sorted(pairs_of, key=lambda name: (name not in _PAPER_EXAMPLES, -len(pairs_of[name])))
     summary = [_summary_row(name, deltas[pairs_of[name]], positions[pairs_of[name]]) for name in names]
     panels = [_scatter_panel(name, deltas[pairs_of[name]], positions[pairs_of[name]]) for name in names[:_PANELS]]
@@ -71,8 +71,8 @@ def _hierarchy_blocks(bench: Bench, wordnet: WordNet) -> list[Block]:
     if missing_count := np.isnan(sizes).sum():
         caption += f" WordNet lacks {missing_count} of the words."
     return [
-        Table("hierarchy", caption, summary, bench.about, decimals=2, shown=_ROWS_SHOWN),
-        Table("hierarchy-pairs", "", points, bench.about, shown=0),
+        Table("hierarchy", caption, summary, bench.about, decimals=2, max_page_rows=_ROWS_SHOWN),
+        Table("hierarchy-pairs", "", points, bench.about, max_page_rows=0),
         chart(f"{bench.name}: a point for each pair.", panels),
     ]
 

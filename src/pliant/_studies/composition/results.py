@@ -73,7 +73,7 @@ def _classification_blocks(bench: Bench, resamples: int) -> list[Block]:
         caption = f"{bench.name}: {world} world, {len(bench.tasks[world].candidates):,} candidates."
         rows = [_classification_row(variant, results) for variant in results]
         blocks.append(Table("classification", caption, rows, about))
-        blocks.append(Table("curves", "", _curve_rows(results), about, shown=0))
+        blocks.append(Table("curves", "", _curve_rows(results), about, max_page_rows=0))
     if (tuned := results_by_world["closed"].get(_TUNED_GDE)) is not None:
         blocks.append(f"The temperature chosen on the validation images is {tuned.settings.temperature}.")
 

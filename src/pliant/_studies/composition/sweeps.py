@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from pliant._compose.metrics import Task, judge
+from pliant._compose.metrics import Task, evaluate_task
 from pliant._compose.settings import Settings
 from pliant._output.figures import Panel, chart, lines
 from pliant._output.report import Block, Note, Section, Table
@@ -51,7 +51,7 @@ def sweeps(benches: Sequence[Bench]) -> Section:
         panels = []
         for sweep in SWEEPS:
             rows = _pde_rows(bench, "value", {value: {sweep.setting: value} for value in sweep.values})
-            blocks.append(Table("sweeps", "", rows, {**bench.about, "setting": sweep.setting}, shown=0))
+            blocks.append(Table("sweeps", "", rows, {**bench.about, "setting": sweep.setting}, max_page_rows=0))
             panels.append(_sweep_panel(sweep, rows))
         blocks.append(chart(f"{bench.name}: AUC against each setting.", panels))
 
@@ -120,7 +120,9 @@ def _default_and_best_rows(
     bench: Bench, modality: str, validation: Task, candidates: Sequence[dict[str, Any]]
 ) -> list[dict[str, Cell]]:
     """Return a row for the first of the candidate settings, and one for the best of them on `validation`."""
-    validation_aucs = [judge(bench.fit(modality, method="pde", **settings), validation).auc for settings in candidates]
+    validation_aucs = [
+        evaluate_task(bench.fit(modality, method="pde", **settings), validation).auc for settings in candidates
+    ]
     choices = {"default": 0, f"best of {len(candidates)}": int(np.argmax(validation_aucs))}
     rows = []
     for choice, index in choices.items():

@@ -123,7 +123,7 @@ def _blocks(results: _Results, names: tuple[str, str], resamples: int, seed: int
     caption = f"{len(results.edits):,} queries over {len(results.pool.ids):,} images. Differences are paired."
     return [
         Table("edits", caption, rows, about),
-        Table("queries", "", _query_rows(results), about, shown=0),
+        Table("queries", "", _query_rows(results), about, max_page_rows=0),
         chart("Mean average precision.", panels),
     ]
 
