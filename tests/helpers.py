@@ -47,7 +47,8 @@ def counts(report):
 
 
 def assert_same_items(first, second):
-    first, second = by_id(first), by_id(second)
+    first = by_id(first)
+    second = by_id(second)
     assert first.keys() == second.keys()
     for key in first:
         np.testing.assert_allclose(first[key], second[key], atol=1e-5, err_msg=key)
@@ -98,7 +99,8 @@ def sample(sizes=(4, 5), dim=16, each=3, keep=0.7, noise=0.3, seed=0):
 
 def read_report(page):
     """A study's JSON, once its page has proved self-contained and free of scripts."""
-    tags, parser = [], HTMLParser()
+    tags = []
+    parser = HTMLParser()
     parser.handle_starttag = lambda tag, attributes: tags.append((tag, dict(attributes)))
     parser.feed(page.read_text(encoding="utf-8"))
     assert "script" not in [tag for tag, _ in tags]

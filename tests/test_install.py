@@ -33,7 +33,8 @@ def test_an_install_runs_far_from_its_checkout(checkout, tmp_path, form, monkeyp
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.delenv("PLIANT_RUNTIME")
     run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
-    pip, program = tmp_path / "env/bin/pip", tmp_path / "env/bin/pliant"
+    pip = tmp_path / "env/bin/pip"
+    program = tmp_path / "env/bin/pliant"
     if form == "wheel":
         run(pip, "wheel", "--no-deps", checkout, cwd=tmp_path)
         (source,) = tmp_path.glob("pliant-*.whl")

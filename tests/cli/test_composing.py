@@ -99,7 +99,8 @@ def test_mistakes(cli, tmp_path, monkeypatch, arguments, message):
 
 
 def test_the_study_of_two_models(cli, tiny, tmp_path):
-    first, second = labelled(tmp_path / "shop.pliant", tiny), labelled(tmp_path / "other", "external:second", seed=1)
+    first = labelled(tmp_path / "shop.pliant", tiny)
+    second = labelled(tmp_path / "other", "external:second", seed=1)
     page = tmp_path / "out/r.html"
     assert (
         cli(
@@ -162,7 +163,8 @@ def test_prompts_follow_the_table_s_order_and_splits_ignore_the_order_of_indexin
 
 
 def test_saved_composers_are_evaluated_with_what_they_can_score(cli, tiny, tmp_path):
-    collection, saved = labelled(tmp_path / "c", tiny, (3, 4, 4)), tmp_path / "m"
+    collection = labelled(tmp_path / "c", tiny, (3, 4, 4))
+    saved = tmp_path / "m"
     rows = np.transpose(list(collection.labels.values()))
     for seed in (0, 1):
         train = pliant.compositional_split(rows, seed=seed) == "train"

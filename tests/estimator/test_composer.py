@@ -64,7 +64,8 @@ def test_predict_top_is_the_order_of_scores():
 
 def test_the_temperature_search_takes_the_best_on_validation():
     X, labels, product = sample((5, 6), each=12, keep=1, noise=1)
-    labels, split = np.array(labels), pliant.compositional_split(labels)
+    labels = np.array(labels)
+    split = pliant.compositional_split(labels)
     prompts = {z: X[(labels == z).all(axis=1)][0] for z in product}
     train, val = ((X[split == name], labels[split == name]) for name in ("train", "val"))
     models = [Composer("gde", temperature=t).fit(*train, prompts=prompts) for t in TEMPERATURES]

@@ -37,7 +37,8 @@ def test_intervals_are_seeded_as_wide_as_theory_says_and_paired():
     train, test, _ = halves()
     gde, lde = (evaluate(Composer(method).fit(*train), *test) for method in ("gde", "lde"))
     assert gde.intervals == evaluate(Composer("gde").fit(*train), *test).intervals
-    share, (low, high) = gde.figures["accuracy:factor1"], gde.intervals["accuracy:factor1"]
+    share = gde.figures["accuracy:factor1"]
+    low, high = gde.intervals["accuracy:factor1"]
     assert high - low == pytest.approx(2 * 1.96 * np.sqrt(share * (100 - share) / gde.images), rel=0.2)
     assert gde.minus(gde)["auc"] == (0, 0, 0)
     difference, low, high = gde.minus(lde)["auc"]
@@ -73,11 +74,11 @@ def test_every_expected_figure_on_the_apparel_photos(data):
     def rows(name):
         return list(csv.DictReader((data / "apparel" / name).read_text().splitlines()))
 
-    table, X, texts = (
-        rows("labels.csv"),
-        *(np.load(data / "apparel" / name) for name in ("vectors.npy", "prompt-vectors.npy")),
-    )
-    labels, split = np.array([(row["colour"], row["type"]) for row in table]), np.array([row["split"] for row in table])
+    table = rows("labels.csv")
+    X = np.load(data / "apparel/vectors.npy")
+    texts = np.load(data / "apparel/prompt-vectors.npy")
+    labels = np.array([(row["colour"], row["type"]) for row in table])
+    split = np.array([row["split"] for row in table])
     prompted = [(row["colour"], row["type"]) for row in rows("prompt-labels.csv")]
     training = {"image": (X[split == "train"], labels[split == "train"]), "text": (texts, prompted)}
     variants = {"": {}, "unnormalised": {"normalize": False}, "temperature-0.05": {"temperature": 0.05}}

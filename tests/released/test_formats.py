@@ -38,10 +38,8 @@ def test_a_collection_of_format_1(stored):
 @pytest.mark.parametrize("method", ["joint", "pde"])
 def test_a_composer_of_format_1(stored, method):
     folder, expected = stored
-    composer, collection = (
-        pliant.Composer.load(folder / f"{method}.composer"),
-        pliant.Collection.open(folder / "drawings.pliant"),
-    )
+    composer = pliant.Composer.load(folder / f"{method}.composer")
+    collection = pliant.Collection.open(folder / "drawings.pliant")
     assert (composer.method, composer.factors_, composer.model_) == (method, ["colour", "object"], "siglip-b16")
     np.testing.assert_allclose(
         composer.scores(collection)[0], expected[method], rtol=1e-3, atol=1e-2 if method == "joint" else 1e-5

@@ -39,7 +39,8 @@ def tool(*command, text=""):
 def test_footprints_and_scores_lie_where_gdal_says(cli, empty, tmp_path, name):
     scene = write(tmp_path / "s/a.tif", pixels(0, 96, 64), **PLACES[name])
     empty.index(scene)
-    out, scores = tmp_path / "hits.geojson", tmp_path / "scores.tif"
+    out = tmp_path / "hits.geojson"
+    scores = tmp_path / "scores.tif"
     assert cli("search", "-c", empty.path, "field", "--geojson", out, "--scores", scores).status == 0
     assert "Feature Count: 6" in tool("ogrinfo", "-so", "-al", out)
     features = json.loads(out.read_text())["features"]
@@ -91,7 +92,8 @@ def test_places_and_dates_filter(cli, years, tmp_path):
 
 
 def test_a_place_as_the_example(cli, years):
-    by_place, by_id = years.search(at=(10.5, 49.9)), years.search(like="town_20220615.tif#32,0,32")
+    by_place = years.search(at=(10.5, 49.9))
+    by_id = years.search(like="town_20220615.tif#32,0,32")
     assert by_place.ids == by_id.ids
     assert "town_20200615.tif#32,0,32" in years.search(at=(10.5, 49.9), dates=2020).ids
     assert len(details_of(years.search(at=(9, 49.6, 10.7, 51))).examples) == 2

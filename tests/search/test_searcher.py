@@ -118,7 +118,8 @@ def test_k_and_min_score(empty):
 
 @given(st.lists(st.tuples(st.integers(-3, 3), st.booleans()), min_size=1, max_size=30), st.none() | st.integers(1, 35))
 def test_top_indices_is_a_stable_sort(rows, k):
-    scores, mask = np.array([score for score, _ in rows], np.float32), np.array([keep for _, keep in rows])
+    scores = np.array([score for score, _ in rows], np.float32)
+    mask = np.array([keep for _, keep in rows])
     assert top_indices(scores, mask, k).tolist() == sorted(np.flatnonzero(mask), key=lambda index: -scores[index])[:k]
 
 

@@ -114,7 +114,8 @@ def scramble(path):
 @pytest.mark.parametrize("name", ["scan/vectors.f32", "scan/hashes.u64", "codes/0.npz", "codes/2.npz"])
 @pytest.mark.parametrize("damage", [os.remove, scramble, lambda path: os.truncate(path, 300)])
 def test_damaged_files_rebuild(large, name, damage):
-    expected, content = large.search(like="3000").to_dict(), (large.path / name).stat().st_size
+    expected = large.search(like="3000").to_dict()
+    content = (large.path / name).stat().st_size
     damage(large.path / name)
     assert pliant.Collection.open(large.path).search(like="3000").to_dict() == expected
     assert (large.path / name).stat().st_size == content

@@ -86,7 +86,9 @@ main()
 @pytest.mark.parametrize("seed", range(3))
 def test_kills_at_random_moments_while_files_come_change_move_and_go(empty, tiny, tmp_path, seed):
     """A moment is a statement of SQL, so that a seed gives the same ones on any machine."""
-    folder, chance, killed = tmp_path / "images", random.Random(seed), 0
+    folder = tmp_path / "images"
+    chance = random.Random(seed)
+    killed = 0
     for number in range(30):
         save_picture(folder / f"{number}.png", number)
     write(folder / "15.tif", pixels(0, 200, 200).astype("uint16"))
@@ -139,7 +141,8 @@ def test_two_writers_at_once_lose_and_double_nothing(empty, many):
 
 def test_searches_see_a_growing_collection_while_it_is_indexed(empty, many):
     folder, clean = many
-    other, sizes = pliant.Collection.open(empty.path), []
+    other = pliant.Collection.open(empty.path)
+    sizes = []
 
     def search(stage, done, total):
         if done in (100, 200):

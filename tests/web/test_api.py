@@ -32,7 +32,8 @@ def url(serve, collection):
 
 def test_a_search_is_the_library_s_without_paths(url, collection, tmp_path):
     query = {"like": ["top.png"], "unlike": ["cats/a.png"], "plus": {"red": 2}, "minus": ["blue"], "alpha": 1, "k": 3}
-    answer, expected = call(url, "/api/search", query)[1], collection.search(**query)
+    answer = call(url, "/api/search", query)[1]
+    expected = collection.search(**query)
     assert [(hit["id"], hit["score"]) for hit in answer["hits"]] == list(
         zip(expected.ids, expected.scores, strict=True)
     )

@@ -179,7 +179,7 @@ def _block_html(block: Block) -> str:
         source = f"data:image/{block.kind};base64,{base64.b64encode(block.data).decode()}"
         caption = _escape(block.caption)
         return f'<figure><img src="{source}" alt="{caption}"><figcaption>{caption}</figcaption></figure>\n'
-    if not block.rows or block.shown == 0:
+    if not block.rows or block.max_page_rows == 0:
         return ""
     return _table_html(block)
 

@@ -43,7 +43,8 @@ def stored_scenes(
     lowest_part = "#" if tiled else ""  # a tile's part begins with '#', and a whole scene's is empty
     sql = f"""SELECT file, source, path, scene FROM scenes JOIN files ON files.id = file
               WHERE {file_condition} AND EXISTS (
-                  SELECT 1 FROM items WHERE items.file = files.id AND part >= :lowest_part) ORDER BY file LIMIT :limit"""
+                  SELECT 1 FROM items WHERE items.file = files.id AND part >= :lowest_part)
+              ORDER BY file LIMIT :limit"""
     rows = reader.db.execute(sql, {"file": file, "lowest_part": lowest_part, "limit": limit})
     scenes = []
     for file_id, source_id, path, scene_json in rows:

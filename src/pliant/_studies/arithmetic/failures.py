@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pliant._base.vectors import Floats
+from pliant._collection.facade import core_of
 from pliant._output.contact_sheet import Strip, Tile, sheet_bytes
 from pliant._output.report import Block, Note, Picture, Section, Table
 from pliant._output.tables import Cell
