@@ -67,7 +67,7 @@ def test_prompts_count_for_as_much_as_they_are_worth():
     assert accuracy(all_images, random_prompts) > accuracy(all_images, None) - 0.01
 
     fixed = Composer(prompt_weight=7).fit(X, labels, prompts=perfect_prompts)
-    distance_weight, *prompt_weights = fixed._fitted.term_weights
+    distance_weight, *prompt_weights = unwrap(fixed).model.term_weights
     assert sum(prompt_weights) == pytest.approx(7 * distance_weight)
 
 

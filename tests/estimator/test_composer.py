@@ -120,6 +120,7 @@ def test_a_composer_from_a_collection_uses_its_training_split_and_refuses_anothe
         (lambda: Composer(shrinkage=2).fit(X, LABELS), "shrinkage must be a number from 0 to 1"),
         (lambda: Composer(eta="root").fit(X, LABELS), "eta must be 'auto' or 'no-root' or a number"),
         (lambda: Composer().fit(X, LABELS[1:]), "rows of labels"),
+        (lambda: Composer().fit(X[:3], {"k": "red"}), "'k' are a single string"),
         (lambda: Composer().fit(X), "Labels must be"),
         (lambda: Composer().fit(X, FRAME.mask(FRAME == "b01")), r"Row \d+ .* has no type"),
         (lambda: Composer().fit(X[:2], [("a", None), ("b", "c")]), "Row 0 .* has no factor 2"),
@@ -155,9 +156,10 @@ def test_with_prompts_for_some_combinations_it_chooses_among_those(method):
     np.testing.assert_allclose(scores[:, has_prompt], model.scores(X, sorted(prompts)), rtol=1e-5)
 
 
-@pytest.mark.parametrize("count", [1, 2, 8])
-def test_joint_predicts_its_training_labels_however_few_have_a_prompt(count, tmp_path):
-    X, labels, product = sample((4, 5), 32, each=8, keep=1)
+@pytest.mark.parametrize("count", [1, 3, 8])
+@pytest.mark.parametrize("sizes", [(3, 3), (4, 5)])
+def test_joint_predicts_its_training_labels_however_few_have_a_prompt(count, sizes, tmp_path):
+    X, labels, product = sample(sizes, 32, each=12, keep=1)
     prompts = {wanted: X[[row == wanted for row in labels]].mean(axis=0) for wanted in product[:count]}
     Composer().fit(X, labels, prompts=prompts).save(tmp_path / "m")
     model = Composer.load(tmp_path / "m")

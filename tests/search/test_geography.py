@@ -138,7 +138,7 @@ def test_geoparquet_round_trips(years, tiny, tmp_path):
         ({"at": (500_000, 5_700_000)}, "not in degrees"),
         ({"at": "here"}, "not a place"),
         ({"within": (1, 2, 3)}, "not a place"),
-        ({"within": (1, 5, 3, 2)}, "south is north"),
+        ({"within": (1, 5, 3, 2)}, "southern edge lies north"),
         ({"within": (1, float("nan"))}, "not in degrees"),
         ({"within": {"type": "Blob"}}, "not a place"),
         ({"dates": "June"}, "is not a date"),

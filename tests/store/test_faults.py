@@ -69,16 +69,19 @@ KILLED_LATER = """
 import os, signal, sys
 from pliant._cli import main
 from pliant._indexing import run
-from pliant._store.database import Database
-run.COMMIT_FILES, connect, left = 7, Database._connect, int(sys.argv.pop(1))
+from pliant._store import database
+run.COMMIT_FILES = 7
+connect = database._connect
+left = int(sys.argv.pop(1))
 def count(statement):
     global left
     if (left := left - 1) == 0:
         os.kill(os.getpid(), signal.SIGKILL)
-def traced(self, options):
-    (db := connect(self, options)).set_trace_callback(count)
+def traced(*arguments):
+    db = connect(*arguments)
+    db.set_trace_callback(count)
     return db
-Database._connect = traced
+database._connect = traced
 main()
 """
 

@@ -17,7 +17,7 @@ from helpers import python
 import pliant
 from pliant import PliantError
 from pliant._search.confidence.calibration import SHIPPED, Calibration
-from pliant._store import migrations
+from pliant._store import database, migrations
 from pliant._store.database import FILE_NAME
 
 # The start of a program whose Pliant has a format 2, in which labels are upper case.
@@ -163,28 +163,27 @@ except pliant.PliantError as error:
     assert list((tmp_path / "temporary").glob("pliant-*")) == []
 
 
-def test_the_copy_follows_the_original_and_gives_way_to_it(old, add_steps):
-    lock = old / ".writer.lock"
-    lock.mkdir()  # no lock can be taken, as in a read-only folder
-    add_steps(migrations.COLLECTION, upper_case_labels)
-    collection = pliant.Collection.open(old)
-    assert collection.labels["colour"][0] == "BLUE"
+def test_while_an_earlier_release_writes_a_copy_follows_it_and_then_gives_way(old, add_steps, monkeypatch):
+    monkeypatch.setattr(database, "WRITER_PATIENCE", 0.05)
+    with database.Database(old).writing() as earlier_release:
+        add_steps(migrations.COLLECTION, upper_case_labels)
+        collection = pliant.Collection.open(old)
+        assert collection.labels["colour"][0] == "BLUE"
+        earlier_release.db.execute("UPDATE labels SET value = 'navy' WHERE value = 'blue'")
+        assert collection.labels["colour"][0] == "NAVY"
 
-    with closing(sqlite3.connect(old / FILE_NAME)) as db, db:
-        db.execute("UPDATE labels SET value = 'navy' WHERE value = 'blue'")
-    assert collection.labels["colour"][0] == "NAVY"
-
-    lock.rmdir()
     collection.remember(vocabulary=False)
     assert collection.vocabulary is None
     assert dump(old)[0] == (migrations.COLLECTION.current,)
 
 
-def test_a_handle_does_not_write_to_what_a_later_release_has_migrated(old):
+def test_a_handle_does_not_use_what_a_later_release_has_migrated(old):
     collection = pliant.Collection.open(old)
     python(LATER_RELEASE + "pliant.Collection.open(sys.argv[1])", old, check=True)
     with pytest.raises(PliantError, match="Upgrade Pliant"):
         collection.remember(vocabulary=False)
+    with pytest.raises(PliantError, match="Upgrade Pliant"):
+        len(collection)
 
 
 def test_composers_are_migrated_in_memory(format_1, old, add_steps, tmp_path):

@@ -44,6 +44,11 @@ def test_a_search_is_the_library_s_without_paths(url, collection, tmp_path):
     assert (page["total"], [item["id"] for item in page["items"]]) == (3, ["dogs/c.png"])
 
 
+@pytest.mark.parametrize("blank", [{"dates": ""}, {"within": ""}, {"within": {}}])
+def test_a_blank_filter_lists_every_item(url, blank):
+    assert call(url, "/api/items", blank)[1]["total"] == 6
+
+
 def test_an_upload_is_an_example(url, collection, images):
     key = call(url, "/api/uploads", (images / "cats/b.png").read_bytes())[1]["key"]
     assert call(url, "/api/search", {"uploads": [key]})[1]["hits"][0]["id"] == "cats/b.png"

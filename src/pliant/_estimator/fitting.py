@@ -10,12 +10,12 @@ from pliant._base.errors import PliantError
 from pliant._base.model import ModelCard
 from pliant._base.vectors import Floats, Ints, unit
 from pliant._collection.facade import core_of
-from pliant._compose.design import Design, one_hot, row_indices, unique_rows
+from pliant._compose.design import Design, one_hot, row_indices
 from pliant._compose.joint import Joint
 from pliant._compose.methods import fit_model, model_class
 from pliant._compose.metrics import Task
 from pliant._compose.settings import Settings
-from pliant._compose.training import Training
+from pliant._compose.training import Prompts, Training
 from pliant._estimator.inputs import as_combinations, as_prompts, label_rows, require_row_for_each, unit_vectors
 from pliant._estimator.labelled import LabelledImages, make_task
 from pliant._store.composer_file import FittedComposer
@@ -95,10 +95,9 @@ def _fit(
     if validation is not None and settings.temperature == "search":
         task = _validation_task(data, validation)
 
-    model = fit_model(data, settings, task)
-    if isinstance(model, Joint) and model.limited_to is not None:
-        model = _with_prompts_for_seen(model)
-    return FittedComposer(model, parameters, card)
+    if model_class(settings.method) is Joint:
+        data = _with_prompts_for_observed(data)
+    return FittedComposer(fit_model(data, settings, task), parameters, card)
 
 
 def _validation_task(data: Training, validation: Validation) -> Task:
@@ -108,20 +107,22 @@ def _validation_task(data: Training, validation: Validation) -> Task:
     return make_task(data.design, vectors, rows, data.seen, "closed")
 
 
-def _with_prompts_for_seen(model: Joint) -> Joint:
-    """Give each training combination that lacks a prompt an estimated one.
+def _with_prompts_for_observed(data: Training) -> Training:
+    """Give each combination of the training images that lacks a prompt an estimated one.
 
-    A model with prompts can score only combinations that have one, and it must at least be able to
-    predict the labels that it was fitted on.
+    With prompts, `joint` can score only the combinations that have one, and it must at least be able to
+    predict the labels that it was fitted on. Its cross-validation then learns how far to trust the estimates.
     """
-    missing = model.seen[row_indices(model.prompt_codes, model.seen) < 0]
-    if not len(missing):
-        return model
-    estimated = _estimate_prompts(model.prompt_codes, model.prompt_vectors, missing, len(model.design.names))
-    codes, order = unique_rows(np.concatenate([model.prompt_codes, missing]))
-    vectors = np.empty((len(codes), estimated.shape[1]), model.prompt_vectors.dtype)
-    vectors[order] = np.concatenate([model.prompt_vectors, estimated])
-    return replace(model, prompt_codes=codes, prompt_vectors=vectors)
+    given = data.prompts
+    if given is None:
+        return data
+    missing = data.observed[row_indices(given.codes, data.observed) < 0]
+    if not len(missing) or not len(given.codes):
+        return data
+    estimated = _estimate_prompts(given.codes, given.vectors, missing, len(data.design.names))
+    codes = np.concatenate([given.codes, missing])
+    vectors = np.concatenate([given.vectors, estimated.astype(given.vectors.dtype)])
+    return replace(data, prompts=Prompts(codes, vectors))
 
 
 def _estimate_prompts(codes: Ints, vectors: Floats, wanted: Ints, primitives: int) -> Floats:

@@ -80,6 +80,9 @@ def checked_top(top: int) -> int:
 def _rows_of_table(table: Any, factors: Sequence[str] | None) -> tuple[list[str] | None, list[Any]]:
     """Return the names and rows of a mapping or data frame. Columns that are only numbered have no names."""
     keys = _column_keys(table)
+    for key in keys:
+        if isinstance(table[key], str | bytes):
+            raise PliantError(f"The labels of {key!r} are a single string. Give a list with a value for each row.")
     columns = {str(key): _as_list(table[key]) for key in keys}
     names = None
     if all(isinstance(key, str) for key in keys):

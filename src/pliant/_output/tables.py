@@ -48,7 +48,7 @@ def csv_text(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
 def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
     """Return CSV as bytes. Text beyond ASCII gets the byte order mark by which Excel recognises UTF-8."""
     text = csv_text(header, rows)
-    return text.encode("ascii" if text.isascii() else "utf-8-sig", errors="backslashrecolumn")
+    return text.encode("ascii" if text.isascii() else "utf-8-sig", errors="backslashreplace")
 
 
 def hit_rows(hits: Hits) -> tuple[list[str], list[list[Cell]]]:

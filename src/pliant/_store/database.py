@@ -1,5 +1,6 @@
 """Creating and opening a collection's database, and the rule of one writer and any number of readers."""
 
+import errno
 import json
 import logging
 import sqlite3
@@ -26,7 +27,12 @@ _SILENT_WAIT = 0.5  # seconds that it waits before it says so
 _BUSY_TIMEOUT = 30  # seconds that SQLite waits for its own locks
 _LOCK_NAME = ".writer.lock"
 _CANNOT_WRITE = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR", "SQLITE_FULL")
+_CANNOT_WRITE_ERRNOS = (errno.EROFS, errno.EACCES, errno.EPERM, errno.ENOSPC, errno.EDQUOT)
 _log = logging.getLogger("pliant")
+
+
+class _WriterBusyError(PliantError):
+    """Another process has held the collection's write lock for too long."""
 
 
 def is_collection(folder: Path) -> bool:
@@ -91,7 +97,9 @@ class Database:
         with _explaining_errors(self.folder):
             file = self._file if self._copy is None else self._copy.current()
             with closing(_connect_to_read(file)) as db:
-                yield Reader(db)
+                reader = Reader(db)
+                COLLECTION.require_readable(reader.format(), str(self.folder))  # a newer release may have migrated it
+                yield reader
 
     @contextmanager
     def writing(self) -> Iterator[Writer]:
@@ -113,10 +121,12 @@ class Database:
         try:
             with _write_lock(self.folder), closing(_connect(self._file)) as db:
                 migrate_database(db, str(self.folder))
-        except (OSError, sqlite3.DatabaseError) as error:
-            if not _means_unwritable(error):
+        except (OSError, sqlite3.DatabaseError, _WriterBusyError) as error:
+            if not (isinstance(error, _WriterBusyError) or _means_unwritable(error)):
                 raise
-            _log.info("%s has format %d and cannot be written, so a temporary copy is migrated.", self.folder, found)
+            _log.info(
+                "%s has format %d and cannot be written now, so a temporary copy is migrated.", self.folder, found
+            )
             self._copy = _MigratedCopy(self._file)
         else:
             _log.info("Migrated %s from format %d to format %d.", self.folder, found, COLLECTION.current)
@@ -182,7 +192,9 @@ def _log_file(file: Path) -> Path:
 
 def _means_unwritable(error: Exception) -> bool:
     """Whether an error comes from a read-only or full disk."""
-    return isinstance(error, OSError) or getattr(error, "sqlite_errorname", "").startswith(_CANNOT_WRITE)
+    if isinstance(error, OSError):
+        return error.errno in _CANNOT_WRITE_ERRNOS
+    return getattr(error, "sqlite_errorname", "").startswith(_CANNOT_WRITE)
 
 
 def _require_vacant(folder: Path) -> None:
@@ -202,7 +214,7 @@ def _write_lock(folder: Path) -> Iterator[None]:
         try:
             lock.acquire(timeout=WRITER_PATIENCE)
         except Timeout:
-            raise PliantError(f"Another process is writing to {folder}. Try again when it has finished.") from None
+            raise _WriterBusyError(f"Another process is writing to {folder}. Try again when it has finished.") from None
     try:
         yield
     finally:

@@ -6,6 +6,7 @@ has a hash of its own, so a search that reads a few vectors of a large collectio
 """
 
 import json
+import logging
 from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
@@ -31,6 +32,7 @@ _HASHES_FILE = "hashes.u64"
 _VECTORS_FILE = "vectors.f32"
 _STATE_FILE = "state.json"
 _LEFTOVERS = (".*.partial", "sums.u32")  # of a killed process, and of the first release
+_log = logging.getLogger("pliant")
 
 
 def is_large(numbers: int) -> bool:
@@ -152,6 +154,12 @@ class VectorCacheFiles:
             cache = self._valid_part(reader, check_all)
             if cache is not None and cache.last_item == reader.last_item():
                 return cache
+            if is_large(reader.count() * (reader.card().dim or 0)):
+                _log.warning(
+                    "The files in %s are out of date and cannot be written, so searches start slowly and need more "
+                    "memory. Search the collection once where it can be written.",
+                    self._folder,
+                )
         return _read_into_memory(reader)
 
     def _update(self, reader: Reader, check_all: bool) -> VectorCache:

@@ -29,6 +29,7 @@ def test_vocabulary_tables(tmp_path, text):
         (["size 5", "size 6"], "size-5", ["size 5"]),
         (["wine glass", "cup"], "wine glasses", ["wine glass"]),
         (["1.5 l", "2 l"], "1.5l", ["1.5 l"]),
+        (["10-20", "20-30"], "10 20", ["10-20"]),
         # The closest spelling comes first.
         (["short", "shorts"], "shorts", ["shorts"]),
         (["short", "shorts"], "the shorts", ["shorts"]),

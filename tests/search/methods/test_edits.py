@@ -130,3 +130,9 @@ def test_every_plus_word_of_a_factor_counts_whatever_the_weights(tmp_path, first
     hits = collection.search(like="0", plus=weights, composer=pliant.Composer().fit(X, labels), k=len(X))
     in_order = [labels[int(key)] for key in hits.ids if labels[int(key)][1] == labels[0][1]]
     assert sorted(in_order[: len(wanted)]) == sorted(wanted)
+
+
+def test_two_spellings_of_a_word_add_their_weights(drawings):
+    spelled_twice = drawings.search(like=STAR, plus={"red": 3, "Reds": 1, "green": 2}, vocabulary=WORDS)
+    summed = drawings.search(like=STAR, plus={"red": 4, "green": 2}, vocabulary=WORDS)
+    assert np.array_equal(spelled_twice.scores, summed.scores)

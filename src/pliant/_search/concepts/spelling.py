@@ -22,7 +22,12 @@ def compact(text: str) -> str:
     A number keeps its sign and its separators, since 1.5 is not 15.
     """
     without_article = _ARTICLE.sub("", fold_label(text))
-    return _NUMBER_OR_SEPARATOR.sub(lambda match: match["number"] or "", without_article)
+    return _NUMBER_OR_SEPARATOR.sub(_keep_number, without_article)
+
+
+def _keep_number(match: re.Match[str]) -> str:
+    """Drop a separator between words. Within a number, write spaces and underscores as hyphens."""
+    return re.sub(r"[ _]", "-", match["number"] or "")
 
 
 def stem(text: str) -> str:
@@ -32,7 +37,7 @@ def stem(text: str) -> str:
 
 
 class SpellingIndex(Generic[Entry]):
-    """SourceLooks up entries by their words. Case never matters, and a closer spelling comes before a looser one."""
+    """Looks up entries by their words. Case never matters, and a closer spelling comes before a looser one."""
 
     _FORMS = (fold_label, compact, stem)  # from the closest to the loosest
 

@@ -162,7 +162,10 @@ def _factor_edits(
 ) -> dict[int, _FactorEdit]:
     """Group an edit's known words by factor. Plus words of one factor mean any of them."""
     removed = [_locate(word, vocabulary, plus) for word in minus if vocabulary.find(word)]
-    added = {_locate(word, vocabulary, minus): weight for word, weight in plus.items()}
+    added: dict[WordIndex, float] = {}
+    for phrase, weight in plus.items():
+        index = _locate(phrase, vocabulary, minus)
+        added[index] = added.get(index, 0) + weight  # two spellings of a word count as a repeated word does
 
     edits = {}
     for factor in sorted({index.factor for index in [*removed, *added]}):

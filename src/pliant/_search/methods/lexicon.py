@@ -59,7 +59,7 @@ class LexiconScoreParameters:
 
 
 class LexiconMethod(Method):
-    """SourceLooks for images that show the new words and not the old, and are otherwise like the example."""
+    """Looks for images that show the new words and not the old, and are otherwise like the example."""
 
     name = "lexicon"
     needs = EDIT

@@ -7,6 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from pliant._output.previews import jpeg
+from pliant._search.filters import Filters
 from pliant._sources.pictures import thumbnail
 from pliant._web import forms, limits
 from pliant._web.pictures import Side, picture_response
@@ -31,7 +32,10 @@ def collection_routes(service: Service) -> APIRouter:
     @api.post("/items")
     async def items(form: forms.Browse) -> dict[str, Any]:
         """A page of the items that pass some filters, in the order of indexing."""
-        page = await service.in_turn(lambda: core.browser.page(form.to_filters(), form.offset, form.limit))
+        # A client's empty fields, such as a box for dates that was left blank, ask for no filter.
+        is_filtered = any([form.where, form.path, form.within, form.dates])
+        filters = form.to_filters() if is_filtered else Filters()
+        page = await service.in_turn(lambda: core.browser.page(filters, form.offset, form.limit))
         return {"total": page.total, "items": [item_record(item) for item in page.items]}
 
     @api.get("/image")
