@@ -27,7 +27,7 @@ def test_search_gives_what_the_library_gives(cli, collection, images):
         "--where", "Class=dogs", "--path", "*.png", "-k", "3", "--json",
     )  # fmt: skip
     hits = collection.search(
-        like="top.png", unlike="dogs/a.png", plus={"sand": 1, "16:9": 2}, minus="sea", alpha=2, templates="a {}", k=3
+        "sand", like="top.png", unlike="dogs/a.png", plus={"16:9": 2}, minus="sea", alpha=2, templates="a {}", k=3
     )
     assert json.loads(done.out) == hits.to_dict()
     assert {"method", "confidence", "hits"} <= hits.to_dict().keys()

@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from pliant._base.errors import PliantError, listing
-from pliant._base.text import fold_header
+from pliant._base.text import fold_header, tidy
 from pliant._cli.console import is_standard_output, require_one_printer, save_csv, say, show_json, show_table, tell
 from pliant._cli.options import AsJson, CollectionPath, ComposerPath, CsvPath, RuntimeName, VocabularyPath
 from pliant._collection.core import CollectionCore
@@ -21,6 +21,7 @@ from pliant._output.tables import hit_rows
 from pliant._search.hits import Hits
 from pliant._search.methods.registry import AUTO, method_names
 from pliant._search.query import ALPHA
+from pliant._search.sentences import describe, was_split
 from pliant._search.terms import checked_weight
 from pliant._search.tile_nms import MAX_OVERLAP
 
@@ -32,7 +33,8 @@ _COORDINATES = re.compile(r"[-+.,\d\seE]*")
 def search(
     collection: CollectionPath,
     text: Annotated[
-        str | None, typer.Argument(metavar="[TEXT]", help="Words to look for. This is the same as --plus.")
+        str | None,
+        typer.Argument(metavar="[TEXT]", help="Words to look for, or a sentence such as 'same but red, no stripes'."),
     ] = None,
     like: Annotated[Texts, typer.Option(metavar="ID_OR_FILE", help="An example image. Repeatable.")] = None,
     unlike: Annotated[Texts, typer.Option(metavar="ID_OR_FILE", help="A counter-example. Repeatable.")] = None,
@@ -113,13 +115,13 @@ def search(
     unlike = unlike or []
     minus = minus or []
     plus = plus or []
-    if text is not None:
-        plus = [text, *plus]
+    weighted_text = _parse_weights([] if text is None else [text])
     _refuse_overwriting(core, outputs=[sheet, csv, geojson, scores], inputs=[*like, *unlike, at, within])
 
     examples = [_parse_example(core, name) for name in like]
     counter_examples = [_parse_example(core, name) for name in unlike]
     hits = opened.search(
+        weighted_text,
         like=examples,
         unlike=counter_examples,
         at=_parse_place(at),
@@ -158,15 +160,18 @@ def search(
     if as_json:
         show_json(hits.to_dict())
     elif not is_standard_output(csv):
-        _show_hits(hits)
+        _show_hits(hits, text=next(iter(weighted_text), ""))
 
 
-def _show_hits(hits: Hits) -> None:
+def _show_hits(hits: Hits, text: str) -> None:
+    """Print the table and what there is to say of it. `text` is the search's text, without its weight."""
     if len(hits):
         show_table(*hit_rows(hits))
         say()
     count = "1 hit" if len(hits) == 1 else f"{len(hits):,} hits"
     say(f"{count}; {summary_line(hits)}")
+    if hits.parsed is not None and was_split(tidy(text), hits.parsed):
+        say(f"The text was read as {describe(hits.parsed)}.")
     if hits.explanation:
         say(hits.explanation["text"])
     if hits.reason:

@@ -239,6 +239,7 @@ class Collection:
 
     def search(
         self,
+        text: Words = None,
         *,
         like: Any = None,
         minus: Words = None,
@@ -263,11 +264,15 @@ class Collection:
 
         Parameters
         ----------
+        text
+            Words such as ``"red shirt"``, or a sentence such as ``"same but in red, without stripes"``. Its phrases
+            are added to `plus` and `minus`, and `Hits.parsed` shows them. It takes the same forms as `plus`.
         like, unlike
             Examples and counter-examples, one or a list. Each is an id (a `str`, which is never opened as a
             file), a file (a `Path`), a Pillow image or a vector. An example is never among its own hits.
         minus, plus
-            The words to take away and to add: a text, a list of texts, or ``{text: weight}``.
+            The words to take away and to add: a text, a list of texts, or ``{text: weight}``. A plus word such
+            as ``"not blue"`` is taken as a minus word.
         at
             A place whose tiles are the example: ``(lon, lat)``, ``(west, south, east, north)``, or GeoJSON
             as a dictionary or a `Path`.
@@ -301,6 +306,7 @@ class Collection:
             Whether to score every vector of a large collection. Otherwise an index proposes candidates.
         """
         request = Request(
+            text=text,
             like=like,
             unlike=unlike,
             at=at,

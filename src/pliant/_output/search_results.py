@@ -40,6 +40,9 @@ def write_search_sheet(
         tiles = details_of(hits).examples[-MAX_EXAMPLES:]
         examples += [Tile(item.picture, "at", item.id) for item in tiles if item.id not in like]
 
+    if hits.parsed is not None:
+        minus = [*hits.parsed["minus"], *minus]
+        plus = [*hits.parsed["plus"], *plus]
     terms = [str(example) for example in like]
     terms += [f"− {word}" for word in minus]
     terms += [f"+ {word}" for word in plus]

@@ -61,6 +61,8 @@ class Hits:
     entanglement
         The cosine between the plus words and the minus words, if there are both. The higher it is, the
         more of what is added is lost with what is subtracted.
+    parsed
+        How the search's `text` was read, as ``{"plus": [...], "minus": [...]}``. It is None if there was no text.
     notes
         Things to know about this result, such as a fallback to another method, in plain words.
     """
@@ -70,6 +72,7 @@ class Hits:
     calibrated: bool | None
     explanation: dict[str, Any] | None
     entanglement: float | None
+    parsed: dict[str, list[str]] | None = None
     notes: list[str]
     _details: HitDetails
 
@@ -141,6 +144,7 @@ class Hits:
             "calibrated": self.calibrated,
             "explanation": self.explanation,
             "entanglement": self.entanglement,
+            "parsed": self.parsed,
             "notes": self.notes,
             "hits": hits,
         }

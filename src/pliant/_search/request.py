@@ -20,6 +20,7 @@ DEFAULT_K = 10
 
 @dataclass(frozen=True, kw_only=True)
 class Request:
+    text: Words = None
     like: Any = None
     unlike: Any = None
     at: Any = None

@@ -29,6 +29,7 @@ from pliant._search.query import Part, Query
 from pliant._search.ranking import Candidates, rank
 from pliant._search.request import Request
 from pliant._search.scorer import Scorer
+from pliant._search.sentences import Reading, read_sentences
 from pliant._search.terms import checked_alpha, weighted_words, with_templates
 from pliant._search.tile_nms import TileNMS
 from pliant._store.pq_index import PQIndexFiles
@@ -48,9 +49,9 @@ class CollectionState(NamedTuple):
 
 
 class _ResolvedQuery(NamedTuple):
-    """A query, and the collection's items that are its examples and its counter-examples."""
+    """A query with its sentences read, and the collection's items that are its examples and its counter-examples."""
 
-    query: Query
+    reading: Reading
     liked: list[int]
     unliked: list[int]
 
@@ -107,7 +108,8 @@ class Searcher:
     def _search(self, state: CollectionState, request: Request) -> Hits:
         reader, cache, context = state
         allowed = request.filters.mask(reader, cache)
-        query, liked, unliked = self._resolve_query(reader, request)
+        reading, liked, unliked = self._resolve_query(reader, request)
+        query = reading.query
         allowed[cache.indices_of(np.array(liked + unliked, np.int64))] = False
 
         method, notes = choose_method(request.method, query, context)
@@ -127,7 +129,8 @@ class Searcher:
             calibrated=confidence.calibrated,
             explanation=scorer.explanation,
             entanglement=query.entanglement if context.has_text_model else None,
-            notes=[*notes, *confidence.notes, *scorer.notes],
+            parsed=reading.parsed,
+            notes=[*reading.notes, *notes, *confidence.notes, *scorer.notes],
             _details=HitDetails(
                 items=ranking.records[:count],
                 examples=examples,
@@ -137,8 +140,9 @@ class Searcher:
         )
 
     def _resolve_query(self, reader: Reader, request: Request) -> _ResolvedQuery:
-        """Check the words, look up or embed the examples, and add what the collection remembers."""
+        """Check the words, look up or embed the examples, add what the collection remembers, and read the text."""
         alpha = checked_alpha(request.alpha)
+        texts = weighted_words(request.text, "text")
         plus = weighted_words(request.plus, "plus")
         minus = weighted_words(request.minus, "minus")
         embed = with_templates(self._encoder.embed_texts, request.templates)
@@ -155,7 +159,7 @@ class Searcher:
         else:
             vocabulary = Vocabulary.of(request.vocabulary)
         composer = request.composer
-        if composer is None and _may_use_remembered_composer(request, has_words=bool(plus or minus)):
+        if composer is None and _may_use_remembered_composer(request, has_words=bool(texts or plus or minus)):
             composer = self.knowledge.remembered(reader, COMPOSER)
 
         query = Query(
@@ -169,7 +173,10 @@ class Searcher:
             composer=None if composer is None else composer.model,
             has_templates=bool(request.templates),
         )
-        return _ResolvedQuery(query, liked, unliked)
+        # A method that ignores minus words would lose a part of a split text.
+        keeps_text_whole = [name for name, method in METHODS.items() if Part.MINUS in method.ignores]
+        reading = read_sentences(query, texts, split=request.method not in keeps_text_whole)
+        return _ResolvedQuery(reading, liked, unliked)
 
     def _score_candidates(
         self, state: CollectionState, scorer: Scorer, allowed: NDArray[np.bool_], request: Request

@@ -49,6 +49,8 @@ class Examples(Form):
 
 
 class Search(Examples, Filters):
+    text: Text | None = None
+    """Words, or a sentence such as "same but in red", whose phrases are added to plus and minus."""
     unlike: Ids = []
     at: Place = None
     """Longitude and latitude, or GeoJSON, as the example."""

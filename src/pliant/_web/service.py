@@ -32,6 +32,7 @@ class Service:
 
     def search(self, form: forms.Search) -> Hits:
         request = Request(
+            text=form.text,
             like=self.examples(form),
             unlike=form.unlike,
             at=form.at,
