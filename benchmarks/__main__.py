@@ -10,6 +10,8 @@ DEFAULT_BENCHMARKS = (
     "memory",
     "composition",
     "arithmetic",
+    "suite",
+    "baselines",
     "edits",
     "scenes",
     "warm",

@@ -1,30 +1,50 @@
-"""Renews the calibration that ships with Pliant, and shows its error on each development set when that is left out."""
+"""Renews the calibration that ships with Pliant, from every method's searches on the suite."""
 
-import tempfile
+from collections.abc import Iterable
 from pathlib import Path
-from statistics import mean
 
-from benchmarks import sets
-from benchmarks.common import show
+from benchmarks.suite_sets import SuiteSet, read_suite
+from benchmarks.suite_trials import Result, run_method, run_with_absent_words_listed
+from pliant._encoders.encoder import Encoder
+from pliant._encoders.registry import DEFAULT_MODEL
 from pliant._search.confidence.calibration import SHIPPED
-from pliant._studies.edits.confidence import confidence_study
+from pliant._search.methods.registry import METHODS
+from pliant._studies.edits.calibrating import fit_calibration
+from pliant._studies.edits.outcomes import Outcome
+
+WITH_MARKS = "{} with marks"
+_WITH_FILTER = "{} with a filter"
+_LISTED_ABSENT = "vocabulary with absent words"
+
+Runs = dict[str, list[Result]]  # by the name of the method that was asked for, or of a variant of it
+
+
+def run_all(source: SuiteSet) -> Runs:
+    """Return all the searches on one set that a calibration is fitted to."""
+    context = source.context()
+    runs = {name: list(run_method(source, context, name)) for name in METHODS}
+    for name in ("lexicon", "vocabulary"):
+        runs[WITH_MARKS.format(name)] = list(run_method(source, context, name, with_marks=True))
+    for name in METHODS:
+        runs[_WITH_FILTER.format(name)] = list(run_method(source, context, name, hide_change=True))
+    runs[_LISTED_ABSENT] = list(run_with_absent_words_listed(source, context))
+    return runs
+
+
+def outcomes_of(runs_of_sets: Iterable[Runs]) -> list[Outcome]:
+    """Return the outcomes of some sets' runs, without those of fallbacks, which repeat another run."""
+    outcomes = []
+    for runs in runs_of_sets:
+        for name, results in runs.items():
+            outcomes += [result.outcome for result in results if name.startswith(result.outcome.method)]
+    return outcomes
 
 
 def main() -> None:
-    with tempfile.TemporaryDirectory() as work:
-        collections = sets.development(Path(work))
-        probes = sets.development_probes(collections, Path(work))
-        report, calibration = confidence_study(collections, probes=probes, splits=["val"])
+    encoder = Encoder.for_model(DEFAULT_MODEL)
+    card = encoder.load()
+    calibration = fit_calibration(card, outcomes_of(run_all(source) for source in read_suite(encoder)))
     Path(str(SHIPPED)).write_bytes(calibration.to_bytes())
-
-    errors: dict[str, dict[str, float]] = {}  # by method, then by data set
-    for row in report.tables()["calibration"]:
-        errors.setdefault(row["method"], {})[row["dataset"]] = row["error"]
-    rows = []
-    for method, by_dataset in errors.items():
-        figures = [*by_dataset.values(), mean(by_dataset.values())]
-        rows.append([method, *(f"{figure:.2f}" for figure in figures)])
-    show("Calibration error, each set left out in turn", ["Method", *errors["lexicon"], "Mean"], rows)
 
 
 if __name__ == "__main__":

@@ -1,8 +1,4 @@
-"""The labelled collections that edits are measured on. Those that need embedding are kept in Pliant's cache.
-
-Settings and the shipped calibration come from the `development` sets alone: apparel's `val` rows, drawings, mosaics of
-other classes than the aerial form's, and development probes. The aerial form and the data sets' own probes are tests.
-"""
+"""The labelled collections outside the suite. One that needs embedding is kept in Pliant's cache."""
 
 import itertools
 import shutil
@@ -15,9 +11,7 @@ from PIL import Image
 
 import pliant
 from benchmarks.common import data, write_csv
-from benchmarks.phrases import PHRASES, write_probes
 from pliant._base.files import cache_folder
-from pliant._demo.drawings import draw_sample
 
 _MOSAIC_SIDE = 256  # pixels
 _MOSAICS_PER_COMBINATION = 16
@@ -75,51 +69,10 @@ _AERIAL = MosaicSet(
     seed=0,
 )
 
-_TOWN_MOSAICS = MosaicSet(
-    images="ucm/images",
-    built={
-        "airplane": "airplanes",
-        "buildings": "large buildings",
-        "overpass": "overpass",
-        "mobilehomepark": "mobile home park",
-        "intersection": "intersection",
-    },
-    natural={
-        "baseballdiamond": "baseball diamond",
-        "tenniscourt": "tennis court",
-        "sparseresidential": "house with garden",
-    },
-    seed=1,
-)
-
-_EUROSAT_MOSAICS = MosaicSet(
-    images="eurosat/images",
-    built={"Industrial": "industrial area", "Residential": "residential area", "Highway": "highway"},
-    natural={"Forest": "forest", "River": "river", "SeaLake": "sea", "AnnualCrop": "crops", "Pasture": "pasture"},
-    seed=1,
-)
-
 
 def aerial() -> pliant.Collection:
     """Return the aerial form, a test set of mosaics of one built and one natural class of UC Merced."""
     return _cached_collection("aerial", _AERIAL.write)
-
-
-def development(work: Path) -> list[pliant.Collection]:
-    """Return the six development sets. The three that have stored vectors are created under `work`."""
-    return [
-        from_stored_vectors("apparel", work),
-        from_stored_vectors("ucm", work),
-        from_stored_vectors("eurosat", work),
-        _cached_collection("town-mosaics", _TOWN_MOSAICS.write),
-        _cached_collection("eurosat-mosaics", _EUROSAT_MOSAICS.write),
-        _cached_collection("drawings", lambda folder: draw_sample(folder, each=8, seed=1)),
-    ]
-
-
-def development_probes(collections: list[pliant.Collection], work: Path) -> list[Path | None]:
-    """Write a file of development probes for each collection, and return the paths, with None where it has none."""
-    return [write_probes(collection, work) if collection.path.stem in PHRASES else None for collection in collections]
 
 
 def from_stored_vectors(name: str, work: Path) -> pliant.Collection:

@@ -73,7 +73,7 @@ def test_info_models_and_forget(cli, collection):
         ("search -c c.pliant x -k many", "'-k'"),
         ("search -c c.pliant x --sheet a.doc", ".png"),
         ("search -c c.pliant x --sheet images/top.png", "one of your images"),
-        ("search -c c.pliant x --csv images", "Cannot write images"),
+        ("search -c c.pliant --like top.png --csv images", "Cannot write images"),
         ("search -c c.pliant x --runtime tpu", "Unknown runtime"),
         ("search --lik x", "--lik"),
         ("serch", "serch"),

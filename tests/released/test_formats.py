@@ -5,6 +5,7 @@ The collection remembers a vocabulary, a composer and a calibration, and `expect
 """
 
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -44,3 +45,17 @@ def test_a_composer_of_format_1(stored, method):
     np.testing.assert_allclose(
         composer.scores(collection)[0], expected[method], rtol=1e-3, atol=1e-2 if method == "joint" else 1e-5
     )
+
+
+def test_a_calibration_of_format_1_is_applied_and_said_to_be_outdated(stored):
+    folder, _ = stored
+    hits = pliant.Collection.open(folder / "drawings.pliant").search(like="blue-star-1.png", plus="red")
+    assert "earlier release" in hits.notes[0]
+    assert 0 < hits.confidence < 1
+
+
+def test_a_calibration_of_format_2(drawings):
+    drawings.remember(calibration=Path(__file__).with_name("format-2.calibration"))
+    present = drawings.search(like="blue-star-1.png", plus="red")
+    assert (present.calibrated, present.notes) == (True, [])
+    assert present.confidence > 0.5 > drawings.search(like="blue-star-1.png", plus="elephant").confidence

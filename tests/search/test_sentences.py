@@ -154,7 +154,7 @@ def test_a_negated_plus_word_is_a_minus_word_unless_it_is_a_label(collection):
     assert hits.parsed is None
 
     labelled = collection.search(plus="no finding", vocabulary=VOCABULARY)
-    assert labelled.method == "text"
+    assert labelled.method == "vocabulary"
     assert labelled.notes == []
 
 

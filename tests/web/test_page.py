@@ -79,7 +79,7 @@ def test_an_edit_from_a_click_to_a_bookmark(page, serve, drawings):
     page.get_by_label("Add", exact=True).fill("red")
     press(page, "Enter")
     expect_first_card(page, "red-star")
-    expect(page.locator(".explanation")).to_contain_text(re.compile("colour: .*blue → red.*object: star"))
+    expect(page.locator(".explanation")).to_contain_text(re.compile("colour: (blue )?→ red"))
     expect(page.locator(".confidence")).to_contain_text("% confidence")
 
     page.get_by_label("Compare").select_option("image")
@@ -112,6 +112,7 @@ def test_menus_and_the_grid_of_combinations(page, serve, drawings):
     page.get_by_label("Change colour").select_option("yellow")
     expect_first_card(page, "yellow-star")
     expect(page.locator(".chip")).to_have_count(1)
+    expect(page.locator(".explanation")).to_contain_text(re.compile("colour: blue → yellow.*object: star"))
 
     page.get_by_role("button", name="Combinations").click()
     expect(page.locator("td button")).to_have_count(24)

@@ -91,7 +91,7 @@ class CombinationGrid:
         self._step = math.ceil(len(context.collection) / MAX_CLASSIFIED)
         if self._step == 1:
             self._vectors = context.collection.vectors
-            table = context.collection.probabilities(classifier)
+            table = context.collection.table(classifier.probabilities)
         else:
             self._vectors = context.read_rows(np.arange(0, len(context.collection), self._step))
             table = classifier.probabilities(self._vectors)

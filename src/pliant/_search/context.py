@@ -9,17 +9,22 @@ from pliant._base.model import ModelCard
 from pliant._base.vectors import Floats, Ints
 from pliant._search.concepts.classifier import AttributeClassifier
 from pliant._search.concepts.lexicon import Lexicon, LexiconParameters
+from pliant._search.concepts.projection import Projection
 from pliant._search.concepts.stats import SAMPLE_SIZE, EmbeddingStats, population_size
 from pliant._search.concepts.vocabulary import Vocabulary
-from pliant._search.concepts.word_list import WordEmbedder
+from pliant._search.concepts.word_list import WordEmbedder, categories
+from pliant._search.concepts.word_space import WordSpace
 from pliant._search.concepts.zero_shot import SelfTrainedZeroShot, SelfTrainingParameters
-from pliant._search.embedding_batch import CACHED_CLASSIFIERS, EmbeddingBatch
+from pliant._search.embedding_batch import EmbeddingBatch
 
 if TYPE_CHECKING:
     from pliant._compose.model import Model
 
+_CACHED_CLASSIFIERS = 4
+_PRINCIPAL_DIMENSIONS = 16
 _DEFAULT_LOGIT_SCALE = 100  # CLIP's, for a model that does not state its own
-_FITTED_TO_SAMPLE = ("stats", "sample", "lexicon")  # the cached properties that depend on the sample alone
+# The cached properties that depend on the sample alone.
+_FITTED_TO_SAMPLE = ("stats", "sample", "words", "lexicon", "principal_space")
 
 
 class TextModel(Protocol):
@@ -43,7 +48,12 @@ class SearchContext:
         All the vectors.
     read_rows
         Returns the vectors at some indices. For a large collection it also checks them.
+    lexicon_parameters, self_training
+        The tuned numbers of the lexicon, and of a vocabulary's classifier.
     """
+
+    lexicon_parameters = LexiconParameters()
+    self_training = SelfTrainingParameters()
 
     def __init__(
         self, vectors: Floats, text_model: TextModel | None, read_rows: Callable[[Ints], Floats] | None = None
@@ -52,7 +62,7 @@ class SearchContext:
         self.collection = EmbeddingBatch(vectors)
         self.read_rows = read_rows or vectors.__getitem__
         self._text_model = text_model
-        self._classifiers = SharedCache[Hashable, AttributeClassifier](CACHED_CLASSIFIERS)
+        self._classifiers = SharedCache[Hashable, AttributeClassifier](_CACHED_CLASSIFIERS)
 
     def inherit_from(self, earlier: Self) -> None:
         """Keep what was fitted to an earlier state, if growth at the end has left the sample the same."""
@@ -82,17 +92,30 @@ class SearchContext:
         return EmbeddingBatch(self.stats.centred + self.stats.mean)
 
     @cached_property
-    def lexicon(self) -> Lexicon:
+    def principal_space(self) -> Projection:
+        """The collection's first principal components, in which images are compared without words."""
+        return Projection.principal(self.stats, _PRINCIPAL_DIMENSIONS)
+
+    @cached_property
+    def words(self) -> WordSpace:
         assert self._text_model is not None
-        embedder = WordEmbedder(self._text_model.embed_texts, self._full_card().fingerprint)
-        return Lexicon(embedder, self.stats, self._logit_scale(), LexiconParameters())
+        return WordSpace(WordEmbedder(self._text_model.embed_texts, self._full_card().fingerprint), categories())
+
+    @cached_property
+    def lexicon(self) -> Lexicon:
+        return Lexicon(self.words, self.stats, self.logit_scale, self.lexicon_parameters)
+
+    @property
+    def logit_scale(self) -> float:
+        """The factor that turns the model's cosines into logits."""
+        return self._full_card().logit_scale or _DEFAULT_LOGIT_SCALE
 
     def vocabulary_classifier(self, vocabulary: Vocabulary) -> AttributeClassifier:
         """Return a classifier for a vocabulary's words, self-trained on this collection."""
 
         def fit() -> AttributeClassifier:
-            texts = [self.lexicon.embed_factor(words) for words in vocabulary.words]
-            return SelfTrainedZeroShot(vocabulary, texts, self.stats, self._logit_scale(), SelfTrainingParameters())
+            texts = [self.words.embed_factor(words) for words in vocabulary.words]
+            return SelfTrainedZeroShot(vocabulary, texts, self.stats, self.logit_scale, self.self_training)
 
         return self._classifiers.get_or_make(vocabulary, fit)
 
@@ -102,9 +125,6 @@ class SearchContext:
 
         # The classifier holds on to its model, so no other model can take that id while it is cached.
         return self._classifiers.get_or_make(id(model), lambda: ComposerClassifier(model, self.stats))
-
-    def _logit_scale(self) -> float:
-        return self._full_card().logit_scale or _DEFAULT_LOGIT_SCALE
 
     def _full_card(self) -> ModelCard:
         """Return the model's card with its fingerprint, loading the model if that is not yet known."""

@@ -1,15 +1,16 @@
-"""Some embeddings that are scored together, with what classifiers have said about them."""
+"""Some embeddings that are scored together, with the tables that have been computed from them."""
 
+from collections.abc import Callable
 from typing import Self
 
 import numpy as np
 
 from pliant._base.cache import SharedCache
 from pliant._base.vectors import Floats
-from pliant._search.concepts.classifier import AttributeClassifier
 
-CACHED_CLASSIFIERS = 4
+Tabulate = Callable[[Floats], Floats]  # from vectors (n, d) to a table (rows, n), each column from its own vector
 
+_CACHED_TABLES = 10  # enough for the lexicon's, a vocabulary's and a composer's
 _BLOCK_SIZE = 1024  # vectors that fit in the processor's cache
 
 
@@ -27,18 +28,18 @@ class EmbeddingBatch:
     def __init__(self, vectors: Floats, *, is_selection: bool = False) -> None:
         self.vectors = vectors
         self.is_selection = is_selection
-        self._tables = SharedCache[AttributeClassifier, Floats](CACHED_CLASSIFIERS)
-        self._inherited_tables: dict[AttributeClassifier, Floats] = {}
+        self._tables = SharedCache[Tabulate, Floats](_CACHED_TABLES)
+        self._inherited_tables: dict[Tabulate, Floats] = {}
 
     def __len__(self) -> int:
         return len(self.vectors)
 
-    def probabilities(self, classifier: AttributeClassifier) -> Floats:
-        """Return the classifier's (words, n) probabilities for these vectors. They are computed once."""
-        return self._tables.get_or_make(classifier, lambda: self._classify(classifier))
+    def table(self, tabulate: Tabulate) -> Floats:
+        """Return a method's table for these vectors, such as a classifier's `probabilities`. It is computed once."""
+        return self._tables.get_or_make(tabulate, lambda: self._tabulate(tabulate))
 
     def inherit_from(self, shorter: Self) -> None:
-        """Take over the probabilities of a batch that holds this one's first vectors."""
+        """Take over the tables of a batch that holds this one's first vectors."""
         self._inherited_tables = shorter._tables.to_dict() or shorter._inherited_tables
 
     def cosines(self, point: Floats) -> Floats:
@@ -63,9 +64,9 @@ class EmbeddingBatch:
         products = np.concatenate([block_products, last_products], axis=1)
         return products - (axes @ origin)[:, None]
 
-    def _classify(self, classifier: AttributeClassifier) -> Floats:
-        inherited = self._inherited_tables.pop(classifier, None)
+    def _tabulate(self, tabulate: Tabulate) -> Floats:
+        inherited = self._inherited_tables.pop(tabulate, None)
         if inherited is None:
-            return classifier.probabilities(self.vectors)
+            return tabulate(self.vectors)
         new_vectors = self.vectors[inherited.shape[1] :]
-        return np.concatenate([inherited, classifier.probabilities(new_vectors)], axis=1)
+        return np.concatenate([inherited, tabulate(new_vectors)], axis=1)

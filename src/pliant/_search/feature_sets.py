@@ -13,34 +13,48 @@ Features = dict[str, float]
 
 
 class Feature(StrEnum):
-    """Each is measured on the top hits, with no labels. The values are the keys in stored calibrations.
+    """Each is measured with no labels. The values are the keys in stored calibrations.
 
     A feature of single hits is their `majority_value`, unless it is called a mean. With several plus
-    words, the worst word counts.
+    words, the worst word counts. In a `FeatureSet`, more of a feature never lowers the confidence.
     """
 
-    # From the embeddings alone.
+    # Of the plus words in the whole collection, whatever the hits are.
+    PRESENCE_LIFT = "presence lift"  # the logits by which it fits its best images better than a typical word fits any
+    PRESENCE_RANK = "presence rank"  # −log of the word's rank among the listed words, on its best images
+
+    # Of the hits, from the embeddings alone.
     EXAMPLE_SIMILARITY = "alike"  # the z-score of a hit's similarity to the example
     COHERENCE = "coherent"  # a centred hit's mean cosine with the other hits
+    GOOD_MARKS = "good marks"  # log(1 + the number of good marks)
+    BAD_MARKS = "bad marks"  # −log(1 + the number of bad marks)
 
-    # From the words, through the lexicon.
-    PRESENCE = "present"  # the most logits by which any image prefers the plus word to its rivals; at most 0
+    # Of the hits, through the lexicon.
+    SEPARATION = "separation"  # how cleanly a word's detector divides the collection in two; minus words count too
+    DETECTION = "detection"  # the probability, by the detectors, that a hit has the change
+    DIRECTION = "direction"  # the cosine between hit − example and plus − minus
+    SCORE_GAP = "score gap"  # log of how far the hits' lexicon score is above the collection's best tenth
+    REMAINDER_SIMILARITY = "remainder"  # a hit's cosine with the example, with the edit regressed out of both
+
+    # Of the hits, from the classifier of a vocabulary or a composer.
+    CHANGE_PROBABILITY = "changed"  # the probability that a hit has the wanted words
+    JOINT_PROBABILITY = "both"  # the probability that it has those, and the example's other words
+    CHANGE_LOG_ODDS = "change log-odds"
+    JOINT_LOG_ODDS = "joint log-odds"
+
+    # For the advice, and for calibrations of format 1.
     TEXT_Z_SCORE = "text"  # the mean z-score of the cosine with the plus word
     CONCEPT_Z_SCORE = "shown"  # the z-score along the plus word's axis
     PAIRWISE_MARGIN = "duel"  # logits of the plus word less those of the minus word
     MARGIN_OVER_BEST = "preferred"  # logits of the plus word less those of the best listed word
-    PROXY_PROBABILITY = "named"  # the probability of the listed words that stand for the plus word
-    LEXICON_SCORE = "fit"  # the score under the method lexicon
-    LEXICON_RANK = "rank"  # log(1 + the sampled images that score better than that)
-    EXPECTED_MATCHES = "supply"  # log(1 + the expected number of sampled images that are right)
-    WORD_OVERLAP = "overlap"  # the cosine between the axes of the plus and the minus word
+    WORD_OVERLAP = "overlap"  # the correlation between the plus and the minus word over the collection
     MINUS_Z_SCORE = "lingers"  # the mean z-score along the minus word's axis
-
-    # From the classifier of a vocabulary or a composer. The lexicon gives the second of these too.
-    CHANGE_PROBABILITY = "changed"  # the probability that a hit has the wanted words
     KEEP_PROBABILITY = "kept"  # the mean probability that a hit has the example's other words
-    JOINT_PROBABILITY = "both"  # the product of those two
     LOG_PREVALENCE = "share"  # the log of the share of the collection that has the wanted words
+
+
+PRESENCE_FEATURES = (Feature.PRESENCE_LIFT, Feature.PRESENCE_RANK)
+MARK_FEATURES = (Feature.GOOD_MARKS, Feature.BAD_MARKS)
 
 
 @dataclass(frozen=True)
@@ -54,7 +68,7 @@ class FeatureSet:
     keep
         The features for the chance that, if so, they kept the rest of the example.
     uses_words
-        Whether some come through the lexicon, which needs a text model.
+        Whether features are measured through the lexicon, which needs a text model.
     """
 
     change: tuple[str, ...]
@@ -64,18 +78,8 @@ class FeatureSet:
 
 # These suit any ranking, since they look only at the query and its hits.
 WORD_FEATURES = FeatureSet(
-    change=(
-        Feature.PRESENCE,
-        Feature.TEXT_Z_SCORE,
-        Feature.CONCEPT_Z_SCORE,
-        Feature.PAIRWISE_MARGIN,
-        Feature.MARGIN_OVER_BEST,
-        Feature.PROXY_PROBABILITY,
-        Feature.LEXICON_SCORE,
-        Feature.LEXICON_RANK,
-        Feature.EXPECTED_MATCHES,
-    ),
-    keep=(Feature.COHERENCE, Feature.KEEP_PROBABILITY, Feature.WORD_OVERLAP, Feature.MINUS_Z_SCORE),
+    change=(Feature.SEPARATION, Feature.DIRECTION, Feature.DETECTION, *MARK_FEATURES),
+    keep=(Feature.SCORE_GAP, Feature.REMAINDER_SIMILARITY, *MARK_FEATURES),
     uses_words=True,
 )
 

@@ -31,6 +31,10 @@ class Filters:
     within: Any = None
     dates: Any = None
 
+    @property
+    def are_given(self) -> bool:
+        return bool(self.where) or bool(_as_texts(self.path)) or self.within is not None or self.dates is not None
+
     def mask(self, reader: Reader, cache: VectorCache) -> NDArray[np.bool_]:
         """Return, for each row of the cache, whether it passes every condition."""
         mask = np.ones(len(cache), dtype=bool)

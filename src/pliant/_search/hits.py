@@ -103,7 +103,7 @@ class Hits:
 
     @property
     def confidence(self) -> float | None:
-        """For an edit, the probability that most of the top ten are what was asked; otherwise None.
+        """For a search with words, the probability that most of the top ten are what was asked; otherwise None.
 
         It is computed when it is first read.
         """

@@ -51,8 +51,8 @@ class Query:
         Words, each with its weight.
     embed
         Turns words into unit vectors, with any templates applied.
-    has_templates
-        Whether the user gave templates.
+    has_templates, has_min_score, is_filtered
+        Whether the user gave templates, a minimum score, and any filter.
     """
 
     like: Floats
@@ -64,6 +64,8 @@ class Query:
     vocabulary: Vocabulary | None = None
     composer: "Model | None" = None
     has_templates: bool = False
+    has_min_score: bool = False
+    is_filtered: bool = False
 
     @cached_property
     def parts(self) -> frozenset[Part]:

@@ -38,6 +38,10 @@ from pliant._store.scenes import has_scenes
 from pliant._store.vector_cache import DamagedCacheError, VectorCache, VectorCacheFiles, is_large
 
 _MAX_DESCRIBED_EXAMPLES = 100
+_OUTDATED_CALIBRATION = (
+    "This collection's calibration was fitted for an earlier release's rankings, so the confidence is less exact. "
+    "'pliant study confidence' fits a new one."
+)
 
 
 class CollectionState(NamedTuple):
@@ -172,6 +176,8 @@ class Searcher:
             vocabulary=vocabulary,
             composer=None if composer is None else composer.model,
             has_templates=bool(request.templates),
+            has_min_score=request.min_score is not None,
+            is_filtered=request.filters.are_given,
         )
         # A method that ignores minus words would lose a part of a split text.
         keeps_text_whole = [name for name, method in METHODS.items() if Part.MINUS in method.ignores]
@@ -194,7 +200,7 @@ class Searcher:
     ) -> _Confidence:
         reader, cache, context = state
         can_measure = context.has_text_model or not method.features.uses_words
-        if not (query.is_edit and len(top_items) and can_measure):
+        if not (Part.WORDS in query.parts and len(top_items) and can_measure):
             return _Confidence()
 
         calibration = calibration_for(method.name, self.knowledge.remembered(reader, CALIBRATION))
@@ -203,9 +209,10 @@ class Searcher:
             return _Confidence(notes=(f"{note} 'pliant study confidence' fits one.",))
 
         top = cache.rows(cache.indices_of(top_items))
-        verdict = partial(judge, method, query, scorer, context, top, calibration.methods[method.name])
+        verdict = partial(judge, method, query, scorer, context, top, calibration)
         if same_model(calibration.card, self._encoder.card):
-            return _Confidence(verdict, calibrated=True)
+            notes = (_OUTDATED_CALIBRATION,) if calibration.presence is None else ()
+            return _Confidence(verdict, calibrated=True, notes=notes)
         note = (
             f"This model has no calibration of its own for {method.name}, so the confidence borrows the "
             "default model's. 'pliant study confidence' fits one."

@@ -49,8 +49,14 @@ COLLECTION: Format[sqlite3.Connection] = Format("collection", steps=[])
 # A step takes the file's arrays by name, with the parsed description under "about".
 COMPOSER: Format[dict[str, Any]] = Format("composer", steps=[])
 
+
+def _add_presence(content: dict[str, Any]) -> None:
+    """Format 2 has a regression for whether a word is in the collection. One without it borrows the shipped one."""
+    content["presence"] = None
+
+
 # A step takes the parsed JSON.
-CALIBRATION: Format[dict[str, Any]] = Format("calibration", steps=[])
+CALIBRATION: Format[dict[str, Any]] = Format("calibration", steps=[_add_presence])
 
 
 def migrate_database(db: sqlite3.Connection, name: str) -> None:

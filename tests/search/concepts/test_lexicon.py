@@ -21,11 +21,11 @@ def test_the_stored_word_vectors_are_the_model_s(tour):
     ("words", "categories"),
     [
         ("glass", ["material"]),
-        ("glasses", ["object"]),
+        ("glasses", ["accessory"]),
         ("wood", ["material"]),
-        ("the woods", ["setting"]),
-        ("red glasses", ["colour", "object"]),
-        ("hearts", ["object"]),
+        ("the woods", ["land cover"]),
+        ("red glasses", ["colour", "accessory"]),
+        ("hearts", ["shape"]),
     ],
 )
 def test_a_listed_word_is_of_its_own_category(drawings, words, categories):

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from helpers import read_report, sample
 
+import pliant
 from pliant import PliantError
 from pliant._demo.drawings import COLOURS, OBJECTS
 
@@ -45,6 +46,34 @@ def test_a_study_calibrates_another_model(cli, tmp_path, empty, drawings):
         empty.remember(calibration=tmp_path / "r.json")
 
 
-def test_a_missing_combination_is_named_as_the_reason(drawings):
-    hits = drawings.search(like=STAR, plus="red", vocabulary=WORDS, path=["blue-*", "green-*", "red-h*", "red-t*"])
+def test_a_missing_combination_is_named_as_the_reason(drawings, tmp_path):
+    kept = [not key.startswith("red-star") for key in drawings.ids]
+    collection = pliant.Collection.create(tmp_path / "c")
+    collection.add_vectors(drawings.vectors[kept], np.array(drawings.ids)[kept].tolist())
+    hits = collection.search(like=STAR, plus="red", vocabulary=WORDS)
     assert hits.reason == "Few images seem to have both the change and the rest of the example (star)."
+
+
+def test_a_filter_that_hides_a_thing_does_not_make_it_absent(drawings):
+    hits = drawings.search("red", path=["blue-*", "green-*"])
+    assert hits.confidence < 0.5
+    assert hits.reason == "The filters leave out the images that fit best."
+
+
+def test_no_strength_does_not_make_a_thing_absent(drawings):
+    hits = drawings.search(like=STAR, plus="heart", alpha=0)
+    assert hits.confidence < 0.5
+    assert hits.suggestion == "Raise the strength (alpha)."
+
+
+@pytest.mark.parametrize("words", [{"plus": "elephant"}, {"minus": "white background"}, {"plus": "red", "alpha": 0}])
+def test_auto_never_advises_auto(drawings, words):
+    hits = drawings.search(like=STAR, path="blue-*", **words)
+    assert "auto" not in hits.suggestion
+
+
+def test_naming_what_the_example_has_costs_no_confidence(drawings):
+    drawings.remember(composer=pliant.Composer().fit(drawings))
+    one_change = drawings.search(like=STAR, plus="red")
+    assert drawings.search(like=STAR, plus=["red", "star"]).confidence == pytest.approx(one_change.confidence, abs=0.15)
+    assert drawings.search(like=STAR, plus=["red", "heart"]).confidence > 0.7

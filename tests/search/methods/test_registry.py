@@ -8,7 +8,7 @@ from helpers import call, read_report, sample
 
 from pliant import PliantError
 from pliant._search.feature_sets import Feature, FeatureSet
-from pliant._search.methods.base import EDIT, Method
+from pliant._search.methods.base import Method
 from pliant._search.methods.registry import METHODS
 from pliant._search.query import Part, direction
 from pliant._search.scorer import CosineScorer
@@ -23,9 +23,9 @@ class Midpoint(Method):
     """Declares its own needs, features and advice."""
 
     name = "midpoint"
-    needs = (*EDIT, Part.PLUS)
+    needs = (Part.LIKE, Part.PLUS)
     ignores = (Part.MINUS,)
-    edit_priority = 10
+    priority = 10
     features = FeatureSet(change=("worst score",), keep=(Feature.COHERENCE,), uses_words=False)
     advice = advice_for_weak_edit = "Try the other half."
 

@@ -188,7 +188,7 @@ def test_classes_of_no_known_data_set_need_a_table_of_probes(cli, tiny, tmp_path
 
 
 @pytest.mark.parametrize("source", ["vectors", pytest.param("images", marks=pytest.mark.full)])
-@pytest.mark.parametrize("name", ["ucm", "eurosat"])
+@pytest.mark.parametrize("name", ["ucm", pytest.param("eurosat", marks=pytest.mark.full)])
 def test_the_expected_figures(data, study, tmp_path, name, source):
     collection = pliant.Collection.create(tmp_path / "c", runtime="auto")
     if source == "images":

@@ -53,6 +53,17 @@ class AttributeClassifier(ABC):
         """Return `probabilities` for one block of float32 vectors."""
 
 
+def sigmoid(logits: Floats) -> Floats:
+    """Return 1 / (1 + e⁻ˣ), in a form that cannot overflow."""
+    return (1 + np.tanh(logits / 2)) / 2
+
+
+def log_sum_exp(logits: Floats) -> Floats:
+    """Return log Σ eˣ down each column of (classes, n) logits."""
+    largest = logits.max(axis=0)
+    return largest + np.log(np.exp(np.maximum(logits - largest, MIN_LOG_ODDS)).sum(axis=0))
+
+
 def softmax(logits: Floats) -> Floats:
     """Return the softmax down each column of (classes, n) logits."""
     odds = np.exp(np.maximum(logits - logits.max(axis=0), MIN_LOG_ODDS))

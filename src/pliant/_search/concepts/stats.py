@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +11,7 @@ from pliant._base.vectors import Floats, Ints
 SAMPLE_SIZE = 4096
 
 _SHRINKAGE = 5  # mean eigenvalues that are added to the covariance before it is inverted
+_REGRESSION_SHRINKAGE = 0.1  # likewise, for a regression that should reproduce its targets closely
 _MIN_RIDGE = 1e-6  # keeps the inverse finite when all embeddings are the same
 _MIN_VARIANCE = 1e-10  # likewise for a z-score
 _POPULATION_BITS = 6  # a large population is rounded down to this many significant bits
@@ -25,6 +27,26 @@ def population_size(count: int) -> int:
         return count
     step = 2 ** (count.bit_length() - _POPULATION_BITS)
     return count - count % step
+
+
+class Spectrum(NamedTuple):
+    """The eigenvalues (d,) of a covariance in falling order, and its eigenvectors as the columns of (d, d)."""
+
+    variances: Floats
+    axes: Floats
+
+    @classmethod
+    def of(cls, covariance: Floats) -> "Spectrum":
+        variances, axes = np.linalg.eigh(covariance)
+        return cls(np.maximum(variances[::-1], 0), np.ascontiguousarray(axes[:, ::-1]))
+
+    def shrunk_variances(self, shrinkage: float) -> Floats:
+        """Return the variances (d,), each with `shrinkage` times their mean added. None is zero."""
+        return self.variances + np.float32(max(shrinkage * float(self.variances.mean()), _MIN_RIDGE))
+
+    def shrunk_inverse(self, shrinkage: float) -> Floats:
+        """Return (Σ + shrinkage · tr(Σ)/d · I)⁻¹ as (d, d)."""
+        return (self.axes / self.shrunk_variances(shrinkage)) @ self.axes.T
 
 
 class EmbeddingStats:
@@ -53,9 +75,23 @@ class EmbeddingStats:
     @cached_property
     def precision(self) -> Floats:
         """(d, d) The inverse of the shrunk covariance: (Σ + shrinkage · tr(Σ)/d · I)⁻¹."""
-        dim = len(self.mean)
-        ridge = max(_SHRINKAGE * float(np.trace(self.covariance)) / dim, _MIN_RIDGE)
-        return np.linalg.inv(self.covariance + np.float32(ridge) * np.eye(dim, dtype=np.float32))
+        return self.spectrum.shrunk_inverse(_SHRINKAGE)
+
+    @cached_property
+    def spectrum(self) -> Spectrum:
+        """The covariance's principal axes and their variances."""
+        return Spectrum.of(self.covariance)
+
+    @cached_property
+    def _regression_precision(self) -> Floats:
+        return self.spectrum.shrunk_inverse(_REGRESSION_SHRINKAGE)
+
+    def regress(self, targets: Floats) -> Floats:
+        """Return the ridge regression w (d,) of a value (s,) for each sampled image: targets ≈ w·(x − μ) + their mean.
+
+        This turns anything that was computed on the sample into a linear function of any image.
+        """
+        return self._regression_precision @ (targets.astype(np.float32) @ self.centred) / len(targets)
 
     def standardize(self, direction: Floats) -> Floats:
         """Return the axis w / √(wᵀΣw) of a direction w, so that ``(x − μ) @ axis`` is a z-score. Both are (d,)."""

@@ -2,6 +2,7 @@
 
 import tomllib
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
@@ -14,25 +15,16 @@ from pliant._base.vectors import Floats, unit
 
 EmbedTexts = Callable[[Sequence[str]], Floats]  # n texts to (n, d) unit vectors
 
-AERIAL = "above"
-GROUND = "ground"
-
-# The prompts that tell from which viewpoint a collection's images were taken.
-VIEWPOINT_PROMPTS = {
-    AERIAL: ("a satellite image", "an aerial image, seen from directly above"),
-    GROUND: ("a photo", "a product photo", "a drawing", "a landscape photo", "a photo of a person"),
-}
-
 SHIPPED_VECTORS = files("pliant._search.concepts") / "word-vectors.npz"
 _WORD_LIST = files("pliant._search.concepts") / "words.toml"
+_DEFAULT_TEMPLATE = "a photo of {}"
 
 
 @dataclass(frozen=True)
 class Category:
-    """Words that exclude one another, such as the colours, for collections of one viewpoint."""
+    """Words that exclude one another, such as the colours, and the template of their prompts."""
 
     name: str
-    viewpoint: str
     template: str
     words: tuple[str, ...]
 
@@ -46,13 +38,13 @@ def categories() -> tuple[Category, ...]:
     found = []
     for name, entry in tomllib.loads(_WORD_LIST.read_text(encoding="utf-8")).items():
         words = tuple(" ".join(word.split()) for word in entry["words"].split(","))
-        found.append(Category(name, entry["viewpoint"], entry["template"], words))
+        found.append(Category(name, entry.get("template", _DEFAULT_TEMPLATE), words))
     return tuple(found)
 
 
 def all_texts() -> list[str]:
     """Return every text that the word list needs embedded, once each."""
-    texts = [prompt for prompts in VIEWPOINT_PROMPTS.values() for prompt in prompts]
+    texts = []
     for category in categories():
         for word in category.words:
             texts += [word, category.prompt(word)]
@@ -71,6 +63,11 @@ class WordEmbedder:
         new = [text for text in texts if text not in self._shipped]
         embedded = dict(zip(new, self._embed(new), strict=True)) if new else {}
         return np.array([embedded[text] if text in embedded else self._shipped[text] for text in texts], np.float32)
+
+    def prefetch(self, texts: Sequence[str]) -> None:
+        """Embed many texts in one batch, so that later calls find them in the encoder's cache."""
+        with suppress(PliantError):  # some prompt is too long for the model, which `embed_in` copes with
+            self.embed(texts)
 
     def embed_in(self, category: Category, words: Sequence[str]) -> Floats:
         """Return, for n words, the mean direction (n, d) of each word alone and in its category's prompt."""

@@ -10,15 +10,18 @@ from pliant._search.concepts.classifier import AttributeClassifier, softmax
 from pliant._search.concepts.stats import EmbeddingStats
 from pliant._search.concepts.vocabulary import Vocabulary
 
+CENTRING = 0.7  # the share of a word's mean response that is taken off its logits, since some words are near everything
+
+_RIDGE = 2  # imaginary images of each word at the collection's mean, so that a word with no image has an effect of zero
+_SWEEPS = 3  # through the factors, for each to settle given the others
+
 
 @dataclass(frozen=True)
 class SelfTrainingParameters:
-    """The tuned numbers of `SelfTrainedZeroShot`, chosen on the development sets.
+    """The tuned numbers of `SelfTrainedZeroShot`.
 
     Attributes
     ----------
-    centring
-        The share of a word's mean response that is taken off its logits, since some words are near every image.
     rounds
         How often the sample is labelled and the discriminant is fitted again.
     discriminant_weight, text_weight
@@ -27,11 +30,10 @@ class SelfTrainingParameters:
         Multiplies the final logits. Self-training makes them too sure, so it is below one.
     """
 
-    centring: float = 0.7
-    rounds: int = 4
-    discriminant_weight: float = 0.5
+    rounds: int = 8
+    discriminant_weight: float = 1.0
     text_weight: float = 0.6
-    inverse_temperature: float = 0.5
+    inverse_temperature: float = 0.3
 
 
 class SelfTrainedZeroShot(AttributeClassifier):
@@ -39,6 +41,10 @@ class SelfTrainedZeroShot(AttributeClassifier):
 
     The words' text vectors label a sample softly. A linear discriminant is fitted to those labels,
     and the two together label the sample again. A word so comes to mean what its images share.
+
+    The discriminant takes an image to be μ + Σ_factors effect(word) + Gaussian noise. All effects come from
+    one regression, so "blue" does not come to mean jeans where most jeans are blue. An image's words are
+    then inferred factor by factor, each with the other factors' expected effects taken out (mean field).
     """
 
     def __init__(
@@ -51,15 +57,64 @@ class SelfTrainedZeroShot(AttributeClassifier):
     ) -> None:
         """`texts` holds, for each factor, the (words, d) text vectors of its words."""
         super().__init__(vocabulary)
-        fitted = [_self_train(factor_texts, stats, logit_scale, parameters) for factor_texts in texts]
-        weights = np.concatenate([weights for weights, _ in fitted])
-        offsets = np.concatenate([offsets for _, offsets in fitted])
-        self._weights = parameters.inverse_temperature * weights
-        # They were fitted to centred vectors, and are applied to plain ones.
-        self._offsets = parameters.inverse_temperature * offsets - self._weights @ stats.mean
+        self._parameters = parameters
+        self._mean = stats.mean
+        all_texts = np.concatenate(texts)
+        self._text_weights = logit_scale * all_texts
+        self._text_offsets = logit_scale * (1 - CENTRING) * (all_texts @ stats.mean)
+
+        logits = zero_shot_logits(all_texts, stats, logit_scale, CENTRING)
+        for _ in range(parameters.rounds):
+            self._fit(self._softmax_by_factor(logits), stats)
+            logits = self._infer(self._weights @ stats.centred.T + self._offsets[:, None])
+        self.sample_logits: Floats = parameters.inverse_temperature * logits
 
     def _classify(self, vectors: Floats) -> Floats:
-        logits = self._weights @ vectors.T + self._offsets[:, None]
+        offsets = self._offsets - self._weights @ self._mean
+        logits = self._infer(self._weights @ vectors.T + offsets[:, None])
+        return self._softmax_by_factor(self._parameters.inverse_temperature * logits)
+
+    def _fit(self, labels: Floats, stats: EmbeddingStats) -> None:
+        """Fit the discriminant to soft labels H (words, s) of the centred sample X.
+
+        The effects are M = (H̃H̃ᵀ + ridge·I)⁻¹ H̃X, where H̃ is H less its mean. The noise's covariance Σw is the
+        total covariance less MᵀBM, where B is the covariance of H. With P the inverse of the total, Woodbury's
+        identity gives M Σw⁻¹ = (I − M P Mᵀ B)⁻¹ M P, so no d × d matrix is inverted again.
+        """
+        self._shares = labels.mean(axis=1)
+        centred_labels = labels - self._shares[:, None]
+        gram = centred_labels @ centred_labels.T
+        identity = np.eye(len(gram), dtype=np.float32)
+        effects = np.linalg.solve(gram + _RIDGE * identity, centred_labels @ stats.centred)
+
+        between = (gram + 2 * _RIDGE * identity) / labels.shape[1]  # to first order, this undoes the ridge in MᵀBM
+        whitened = effects @ stats.precision
+        discriminant = np.linalg.solve(identity - whitened @ effects.T @ between, whitened)
+        discriminant *= self._parameters.discriminant_weight
+
+        # products[i, j] is how far the presence of word j raises the logit of word i.
+        products = discriminant @ effects.T
+        offsets = -np.diag(products) / 2
+        for rows in self.rows:
+            offsets[rows] += products[rows, rows] @ self._shares[rows]
+            products[rows, rows] = 0
+        self._coupling = products
+        self._weights = discriminant + self._parameters.text_weight * self._text_weights
+        self._offsets = offsets + self._parameters.text_weight * self._text_offsets
+
+    def _infer(self, linear_logits: Floats) -> Floats:
+        """Return logits (words, n) from which the other factors' expected effects are taken out."""
+        if len(self.rows) == 1:
+            return linear_logits
+        logits = linear_logits.copy()
+        deviations = np.zeros_like(logits)  # of each word's probability from its share of the collection
+        for _ in range(_SWEEPS):
+            for rows in self.rows:
+                logits[rows] = linear_logits[rows] - self._coupling[rows] @ deviations
+                deviations[rows] = softmax(logits[rows]) - self._shares[rows, None]
+        return logits
+
+    def _softmax_by_factor(self, logits: Floats) -> Floats:
         return np.concatenate([softmax(logits[rows]) for rows in self.rows])
 
 
@@ -67,42 +122,3 @@ def zero_shot_logits(texts: Floats, stats: EmbeddingStats, logit_scale: float, c
     """Return scale · t·(x − centring · μ) as (words, s), for text vectors t (words, d) and the s sampled images x."""
     mean_responses = (texts @ stats.mean)[:, None]
     return logit_scale * (texts @ stats.centred.T + (1 - centring) * mean_responses)
-
-
-def _self_train(
-    texts: Floats, stats: EmbeddingStats, logit_scale: float, parameters: SelfTrainingParameters
-) -> tuple[Floats, Floats]:
-    """Return weights W (words, d) and offsets b (words,) for one factor, whose logits are W(x − μ) + b."""
-    text_weights = logit_scale * texts
-    text_offsets = logit_scale * (1 - parameters.centring) * (texts @ stats.mean)
-    logits = zero_shot_logits(texts, stats, logit_scale, parameters.centring)
-    weights = text_weights
-    offsets = text_offsets
-    for _ in range(parameters.rounds):
-        image_weights, image_offsets = _linear_discriminant(softmax(logits), stats)
-        weights = parameters.discriminant_weight * image_weights + parameters.text_weight * text_weights
-        offsets = parameters.discriminant_weight * image_offsets + parameters.text_weight * text_offsets
-        logits = weights @ stats.centred.T + offsets[:, None]
-    return weights, offsets
-
-
-def _linear_discriminant(soft_labels: Floats, stats: EmbeddingStats) -> tuple[Floats, Floats]:
-    """Fit linear discriminant analysis to soft labels (classes, s) of the centred sample.
-
-    Return the weights M Σw⁻¹ (classes, d) and the offsets −½ diag(M Σw⁻¹ Mᵀ), where M holds the class means.
-
-    The covariance within classes, Σw, is the total covariance less Mᵀ D M, where the diagonal D holds
-    the classes' shares. With P the inverse of the total, Woodbury's identity gives
-    M Σw⁻¹ = (I − M P Mᵀ D)⁻¹ M P, so no d × d matrix is inverted again.
-    """
-    sample = stats.centred
-    sizes = soft_labels.sum(axis=1)
-    # Each class gets one imaginary image at the collection's mean, so that an empty class has a mean.
-    means = soft_labels @ sample / (sizes + 1)[:, None]
-    shares = (sizes + 2) / len(sample)  # to first order, the 2 undoes that shrinkage in Mᵀ D M
-
-    whitened_means = means @ stats.precision
-    between = (whitened_means @ means.T) * shares
-    weights = np.linalg.solve(np.eye(len(means), dtype=np.float32) - between, whitened_means)
-    offsets = -np.sum(weights * means, axis=1) / 2
-    return weights, offsets

@@ -1,12 +1,20 @@
-"""Why an edit's confidence is low, and what to try."""
+"""Why a search's confidence is low, and what to try. Each reason is checked against the collection first."""
 
 import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from pliant._search.feature_sets import Feature, Features
+import numpy as np
+
+from pliant._base.vectors import Floats
+from pliant._search.confidence.calibration import Chances, Regression
+from pliant._search.confidence.presence import presence_features
+from pliant._search.context import SearchContext
+from pliant._search.embedding_batch import EmbeddingBatch
+from pliant._search.feature_sets import TOP, Feature, Features, majority_value
 from pliant._search.methods.base import Method
+from pliant._search.methods.registry import AUTO, choose_method
 from pliant._search.query import ALPHA, Query
 from pliant._search.scorer import Scorer
 
@@ -19,27 +27,23 @@ class AdviceThresholds:
 
     Attributes
     ----------
-    absent_presence
-        A word is absent if even its best image prefers another word by more than this many logits.
-    absent_margin, absent_chance
-        It is also absent if the lexicon's hits for it have this low a margin, and this low a chance of the change.
-    weak_z_score
-        The hits show a plus word only weakly below this z-score.
+    absent_chance
+        A word is called absent below this chance of its presence.
     close_z_score
-        They are much like the example above this z-score.
+        The hits are much like the example above this z-score.
+    shown_z_score
+        The hits still show a minus word above this z-score.
     confused_margin, confused_overlap
-        Two words are confused below this pairwise margin, if their axes have more than this cosine.
+        Two words are confused below this pairwise margin, if they correlate by more than this.
     rare_probability
         The combination is rare if the hits are less likely than this to have both the change and the rest.
     """
 
-    absent_presence: float = -1.5
-    absent_margin: float = -3.5
-    absent_chance: float = 0.2
-    weak_z_score: float = 1.2
+    absent_chance: float = 0.15
     close_z_score: float = 1.5
+    shown_z_score: float = 0.5
     confused_margin: float = 2
-    confused_overlap: float = 0.2
+    confused_overlap: float = 0.3
     rare_probability: float = 0.15
 
 
@@ -53,94 +57,99 @@ class Advice(NamedTuple):
 
 @dataclass(frozen=True)
 class Diagnosis:
-    """An edit with a low confidence, and the tests that tell its cause.
+    """A search with a low confidence, and the tests that tell its cause.
 
     Attributes
     ----------
-    change_chance, keep_chance
-        The two factors of the confidence.
+    top
+        (hits, d) The best hits.
+    presence
+        The regression for the chance that a word is in the collection.
     """
 
     method: Method
     query: Query
     scorer: Scorer
+    context: SearchContext
+    top: Floats
     features: Features
-    change_chance: float
-    keep_chance: float
+    chances: Chances
+    presence: Regression
 
     def advice(self) -> Advice:
         """Return the first reason that applies. They run from the most specific to the most general."""
         plus = self._quoted(self.query.plus)
         minus = self._quoted(self.query.minus)
-        general = self.method.advice
+        general = self._general_advice()
 
-        if self._word_is_absent():
-            subject = f"all of {plus}" if len(self.query.plus) > 1 else plus
+        if absent := self._absent_words():
             return Advice(
-                f"Nothing in this collection looks much like {subject}.",
-                "Try another word for it, or search for the words alone to see what comes nearest.",
+                f"Nothing in this collection looks much like {' or '.join(repr(word) for word in absent)}.",
+                "Try another word for it. 'pliant concepts' lists what the collection seems to show.",
             )
+        if self._filters_hide_better_images():
+            return Advice("The filters leave out the images that fit best.", "Loosen or remove a filter.")
         if self._query_barely_moved():
             return Advice(
                 "The edit barely moved the query: the hits are much like the example.",
-                self.method.advice_for_weak_edit,
+                self.method.advice_for_weak_edit or general,
             )
         if self._words_are_confused():
             return Advice(
-                f"The model can hardly tell {plus} from {minus} in these images.",
-                f"Use words that are further apart, or {general[0].lower()}{general[1:]}",
+                f"The model can hardly tell {plus} from {minus} in these images.", "Use words that are further apart."
             )
+        if minus and self.features.get(Feature.MINUS_Z_SCORE, 0) > THRESHOLDS.shown_z_score:
+            return Advice(f"The hits still seem to show {minus}.", "Add a word for what you want in its place.")
         if self._combination_is_rare():
             return Advice(
                 f"Few images seem to have both the change and the rest of the example ({self._kept_words()}).",
                 "Look at the first hits only, try another example, or index more images.",
             )
-        if self._change_is_weak():
-            return Advice(f"The hits show only weak signs of {plus or 'having lost ' + minus}.", general)
-        if self.keep_chance < self.change_chance:
+        if self.chances.keep < self.chances.change:
             return Advice("The hits seem to have the change, but may not keep the rest of the example.", general)
-        return Advice(f"The hits lean toward {plus or 'the change'}, but they may show something similar.", general)
+        return Advice(f"The hits show only weak signs of {plus or 'having lost ' + minus}.", general)
 
-    def _word_is_absent(self) -> bool:
-        if self.change_chance >= LOW_CONFIDENCE:
+    def _general_advice(self) -> str:
+        if choose_method(AUTO, self.query, self.context).method is not self.method:
+            return "Use the method auto."
+        return self.method.advice
+
+    def _absent_words(self) -> list[str]:
+        if Feature.PRESENCE_RANK not in self.features:
+            return []
+        absent = []
+        for phrase in self.context.words.split_phrases(self.query.plus):
+            concept = self.context.lexicon.concept(self.query.without_factor(phrase))
+            if self.presence.probability(presence_features(concept, self.context, self.top)) < THRESHOLDS.absent_chance:
+                absent.append(concept.word)
+        return absent
+
+    def _filters_hide_better_images(self) -> bool:
+        """Whether a whole top ten of the sample, examples apart, scores better than most of the hits."""
+        if not self.query.is_filtered:
             return False
-        if self.features.get(Feature.PRESENCE, 0) < THRESHOLDS.absent_presence:
-            return True
-        # A method that looks for the word itself, with no classifier to choose among, finds it if it is there.
-        looked_for_word = self._classifies_example() and Feature.CHANGE_PROBABILITY not in self.features
-        return (
-            looked_for_word
-            and self.change_chance < THRESHOLDS.absent_chance
-            and self.features.get(Feature.MARGIN_OVER_BEST, 0) < THRESHOLDS.absent_margin
-        )
+        sample = EmbeddingBatch(self.context.sample.vectors, is_selection=True)
+        typical_score = majority_value(self.scorer.score(EmbeddingBatch(self.top, is_selection=True)))
+        better_images = np.count_nonzero(self.scorer.score(sample) > typical_score)
+        return bool(better_images >= TOP + len(self.query.like))
 
     def _query_barely_moved(self) -> bool:
         # A method that classifies the example is meant to stay close to it, unless its strength was lowered.
-        strength_would_help = not self._classifies_example() or self.query.alpha < ALPHA
-        is_close = self.features[Feature.EXAMPLE_SIMILARITY] > THRESHOLDS.close_z_score
-        return self._change_is_weak() and is_close and strength_would_help
+        strength_would_help = self.scorer.explanation is None or self.query.alpha < ALPHA
+        is_close = self.features.get(Feature.EXAMPLE_SIMILARITY, 0) > THRESHOLDS.close_z_score
+        lacks_change = self.chances.change < LOW_CONFIDENCE or self.query.alpha == 0
+        return lacks_change and is_close and strength_would_help
 
     def _words_are_confused(self) -> bool:
         return (
-            bool(self.query.minus)
-            and self.features.get(Feature.PAIRWISE_MARGIN, math.inf) < THRESHOLDS.confused_margin
+            self.features.get(Feature.PAIRWISE_MARGIN, math.inf) < THRESHOLDS.confused_margin
             and self.features.get(Feature.WORD_OVERLAP, 0) > THRESHOLDS.confused_overlap
         )
 
     def _combination_is_rare(self) -> bool:
-        if not self._kept_words():
-            return False
-        if Feature.JOINT_PROBABILITY in self.features:
-            return self.features[Feature.JOINT_PROBABILITY] < THRESHOLDS.rare_probability
-        return self._change_is_weak() or self.keep_chance < self.change_chance
-
-    def _change_is_weak(self) -> bool:
-        if Feature.CHANGE_PROBABILITY in self.features:
-            return self.features[Feature.CHANGE_PROBABILITY] < LOW_CONFIDENCE
-        return self.features.get(Feature.CONCEPT_Z_SCORE, 0) < THRESHOLDS.weak_z_score
-
-    def _classifies_example(self) -> bool:
-        return self.scorer.explanation is not None
+        """Only a classifier of known factors can tell."""
+        is_unlikely = self.features.get(Feature.JOINT_PROBABILITY, 1) < THRESHOLDS.rare_probability
+        return is_unlikely and bool(self._kept_words())
 
     def _kept_words(self) -> str:
         explanation = self.scorer.explanation

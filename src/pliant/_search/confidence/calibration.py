@@ -1,4 +1,4 @@
-"""A calibration: for each method, the two logistic regressions that turn an edit's features into a confidence."""
+"""A calibration: the logistic regressions that turn a search's features into a confidence."""
 
 import json
 import math
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from pliant._base.errors import PliantError, gist
 from pliant._base.files import StrPath
 from pliant._base.model import ModelCard
+from pliant._search.feature_sets import Feature
 from pliant._store.migrations import CALIBRATION
 
 SHIPPED = files("pliant._search.confidence") / "calibration.json"  # the default model's
@@ -46,16 +47,54 @@ class MethodCalibration(NamedTuple):
     change: Regression
     keep: Regression
 
-    def confidence(self, features: Mapping[str, float]) -> float:
-        return self.change.probability(features) * self.keep.probability(features)
+
+class Chances(NamedTuple):
+    """That the plus words are in the collection; if so, that the hits have the change; and if so, the rest too."""
+
+    presence: float
+    change: float
+    keep: float
+
+    @property
+    def confidence(self) -> float:
+        return self.presence * self.change * self.keep
 
 
 @dataclass(frozen=True)
 class Calibration:
-    """The regressions of some methods, by name, for the embedding model that `card` describes."""
+    """The regressions for the embedding model that `card` describes.
+
+    Attributes
+    ----------
+    methods
+        Those of some methods, by name.
+    presence
+        The chance that a word is in the collection, for all methods. A calibration of format 1 has none.
+    """
 
     card: ModelCard
     methods: dict[str, MethodCalibration]
+    presence: Regression | None
+
+    @property
+    def presence_or_shipped(self) -> Regression:
+        presence = self.presence or _load_shipped().presence
+        assert presence is not None
+        return presence
+
+    def chances(self, method: str, features: Mapping[str, float]) -> Chances:
+        """Return the three factors of a confidence.
+
+        Presence counts as certain if there is no plus word, or if the chance of the change already covers it.
+        Keeping is certain if there is no example.
+        """
+        change, keep = self.methods[method]
+        asks_presence = Feature.PRESENCE_RANK in features and Feature.PRESENCE_RANK not in change.coefficients
+        return Chances(
+            presence=self.presence_or_shipped.probability(features) if asks_presence else 1,
+            change=change.probability(features),
+            keep=keep.probability(features) if Feature.EXAMPLE_SIMILARITY in features else 1,
+        )
 
     @classmethod
     def load(cls, path: StrPath) -> "Calibration":
@@ -76,18 +115,21 @@ class Calibration:
                 method: MethodCalibration(_read_regression(change), _read_regression(keep))
                 for method, (change, keep) in content["methods"].items()
             }
-            return cls(ModelCard.from_dict(content["model"]), methods)
+            presence = None if content["presence"] is None else _read_regression(content["presence"])
+            return cls(ModelCard.from_dict(content["model"]), methods, presence)
         except PliantError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError) as error:
             raise PliantError(f"{name} is not a calibration. Make one with 'pliant study confidence'.") from error
 
     def to_bytes(self) -> bytes:
-        methods = {
-            name: [{"intercept": one.intercept, _COEFFICIENTS_KEY: one.coefficients} for one in regressions]
-            for name, regressions in self.methods.items()
+        content = {
+            "kind": _KIND,
+            "format": CALIBRATION.current,
+            "presence": None if self.presence is None else _regression_content(self.presence),
+            "methods": {name: [_regression_content(one) for one in pair] for name, pair in self.methods.items()},
+            "model": self.card.to_dict(),
         }
-        content = {"kind": _KIND, "format": CALIBRATION.current, "methods": methods, "model": self.card.to_dict()}
         return json.dumps(content).encode()
 
 
@@ -102,6 +144,10 @@ def calibration_for(method: str, remembered: Calibration | None) -> Calibration 
 @cache
 def _load_shipped() -> Calibration:
     return Calibration.from_bytes(SHIPPED.read_bytes(), "that ships with Pliant")
+
+
+def _regression_content(regression: Regression) -> dict[str, Any]:
+    return {"intercept": regression.intercept, _COEFFICIENTS_KEY: regression.coefficients}
 
 
 def _read_regression(content: dict[str, Any]) -> Regression:

@@ -1,10 +1,10 @@
-"""From an edit's top hits to its confidence, with a reason and a suggestion where that is low."""
+"""From a search's top hits to its confidence, with a reason and a suggestion where that is low."""
 
 from dataclasses import dataclass
 
 from pliant._base.vectors import Floats
 from pliant._search.confidence.advice import LOW_CONFIDENCE, Diagnosis
-from pliant._search.confidence.calibration import MethodCalibration
+from pliant._search.confidence.calibration import Calibration
 from pliant._search.confidence.features import measure_features
 from pliant._search.context import SearchContext
 from pliant._search.feature_sets import TOP
@@ -23,20 +23,18 @@ class Verdict:
 
 
 def judge(
-    method: Method, query: Query, scorer: Scorer, context: SearchContext, top: Floats, calibration: MethodCalibration
+    method: Method, query: Query, scorer: Scorer, context: SearchContext, top: Floats, calibration: Calibration
 ) -> Verdict:
-    """Return the verdict on an edit whose best hits are `top` (at most ten, d)."""
+    """Return the verdict on a search whose best hits are `top` (at most ten, d)."""
     if len(top) <= TOP // 2:
         return Verdict(
             0, f"Only {len(top)} of the images can be hits, and a confidence needs six.", "Judge them by eye."
         )
 
     features = measure_features(method.features, query, scorer, context, top)
-    change_chance = calibration.change.probability(features)
-    keep_chance = calibration.keep.probability(features)
-    confidence = change_chance * keep_chance
-    if confidence >= LOW_CONFIDENCE:
-        return Verdict(confidence)
+    chances = calibration.chances(method.name, features)
+    if chances.confidence >= LOW_CONFIDENCE:
+        return Verdict(chances.confidence)
 
-    advice = Diagnosis(method, query, scorer, features, change_chance, keep_chance).advice()
-    return Verdict(confidence, advice.reason, advice.suggestion)
+    advice = Diagnosis(method, query, scorer, context, top, features, chances, calibration.presence_or_shipped).advice()
+    return Verdict(chances.confidence, advice.reason, advice.suggestion)

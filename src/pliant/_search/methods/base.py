@@ -8,8 +8,6 @@ from pliant._search.feature_sets import WORD_FEATURES, FeatureSet
 from pliant._search.query import KNOWLEDGE, Part, Query
 from pliant._search.scorer import Scorer
 
-EDIT = (Part.LIKE, Part.WORDS)  # what a method for edits needs
-
 
 class Method(ABC):
     """A way to rank images. The library, the command line, the page and the studies all read these declarations.
@@ -24,31 +22,31 @@ class Method(ABC):
         The parts that do not change the ranking. The user is told if the query has one.
     needs_text_model
         Whether it embeds the query's words.
-    edit_priority
-        For an edit, ``auto`` takes the usable method with the highest priority. None means never.
+    priority
+        For a query with words, ``auto`` takes the usable method with the highest priority. None means never.
     features
         What its confidence is predicted from.
     advice
-        What to try when its confidence is low and no more specific advice applies.
+        What to try when ``auto`` would choose it, its confidence is low, and no more specific advice applies.
     advice_for_weak_edit
-        What to try when its hits are still much like the example.
+        What to try when its hits are still much like the example, if there is anything particular.
     """
 
     name: ClassVar[str]
     needs: ClassVar[tuple[Part, ...]] = ()
     ignores: ClassVar[tuple[Part, ...]] = ()
     needs_text_model: ClassVar[bool] = True
-    edit_priority: ClassVar[int | None] = None
+    priority: ClassVar[int | None] = None
     features: ClassVar[FeatureSet] = WORD_FEATURES
-    advice: ClassVar[str] = "Use the method auto."
-    advice_for_weak_edit: ClassVar[str] = "Raise the strength (alpha)."
+    advice: ClassVar[str] = "Give a vocabulary of what this collection shows, or index more images."
+    advice_for_weak_edit: ClassVar[str | None] = "Raise the strength (alpha)."
 
     @abstractmethod
     def scorer(self, query: Query, context: SearchContext) -> Scorer:
         """Return the scorer for a query that has all that the method `needs`."""
 
     def obstacle(self, query: Query) -> str | None:
-        """Return why the method cannot express this edit, if it cannot. The next best method then runs."""
+        """Return why the method cannot express this query, if it cannot. The next best method then runs."""
         return None
 
     def suits(self, context: SearchContext) -> bool:

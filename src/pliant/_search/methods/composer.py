@@ -1,8 +1,8 @@
-"""Edits among the factors of a composer that was fitted on labelled images."""
+"""Searches among the factors of a composer that was fitted on labelled images."""
 
 from pliant._search.context import SearchContext
 from pliant._search.feature_sets import Feature, FeatureSet
-from pliant._search.methods.base import EDIT, Method
+from pliant._search.methods.base import Method
 from pliant._search.methods.known_factors import KnownFactorParameters, KnownFactorScorer, missing_words
 from pliant._search.query import Part, Query
 from pliant._search.scorer import Scorer
@@ -12,14 +12,14 @@ class ComposerMethod(Method):
     """Classifies images by the composer's posterior. It needs no text model, so it also serves imported vectors."""
 
     name = "composer"
-    needs = (*EDIT, Part.COMPOSER)
+    needs = (Part.WORDS, Part.COMPOSER)
     ignores = (Part.TEMPLATES,)
     needs_text_model = False
-    edit_priority = 3
+    priority = 3
     advice = "Label more images, and fit the composer again."
     features = FeatureSet(
-        change=(Feature.CHANGE_PROBABILITY, Feature.LOG_PREVALENCE),
-        keep=(Feature.JOINT_PROBABILITY, Feature.COHERENCE),
+        change=(Feature.CHANGE_LOG_ODDS, Feature.COHERENCE),
+        keep=(Feature.JOINT_LOG_ODDS, Feature.COHERENCE),
         uses_words=False,
     )
     parameters = KnownFactorParameters(example_sharpness=1)

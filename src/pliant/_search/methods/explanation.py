@@ -3,8 +3,12 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from pliant._base.vectors import Floats
-from pliant._search.concepts.vocabulary import Vocabulary
+
+class Prediction(NamedTuple):
+    """The example's word in one factor."""
+
+    word: str
+    probability: float
 
 
 class Change(NamedTuple):
@@ -15,28 +19,26 @@ class Change(NamedTuple):
 
 
 def explain(
-    vocabulary: Vocabulary, example: Sequence[Floats], changes: Mapping[int, Change], kept: Sequence[int]
+    predictions: Mapping[str, Prediction], changes: Mapping[str, Change], kept: Sequence[str]
 ) -> dict[str, Any]:
-    """Return the content of `Hits.explanation`.
+    """Return the content of `Hits.explanation`. All three arguments go by the names of factors.
 
-    `example` has, for each factor, the probability of each word. `changes` and `kept` name factors by number.
+    `predictions` holds only those that are likely to be right. Of any other factor, no word is named.
     """
-    read_as: dict[str, dict[str, Any]] = {}
-    for factor in sorted({*changes, *kept}):
-        word = vocabulary.words[factor][int(example[factor].argmax())]
-        read_as[vocabulary.factors[factor]] = {"word": word, "probability": float(example[factor].max())}
-
     changed = []
+    clauses = []
     for factor, change in changes.items():
-        name = vocabulary.factors[factor]
-        changed.append({"factor": name, "from": change.old or read_as[name]["word"], "to": change.new or None})
+        old = change.old or (predictions[factor].word if factor in predictions else "")
+        changed.append({"factor": factor, "from": old, "to": change.new or None})
+        start = f" from {old}" if old else ""
+        clauses.append(f"{factor}{start} to {change.new or 'anything else'}")
+    kept_words = {factor: predictions[factor].word for factor in kept if factor in predictions}
+    read_as = {factor: one._asdict() for factor, one in predictions.items() if factor in changes or factor in kept}
 
-    kept_names = [vocabulary.factors[factor] for factor in kept]
-    kept_words = {name: read_as[name]["word"] for name in kept_names}
-
-    readings = [f"{reading['word']} ({name})" for name, reading in read_as.items()]
-    clauses = [f"{one['factor']} from {one['from']} to {one['to'] or 'anything else'}" for one in changed]
-    text = f"Read the example as {', '.join(readings)}. Changed {', and '.join(clauses)}."
+    sentences = []
+    if read_as:
+        sentences.append("Read the example as " + ", ".join(f"{read_as[name]['word']} ({name})" for name in read_as))
+    sentences.append("Changed " + ", and ".join(clauses))
     if kept_words:
-        text += f" Kept {', '.join(kept_words.values())}."
-    return {"read_as": read_as, "changed": changed, "kept": kept_words, "text": text}
+        sentences.append("Kept " + ", ".join(kept_words.values()))
+    return {"read_as": read_as, "changed": changed, "kept": kept_words, "text": ". ".join(sentences) + "."}

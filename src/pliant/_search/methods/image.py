@@ -13,7 +13,7 @@ class ImageOnly(Method):
     needs = (Part.LIKE,)
     ignores = (Part.PLUS, Part.MINUS)
     needs_text_model = False
-    advice_for_weak_edit = Method.advice  # no strength would help, since the words are ignored
+    advice_for_weak_edit = None  # no strength would help, since the words are ignored
 
     def scorer(self, query: Query, context: SearchContext) -> Scorer:
         return CosineScorer(direction(query.image))

@@ -1,7 +1,8 @@
-"""Edits among known factors, which the methods `vocabulary` and `composer` share."""
+"""Searches among known factors, which the methods `vocabulary` and `composer` share."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,19 +14,23 @@ from pliant._search.concepts.vocabulary import Vocabulary, WordIndex
 from pliant._search.context import SearchContext
 from pliant._search.embedding_batch import EmbeddingBatch
 from pliant._search.feature_sets import Feature, Features, majority_value
-from pliant._search.methods.explanation import Change, explain
-from pliant._search.methods.soft_logic import NOT_SHOWN, Logistic, mixture, without_unlikely
+from pliant._search.methods.edit_scorer import EditScorer
+from pliant._search.methods.explanation import Change, Prediction, explain
+from pliant._search.methods.marks import MarkParameters
+from pliant._search.methods.soft_logic import log_sigmoid, mixture, without_unlikely
 from pliant._search.query import Query
-from pliant._search.scorer import Scorer
 
 _MIN_PROBABILITY = 1e-20  # keeps a logarithm finite
 _MIN_PREVALENCE = 1e-3  # likewise
+_ODDS_FLOOR = 0.01  # no classifier of this kind is surer than about 100 to 1
+_NOT_SHOWN_Z = 1.5  # the z-score at which an image is as likely as not to show an unknown minus word
+_NOT_SHOWN_SLOPE = 2  # logits for each standard deviation
 _TYPO_SIMILARITY = 0.75  # from which a known word is offered for an unknown one
 
 
 @dataclass(frozen=True)
 class KnownFactorParameters:
-    """The tuned numbers of `KnownFactorScorer`, chosen on the development sets.
+    """The tuned numbers of `KnownFactorScorer`.
 
     Attributes
     ----------
@@ -33,13 +38,13 @@ class KnownFactorParameters:
         The power to which the example's probabilities are raised. Above one, its likeliest words count for more.
     similarity_weight
         The score for each standard deviation of similarity to the example. It orders the images that the words cannot.
-    not_shown
-        That an image does not show a counter-example, or a minus word that the factors lack.
+    min_named_probability
+        The explanation names a word of the example only if it is this likely.
     """
 
     example_sharpness: float
     similarity_weight: float = 0.05
-    not_shown: Logistic = NOT_SHOWN
+    min_named_probability: float = 0.9
 
 
 @dataclass(frozen=True)
@@ -59,55 +64,55 @@ class _FactorEdit:
     change: Change
 
 
-class KnownFactorScorer(Scorer):
+class KnownFactorScorer(EditScorer):
     """Ranks by the probability that an image x has a wanted word, and the example's words for the other factors.
 
-    score(x) = strength · [Σ_edited weight · log Σ_w wanted(w)·p(w | x) + Σ_unwanted log p(not shown | x)]
-               + Σ_kept log Σ_w p(w | example)·p(w | x)
-               + similarity_weight · z_example(x)
+    change(x) = Σ_edited weight · log Σ_w wanted(w)·p(w | x) + Σ_unknown minus words log p(not shown | x)
+    keep(x) = Σ_kept log Σ_w p(w | example)·p(w | x) + similarity_weight · z_example(x)
     """
+
+    mark_parameters = MarkParameters(weight=1.0)  # the classifier already knows most of what a mark could tell
 
     def __init__(
         self, query: Query, context: SearchContext, classifier: AttributeClassifier, parameters: KnownFactorParameters
     ) -> None:
-        self._context = context
+        super().__init__(query, context)
         self._classifier = classifier
         self._parameters = parameters
-        self._strength = query.strength
 
         vocabulary = classifier.vocabulary
         plus = vocabulary.split_phrases(query.plus)
         minus = vocabulary.split_phrases(query.minus)
         self._edits = _factor_edits(vocabulary, plus, minus)
 
-        example = [_sharpened(p, parameters.example_sharpness) for p in classifier.classify_examples(query.like)]
-        kept = [factor for factor in range(len(example)) if factor not in self._edits]
-        self._kept = {factor: without_unlikely(example[factor]) for factor in kept}
-        changes = {factor: edit.change for factor, edit in self._edits.items()}
-        self.explanation = explain(vocabulary, example, changes, kept)
-
         unknown_words = [word for word in minus if not vocabulary.find(word)]
-        axes = [context.stats.similarity_axis(query.like)]
-        if context.has_text_model:
-            axes += [context.lexicon.concept(word).axis for word in unknown_words]
-        if len(query.unlike):
-            axes.append(context.stats.similarity_axis(query.unlike))
-        self._axes = np.array(axes)  # the example's, and then one for each unwanted thing
-
         effect = "it only lowers images that look like it" if context.has_text_model else "it is left out"
         self.notes = [f"{word!r} is not among the known words, so {effect}." for word in unknown_words]
+        self._unwanted_axes = [
+            context.lexicon.concept(word).detector for word in unknown_words if context.has_text_model
+        ]
 
-    def score(self, batch: EmbeddingBatch) -> Floats:
-        z_scores = batch.project(self._axes, self._context.stats.mean)
-        example_z = z_scores[0]
-        unwanted_z = z_scores[1:]
+        self._kept: dict[int, Floats] = {}
+        if self.keeps_example:
+            example = classifier.classify_examples(query.like)
+            for factor, probabilities in enumerate(example):
+                if factor not in self._edits:
+                    self._kept[factor] = without_unlikely(_sharpened(probabilities, parameters.example_sharpness))
+            self.explanation = self._explain(example)
 
-        change = np.zeros(len(batch), np.float32)
+    def change(self, batch: EmbeddingBatch) -> Floats:
+        total = np.zeros(len(batch), np.float32)
         for factor, edit in self._edits.items():
-            change += edit.weight * self._log_mixture(batch, factor, edit.wanted)
-        change += self._parameters.not_shown.log_probability(unwanted_z).sum(axis=0)
+            total += edit.weight * self._log_mixture(batch, factor, edit.wanted)
+        if self._unwanted_axes:
+            z_scores = batch.project(np.array(self._unwanted_axes), self.context.stats.mean)
+            total += log_sigmoid(_NOT_SHOWN_SLOPE * (_NOT_SHOWN_Z - z_scores)).sum(axis=0)
+        return total
 
-        return self._strength * change + self._log_kept(batch) + self._parameters.similarity_weight * example_z
+    def keep(self, batch: EmbeddingBatch) -> Floats:
+        stats = self.context.stats
+        (z_scores,) = batch.project(stats.similarity_axis(self.query.like)[None], stats.mean)
+        return self._log_kept(batch) + self._parameters.similarity_weight * z_scores
 
     def probabilities(self, batch: EmbeddingBatch) -> tuple[Floats, Floats]:
         """Return each vector's probability (n,) of having the change, and that of having the rest of the example."""
@@ -118,11 +123,14 @@ class KnownFactorScorer(Scorer):
 
     def features(self, top: EmbeddingBatch) -> Features:
         changed, kept = self.probabilities(top)
-        changed_in_sample, _ = self.probabilities(self._context.sample)
+        changed_in_sample, _ = self.probabilities(self.context.sample)
         return {
+            **super().features(top),
             Feature.CHANGE_PROBABILITY: majority_value(changed),
             Feature.KEEP_PROBABILITY: float(kept.mean()),
             Feature.JOINT_PROBABILITY: majority_value(changed * kept),
+            Feature.CHANGE_LOG_ODDS: _log_odds(majority_value(changed)),
+            Feature.JOINT_LOG_ODDS: _log_odds(majority_value(changed * kept)),
             Feature.LOG_PREVALENCE: float(np.log(changed_in_sample.mean() + _MIN_PREVALENCE)),
         }
 
@@ -134,8 +142,17 @@ class KnownFactorScorer(Scorer):
 
     def _log_mixture(self, batch: EmbeddingBatch, factor: int, weights: Floats) -> Floats:
         """Return log Σ_w weights(w)·p(w | x) over one factor's words, as (n,)."""
-        probabilities = batch.probabilities(self._classifier)[self._classifier.rows[factor]]
+        probabilities = batch.table(self._classifier.probabilities)[self._classifier.rows[factor]]
         return np.log(mixture(probabilities, weights) + _MIN_PROBABILITY)
+
+    def _explain(self, example: list[Floats]) -> dict[str, Any]:
+        vocabulary = self._classifier.vocabulary
+        predictions = {}
+        for name, words, probabilities in zip(vocabulary.factors, vocabulary.words, example, strict=True):
+            if probabilities.max() >= self._parameters.min_named_probability:
+                predictions[name] = Prediction(words[int(probabilities.argmax())], float(probabilities.max()))
+        changes = {vocabulary.factors[factor]: edit.change for factor, edit in self._edits.items()}
+        return explain(predictions, changes, [vocabulary.factors[factor] for factor in self._kept])
 
 
 def missing_words(query: Query, vocabulary: Vocabulary, owner: str) -> str | None:
@@ -204,3 +221,7 @@ def _locate(word: str, vocabulary: Vocabulary, other_side: Mapping[str, float]) 
 def _sharpened(probabilities: Floats, power: float) -> Floats:
     raised = probabilities**power
     return raised / raised.sum()
+
+
+def _log_odds(probability: float) -> float:
+    return float(np.log((probability + _ODDS_FLOOR) / (1 - probability + _ODDS_FLOOR)))

@@ -1,195 +1,223 @@
-"""Edits in any words, with no labels and no vocabulary. The built-in word list says what "the rest" is."""
+"""Searches in any words, with no labels and no vocabulary. The collection's factors are found in a word list."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from pliant._base.vectors import Floats
+from pliant._search.concepts.classifier import sigmoid
+from pliant._search.concepts.discovery import Factor
 from pliant._search.concepts.lexicon import Concept
+from pliant._search.concepts.naming import likely_word
+from pliant._search.concepts.projection import directions
 from pliant._search.context import SearchContext
 from pliant._search.embedding_batch import EmbeddingBatch
-from pliant._search.methods.base import EDIT, Method
-from pliant._search.methods.explanation import Change, explain
-from pliant._search.methods.soft_logic import NOT_SHOWN, Logistic, mixture, without_unlikely
+from pliant._search.methods.base import Method
+from pliant._search.methods.edit_scorer import EditScorer
+from pliant._search.methods.explanation import Change, Prediction, explain
+from pliant._search.methods.soft_logic import log_sigmoid, mixture, without_unlikely
 from pliant._search.query import Part, Query
-from pliant._search.scorer import Scorer
 
-_MAX_REGRESSED_CONCEPTS = 16  # bounds the cost of describing the example; all words still count in the score
+Terms = dict[str, Floats]  # the (n,) values of terms, by the names of their `TermWeights`
+
+_SLOPE = 2  # logits for each standard deviation of a detector
+_MARGIN = 0.5  # standard deviations above its threshold, at which an image is as likely as not to show a plus word
+_CLEARLY_RIVAL = -5  # log-odds of a word against its rivals
+_MIN_PLUS_PROBABILITY = 1e-4  # these floors bound what a classifier that is sure and wrong can do
+_MIN_MINUS_PROBABILITY = 1e-3
+_MIN_AGREEMENT = 1e-2
+_MIN_KEPT = 0.2  # the weight from which the explanation calls a factor kept
 
 
 @dataclass(frozen=True)
-class LexiconScoreParameters:
-    """The tuned numbers of `LexiconScorer`, chosen on the development sets.
+class TermWeights:
+    """What each term counts for in the score. `python -m benchmarks.fit_weights` fits them.
 
     Attributes
     ----------
-    shown, not_shown
-        That an image shows a plus word, given its detector's z-score; and that it does not show a minus word.
-    proxy_weight, min_proxy_probability
-        The weight and the floor of the probability that an image is classified as a plus word's proxies.
-    min_kept_information
-        A category is kept if its relative information reaches this.
-    min_agreement
-        The floor of the probability that an image agrees with the example in one category.
-    example_weight, remainder_weight
-        Similarity is the sum of the z-scores toward the example and toward the words for the rest of it, so weighted.
-    similar, similarity_weight, min_log_similarity
-        That an image is like the example, given that sum; and the weight and floor of its logarithm.
-    max_replaced_proxy_weight
-        With no minus word, the example's own word is taken away, unless it is this good a proxy for the plus word.
-    min_explained_probability
-        The explanation names a kept word only if it is this likely.
+    plus_shown, minus_not_shown
+        The log-probabilities that an image shows each plus word, and that it shows each minus word less than the
+        mean image does.
+    plus_strength
+        The z-scores of the plus words themselves, which order the images that clearly show them.
+    minus_alone
+        Added to `minus_not_shown` where there is no plus word to lead away from the example.
+    plus_over_rivals, rivals_over_minus
+        The log-probabilities that it is each plus word and not one of its rivals; and the reverse for minus words.
+    agreement
+        The log-probability that it is classified as the example is, in the factors that are not edited.
+    similarity
+        Its cosine with the example in the lexicon's similarity space.
     """
 
-    shown: Logistic = Logistic(slope=1.5, intercept=-2.5)
-    not_shown: Logistic = NOT_SHOWN
-    proxy_weight: float = 0.6
-    min_proxy_probability: float = 1e-4
-    min_kept_information: float = 0.25
-    min_agreement: float = 1e-3
-    example_weight: float = 1.5
-    remainder_weight: float = 1.75
-    similar: Logistic = Logistic(slope=1, intercept=0.5)
-    similarity_weight: float = 1.5
-    min_log_similarity: float = -6
-    max_replaced_proxy_weight: float = 0.3
-    min_explained_probability: float = 0.4
+    plus_shown: float = 1.91
+    minus_not_shown: float = 1.27
+    plus_strength: float = 0.77
+    minus_alone: float = 2.02
+    plus_over_rivals: float = 0.36
+    rivals_over_minus: float = 0.47
+    agreement: float = 2.69
+    similarity: float = 4.49
 
 
 class LexiconMethod(Method):
     """Looks for images that show the new words and not the old, and are otherwise like the example."""
 
     name = "lexicon"
-    needs = EDIT
+    needs = (Part.WORDS,)
     ignores = (Part.TEMPLATES,)
-    edit_priority = 1
-    advice = "Give a vocabulary of what this collection shows."
-    parameters = LexiconScoreParameters()
+    priority = 1
+    advice = "Give a vocabulary of what this collection shows. 'pliant concepts' proposes one."
+    weights = TermWeights()
     min_images = 50  # with fewer, a collection says too little about its words
 
     def suits(self, context: SearchContext) -> bool:
         return len(context.collection) >= self.min_images
 
     def scorer(self, query: Query, context: SearchContext) -> "LexiconScorer":
-        return LexiconScorer(query, context, self.parameters)
+        return LexiconScorer(query, context, self.weights)
 
 
-class LexiconScorer(Scorer):
-    """Ranks an image x by a soft "and" of four things.
-
-    score(x) = strength · Σ_plus weight · [log p(shown | x) + proxy_weight · log p(proxies | x)]
-               + strength · Σ_minus weight · log p(not shown | x)
-               + Σ_kept categories relative information · log Σ_w p(w | example)·p(w | x)
-               + similarity_weight · log p(similar | x)
-
-    A counter-example counts as a minus word of weight one.
+class LexiconScorer(EditScorer):
+    """Ranks by a weighted sum of the terms that `TermWeights` lists.
 
     Attributes
     ----------
     plus, minus
-        The edit's concepts, by word.
+        The query's concepts, by word.
     """
 
-    def __init__(self, query: Query, context: SearchContext, parameters: LexiconScoreParameters) -> None:
-        self._query = query
-        self._stats = context.stats
+    def __init__(self, query: Query, context: SearchContext, weights: TermWeights) -> None:
+        super().__init__(query, context)
         self._lexicon = context.lexicon
-        self._parameters = parameters
-        self._example = self._lexicon.classifier.classify_examples(query.like)
+        self._weights = asdict(weights)
+        self._plus_weights = context.words.split_phrases(query.plus)
+        self._minus_weights = context.words.split_phrases(query.minus)
+        self.plus = {word: self._lexicon.concept(query.without_factor(word)) for word in self._plus_weights}
+        self.minus = {word: self._lexicon.concept(query.without_factor(word)) for word in self._minus_weights}
+        self.concepts = [*self.plus.values(), *self.minus.values()]
 
-        self._plus_weights = self._lexicon.split_phrases(query.plus)
-        self.plus = {word: self._concept(word) for word in self._plus_weights}
-        self._minus_weights = self._lexicon.split_phrases(query.minus) or dict.fromkeys(self._replaced_words(), 1.0)
-        self.minus = {word: self._concept(word) for word in self._minus_weights}
+    def change(self, batch: EmbeddingBatch) -> Floats:
+        return self._weighted_sum(self.change_terms(batch))
 
-        edited = {concept.category for concept in self._concepts}
-        self._kept = [
-            category
-            for category, information in enumerate(self._lexicon.relative_information)
-            if category not in edited and information >= parameters.min_kept_information
-        ]
-        self.explanation = self._explain()
+    def keep(self, batch: EmbeddingBatch) -> Floats:
+        return self._weighted_sum(self.keep_terms(batch))
 
-    def score(self, batch: EmbeddingBatch) -> Floats:
-        parameters = self._parameters
-        z_scores = batch.project(self._axes, self._stats.mean)
-        similarity_z = z_scores[0]
-        plus_z = z_scores[1 : 1 + len(self.plus)]
-        unwanted_z = z_scores[1 + len(self.plus) :]
+    def change_terms(self, batch: EmbeddingBatch) -> Terms:
+        z_scores, log_odds = self.detect(batch)
+        plus = slice(len(self.plus))
+        minus = slice(len(self.plus), None)
+        plus_weights = np.array(list(self._plus_weights.values()), np.float32)
+        minus_weights = np.array(list(self._minus_weights.values()), np.float32)
+        terms = {}
+        if self.plus:
+            terms["plus_shown"] = np.dot(plus_weights, log_sigmoid(self._logits_of_shown(z_scores[plus])))
+            terms["plus_strength"] = np.dot(plus_weights, z_scores[plus])
+            over_rivals = np.log(sigmoid(log_odds[plus]) + _MIN_PLUS_PROBABILITY)
+            terms["plus_over_rivals"] = np.dot(plus_weights, over_rivals)
+        if self.minus:
+            over_minus = sigmoid(-log_odds[minus])
+            terms["minus_not_shown"] = np.dot(minus_weights, log_sigmoid(-_SLOPE * z_scores[minus]))
+            terms["rivals_over_minus"] = np.dot(minus_weights, np.log(over_minus + _MIN_MINUS_PROBABILITY))
+        if not self.plus:
+            terms["minus_alone"] = terms["minus_not_shown"]
+        return terms
 
-        unwanted_weights = np.ones(len(unwanted_z), np.float32)
-        unwanted_weights[: len(self.minus)] = list(self._minus_weights.values())
-        change = unwanted_weights @ parameters.not_shown.log_probability(unwanted_z)
-        for (word, concept), z in zip(self.plus.items(), plus_z, strict=True):
-            log_shown = parameters.shown.log_probability(z)
-            log_proxies = np.log(self.proxy_probability(batch, concept) + parameters.min_proxy_probability)
-            change += self._plus_weights[word] * (log_shown + parameters.proxy_weight * log_proxies)
+    def keep_terms(self, batch: EmbeddingBatch) -> Terms:
+        space = self._lexicon.similarity_space
+        toward_example = directions(space.directions(self.query.like).mean(axis=1))
+        return {"agreement": self.log_agreement(batch), "similarity": toward_example @ batch.table(space.directions)}
 
-        log_similar = np.maximum(parameters.similar.log_probability(similarity_z), parameters.min_log_similarity)
-        return self._query.strength * change + self.log_agreement(batch) + parameters.similarity_weight * log_similar
+    def detect(self, batch: EmbeddingBatch) -> tuple[Floats, Floats]:
+        """Return the detectors' z-scores and the log-odds against rivals, each as (plus and minus concepts, n)."""
+        if batch is self.context.sample:
+            z_scores, log_odds, _ = np.stack([concept.on_sample for concept in self.concepts], axis=1)
+        else:
+            axes = [concept.detector for concept in self.concepts] + [concept.rival_axis for concept in self.concepts]
+            z_scores, log_odds = np.split(batch.project(np.array(axes), self.context.stats.mean), 2)
+        offsets = np.array([concept.rival_offset for concept in self.concepts], np.float32)
+        return z_scores, log_odds + offsets[:, None]
 
-    def proxy_probability(self, batch: EmbeddingBatch, concept: Concept) -> Floats:
-        """Return the probability (n,) that each vector is classified as a listed word that stands for a concept."""
-        return self._mixture(batch, concept.category, concept.proxy_weights)
+    def change_probability(self, batch: EmbeddingBatch) -> Floats:
+        """Return the probability (n,), by the detectors alone, that each vector has the change."""
+        z_scores, _ = self.detect(batch)
+        shown = sigmoid(self._logits_of_shown(z_scores[: len(self.plus)]))
+        not_shown = sigmoid(-_SLOPE * z_scores[len(self.plus) :])
+        return shown.prod(axis=0) * not_shown.prod(axis=0)
 
     def log_agreement(self, batch: EmbeddingBatch) -> Floats:
-        """Return the log-probability (n,) that each vector is classified as the example is, in the kept categories."""
+        """Return Σ_kept factors weight · log Σ_w p(w | example)·p(w | x), as (n,)."""
         total = np.zeros(len(batch), np.float32)
-        for category in self._kept:
-            agreement = self._mixture(batch, category, self._example[category])
-            weight = np.float32(self._lexicon.relative_information[category])
-            total += weight * np.log(agreement + self._parameters.min_agreement)
+        for number, weight in self._kept_weights.items():
+            probabilities = batch.table(self._lexicon.factors[number].classifier.probabilities)
+            agreement = mixture(probabilities, without_unlikely(self._example[number]))
+            total += np.float32(weight) * np.log(agreement + _MIN_AGREEMENT)
         return total
 
     @property
-    def _concepts(self) -> list[Concept]:
-        return [*self.plus.values(), *self.minus.values()]
+    def edited_factors(self) -> list[Factor]:
+        categories = {concept.category for concept in self.concepts}
+        return [factor for factor in self._lexicon.factors if factor.category in categories]
 
     @cached_property
-    def _axes(self) -> Floats:
-        """(axes, d) Similarity; then a detector for each plus word; then an axis for each unwanted thing."""
-        stats = self._stats
-        example = self._query.like.mean(axis=0).astype(np.float32) - stats.mean
-        remainder = self._lexicon.describe_remainder(example, self._concepts[:_MAX_REGRESSED_CONCEPTS])
-        toward_example = self._parameters.example_weight * stats.standardize(example)
-        toward_remainder = self._parameters.remainder_weight * stats.standardize(remainder)
+    def _kept_weights(self) -> dict[int, float]:
+        """The weight of each factor that is not edited. One that goes with an edited concept is partly let go."""
+        edited = {concept.category for concept in self.concepts}
+        dependence = np.max([concept.dependence for concept in self.concepts], axis=0)
+        return {
+            number: factor.weight * (1 - float(dependence[number]))
+            for number, factor in enumerate(self._lexicon.factors)
+            if factor.category not in edited
+        }
 
-        axes = [toward_example + toward_remainder]
-        axes += [concept.detector for concept in self.plus.values()]
-        axes += [concept.axis for concept in self.minus.values()]
-        if len(self._query.unlike):
-            axes.append(stats.similarity_axis(self._query.unlike))
-        return np.array(axes)
+    @cached_property
+    def _example(self) -> list[Floats]:
+        """For each of the collection's factors, the probability of each word for the examples together."""
+        return [factor.classifier.classify_examples(self.query.like)[0] for factor in self._lexicon.factors]
 
-    def _concept(self, word: str) -> Concept:
-        return self._lexicon.concept(self._query.without_factor(word))
+    def _logits_of_shown(self, z_scores: Floats) -> Floats:
+        """Return the logits that images show the plus words, from their (plus words, n) z-scores."""
+        return _SLOPE * (z_scores - (self._thresholds[:, None] + _MARGIN))
 
-    def _mixture(self, batch: EmbeddingBatch, category: int, weights: Floats) -> Floats:
-        classifier = self._lexicon.classifier
-        return mixture(batch.probabilities(classifier)[classifier.rows[category]], without_unlikely(weights))
+    @cached_property
+    def _thresholds(self) -> Floats:
+        """The z-score (plus words,) from which each plus word counts as shown.
 
-    def _replaced_words(self) -> list[str]:
-        """Return what an edit with no minus word takes away: for "this, but red", the example's colour."""
-        words = []
-        for concept in self.plus.values():
-            likeliest = int(self._example[concept.category].argmax())
-            if concept.proxy_weights[likeliest] < self._parameters.max_replaced_proxy_weight:
-                words.append(self._lexicon.vocabulary.words[concept.category][likeliest])
-        return words
+        If the example is clearly one of a word's rivals, an image has to show more of the word than the example does.
+        """
+        thresholds = np.array([concept.threshold for concept in self.plus.values()], np.float32)
+        if not len(self.query.like):
+            return thresholds
+        z_scores, log_odds = self.detect(EmbeddingBatch(self.query.like, is_selection=True))
+        plus = slice(len(self.plus))
+        is_rival = log_odds[plus].max(axis=1) < _CLEARLY_RIVAL
+        return np.where(is_rival, np.maximum(thresholds, z_scores[plus].min(axis=1)), thresholds)
 
-    def _explain(self) -> dict[str, Any]:
+    def _weighted_sum(self, terms: Terms) -> Floats:
+        first, *others = (np.float32(self._weights[name]) * values for name, values in terms.items())
+        return sum(others, first)
+
+    @cached_property
+    def explanation(self) -> dict[str, Any] | None:  # type: ignore[override]
+        if not self.keeps_example:
+            return None
+        predictions = {}
+        for factor, probabilities in zip(self._lexicon.factors, self._example, strict=True):
+            word = likely_word(self._lexicon, factor, probabilities, self.query.like)
+            if word is not None:
+                predictions[factor.name] = Prediction(word, float(probabilities.max()))
+
         changes = {}
-        for category in dict.fromkeys(concept.category for concept in self._concepts):
-            old = [word for word, concept in self.minus.items() if concept.category == category]
-            new = [word for word, concept in self.plus.items() if concept.category == category]
-            changes[category] = Change(" and ".join(old), " and ".join(new))
-
-        clearly_kept = [
-            category
-            for category in self._kept
-            if self._lexicon.is_descriptive(category)
-            and self._example[category].max() >= self._parameters.min_explained_probability
+        for category in dict.fromkeys(concept.category for concept in self.concepts):
+            change = Change(_words_of(self.minus, category), _words_of(self.plus, category))
+            changes[self._lexicon.words.categories[category].name] = change
+        kept = [
+            self._lexicon.factors[number].name for number, weight in self._kept_weights.items() if weight > _MIN_KEPT
         ]
-        return explain(self._lexicon.vocabulary, self._example, changes, clearly_kept)
+        return explain(predictions, changes, kept)
+
+
+def _words_of(concepts: dict[str, Concept], category: int) -> str:
+    return " and ".join(word for word, concept in concepts.items() if concept.category == category)

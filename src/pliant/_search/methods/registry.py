@@ -43,7 +43,7 @@ def usable_methods(knowledge: Set[Part]) -> list[str]:
 
 
 def choose_method(name: str, query: Query, context: SearchContext) -> Choice:
-    """Return the method that a name stands for. One that cannot express an edit gives way to the next best."""
+    """Return the method that a name stands for. One that cannot express the query gives way to the next best."""
     if not query.parts & TERMS:
         raise PliantError("The query is empty. Give an example image (like), some words (plus), or both.")
     if name not in method_names():
@@ -53,10 +53,7 @@ def choose_method(name: str, query: Query, context: SearchContext) -> Choice:
     if name != AUTO:
         _require_needs(METHODS[name], query)
         candidates.append(METHODS[name])
-    if query.is_edit:
-        candidates += [method for method in _edit_methods(query, context) if method.name != name]
-    else:
-        candidates.append(_simplest_method(query))
+    candidates += [method for method in _auto_methods(query, context) if method.name != name]
 
     obstacles = []
     for method in candidates:
@@ -83,19 +80,24 @@ def _require_needs(method: Method, query: Query) -> None:
         raise PliantError(f"The method {method.name} needs {' and '.join(missing)}. Add that, or use the method auto.")
 
 
-def _edit_methods(query: Query, context: SearchContext) -> list[Method]:
-    """Return the methods that ``auto`` may use for an edit, best first. The last, arithmetic, has no obstacles."""
-    usable = [
+def _auto_methods(query: Query, context: SearchContext) -> list[Method]:
+    """Return the methods that ``auto`` may use, best first. The last has no obstacles."""
+    simplest = _simplest_method(query)
+    # Templates, and a minimum score that was chosen for cosines, mean something only to the simple methods.
+    wants_cosines = not query.is_edit and (query.has_templates or query.has_min_score)
+    if Part.WORDS not in query.parts or wants_cosines:
+        return [simplest]
+    better = [
         method
         for method in METHODS.values()
-        if method.edit_priority is not None and query.parts.issuperset(method.needs) and method.suits(context)
+        if method.priority is not None and query.parts.issuperset(method.needs) and method.suits(context)
     ]
-    return sorted(usable, key=lambda method: method.edit_priority or 0, reverse=True)
+    return [*sorted(better, key=lambda method: method.priority or 0, reverse=True), simplest]
 
 
 def _simplest_method(query: Query) -> Method:
-    """Return the simplest method that uses all of a query that is not an edit."""
-    if Part.LIKE in query.parts:
+    """Return the simplest method that uses all of a query."""
+    if Part.LIKE in query.parts and Part.WORDS not in query.parts:
         return METHODS[image.ImageOnly.name]
     if query.parts & TERMS == {Part.PLUS}:
         return METHODS[text.TextOnly.name]

@@ -1,7 +1,5 @@
 """Log-probabilities of "shows this" and "is one of these". Their sum is a soft "and": no term makes up for another."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from pliant._base.vectors import Floats
@@ -11,21 +9,9 @@ _MAX_LIKELY_WORDS = 12
 _MIN_RELATIVE_WEIGHT = 0.01
 
 
-@dataclass(frozen=True)
-class Logistic:
-    """The probability σ(slope · z + intercept) of an event, given a z-score."""
-
-    slope: float
-    intercept: float
-
-    def log_probability(self, z_scores: Floats) -> Floats:
-        """Return log σ(slope · z + intercept), in the shape of `z_scores`."""
-        logits = self.slope * z_scores + self.intercept
-        return np.minimum(logits, 0) - np.log1p(np.exp(np.maximum(-np.abs(logits), MIN_LOG_ODDS)))
-
-
-# That an image does not show something: even odds at a z-score of 1.5.
-NOT_SHOWN = Logistic(slope=-2, intercept=3)
+def log_sigmoid(logits: Floats) -> Floats:
+    """Return log σ(x), a soft min(x, 0), in the shape of `logits`."""
+    return np.minimum(logits, 0) - np.log1p(np.exp(np.maximum(-np.abs(logits), MIN_LOG_ODDS)))
 
 
 def mixture(probabilities: Floats, weights: Floats) -> Floats:

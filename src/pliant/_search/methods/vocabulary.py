@@ -1,8 +1,8 @@
-"""Edits among the factors of a vocabulary: words alone, with no labelled image."""
+"""Searches among the factors of a vocabulary: words alone, with no labelled image."""
 
 from pliant._search.context import SearchContext
-from pliant._search.feature_sets import Feature, FeatureSet
-from pliant._search.methods.base import EDIT, Method
+from pliant._search.feature_sets import MARK_FEATURES, PRESENCE_FEATURES, Feature, FeatureSet
+from pliant._search.methods.base import Method
 from pliant._search.methods.known_factors import KnownFactorParameters, KnownFactorScorer, missing_words
 from pliant._search.query import Part, Query
 from pliant._search.scorer import Scorer
@@ -12,22 +12,16 @@ class VocabularyMethod(Method):
     """Classifies images by a self-trained zero-shot classifier of the vocabulary's words."""
 
     name = "vocabulary"
-    needs = (*EDIT, Part.VOCABULARY)
+    needs = (Part.WORDS, Part.VOCABULARY)
     ignores = (Part.TEMPLATES,)
-    edit_priority = 2
+    priority = 2
     advice = "Label some images, and fit a composer."
+    # A word that the user has listed is far likelier to be present than any word, so presence is only a feature here.
     features = FeatureSet(
-        change=(
-            Feature.CHANGE_PROBABILITY,
-            Feature.LOG_PREVALENCE,
-            Feature.PAIRWISE_MARGIN,
-            Feature.MARGIN_OVER_BEST,
-            Feature.PRESENCE,
-        ),
-        keep=(Feature.JOINT_PROBABILITY, Feature.COHERENCE),
+        change=(Feature.CHANGE_LOG_ODDS, Feature.SCORE_GAP, *PRESENCE_FEATURES, *MARK_FEATURES),
+        keep=(Feature.JOINT_LOG_ODDS, *MARK_FEATURES),
         uses_words=True,
     )
-    # The power of 2 undoes, for the example, the classifier's inverse temperature of ½.
     parameters = KnownFactorParameters(example_sharpness=2)
 
     def obstacle(self, query: Query) -> str | None:

@@ -209,7 +209,7 @@ class Run:
             raise PliantError(f"The method {method.name} has no calibration. Fit one with 'pliant study confidence'.")
         scorer = method.scorer(query, self._context)
         features = measure_features(method.features, query, scorer, self._context, self.vectors[top])
-        return calibration.methods[method.name].confidence(features)
+        return calibration.chances(method.name, features).confidence
 
     def _query(self, probe: Probe, example: Floats, alpha: float | None = None, template: str = "{}") -> Query:
         return Query(

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pliant._base.errors import PliantError
+from pliant._base.model import ModelCard
 from pliant._base.vectors import Floats
 from pliant._collection.facade import Collection, core_of
 from pliant._estimator.labelled import LabelledImages
@@ -14,7 +15,7 @@ from pliant._output.figures import chart, lines
 from pliant._output.report import Block, Note, Report, Section, Table
 from pliant._output.tables import Cell
 from pliant._search.confidence.calibration import Calibration
-from pliant._studies.edits.calibrating import MIN_OUTCOMES, fit_methods
+from pliant._studies.edits.calibrating import MIN_OUTCOMES, fit_calibration
 from pliant._studies.edits.outcomes import Outcome, collect_outcomes
 from pliant._studies.running import name_runs, one_each
 from pliant._studies.statistics import calibration_error, reliability, roc
@@ -54,7 +55,7 @@ def confidence_study(
     outcomes = []
     for dataset, (name, _), probe_table in zip(datasets, name_runs(datasets), probe_tables, strict=True):
         outcomes += collect_outcomes(dataset, name, splits, count, seed, probe_table)
-    calibration = Calibration(first.card(), fit_methods(outcomes))
+    calibration = fit_calibration(first.card(), outcomes)
     if not calibration.methods:
         raise PliantError(f"A calibration needs {MIN_OUTCOMES} edits or more. Label more images.")
 
@@ -62,10 +63,10 @@ def confidence_study(
         "An edit has worked if most of its top ten have the new value and the example's other labels. Some of the "
         f"edits ask for what is rare or absent, as users do. Seed {seed}."
     )
-    return Report("Confidence study", introduction, [_held_out_section(outcomes)]), calibration
+    return Report("Confidence study", introduction, [_held_out_section(first.card(), outcomes)]), calibration
 
 
-def _cross_validate(outcomes: Sequence[Outcome], by_dataset: bool) -> list[_Prediction]:
+def _cross_validate(card: ModelCard, outcomes: Sequence[Outcome], by_dataset: bool) -> list[_Prediction]:
     """Predict each outcome from a fit without its data set, or else without its fold of words."""
     words = sorted({outcome.word for outcome in outcomes})
 
@@ -73,21 +74,21 @@ def _cross_validate(outcomes: Sequence[Outcome], by_dataset: bool) -> list[_Pred
         return outcome.dataset if by_dataset else words.index(outcome.word) % _WORD_FOLDS
 
     fits = {
-        fold: fit_methods([outcome for outcome in outcomes if fold_of(outcome) != fold])
+        fold: fit_calibration(card, [outcome for outcome in outcomes if fold_of(outcome) != fold])
         for fold in {fold_of(outcome) for outcome in outcomes}
     }
     predictions = []
     for outcome in outcomes:
-        calibration = fits[fold_of(outcome)].get(outcome.method)
-        if calibration is not None:
-            predictions.append(_Prediction(outcome, calibration.confidence(outcome.features)))
+        calibration = fits[fold_of(outcome)]
+        if outcome.method in calibration.methods:
+            predictions.append(_Prediction(outcome, calibration.chances(outcome.method, outcome.features).confidence))
     return predictions
 
 
-def _held_out_section(outcomes: Sequence[Outcome]) -> Section:
+def _held_out_section(card: ModelCard, outcomes: Sequence[Outcome]) -> Section:
     datasets = list(dict.fromkeys(outcome.dataset for outcome in outcomes))
     by_dataset = len(datasets) > 1
-    predictions = _cross_validate(outcomes, by_dataset)
+    predictions = _cross_validate(card, outcomes, by_dataset)
 
     rows = []
     panels = []

@@ -19,6 +19,7 @@ from pliant._studies.edits.trials import Trials, train_composer
 
 _HARD_EDIT_RATIO = 10  # one edit in this many is of each hard kind
 _ABSENT_VALUES = 3  # that are taken out of the pool, one at a time
+_CATEGORIES_OF_THINGS = ("mammal", "bird", "insect", "dish", "appliance", "tool", "instrument", "furniture", "footwear")
 _TRAINING_RATIO = 5  # with no split, one image in this many trains the composer
 
 
@@ -30,6 +31,8 @@ class Outcome:
     ----------
     word
         The label that the edit asked for.
+    present
+        Whether any image has that label.
     changed, worked
         Whether most of the top ten have that label; and whether most have the example's other labels too.
     """
@@ -38,6 +41,7 @@ class Outcome:
     dataset: str
     word: str
     features: Features
+    present: bool
     changed: bool
     worked: bool
 
@@ -49,7 +53,7 @@ def collect_outcomes(
 
     Users also ask for what is rare or absent. So a tenth of the edits ask for any value, whether or not
     an image has that combination, and a tenth for a value whose images are taken out of the pool. Another
-    tenth ask for a word of the wrong viewpoint, such as "a runway" among shirts, and count as failed.
+    tenth ask for a thing of another kind, such as a violin among shirts, and count as failed.
     """
     rng = np.random.default_rng(seed)
     if labelled.splits is None:
@@ -100,6 +104,7 @@ def _try_edit(trials: Trials, edit: Edit, dataset: str) -> Iterator[Outcome]:
                 dataset=dataset,
                 word=edit.wanted[edit.factor],
                 features=measure_features(trial.method.features, trial.query, trial.scorer, trials.context, top),
+                present=trials.has_label(edit.factor, edit.wanted[edit.factor]),
                 changed=bool(trial.changed.sum() > TOP / 2),
                 worked=bool(trial.relevant.sum() > TOP / 2),
             )
@@ -108,13 +113,19 @@ def _try_edit(trials: Trials, edit: Edit, dataset: str) -> Iterator[Outcome]:
 def _try_foreign_words(
     trials: Trials, pool: LabelledImages, edits: Sequence[Edit], dataset: str, rng: np.random.Generator
 ) -> Iterator[Outcome]:
-    """Try edits again, each with its new value replaced by a listed word of the other viewpoint."""
-    viewpoint = trials.context.lexicon.viewpoint
-    words = [word for category in categories() if category.viewpoint != viewpoint for word in category.words]
+    """Try edits again, each with its new value replaced by a thing of a kind that no label is."""
+    lexicon = trials.context.lexicon
+    own_categories = {lexicon.concept(in_words(label)).category for row in set(pool.rows) for label in row}
+    words: list[str] = []
+    for number, category in enumerate(categories()):
+        if category.name in _CATEGORIES_OF_THINGS and number not in own_categories:
+            words += category.words
+    if not words:
+        return
     for edit, word in zip(edits, rng.choice(words, len(edits)).tolist(), strict=True):
         old_word = in_words(pool.rows[edit.image][edit.factor])
         for outcome in _try_edit(trials, replace(edit, words=(old_word, word)), dataset):
-            yield replace(outcome, changed=False, worked=False)
+            yield replace(outcome, present=False, changed=False, worked=False)
 
 
 def _probe_edits(pool: LabelledImages, path: Path, count: int, rng: np.random.Generator) -> list[Edit]:

@@ -53,9 +53,10 @@ function confidenceLevel(confidence) {
 
 /** Build a line with a tag for each factor that the search changed, and for each that it kept. */
 function explanationTags(explanation) {
-  const changedTags = explanation.changed.map(({ factor, from, to }) =>
-    h("span", { class: "tag changed" }, `${factor}: ${from} → ${to ?? "anything else"}`),
-  );
+  const changedTags = explanation.changed.map(({ factor, from, to }) => {
+    const before = from ? `${from} ` : "";
+    return h("span", { class: "tag changed" }, `${factor}: ${before}→ ${to ?? "anything else"}`);
+  });
   const keptTags = Object.entries(explanation.kept).map(([factor, word]) =>
     h("span", { class: "tag kept" }, `${factor}: ${word}`),
   );

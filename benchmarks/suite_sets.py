@@ -1,0 +1,159 @@
+"""The suite: labelled sets from six domains, each with fixed queries of six kinds."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from benchmarks.common import data, read_csv
+from pliant._base.vectors import Floats, Ints, unit
+from pliant._encoders.encoder import Encoder
+from pliant._search.concepts.spelling import stem
+from pliant._search.concepts.vocabulary import Vocabulary
+from pliant._search.concepts.word_list import WordEmbedder, categories
+from pliant._search.concepts.word_space import WordSpace
+from pliant._search.context import SearchContext
+from pliant._search.query import Query
+from pliant._search.ranking import top_indices
+
+KINDS = ("swap", "plus", "minus", "two", "words")  # of query that some image answers
+ABSENT = "absent"  # the kind that none does
+
+Mask = NDArray[np.bool_]
+
+
+@dataclass(frozen=True)
+class SuiteQuery:
+    """One query and its answer key.
+
+    Attributes
+    ----------
+    example
+        The index of its example, if it has one.
+    relevant, changed
+        For each image, whether it is a right hit; and whether it has the plus words and lacks the minus words.
+    """
+
+    kind: str
+    example: int | None
+    plus: list[str]
+    minus: list[str]
+    relevant: Mask
+    changed: Mask
+
+
+@dataclass(frozen=True)
+class SuiteSet:
+    """A set's unit vectors (n, d), each image's labels by column, and its queries."""
+
+    name: str
+    vectors: Floats
+    labels: list[dict[str, str]]
+    queries: list[SuiteQuery]
+    encoder: Encoder
+
+    @classmethod
+    def read(cls, folder: Path, encoder: Encoder) -> "SuiteSet":
+        rows = read_csv(folder / "labels.csv")
+        index_of = {row.pop("image"): index for index, row in enumerate(rows)}
+        tags = [{tag for cell in row.values() for tag in _split(cell)} for row in rows]
+
+        def images_with(wanted: Sequence[str], avoided: Sequence[str]) -> Mask:
+            return np.array([own.issuperset(wanted) and own.isdisjoint(avoided) for own in tags])
+
+        queries = []
+        for row in read_csv(folder / "queries.csv"):
+            plus = _split(row["plus"])
+            minus = _split(row["minus"])
+            relevant = images_with(_split(row["want"]), _split(row["avoid"]))
+            example = index_of.get(row["image"])
+            queries.append(SuiteQuery(row["kind"], example, plus, minus, relevant, images_with(plus, minus)))
+        return cls(folder.name, unit(np.load(folder / "vectors.npy").astype(np.float32)), rows, queries, encoder)
+
+    @property
+    def answerable(self) -> list[SuiteQuery]:
+        return [query for query in self.queries if query.kind != ABSENT]
+
+    @property
+    def vocabulary(self) -> Vocabulary | None:
+        """The factors' words. A set of tags has none."""
+        if "tags" in self.labels[0]:
+            return None
+        return Vocabulary.of({factor: sorted({row[factor] for row in self.labels}) for factor in self.labels[0]})
+
+    def only(self, kept: Mask) -> "SuiteSet":
+        """Return the set with only some of its images, and without the queries whose example is not among them."""
+        new_index = np.cumsum(kept) - 1
+        queries = []
+        for query in self.queries:
+            if query.example is None or kept[query.example]:
+                example = None if query.example is None else int(new_index[query.example])
+                queries.append(
+                    replace(query, example=example, relevant=query.relevant[kept], changed=query.changed[kept])
+                )
+        labels = [self.labels[index] for index in np.flatnonzero(kept)]
+        return replace(self, vectors=self.vectors[kept], labels=labels, queries=queries)
+
+    def context(self, *, without_own_words: bool = False) -> SearchContext:
+        """Return the set as the search methods see it.
+
+        With `without_own_words`, the word list lacks every entry that shares a word with one of the set's labels.
+        """
+        context = SearchContext(self.vectors, self.encoder)
+        if without_own_words:
+            cells = {cell for row in self.labels for cell in row.values()}
+            stems = {stem(word) for cell in cells for label in _split(cell) for word in label.split()}
+            reduced = []
+            for category in categories():
+                words = tuple(entry for entry in category.words if stems.isdisjoint(map(stem, entry.split())))
+                reduced.append(replace(category, words=words))
+            embedder = WordEmbedder(self.encoder.embed_texts, self.encoder.card.fingerprint)
+            context.words = WordSpace(embedder, [category for category in reduced if len(category.words) > 1])
+        return context
+
+    def as_query(self, query: SuiteQuery, good: Sequence[int] = (), bad: Sequence[int] = ()) -> Query:
+        """Return a query as `Collection.search` would build it, with any marks as the page sends them."""
+        examples = [] if query.example is None else [query.example]
+        return Query(
+            like=self.vectors[[*examples, *good]],
+            unlike=self.vectors[list(bad)],
+            plus=dict.fromkeys(query.plus, 1.0),
+            minus=dict.fromkeys(query.minus, 1.0),
+            embed=self.encoder.embed_texts,
+        )
+
+
+def read_suite(encoder: Encoder) -> list[SuiteSet]:
+    return [SuiteSet.read(folder, encoder) for folder in sorted(data("suite").glob("*/"))]
+
+
+def leave_one_out(sets: Sequence[SuiteSet]) -> Iterator[tuple[SuiteSet, list[SuiteSet]]]:
+    """Yield each set with all the others."""
+    for left_out in sets:
+        yield left_out, [other for other in sets if other is not left_out]
+
+
+def ranking(scores: Floats, query: SuiteQuery, without: Sequence[int] = ()) -> Ints:
+    """Return all images but the example and those in `without`, best first."""
+    allowed = np.ones(len(scores), bool)
+    allowed[list(without)] = False
+    if query.example is not None:
+        allowed[query.example] = False
+    return top_indices(scores, allowed, None)
+
+
+def average_precision(relevant_in_order: Mask) -> float:
+    ranks = 1 + np.flatnonzero(relevant_in_order)
+    return float(np.mean(np.arange(1, len(ranks) + 1) / ranks)) if len(ranks) else 0.0
+
+
+def mean_over_kinds(queries: Sequence[SuiteQuery], values: Sequence[float]) -> float:
+    """Return, in percent, the mean over the kinds of query of each kind's mean value."""
+    kinds = np.array([query.kind for query in queries])
+    return 100 * float(np.mean([np.mean(np.array(values)[kinds == kind]) for kind in KINDS if kind in kinds]))
+
+
+def _split(cell: str) -> list[str]:
+    return cell.split("|") if cell else []

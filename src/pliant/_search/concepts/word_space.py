@@ -1,0 +1,103 @@
+"""The built-in word list under one model: its text vectors, and the geometry that they reveal."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from pliant._base.vectors import Floats
+from pliant._search.concepts.projection import directions
+from pliant._search.concepts.spelling import SpellingIndex
+from pliant._search.concepts.stats import Spectrum
+from pliant._search.concepts.vocabulary import cuts_at_spaces
+from pliant._search.concepts.word_list import Category, WordEmbedder
+
+_ADJECTIVE_CATEGORIES = ("colour", "material", "pattern")
+_SHRINKAGE = 3  # mean eigenvalues that are added to the words' covariance before it is inverted
+_NEAREST_WORDS = 3  # of a category, whose mean cosine says how near the category is
+
+
+class WordSpace:
+    """w listed words in categories, as d-dimensional text vectors.
+
+    Attributes
+    ----------
+    rows
+        For each category, the rows of its words in `texts`.
+    texts, mean
+        (w, d) Each word's vector, alone and in its category's prompt; and (d,) their mean.
+    spectrum
+        That of the covariance of `texts`.
+    """
+
+    def __init__(self, embedder: WordEmbedder, categories: Sequence[Category]) -> None:
+        self.embedder = embedder
+        self.categories = categories
+        ends = np.cumsum([len(category.words) for category in categories]).tolist()
+        self.rows = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
+
+        alone = embedder.embed([word for category in categories for word in category.words])
+        self._alone_mean = alone.mean(axis=0)
+        self._alone_directions = directions(alone - self._alone_mean)
+
+        embedder.prefetch([category.prompt(word) for category in categories for word in category.words])
+        self.texts = np.concatenate([embedder.embed_in(category, category.words) for category in categories])
+        self.mean = self.texts.mean(axis=0)
+        centred = self.texts - self.mean
+        self.spectrum = Spectrum.of(centred.T @ centred / len(centred))
+        self._whitened_variances = self.spectrum.shrunk_variances(_SHRINKAGE)
+
+        self._listed = SpellingIndex(
+            (word, number) for number, category in enumerate(categories) for word in category.words
+        )
+
+    def distinctive_direction(self, text: Floats) -> Floats:
+        """Return Σt⁻¹(t − mean) for a text vector t (d,): what sets it apart from the listed words.
+
+        An image's product with it is, up to a factor, the text's coefficient in a ridge regression of the
+        image on all the words. So a word gets no credit for what other words explain.
+        """
+        axes = self.spectrum.axes
+        return axes @ ((text - self.mean) @ axes / self._whitened_variances)
+
+    def concept_basis(self) -> Floats:
+        """Return H (d, d), such that |Hᵀx|² is the mean square of x's products with every `distinctive_direction`."""
+        return self.spectrum.axes * (np.sqrt(self.spectrum.variances) / self._whitened_variances)
+
+    def similarities(self, words: Sequence[str]) -> Floats:
+        """Return the centred cosines (w, m) of the listed words with m others, all without prompts."""
+        return self._alone_directions @ directions(self.embedder.embed(words) - self._alone_mean).T
+
+    def nearness_of_categories(self, word: str) -> Floats:
+        """Return, for each category, the mean cosine of its nearest few words with a word."""
+        similarities = self.similarities([word])[:, 0]
+        return np.array([np.sort(similarities[rows])[-_NEAREST_WORDS:].mean() for rows in self.rows])
+
+    def categories_of(self, word: str) -> list[int]:
+        """Return the numbers of the categories that list a word, in its closest spelling."""
+        return self._listed.find(word)
+
+    def embed_factor(self, words: Sequence[str]) -> Floats:
+        """Return text vectors (m, d) for one factor's words, in the prompt of the category that is nearest to them."""
+        similarities = self.similarities(words)
+        nearness = [similarities[rows].max(axis=0).mean() for rows in self.rows]
+        return self.embedder.embed_in(self.categories[int(np.argmax(nearness))], words)
+
+    def split_phrases(self, weights: Mapping[str, float]) -> dict[str, float]:
+        """Make a listed adjective before a noun a word of its own: "red dress" gives "red" and "dress"."""
+        split = {}
+        for phrase, weight in weights.items():
+            for word in self._split_phrase(phrase):
+                split[word] = weight
+        return split
+
+    def _split_phrase(self, phrase: str) -> Sequence[str]:
+        """Split only before a listed word, since "red tape" is not a colour and a thing."""
+        if not self.categories_of(phrase):
+            for head, tail in cuts_at_spaces(phrase):
+                if self._is_adjective(head) and self.categories_of(tail) and not self._is_adjective(tail):
+                    return [head, tail]
+        return [phrase]
+
+    def _is_adjective(self, word: str) -> bool:
+        found = self.categories_of(word)
+        return bool(found) and self.categories[found[0]].name in _ADJECTIVE_CATEGORIES
