@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 import pliant
-from pliant._cli import composing, datasets, demo, describe, index, remember, search, serve, study, vectors
+from pliant._cli import composing, concepts, datasets, demo, describe, index, remember, search, serve, study, vectors
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -27,6 +27,7 @@ app.command()(demo.demo)
 app.command()(index.index)
 app.command()(search.search)
 app.command()(serve.serve)
+app.command()(concepts.concepts)
 app.command()(remember.remember)
 app.command()(composing.fit)
 app.command()(composing.classify)

@@ -13,6 +13,7 @@ from pliant._search.concepts.classifier import AttributeClassifier
 from pliant._search.examples import resolve_examples
 from pliant._search.filters import Filters
 from pliant._search.knowledge import COMPOSER, VOCABULARY
+from pliant._search.proposal import propose_words
 from pliant._search.searcher import CollectionState, Searcher
 from pliant._store.database import Database
 from pliant._store.reader import Item
@@ -105,6 +106,20 @@ class Browser:
             indices, probabilities = grid.best_images(pair, k)
             items = state.reader.describe(state.cache.items[indices].tolist())
         return CombinationHits(items, probabilities, grid.tilt(pair))
+
+    def concepts(self) -> list[dict[str, Any]]:
+        """Return a proposed vocabulary, as `Collection.concepts` describes it."""
+        with self._viewing() as state:
+            if not len(state.cache):
+                raise PliantError("The collection is empty. Index some images first.")
+            if not state.context.has_text_model:
+                raise PliantError(f"Pliant cannot embed words for {self._encoder.card.name}, so it finds no concepts.")
+            self._encoder.pin(state.reader.card())
+            records = []
+            for factor, word, share, indices in propose_words(state.context):
+                examples = [item.id for item in state.reader.describe(state.cache.items[indices].tolist())]
+                records.append({"factor": factor, "word": word, "share": share, "examples": examples})
+        return records
 
     @contextmanager
     def _viewing(self) -> Iterator[CollectionState]:

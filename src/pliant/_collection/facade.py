@@ -212,6 +212,14 @@ class Collection:
         """
         self._core.export(Path(path))
 
+    def concepts(self) -> list[dict[str, Any]]:
+        """Propose a vocabulary from the built-in word list, to correct and then `remember`.
+
+        Each dictionary has a ``factor``, one ``word`` of it, the ``share`` of the images that it clearly suits,
+        and the ids of up to five ``examples``. A collection of more than 4,096 images is judged by a sample.
+        """
+        return self._core.browser.concepts()
+
     def remember(self, *, vocabulary: Any = None, composer: Any = None, calibration: Any = None) -> None:
         """Keep a vocabulary, a composer or a calibration in the collection, for every later search.
 

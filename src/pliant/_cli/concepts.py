@@ -1,0 +1,60 @@
+"""`pliant concepts`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pliant._base.errors import PliantError
+from pliant._cli.console import is_standard_output, require_one_printer, save_csv, show_json, show_table, tell
+from pliant._cli.options import AsJson, CollectionPath, CsvPath
+from pliant._collection.core import CollectionCore
+from pliant._collection.facade import Collection, core_of
+from pliant._output.contact_sheet import Strip, Tile, sheet_format, write_contact_sheet
+
+_HEADER = ("factor", "word", "share", "examples")
+_SHARE_DECIMALS = 3
+
+
+def concepts(
+    collection: CollectionPath,
+    csv: CsvPath = None,
+    sheet: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Draw each word's examples, as .png, .jpg or .webp.")
+    ] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Propose a vocabulary: the factors and words that Pliant finds in a collection, with examples of each."""
+    require_one_printer(as_json, csv)
+    if sheet:
+        sheet_format(sheet)  # refuses a bad name before the slow work
+    opened = Collection.open(collection)
+    for output in (csv, sheet):
+        if output and core_of(opened).has_file(output):
+            raise PliantError(f"{output} is one of the collection's files. Write to another.")
+
+    words = opened.concepts()
+    if sheet and words:
+        write_contact_sheet(sheet, [_strip(core_of(opened), word) for word in words])
+        tell(f"Drew {sheet}.")
+    if csv:
+        save_csv(csv, _HEADER, [[*_cells(word), " | ".join(word["examples"])] for word in words])
+    if as_json:
+        show_json(words)
+    elif not is_standard_output(csv):
+        rows = [[*_cells(word), word["examples"][0]] for word in words]
+        show_table([*_HEADER[:-1], "clearest example"], rows, _SHARE_DECIMALS)
+
+    if words:
+        tell("These are guesses. Correct the table that --csv writes, and give it to 'pliant remember --vocabulary'.")
+    else:
+        tell("No listed words tell these images apart. Write a vocabulary of your own.")
+
+
+def _cells(word: dict[str, Any]) -> list[Any]:
+    return [word["factor"], word["word"], round(word["share"], _SHARE_DECIMALS)]
+
+
+def _strip(core: CollectionCore, word: dict[str, Any]) -> Strip:
+    tiles = [Tile(item.picture, word["word"], item.id) for item in core.items(word["examples"])]
+    return Strip(f"{word['factor']}: {word['word']} ({word['share']:.0%} of the images)", [], tiles)
