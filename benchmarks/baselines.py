@@ -1,98 +1,65 @@
-"""The ordinary ways to embed a folder of images, which the indexing benchmark runs as processes.
+"""The method `lexicon` beside arithmetic and the published methods, on the suite's queries that all of them can run."""
 
-    python -m benchmarks.baselines COMMAND IMAGES WORK
-
-`export` writes the model to WORK/image.onnx. `transformers` and `onnx` embed the files in IMAGES, save the vectors
-as WORK/COMMAND.npy, and print the seconds that they took after loading the model. Each command imports only the
-libraries that it uses, since the whole process is timed.
-"""
-
-import os
-import sys
-import time
 from collections.abc import Callable
-from pathlib import Path
-from typing import NamedTuple
+from dataclasses import replace
 
 import numpy as np
-from PIL import Image
 
-os.environ.update(HF_HUB_DISABLE_TELEMETRY="1", ORT_DISABLE_TELEMETRY="1")
+from benchmarks.common import show
+from benchmarks.published import Basic, Corpus, FreeDom
+from benchmarks.suite_sets import SuiteQuery, SuiteSet, average_precision, mean_over_kinds, ranking, read_suite
+from benchmarks.suite_trials import run_method
+from pliant._base.vectors import Floats
+from pliant._encoders.encoder import Encoder
+from pliant._encoders.registry import DEFAULT_MODEL
+from pliant._search.concepts.word_list import WordEmbedder, categories
 
-MODEL = "google/siglip-base-patch16-224"
-INPUT_SIZE = (224, 224)  # pixels
-ONNX_FILE = "image.onnx"
+KINDS = ("swap", "plus")  # each has an example and one plus word
 
-
-class Embedder(NamedTuple):
-    """A loaded model: a function from n images to (n, d) vectors, and the n to call it with."""
-
-    embed: Callable[[list[Image.Image]], np.ndarray]
-    batch_size: int
-
-
-def load_with_transformers() -> Embedder:
-    import torch
-    from transformers import AutoModel, AutoProcessor
-
-    model = AutoModel.from_pretrained(MODEL).eval()
-    processor = AutoProcessor.from_pretrained(MODEL)
-
-    @torch.inference_mode()
-    def embed(images: list[Image.Image]) -> np.ndarray:
-        inputs = processor(images=images, return_tensors="pt")
-        return model.get_image_features(**inputs).pooler_output.numpy()
-
-    return Embedder(embed, batch_size=32)
+# The word list's categories that say how a thing is shown. All the others stand in for the corpus of objects.
+_STYLE_CATEGORIES = {"medium", "art movement", "genre", "view", "quality", "background", "time of day", "weather"}
 
 
-def load_with_onnx_runtime(path: Path) -> Embedder:
-    import onnxruntime
-
-    onnxruntime.disable_telemetry_events()
-    session = onnxruntime.InferenceSession(path)
-
-    def embed(images: list[Image.Image]) -> np.ndarray:
-        pixels = np.stack([image.resize(INPUT_SIZE, Image.Resampling.BICUBIC) for image in images])
-        return session.run(None, {"pixels": pixels})[0]
-
-    return Embedder(embed, batch_size=8)
+def word_list_corpus(encoder: Encoder) -> Corpus:
+    embedder = WordEmbedder(encoder.embed_texts, encoder.card.fingerprint)
+    styles = [word for category in categories() if category.name in _STYLE_CATEGORIES for word in category.words]
+    objects = sorted({word for category in categories() for word in category.words} - set(styles))
+    return Corpus(objects, embedder.embed(objects), embedder.embed(styles))
 
 
-def export_to_onnx(path: Path) -> None:
-    """Export the model's image tower, which takes uint8 pixels of shape (n, height, width, 3)."""
-    import torch
+def measure(source: SuiteSet, corpus: Corpus) -> dict[str, float]:
+    """Return each method's mAP on one set."""
+    source = replace(source, queries=[query for query in source.queries if query.kind in KINDS])
+    embed = source.encoder.embed_texts
+    basic = Basic(source.vectors, embed, corpus)
+    freedom = FreeDom(source.vectors, embed, corpus)
+    embed(sorted({text for query in source.queries for text in freedom.prompts(query.example, query.plus)}))  # at once
 
-    from pliant._encoders.load import load_towers
-    from pliant._encoders.registry import resolve
-
-    tower = load_towers(resolve(MODEL)).image
-    example_batch = torch.zeros(2, *INPUT_SIZE, 3, dtype=torch.uint8)
-    torch.onnx.export(tower, (example_batch,), path, input_names=["pixels"], dynamic_shapes=[{0: "n"}])
-
-
-def embed_folder(embedder: Embedder, images: Path, output: Path) -> None:
-    """Embed the folder's files in order of name, save the vectors, and print the seconds that this took."""
-    files = sorted(images.iterdir())
-    start = time.perf_counter()
-    vectors = []
-    for first in range(0, len(files), embedder.batch_size):
-        batch = files[first : first + embedder.batch_size]
-        vectors.append(embedder.embed([Image.open(file).convert("RGB") for file in batch]))
-    np.save(output, np.concatenate(vectors))
-    print(time.perf_counter() - start)
+    context = source.context()
+    precisions = {
+        "BASIC": [_precision(basic.scores, query) for query in source.queries],
+        "FreeDom": [_precision(freedom.scores, query) for query in source.queries],
+    }
+    for name in ("arithmetic", "lexicon"):
+        precisions[name] = [result.precision for result in run_method(source, context, name)]
+    return {name: mean_over_kinds(source.queries, values) for name, values in precisions.items()}
 
 
-def main(command: str, images: Path, work: Path) -> None:
-    if command == "export":
-        export_to_onnx(work / ONNX_FILE)
-    elif command == "transformers":
-        embed_folder(load_with_transformers(), images, work / "transformers.npy")
-    elif command == "onnx":
-        embed_folder(load_with_onnx_runtime(work / ONNX_FILE), images, work / "onnx.npy")
-    else:
-        sys.exit(f"There is no baseline command '{command}'. Use export, transformers or onnx.")
+def _precision(scores: Callable[[int, list[str]], Floats], query: SuiteQuery) -> float:
+    return average_precision(query.relevant[ranking(scores(query.example, query.plus), query)])
+
+
+def main() -> None:
+    encoder = Encoder.for_model(DEFAULT_MODEL)
+    encoder.load()
+    corpus = word_list_corpus(encoder)
+    by_set = {source.name: measure(source, corpus) for source in read_suite(encoder)}
+    rows = []
+    for method in next(iter(by_set.values())):
+        figures = [own[method] for own in by_set.values()]
+        rows.append([method, *(f"{figure:.1f}" for figure in [*figures, np.mean(figures)])])
+    show(f"mAP on queries of the kinds {' and '.join(KINDS)}", ["Method", *by_set, "Mean"], rows)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1], Path(sys.argv[2]), Path(sys.argv[3]))
+    main()
