@@ -14,6 +14,7 @@ from pliant._output.contact_sheet import Strip, Tile, sheet_format, write_contac
 
 _HEADER = ("factor", "word", "share", "examples")
 _SHARE_DECIMALS = 3
+_MAX_SHEET_WORDS = 64  # a WebP picture has room for no more
 
 
 def concepts(
@@ -35,8 +36,9 @@ def concepts(
 
     words = opened.concepts()
     if sheet and words:
-        write_contact_sheet(sheet, [_strip(core_of(opened), word) for word in words])
-        tell(f"Drew {sheet}.")
+        write_contact_sheet(sheet, [_strip(core_of(opened), word) for word in words[:_MAX_SHEET_WORDS]])
+        is_cut = len(words) > _MAX_SHEET_WORDS
+        tell(f"Drew {sheet}, with the first {_MAX_SHEET_WORDS} words." if is_cut else f"Drew {sheet}.")
     if csv:
         save_csv(csv, _HEADER, [[*_cells(word), " | ".join(word["examples"])] for word in words])
     if as_json:

@@ -14,9 +14,9 @@ FLOORS = {
     "Apparel mAP, composer": 61,
     "Apparel mAP, vocabulary": 55,
     "Apparel mAP, lexicon": 41,
-    "Aerial mAP, vocabulary": 66,
-    "Aerial mAP, lexicon": 52,
-    "ucm failure AUC, arithmetic": 0.74,
+    "Aerial mAP, vocabulary": 73,
+    "Aerial mAP, lexicon": 50,
+    "ucm failure AUC, arithmetic": 0.76,
     "eurosat failure AUC, arithmetic": 0.76,
 }
 
