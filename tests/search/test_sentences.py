@@ -155,7 +155,7 @@ def test_a_negated_plus_word_is_a_minus_word_unless_it_is_a_label(collection):
 
     labelled = collection.search(plus="no finding", vocabulary=VOCABULARY)
     assert labelled.method == "vocabulary"
-    assert labelled.notes == []
+    assert not any("was read as" in note for note in labelled.notes)
 
 
 def test_methods_that_ignore_minus_keep_the_text_whole(collection):

@@ -187,8 +187,9 @@ def test_classes_of_no_known_data_set_need_a_table_of_probes(cli, tiny, tmp_path
     assert "no probes for them" in cli("study", "arithmetic", "-c", collection.path).err
 
 
-@pytest.mark.parametrize("source", ["vectors", pytest.param("images", marks=pytest.mark.full)])
-@pytest.mark.parametrize("name", ["ucm", pytest.param("eurosat", marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize("source", ["vectors", "images"])
+@pytest.mark.parametrize("name", ["ucm", "eurosat"])
 def test_the_expected_figures(data, study, tmp_path, name, source):
     collection = pliant.Collection.create(tmp_path / "c", runtime="auto")
     if source == "images":

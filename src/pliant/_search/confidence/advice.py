@@ -134,11 +134,12 @@ class Diagnosis:
         return bool(better_images >= TOP + len(self.query.like))
 
     def _query_barely_moved(self) -> bool:
+        if self.query.alpha == 0 and len(self.query.like):
+            return True
         # A method that classifies the example is meant to stay close to it, unless its strength was lowered.
         strength_would_help = self.scorer.explanation is None or self.query.alpha < ALPHA
         is_close = self.features.get(Feature.EXAMPLE_SIMILARITY, 0) > THRESHOLDS.close_z_score
-        lacks_change = self.chances.change < LOW_CONFIDENCE or self.query.alpha == 0
-        return lacks_change and is_close and strength_would_help
+        return self.chances.change < LOW_CONFIDENCE and is_close and strength_would_help
 
     def _words_are_confused(self) -> bool:
         return (
