@@ -62,6 +62,7 @@ def test_a_bad_query_gets_its_row(cli, shop, tmp_path, row, message):
     assert message in cli("study", "edits", "-c", shop.path, "--queries", tmp_path / "q.csv").err
 
 
+@pytest.mark.full
 def test_the_apparel_benchmark(cli, data, tmp_path):
     collection = pliant.Collection.create(tmp_path / "c")
     collection.import_file(data / "apparel/vectors.npy", ids=data / "apparel/labels.csv")
