@@ -16,7 +16,7 @@ from benchmarks.common import PLIANT, ProcessRun, row_cosines, show, time_proces
 from pliant._base.vectors import Floats, unit
 
 DEFAULT_FILE_COUNT = 500
-BASELINES = [sys.executable, "-m", "benchmarks.baselines"]
+BASELINES = [sys.executable, "-m", "benchmarks.indexing_baselines"]
 
 
 class Measurement(NamedTuple):
