@@ -15,7 +15,7 @@ import pliant
 from benchmarks.common import PLIANT, ProcessRun, row_cosines, show, time_process, ucm_files
 from pliant._base.vectors import Floats, unit
 
-DEFAULT_FILE_COUNT = 500
+DEFAULT_FILE_COUNT = 300
 BASELINES = [sys.executable, "-m", "benchmarks.indexing_baselines"]
 
 

@@ -4,7 +4,6 @@ The benchmark starts itself again in isolation, so that every run has loopback a
 """
 
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -14,7 +13,8 @@ from typing import NamedTuple
 import numpy as np
 
 import pliant
-from benchmarks.common import PLIANT, row_cosines, show, time_process, ucm_files
+from benchmarks.common import PLIANT, row_cosines, show, time_process
+from benchmarks.indexing import DEFAULT_FILE_COUNT, copy_sample
 from pliant._base.vectors import Floats
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.registry import DEFAULT_MODEL
@@ -46,12 +46,8 @@ def table_row(name: str, measurement: Measurement, local: Measurement) -> list[s
 
 
 def report_indexing(work: Path) -> None:
-    """Index half of UC Merced in each of the three ways, and print their times and the agreement of their vectors."""
-    images = work / "images"
-    images.mkdir()
-    for file in ucm_files()[::2]:
-        shutil.copy(file, images)
-
+    """Index some of UC Merced in each of the three ways, and print their times and the agreement of their vectors."""
+    images = copy_sample(work / "images", DEFAULT_FILE_COUNT)
     local = measure_indexing(images, work / "local")
     one_node = measure_indexing(images, work / "one-node", "--ray", "local")
     with two_nodes() as address:
