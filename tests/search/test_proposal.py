@@ -38,7 +38,7 @@ def test_an_image_of_the_collection_is_not_overwritten(cli, empty, tmp_path):
     picture.parent.mkdir()
     Image.new("RGB", (40, 40), "red").save(picture)
     empty.index(picture.parent)
-    assert "one of the collection's files" in cli("concepts", "-c", empty.path, "--sheet", picture).err
+    assert "one of your images" in cli("concepts", "-c", empty.path, "--sheet", picture).err
     assert Image.open(picture).size == (40, 40)
 
 

@@ -5,9 +5,9 @@ from typing import Annotated, Any
 
 import typer
 
-from pliant._base.errors import PliantError
 from pliant._cli.console import is_standard_output, require_one_printer, save_csv, show_json, show_table, tell
 from pliant._cli.options import AsJson, CollectionPath, CsvPath
+from pliant._cli.overwriting import refuse_overwriting
 from pliant._collection.core import CollectionCore
 from pliant._collection.facade import Collection, core_of
 from pliant._output.contact_sheet import Strip, Tile, sheet_format, write_contact_sheet
@@ -30,9 +30,7 @@ def concepts(
     if sheet:
         sheet_format(sheet)  # refuses a bad name before the slow work
     opened = Collection.open(collection)
-    for output in (csv, sheet):
-        if output and core_of(opened).has_file(output):
-            raise PliantError(f"{output} is one of the collection's files. Write to another.")
+    refuse_overwriting(core_of(opened), [csv, sheet])
 
     words = opened.concepts()
     if sheet and words:

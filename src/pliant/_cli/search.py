@@ -2,7 +2,6 @@
 
 import os
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated
 
@@ -12,6 +11,7 @@ from pliant._base.errors import PliantError, listing
 from pliant._base.text import fold_header, tidy
 from pliant._cli.console import is_standard_output, require_one_printer, save_csv, say, show_json, show_table, tell
 from pliant._cli.options import AsJson, CollectionPath, ComposerPath, CsvPath, RuntimeName, VocabularyPath
+from pliant._cli.overwriting import refuse_overwriting
 from pliant._collection.core import CollectionCore
 from pliant._collection.facade import Collection, core_of
 from pliant._output.contact_sheet import MAX_HITS, sheet_format
@@ -116,7 +116,7 @@ def search(
     minus = minus or []
     plus = plus or []
     weighted_text = _parse_weights([] if text is None else [text])
-    _refuse_overwriting(core, outputs=[sheet, csv, geojson, scores], inputs=[*like, *unlike, at, within])
+    refuse_overwriting(core, outputs=[sheet, csv, geojson, scores], inputs=[*like, *unlike, at, within])
 
     examples = [_parse_example(core, name) for name in like]
     counter_examples = [_parse_example(core, name) for name in unlike]
@@ -176,13 +176,6 @@ def _show_hits(hits: Hits, text: str) -> None:
         say(hits.explanation["text"])
     if hits.reason:
         say(f"Low confidence. {hits.reason} {hits.suggestion}")
-
-
-def _refuse_overwriting(core: CollectionCore, outputs: Iterable[Path | None], inputs: Iterable[str | None]) -> None:
-    input_paths = {Path(name) for name in inputs if name is not None}
-    for output in outputs:
-        if output is not None and (output in input_paths or core.has_file(output)):
-            raise PliantError(f"{output} is one of your images or inputs. Write to another file.")
 
 
 def _parse_example(core: CollectionCore, name: str) -> Example:
