@@ -13,6 +13,9 @@ from pliant._studies.edits.calibrating import fit_calibration
 from pliant._studies.edits.outcomes import Outcome
 
 WITH_MARKS = "{} with marks"
+IN_SMALL = "{} in {} images"
+SMALL_SIZES = (100, 300)
+_SMALL_RATIO = 6  # of the searches on small sets, which only teach the effect of size, one in this many is fitted
 _WITH_FILTER = "{} with a filter"
 _LISTED_ABSENT = "vocabulary with absent words"
 
@@ -27,6 +30,11 @@ def run_all(source: SuiteSet) -> Runs:
         runs[WITH_MARKS.format(name)] = list(run_method(source, context, name, with_marks=True))
     for name in METHODS:
         runs[_WITH_FILTER.format(name)] = list(run_method(source, context, name, hide_change=True))
+    for size in SMALL_SIZES:
+        small = source.thinned(size)
+        small_context = small.context()
+        for name in METHODS:
+            runs[IN_SMALL.format(name, size)] = list(run_method(small, small_context, name))
     runs[_LISTED_ABSENT] = list(run_with_absent_words_listed(source, context))
     return runs
 
@@ -36,7 +44,8 @@ def outcomes_of(runs_of_sets: Iterable[Runs]) -> list[Outcome]:
     outcomes = []
     for runs in runs_of_sets:
         for name, results in runs.items():
-            outcomes += [result.outcome for result in results if name.startswith(result.outcome.method)]
+            step = _SMALL_RATIO if name.endswith(" images") else 1
+            outcomes += [result.outcome for result in results[::step] if name.startswith(result.outcome.method)]
     return outcomes
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from benchmarks.calibrate import WITH_MARKS, Runs, outcomes_of, run_all
+from benchmarks.calibrate import IN_SMALL, SMALL_SIZES, WITH_MARKS, Runs, outcomes_of, run_all
 from benchmarks.common import show
 from benchmarks.suite_sets import SuiteSet, mean_over_kinds, read_suite
 from benchmarks.suite_trials import Result
@@ -37,6 +37,9 @@ def measure(sets: Sequence[SuiteSet], runs: dict[str, Runs]) -> Figures:
                     [result.query for result in results], [result.precision for result in results]
                 )
                 found |= {f"{name}, {method}": value for name, value in _confidence(results, calibration).items()}
+            for size in SMALL_SIZES:
+                if small := runs[source.name][variant := IN_SMALL.format(method, size)]:
+                    found |= {f"{name}, {variant}": value for name, value in _confidence(small, calibration).items()}
             if marked := runs[source.name].get(WITH_MARKS.format(method)):
                 gains = [result.precision - result.precision_before_marks for result in marked]
                 found[f"Gain from five marks, {method}"] = mean_over_kinds([one.query for one in marked], gains)

@@ -96,6 +96,15 @@ class SuiteSet:
         labels = [self.labels[index] for index in np.flatnonzero(kept)]
         return replace(self, vectors=self.vectors[kept], labels=labels, queries=queries)
 
+    def thinned(self, count: int) -> "SuiteSet":
+        """Return the set with `count` images drawn at random. Up to half are drawn from the queries' examples."""
+        rng = np.random.default_rng(0)
+        examples = sorted({query.example for query in self.queries if query.example is not None})
+        kept = np.zeros(len(self.vectors), bool)
+        kept[rng.permutation(examples)[: count // 2]] = True
+        kept[rng.permutation(np.flatnonzero(~kept))[: count - kept.sum()]] = True
+        return self.only(kept)
+
     def context(self, *, without_own_words: bool = False) -> SearchContext:
         """Return the set as the search methods see it.
 

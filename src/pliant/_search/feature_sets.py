@@ -21,7 +21,10 @@ class Feature(StrEnum):
 
     # Of the plus words in the whole collection, whatever the hits are.
     PRESENCE_LIFT = "presence lift"  # the logits by which it fits its best images better than a typical word fits any
-    PRESENCE_RANK = "presence rank"  # −log of the word's rank among the listed words, on its best images
+    PRESENCE_SPREAD = "presence spread"  # log of the collection's standard deviation along the word's direction
+    DESCRIBES = "describes"  # 1 for a word such as "red", which never fits an image as closely as a thing's name does
+
+    SIZE = "size"  # log of the number of images, up to a thousand: a small collection seldom has six right ones
 
     # Of the hits, from the embeddings alone.
     EXAMPLE_SIMILARITY = "alike"  # the z-score of a hit's similarity to the example
@@ -31,15 +34,15 @@ class Feature(StrEnum):
 
     # Of the hits, through the lexicon.
     SEPARATION = "separation"  # how cleanly a word's detector divides the collection in two; minus words count too
-    DETECTION = "detection"  # the probability, by the detectors, that a hit has the change
-    DIRECTION = "direction"  # the cosine between hit − example and plus − minus
-    SCORE_GAP = "score gap"  # log of how far the hits' lexicon score is above the collection's best tenth
-    REMAINDER_SIMILARITY = "remainder"  # a hit's cosine with the example, with the edit regressed out of both
+    GAIN = "gain"  # the standard deviations by which a hit has more of the change than the example has
+    SCORE_GAP = "score gap"  # log of how far the hits' lexicon score is above the sample's hundredth best
+    STABILITY = "stability"  # −log of a hit's rank, as a mean over random weights for the lexicon's terms
+    WORST_RANK = "worst rank"  # −log of a hit's rank by the term on which it does worst
+    TAKES_AWAY_ONLY = "takes away only"  # 1 if there is no plus word
 
     # Of the hits, from the classifier of a vocabulary or a composer.
     CHANGE_PROBABILITY = "changed"  # the probability that a hit has the wanted words
     JOINT_PROBABILITY = "both"  # the probability that it has those, and the example's other words
-    CHANGE_LOG_ODDS = "change log-odds"
     JOINT_LOG_ODDS = "joint log-odds"
 
     # For the advice, and for calibrations of format 1.
@@ -53,13 +56,13 @@ class Feature(StrEnum):
     LOG_PREVALENCE = "share"  # the log of the share of the collection that has the wanted words
 
 
-PRESENCE_FEATURES = (Feature.PRESENCE_LIFT, Feature.PRESENCE_RANK)
-MARK_FEATURES = (Feature.GOOD_MARKS, Feature.BAD_MARKS)
+PRESENCE_FEATURES = (Feature.PRESENCE_LIFT, Feature.PRESENCE_SPREAD, Feature.DESCRIBES)
+EVIDENCE_FEATURES = (Feature.SIZE, Feature.GOOD_MARKS, Feature.BAD_MARKS)
 
 
 @dataclass(frozen=True)
 class FeatureSet:
-    """The inputs of a method's two logistic regressions. Methods with one set share the regressions' weights.
+    """The inputs of a method's two logistic regressions.
 
     Attributes
     ----------
@@ -78,8 +81,8 @@ class FeatureSet:
 
 # These suit any ranking, since they look only at the query and its hits.
 WORD_FEATURES = FeatureSet(
-    change=(Feature.SEPARATION, Feature.DIRECTION, Feature.DETECTION, *MARK_FEATURES),
-    keep=(Feature.SCORE_GAP, Feature.REMAINDER_SIMILARITY, *MARK_FEATURES),
+    change=(Feature.SEPARATION, Feature.GAIN, Feature.SCORE_GAP, *EVIDENCE_FEATURES),
+    keep=(Feature.STABILITY, Feature.WORST_RANK, Feature.SCORE_GAP, Feature.TAKES_AWAY_ONLY, *EVIDENCE_FEATURES),
     uses_words=True,
 )
 

@@ -5,15 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from pliant._base.vectors import Floats, Ints
+from pliant._base.vectors import Ints
 from pliant._search.concepts.classifier import softmax
 from pliant._search.concepts.discovery import Factor, discover_factors, relative_information
-from pliant._search.concepts.lexicon import Lexicon
 from pliant._search.concepts.naming import NamingThresholds, likely_word_numbers
-from pliant._search.concepts.stats import SAMPLE_SIZE
 from pliant._search.concepts.zero_shot import zero_shot_logits
 from pliant._search.context import SearchContext
 
+_MAX_FACTORS = 4
 _EXAMPLES = 5  # of each word
 _MIN_SHARE = 0.005  # of the images, that a word must be likely right for
 # A ranking gains from any factor that sorts the images, but a reader wants factors whose words are apt.
@@ -34,30 +33,27 @@ class ProposedWord(NamedTuple):
 def propose_words(context: SearchContext) -> list[ProposedWord]:
     """Return the words of the collection's factors: the most informative factor first, and its commonest word first.
 
-    A large collection is judged by `SAMPLE_SIZE` of its images.
+    A large collection is judged by its sample.
     """
-    count = len(context.collection)
-    indices = np.sort(np.random.default_rng(0).choice(count, min(count, SAMPLE_SIZE), replace=False))
-    vectors = context.read_rows(indices).astype(np.float32, copy=False)
-
     proposed = []
     for factor in _apt_factors(context):
-        words = _words_in_use(context.lexicon, factor, vectors, indices)
+        words = _words_in_use(context, factor)
         if len(words) > 1:  # a vocabulary needs a choice
             proposed += sorted(words, key=lambda word: -word.share)
     return proposed
 
 
 def _apt_factors(context: SearchContext) -> list[Factor]:
-    parameters = replace(context.lexicon_parameters.discovery, misfit_penalty=_MISFIT_PENALTY)
+    parameters = replace(context.lexicon_parameters.discovery, misfit_penalty=_MISFIT_PENALTY, max_factors=_MAX_FACTORS)
     logits = zero_shot_logits(context.words.texts, context.stats, context.logit_scale)
     information = relative_information(context.words, logits, parameters.misfit_penalty)
     return discover_factors(context.words, context.stats, context.logit_scale, information, parameters)
 
 
-def _words_in_use(lexicon: Lexicon, factor: Factor, vectors: Floats, indices: Ints) -> list[ProposedWord]:
-    """Return those of a factor's words that are likely right for enough of the vectors (n, d) at `indices` (n,)."""
-    margins = lexicon.margins_over_best(factor.texts, vectors)
+def _words_in_use(context: SearchContext, factor: Factor) -> list[ProposedWord]:
+    """Return those of a factor's words that are likely right for enough of the sample."""
+    vectors = context.sample.vectors
+    margins = context.logit_scale * context.words.margins_over_best(factor.texts, vectors)
     named = likely_word_numbers(softmax(margins), margins, _THRESHOLDS)
     words = []
     for number, word in enumerate(factor.words):
@@ -65,5 +61,5 @@ def _words_in_use(lexicon: Lexicon, factor: Factor, vectors: Floats, indices: In
         share = len(members) / len(vectors)
         if share >= _MIN_SHARE:
             clearest = members[np.argsort(-(vectors[members] @ factor.texts[number]), kind="stable")[:_EXAMPLES]]
-            words.append(ProposedWord(factor.name, word, share, indices[clearest]))
+            words.append(ProposedWord(factor.name, word, share, context.stats.indices[clearest]))
     return words

@@ -37,10 +37,10 @@ class DiscoveryParameters:
 
     candidates: int = 10
     misfit_penalty: float = 0.0
-    max_factors: int = 4
+    max_factors: int = 3
     min_weight: float = 0.08
     self_training: SelfTrainingParameters = SelfTrainingParameters(
-        rounds=4, discriminant_weight=0.5, inverse_temperature=0.35
+        rounds=4, discriminant_weight=0.5, prior_weight=1, inverse_temperature=0.35
     )
 
 

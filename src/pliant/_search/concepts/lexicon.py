@@ -23,6 +23,7 @@ from pliant._search.concepts.word_space import WordSpace
 from pliant._search.concepts.zero_shot import SelfTrainedZeroShot, zero_shot_logits
 
 _CACHED_CONCEPTS = 1024
+_CLEAREST_IMAGES = 10  # of a concept, by which its presence is judged
 _LOGIT_RANGE = (-9, 7)  # beyond these a word is as good as absent or certain, and a linear fit need not follow
 _THRESHOLD_STEEPNESS = 3  # logits for each standard deviation
 _SHOWN_Z = 1  # the z-score above which an image is taken to show a concept
@@ -82,8 +83,10 @@ class Concept:
         Give the log-odds of the concept against its rivals, which are the other words of its category.
     dependence
         For each of the collection's factors, the share of the variance of its being shown that the factor explains.
-    on_sample
-        (3, s) The sample's products with `detector`, `rival_axis` and `text`, which every confidence needs.
+    sample_z_scores, sample_log_odds
+        (s,) What the two detectors give for the sample.
+    clearest_images
+        (images, d) The sampled images that lie furthest along `text_axis`.
     """
 
     word: str
@@ -96,7 +99,9 @@ class Concept:
     rival_axis: Floats
     rival_offset: float
     dependence: Floats
-    on_sample: Floats
+    sample_z_scores: Floats
+    sample_log_odds: Floats
+    clearest_images: Floats
 
 
 class Lexicon:
@@ -108,6 +113,8 @@ class Lexicon:
         For each category, how well it tells the images apart, as a share of the best category's.
     factors
         The categories that describe the collection.
+    typical_cosine
+        The median of the listed words' cosines with the mean image.
     """
 
     def __init__(
@@ -121,6 +128,7 @@ class Lexicon:
         logits = zero_shot_logits(words.texts, stats, logit_scale)
         self.information = relative_information(words, logits, parameters.discovery.misfit_penalty)
         self.factors: list[Factor] = discover_factors(words, stats, logit_scale, self.information, parameters.discovery)
+        self.typical_cosine = float(np.median(words.texts @ stats.mean))
         self._concepts = SharedCache[str, Concept](_CACHED_CONCEPTS)
 
     @cached_property
@@ -135,10 +143,6 @@ class Lexicon:
 
     def concept(self, word: str) -> Concept:
         return self._concepts.get_or_make(word, lambda: self._fit_concept(word))
-
-    def margins_over_best(self, texts: Floats, vectors: Floats) -> Floats:
-        """Return the logits (m, n) by which vectors (n, d) prefer each of texts (m, d) to the best listed word."""
-        return self.logit_scale * (texts @ vectors.T - (self.words.texts @ vectors.T).max(axis=0))
 
     def _fit_concept(self, word: str) -> Concept:
         category = self._category_of(word)
@@ -164,7 +168,9 @@ class Lexicon:
             rival_axis=rival_axis,
             rival_offset=float(log_odds.mean()),
             dependence=np.array([explained_share(shown[None], factor.sample) for factor in self.factors]),
-            on_sample=np.array([z_scores, self._stats.centred @ rival_axis, self._stats.centred @ text]),
+            sample_z_scores=z_scores,
+            sample_log_odds=self._stats.centred @ rival_axis + log_odds.mean(),
+            clearest_images=self._stats.mean + furthest_along(text_axis, self._stats.centred),
         )
 
     def _category_of(self, word: str) -> int:
@@ -212,6 +218,11 @@ def _otsu_cut(z_scores: Floats) -> tuple[float, float]:
     sums_below = np.cumsum(ordered)[:-1]
     between = sums_below**2 / (counts_below * (len(ordered) - counts_below))
     return float(ordered[between.argmax()]), float(between.max())
+
+
+def furthest_along(axis: Floats, vectors: Floats) -> Floats:
+    """Return those few of some vectors (n, d) that have the largest products with an axis (d,)."""
+    return vectors[np.argsort(-(vectors @ axis), kind="stable")[:_CLEAREST_IMAGES]]
 
 
 def soft_threshold(z_scores: Floats, threshold: float = _SHOWN_Z) -> Floats:

@@ -39,7 +39,7 @@ THRESHOLDS = NamingThresholds()
 
 def likely_word(lexicon: Lexicon, factor: Factor, probabilities: Floats, examples: Floats) -> str | None:
     """Return the factor's word for some examples (m, d), given its classifier's (words,) result; None if in doubt."""
-    margins = lexicon.margins_over_best(factor.texts, examples).mean(axis=1)
+    margins = lexicon.logit_scale * lexicon.words.margins_over_best(factor.texts, examples).mean(axis=1)
     (number,) = likely_word_numbers(probabilities[:, None], margins[:, None], THRESHOLDS)
     return None if number == IN_DOUBT else factor.words[number]
 
@@ -47,7 +47,7 @@ def likely_word(lexicon: Lexicon, factor: Factor, probabilities: Floats, example
 def likely_word_numbers(probabilities: Floats, margins: Floats, thresholds: NamingThresholds) -> Ints:
     """Return the number (n,) of each image's word in a factor, or `IN_DOUBT`.
 
-    Both arrays are (words, n): the words' probabilities, and `Lexicon.margins_over_best`.
+    Both arrays are (words, n): the words' probabilities, and `WordSpace.margins_over_best` in logits.
     """
     best = probabilities.argmax(axis=0)
     is_best = np.arange(len(probabilities))[:, None] == best

@@ -54,6 +54,8 @@ class EmbeddingStats:
 
     Attributes
     ----------
+    indices
+        (s,) Which of the collection's vectors were drawn, in rising order.
     mean
         (d,) The sample's mean, μ.
     centred
@@ -63,7 +65,8 @@ class EmbeddingStats:
     def __init__(self, count: int, read_rows: Callable[[Ints], Floats]) -> None:
         """`read_rows` returns the vectors at some indices of a collection of `count`."""
         indices = np.random.default_rng(0).choice(population_size(count), min(count, SAMPLE_SIZE), replace=False)
-        sample = read_rows(np.sort(indices))
+        self.indices: Ints = np.sort(indices)
+        sample = read_rows(self.indices)
         self.mean: Floats = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
         self.centred: Floats = sample.astype(np.float32, copy=False) - self.mean
 

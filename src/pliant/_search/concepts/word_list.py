@@ -22,11 +22,15 @@ _DEFAULT_TEMPLATE = "a photo of {}"
 
 @dataclass(frozen=True)
 class Category:
-    """Words that exclude one another, such as the colours, and the template of their prompts."""
+    """Words that exclude one another, such as the colours, and the template of their prompts.
+
+    It `describes` if its words say what a thing is like, and not what it is.
+    """
 
     name: str
     template: str
     words: tuple[str, ...]
+    describes: bool = False
 
     def prompt(self, word: str) -> str:
         return self.template.replace("{}", word)
@@ -38,7 +42,7 @@ def categories() -> tuple[Category, ...]:
     found = []
     for name, entry in tomllib.loads(_WORD_LIST.read_text(encoding="utf-8")).items():
         words = tuple(" ".join(word.split()) for word in entry["words"].split(","))
-        found.append(Category(name, entry.get("template", _DEFAULT_TEMPLATE), words))
+        found.append(Category(name, entry.get("template", _DEFAULT_TEMPLATE), words, entry.get("describes", False)))
     return tuple(found)
 
 

@@ -63,6 +63,10 @@ class WordSpace:
         """Return H (d, d), such that |Hᵀx|² is the mean square of x's products with every `distinctive_direction`."""
         return self.spectrum.axes * (np.sqrt(self.spectrum.variances) / self._whitened_variances)
 
+    def margins_over_best(self, texts: Floats, vectors: Floats) -> Floats:
+        """Return the cosines (m, n) of vectors (n, d) with texts (m, d), less each one's with the best listed word."""
+        return texts @ vectors.T - (self.texts @ vectors.T).max(axis=0)
+
     def similarities(self, words: Sequence[str]) -> Floats:
         """Return the centred cosines (w, m) of the listed words with m others, all without prompts."""
         return self._alone_directions @ directions(self.embedder.embed(words) - self._alone_mean).T

@@ -13,6 +13,7 @@ from pliant._search.concepts.vocabulary import Vocabulary
 CENTRING = 0.7  # the share of a word's mean response that is taken off its logits, since some words are near everything
 
 _RIDGE = 2  # imaginary images of each word at the collection's mean, so that a word with no image has an effect of zero
+_MIN_SHARE = 2e-3  # is added to each word's share of the collection, so that a rare word is not lost
 _SWEEPS = 3  # through the factors, for each to settle given the others
 
 
@@ -26,6 +27,9 @@ class SelfTrainingParameters:
         How often the sample is labelled and the discriminant is fitted again.
     discriminant_weight, text_weight
         What the discriminant's logits and the text's logits count for in their sum.
+    prior_weight
+        What the log of each word's share of the collection counts for. At one, as in a Gaussian mixture, a word
+        that the collection lacks dies out, and near-synonyms merge. That suits words that nobody chose.
     inverse_temperature
         Multiplies the final logits. Self-training makes them too sure, so it is below one.
     """
@@ -33,6 +37,7 @@ class SelfTrainingParameters:
     rounds: int = 8
     discriminant_weight: float = 1.0
     text_weight: float = 0.6
+    prior_weight: float = 0.0
     inverse_temperature: float = 0.3
 
 
@@ -98,6 +103,7 @@ class SelfTrainedZeroShot(AttributeClassifier):
         for rows in self.rows:
             offsets[rows] += products[rows, rows] @ self._shares[rows]
             products[rows, rows] = 0
+        offsets += self._parameters.prior_weight * np.log(self._shares + _MIN_SHARE)
         self._coupling = products
         self._weights = discriminant + self._parameters.text_weight * self._text_weights
         self._offsets = offsets + self._parameters.text_weight * self._text_offsets

@@ -105,7 +105,7 @@ class Diagnosis:
                 f"Few images seem to have both the change and the rest of the example ({self._kept_words()}).",
                 "Look at the first hits only, try another example, or index more images.",
             )
-        if self.chances.keep < self.chances.change:
+        if self._keeping_is_the_doubt():
             return Advice("The hits seem to have the change, but may not keep the rest of the example.", general)
         return Advice(f"The hits show only weak signs of {plus or 'having lost ' + minus}.", general)
 
@@ -115,7 +115,7 @@ class Diagnosis:
         return self.method.advice
 
     def _absent_words(self) -> list[str]:
-        if Feature.PRESENCE_RANK not in self.features:
+        if Feature.PRESENCE_LIFT not in self.features:
             return []
         absent = []
         for phrase in self.context.words.split_phrases(self.query.plus):
@@ -151,6 +151,12 @@ class Diagnosis:
         """Only a classifier of known factors can tell."""
         is_unlikely = self.features.get(Feature.JOINT_PROBABILITY, 1) < THRESHOLDS.rare_probability
         return is_unlikely and bool(self._kept_words())
+
+    def _keeping_is_the_doubt(self) -> bool:
+        """A classifier of known factors can tell directly. Otherwise the calibration's two chances are compared."""
+        if Feature.CHANGE_PROBABILITY in self.features:
+            return self.features[Feature.KEEP_PROBABILITY] < self.features[Feature.CHANGE_PROBABILITY]
+        return self.chances.keep < self.chances.change
 
     def _kept_words(self) -> str:
         explanation = self.scorer.explanation

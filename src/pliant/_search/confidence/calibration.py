@@ -89,7 +89,7 @@ class Calibration:
         Keeping is certain if there is no example.
         """
         change, keep = self.methods[method]
-        asks_presence = Feature.PRESENCE_RANK in features and Feature.PRESENCE_RANK not in change.coefficients
+        asks_presence = Feature.PRESENCE_LIFT in features and Feature.PRESENCE_LIFT not in change.coefficients
         return Chances(
             presence=self.presence_or_shipped.probability(features) if asks_presence else 1,
             change=change.probability(features),

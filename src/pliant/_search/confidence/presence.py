@@ -1,14 +1,16 @@
 """Measuring whether a collection has any image of a word at all."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from pliant._base.vectors import Floats
-from pliant._search.concepts.lexicon import Concept
+from pliant._search.concepts.lexicon import Concept, furthest_along
+from pliant._search.concepts.projection import directions
 from pliant._search.context import SearchContext
 from pliant._search.feature_sets import Feature, Features
 
-_BEST_IMAGES = 6  # of a word, which are looked at
-_ROUNDING = 1e-4  # so that a listed word does not outrank itself
+_MIN_VARIANCE = 1e-10  # keeps a logarithm finite when all images are the same
 
 
 def presence_features(concept: Concept, context: SearchContext, hits: Floats) -> Features:
@@ -17,17 +19,24 @@ def presence_features(concept: Concept, context: SearchContext, hits: Floats) ->
     They are measured on the collection's sample, so no filter and no weak edit can make a word seem absent.
     A rare thing may be missing from a large collection's sample, so the hits (m, d) can prove its presence too.
     """
-    sample = context.sample.vectors
-    _, _, nearness = concept.on_sample
-    images = sample[np.argsort(-nearness)[:_BEST_IMAGES]]
-    if len(sample) < len(context.collection):
-        images = np.concatenate([images, hits])
-        images = images[np.argsort(-(images @ concept.text))[:_BEST_IMAGES]]
+    images = concept.clearest_images
+    if len(context.sample) < len(context.collection):
+        images = furthest_along(concept.text_axis, np.concatenate([images, hits]))
 
     best_image = images.mean(axis=0)
     cosine = concept.text @ best_image
-    listed = context.words.texts
+    direction = directions(concept.text - context.words.mean)
+    variance = max(float(direction @ context.stats.covariance @ direction), _MIN_VARIANCE)
     return {
-        Feature.PRESENCE_LIFT: context.logit_scale * float(cosine - np.median(listed @ context.stats.mean)),
-        Feature.PRESENCE_RANK: -float(np.log1p(np.count_nonzero(listed @ best_image > cosine + _ROUNDING))),
+        Feature.PRESENCE_LIFT: context.logit_scale * float(cosine - context.lexicon.typical_cosine),
+        Feature.PRESENCE_SPREAD: float(np.log(variance)) / 2,
+        Feature.DESCRIBES: float(context.words.categories[concept.category].describes),
     }
+
+
+def least_present(of_words: Sequence[Features]) -> Features:
+    """Return, of several words' presence features, those of the word that is likeliest to be absent.
+
+    That is the one with the least lift, among the names of things if there are any.
+    """
+    return min(of_words, key=lambda features: (features[Feature.DESCRIBES], features[Feature.PRESENCE_LIFT]))

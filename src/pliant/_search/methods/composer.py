@@ -17,11 +17,7 @@ class ComposerMethod(Method):
     needs_text_model = False
     priority = 3
     advice = "Label more images, and fit the composer again."
-    features = FeatureSet(
-        change=(Feature.CHANGE_LOG_ODDS, Feature.COHERENCE),
-        keep=(Feature.JOINT_LOG_ODDS, Feature.COHERENCE),
-        uses_words=False,
-    )
+    features = FeatureSet(change=(Feature.JOINT_LOG_ODDS,), keep=(Feature.JOINT_LOG_ODDS,), uses_words=False)
     parameters = KnownFactorParameters(example_sharpness=1)
 
     def obstacle(self, query: Query) -> str | None:

@@ -17,8 +17,8 @@ from pliant._search.scorer import Scorer
 class EditScorer(Scorer):
     """score(x) = strength · change(x) + keep(x) + marks(x). A query with no example has nothing to keep.
 
-    A counter-example is a bad mark. An example that already has the change is a good mark, if there are
-    other examples or marks beside it. If all the examples are good marks, they too have nothing to keep.
+    A counter-example is a bad mark. Among several examples, one that already has the change is a
+    good mark. If all the examples are good marks, they too have nothing to keep.
     """
 
     mark_parameters = MarkParameters()
@@ -35,32 +35,45 @@ class EditScorer(Scorer):
     def keep(self, batch: EmbeddingBatch) -> Floats:
         """Return, roughly, the log-probability (n,) that each vector is otherwise like the example."""
 
+    @abstractmethod
+    def profiles(self, batch: EmbeddingBatch) -> Floats:
+        """Return coordinates (k, n) in which vectors are compared with marks. Unlike ones lie about two apart."""
+
     def score(self, batch: EmbeddingBatch) -> Floats:
-        scores = self.query.strength * self.change(batch) + self.marks.score(batch)
+        scores = self.query.strength * self.change(batch)
         if self.keeps_example:
             scores += self.keep(batch)
+        if self.marks:
+            scores += self.marks.score(self.profiles(batch))
         return scores
 
     def features(self, top: EmbeddingBatch) -> Features:
         return {
-            Feature.GOOD_MARKS: float(np.log1p(self.marks.good_count)),
-            Feature.BAD_MARKS: -float(np.log1p(self.marks.bad_count)),
+            Feature.GOOD_MARKS: float(np.log1p(len(self._good_marks))),
+            Feature.BAD_MARKS: -float(np.log1p(len(self.query.unlike))),
         }
 
     @property
     def keeps_example(self) -> bool:
         """Whether there is an example to edit, and not just marked hits of a search by words."""
-        are_all_marks = bool(self.query.plus) and self.marks.good_count == len(self.query.like)
+        are_all_marks = bool(self.query.plus) and len(self._good_marks) == len(self.query.like)
         return len(self.query.like) > 0 and not are_all_marks
 
     @cached_property
-    def marks(self) -> Marks:
+    def marks(self) -> Marks | None:
+        marked = [*self._good_marks, *self.query.unlike]
+        if not marked:
+            return None
+        profiles = self.profiles(EmbeddingBatch(np.array(marked, np.float32), is_selection=True))
+        is_good = np.arange(len(marked)) < len(self._good_marks)
+        return Marks(profiles, is_good, self.mark_parameters)
+
+    @cached_property
+    def _good_marks(self) -> Floats:
+        """(marks, d) The examples that already have the change. A lone example is the one to be edited."""
         like = self.query.like
-        unlike = self.query.unlike
-        good = like[:0]
-        if len(like) and len(like) + len(unlike) > 1:
-            parameters = self.mark_parameters
-            best_change = np.quantile(self.change(self.context.sample), parameters.good_quantile)
-            own_change = self.change(EmbeddingBatch(like, is_selection=True))
-            good = like[own_change >= best_change - parameters.good_margin]
-        return Marks(good, unlike, self.context.stats, self.mark_parameters)
+        if len(like) < 2:
+            return like[:0]
+        best_change = np.quantile(self.change(self.context.sample), self.mark_parameters.good_quantile)
+        own_change = self.change(EmbeddingBatch(like, is_selection=True))
+        return like[own_change >= best_change - self.mark_parameters.good_margin]

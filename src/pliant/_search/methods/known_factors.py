@@ -71,7 +71,7 @@ class KnownFactorScorer(EditScorer):
     keep(x) = Σ_kept log Σ_w p(w | example)·p(w | x) + similarity_weight · z_example(x)
     """
 
-    mark_parameters = MarkParameters(weight=1.0)  # the classifier already knows most of what a mark could tell
+    mark_parameters = MarkParameters(weight=2.0)  # the classifier already knows most of what a mark could tell
 
     def __init__(
         self, query: Query, context: SearchContext, classifier: AttributeClassifier, parameters: KnownFactorParameters
@@ -114,6 +114,11 @@ class KnownFactorScorer(EditScorer):
         (z_scores,) = batch.project(stats.similarity_axis(self.query.like)[None], stats.mean)
         return self._log_kept(batch) + self._parameters.similarity_weight * z_scores
 
+    def profiles(self, batch: EmbeddingBatch) -> Floats:
+        """The square roots of the probabilities (as in the Hellinger distance), and the principal directions."""
+        probabilities = batch.table(self._classifier.probabilities)
+        return np.concatenate([np.sqrt(probabilities), batch.table(self.context.principal_space.directions)])
+
     def probabilities(self, batch: EmbeddingBatch) -> tuple[Floats, Floats]:
         """Return each vector's probability (n,) of having the change, and that of having the rest of the example."""
         log_changed = np.zeros(len(batch), np.float32)
@@ -129,7 +134,6 @@ class KnownFactorScorer(EditScorer):
             Feature.CHANGE_PROBABILITY: majority_value(changed),
             Feature.KEEP_PROBABILITY: float(kept.mean()),
             Feature.JOINT_PROBABILITY: majority_value(changed * kept),
-            Feature.CHANGE_LOG_ODDS: _log_odds(majority_value(changed)),
             Feature.JOINT_LOG_ODDS: _log_odds(majority_value(changed * kept)),
             Feature.LOG_PREVALENCE: float(np.log(changed_in_sample.mean() + _MIN_PREVALENCE)),
         }

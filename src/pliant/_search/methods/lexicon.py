@@ -8,7 +8,6 @@ import numpy as np
 
 from pliant._base.vectors import Floats
 from pliant._search.concepts.classifier import sigmoid
-from pliant._search.concepts.discovery import Factor
 from pliant._search.concepts.lexicon import Concept
 from pliant._search.concepts.naming import likely_word
 from pliant._search.concepts.projection import directions
@@ -28,6 +27,7 @@ _CLEARLY_RIVAL = -5  # log-odds of a word against its rivals
 _MIN_PLUS_PROBABILITY = 1e-4  # these floors bound what a classifier that is sure and wrong can do
 _MIN_MINUS_PROBABILITY = 1e-3
 _MIN_AGREEMENT = 1e-2
+_PROFILE_Z_UNIT = 3  # standard deviations of a detector, that set an image as far from a mark as one unit of the rest
 _MIN_KEPT = 0.2  # the weight from which the explanation calls a factor kept
 
 
@@ -52,14 +52,14 @@ class TermWeights:
         Its cosine with the example in the lexicon's similarity space.
     """
 
-    plus_shown: float = 1.91
-    minus_not_shown: float = 1.27
-    plus_strength: float = 0.77
-    minus_alone: float = 2.02
-    plus_over_rivals: float = 0.36
-    rivals_over_minus: float = 0.47
-    agreement: float = 2.69
-    similarity: float = 4.49
+    plus_shown: float = 1.95
+    minus_not_shown: float = 1.15
+    plus_strength: float = 0.71
+    minus_alone: float = 1.69
+    plus_over_rivals: float = 0.41
+    rivals_over_minus: float = 0.66
+    agreement: float = 2.82
+    similarity: float = 3.99
 
 
 class LexiconMethod(Method):
@@ -105,6 +105,23 @@ class LexiconScorer(EditScorer):
     def keep(self, batch: EmbeddingBatch) -> Floats:
         return self._weighted_sum(self.keep_terms(batch))
 
+    def profiles(self, batch: EmbeddingBatch) -> Floats:
+        """The similarity space, the factors' probabilities (as in the Hellinger distance), and the detectors."""
+        parts = [batch.table(self._lexicon.similarity_space.directions)]
+        for factor in self._lexicon.factors:
+            parts.append(np.sqrt(np.float32(factor.weight) * batch.table(factor.classifier.probabilities)))
+        z_scores, _ = self.detect(batch)
+        return np.concatenate([*parts, z_scores / _PROFILE_Z_UNIT])
+
+    def weighted_terms(self, batch: EmbeddingBatch) -> Floats:
+        """Return the (terms, n) values whose sum is the score."""
+        rows = [self.query.strength * row for row in self._weighted(self.change_terms(batch))]
+        if self.keeps_example:
+            rows += self._weighted(self.keep_terms(batch))
+        if self.marks:
+            rows.append(self.marks.score(self.profiles(batch)))
+        return np.array(rows)
+
     def change_terms(self, batch: EmbeddingBatch) -> Terms:
         z_scores, log_odds = self.detect(batch)
         plus = slice(len(self.plus))
@@ -133,19 +150,12 @@ class LexiconScorer(EditScorer):
     def detect(self, batch: EmbeddingBatch) -> tuple[Floats, Floats]:
         """Return the detectors' z-scores and the log-odds against rivals, each as (plus and minus concepts, n)."""
         if batch is self.context.sample:
-            z_scores, log_odds, _ = np.stack([concept.on_sample for concept in self.concepts], axis=1)
-        else:
-            axes = [concept.detector for concept in self.concepts] + [concept.rival_axis for concept in self.concepts]
-            z_scores, log_odds = np.split(batch.project(np.array(axes), self.context.stats.mean), 2)
+            z_scores = np.array([concept.sample_z_scores for concept in self.concepts])
+            return z_scores, np.array([concept.sample_log_odds for concept in self.concepts])
+        axes = [concept.detector for concept in self.concepts] + [concept.rival_axis for concept in self.concepts]
+        z_scores, log_odds = np.split(batch.project(np.array(axes), self.context.stats.mean), 2)
         offsets = np.array([concept.rival_offset for concept in self.concepts], np.float32)
         return z_scores, log_odds + offsets[:, None]
-
-    def change_probability(self, batch: EmbeddingBatch) -> Floats:
-        """Return the probability (n,), by the detectors alone, that each vector has the change."""
-        z_scores, _ = self.detect(batch)
-        shown = sigmoid(self._logits_of_shown(z_scores[: len(self.plus)]))
-        not_shown = sigmoid(-_SLOPE * z_scores[len(self.plus) :])
-        return shown.prod(axis=0) * not_shown.prod(axis=0)
 
     def log_agreement(self, batch: EmbeddingBatch) -> Floats:
         """Return Σ_kept factors weight · log Σ_w p(w | example)·p(w | x), as (n,)."""
@@ -155,11 +165,6 @@ class LexiconScorer(EditScorer):
             agreement = mixture(probabilities, without_unlikely(self._example[number]))
             total += np.float32(weight) * np.log(agreement + _MIN_AGREEMENT)
         return total
-
-    @property
-    def edited_factors(self) -> list[Factor]:
-        categories = {concept.category for concept in self.concepts}
-        return [factor for factor in self._lexicon.factors if factor.category in categories]
 
     @cached_property
     def _kept_weights(self) -> dict[int, float]:
@@ -195,8 +200,11 @@ class LexiconScorer(EditScorer):
         is_rival = log_odds[plus].max(axis=1) < _CLEARLY_RIVAL
         return np.where(is_rival, np.maximum(thresholds, z_scores[plus].min(axis=1)), thresholds)
 
+    def _weighted(self, terms: Terms) -> list[Floats]:
+        return [np.float32(self._weights[name]) * values for name, values in terms.items()]
+
     def _weighted_sum(self, terms: Terms) -> Floats:
-        first, *others = (np.float32(self._weights[name]) * values for name, values in terms.items())
+        first, *others = self._weighted(terms)
         return sum(others, first)
 
     @cached_property

@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pliant._base.vectors import Floats
-from pliant._search.concepts.projection import directions
-from pliant._search.concepts.stats import EmbeddingStats
-from pliant._search.embedding_batch import EmbeddingBatch
+from pliant._search.concepts.classifier import MIN_LOG_ODDS
+
+_BLOCK_SIZE = 8_192  # images that are compared with the marks at once
 
 
 @dataclass(frozen=True)
@@ -27,29 +28,33 @@ class MarkParameters:
     good_quantile: float = 0.97
     good_margin: float = 3.0
     noise: float = 0.3
-    weight: float = 5.0
+    weight: float = 7.5
 
 
 class Marks:
-    """Kernel ridge regression of +1 for the good marks and −1 for the bad, with the centred cosine as its kernel.
+    """Kernel ridge regression of +1 for the good marks and −1 for the bad, with a Gaussian kernel on profiles.
 
     Marks that look alike and disagree cancel where they agree, so what remains is what tells them apart.
     """
 
-    def __init__(self, good: Floats, bad: Floats, stats: EmbeddingStats, parameters: MarkParameters) -> None:
-        """`good` and `bad` are (marks, d). Either may have no rows."""
-        self.good_count = len(good)
-        self.bad_count = len(bad)
-        self._mean = stats.mean
-        marked = np.array([*good, *bad], np.float32).reshape(-1, len(stats.mean))
-        marked = directions(marked - stats.mean)
-        targets = np.repeat([1, -1], [len(good), len(bad)])
-        coefficients = np.linalg.solve(marked @ marked.T + parameters.noise * np.eye(len(marked)), targets)
-        typical_length = max(float(np.trace(stats.covariance)) ** 0.5, 1e-6)
-        self._axis = parameters.weight / typical_length * (coefficients @ marked)
+    def __init__(self, profiles: Floats, is_good: NDArray[np.bool_], parameters: MarkParameters) -> None:
+        """`profiles` (k, marks) are those of the marked images, and `is_good` is (marks,)."""
+        self._marked = profiles
+        gram = _gaussian_kernel(profiles, profiles) + parameters.noise * np.eye(len(is_good))
+        self._coefficients = (parameters.weight * np.linalg.solve(gram, np.where(is_good, 1, -1))).astype(np.float32)
 
-    def score(self, batch: EmbeddingBatch) -> Floats | float:
-        """Return the regression's value (n,) for each vector, times its weight."""
-        if not (self.good_count or self.bad_count):
-            return 0.0
-        return batch.project(self._axis[None], self._mean)[0]
+    def score(self, profiles: Floats) -> Floats:
+        """Return the regression's value (n,) for the profiles (k, n) of some images, times its weight."""
+        scores = np.empty(profiles.shape[1], np.float32)
+        for start in range(0, len(scores), _BLOCK_SIZE):
+            block = slice(start, start + _BLOCK_SIZE)
+            scores[block] = self._coefficients @ _gaussian_kernel(self._marked, profiles[:, block])
+        return scores
+
+
+def _gaussian_kernel(first: Floats, second: Floats) -> Floats:
+    """Return e^(−|a − b|² / 2) as (m, n), for the columns a of `first` (k, m) and b of `second` (k, n)."""
+    exponents = first.T @ second
+    exponents -= np.einsum("km,km->m", first, first)[:, None] / 2
+    exponents -= np.einsum("kn,kn->n", second, second) / 2
+    return np.exp(np.maximum(exponents, MIN_LOG_ODDS))

@@ -1,7 +1,7 @@
 """Searches among the factors of a vocabulary: words alone, with no labelled image."""
 
 from pliant._search.context import SearchContext
-from pliant._search.feature_sets import MARK_FEATURES, PRESENCE_FEATURES, Feature, FeatureSet
+from pliant._search.feature_sets import EVIDENCE_FEATURES, PRESENCE_FEATURES, Feature, FeatureSet
 from pliant._search.methods.base import Method
 from pliant._search.methods.known_factors import KnownFactorParameters, KnownFactorScorer, missing_words
 from pliant._search.query import Part, Query
@@ -18,8 +18,8 @@ class VocabularyMethod(Method):
     advice = "Label some images, and fit a composer."
     # A word that the user has listed is far likelier to be present than any word, so presence is only a feature here.
     features = FeatureSet(
-        change=(Feature.CHANGE_LOG_ODDS, Feature.SCORE_GAP, *PRESENCE_FEATURES, *MARK_FEATURES),
-        keep=(Feature.JOINT_LOG_ODDS, *MARK_FEATURES),
+        change=(Feature.JOINT_LOG_ODDS, Feature.SCORE_GAP, *PRESENCE_FEATURES, *EVIDENCE_FEATURES),
+        keep=(Feature.JOINT_LOG_ODDS, Feature.STABILITY, *EVIDENCE_FEATURES),
         uses_words=True,
     )
     parameters = KnownFactorParameters(example_sharpness=2)
