@@ -21,10 +21,12 @@ from pliant._search.methods.lexicon import LexiconMethod, TermWeights
 TERMS = [field.name for field in fields(TermWeights)]
 
 _DEFAULTS = LexiconParameters()
+_WITHOUT_PRIOR = replace(_DEFAULTS.discovery.self_training, prior_weight=0)
 # Each differs from the shipped settings in one way.
 SETTINGS = {
     "as shipped": _DEFAULTS,
     "misfit_penalty 0.15": replace(_DEFAULTS, discovery=replace(_DEFAULTS.discovery, misfit_penalty=0.15)),
+    "prior_weight 0": replace(_DEFAULTS, discovery=replace(_DEFAULTS.discovery, self_training=_WITHOUT_PRIOR)),
     "information_bonus 0": replace(_DEFAULTS, information_bonus=0),
     "synonym_cosine 0.6": replace(_DEFAULTS, synonym_cosine=0.6),
     "feedback_rounds 0": replace(_DEFAULTS, feedback_rounds=0),

@@ -13,10 +13,9 @@ MAX_HITS = 1_000  # a search for more is exact
 CANDIDATES = 3_000  # that the index is asked for
 
 _CANDIDATES_FOR_EACH_HIT = 10  # on top of those
-_ROUNDS = 2  # of asking the index, for a score that is not a cosine
-_ROUND_SIZE = 1.5  # the candidates of each round, as a multiple of those for a cosine
-_FIRST_SEEDS = 10  # the best of the sample, around which the first round looks
-_MIN_LATER_SEEDS = 30  # the best of the candidates so far, around which a later round looks
+_NONLINEAR_RATIO = 2.5  # times as many are asked for if the score is not a cosine
+_SEEDS = 5  # the best of the sample, around which the index looks for such a score
+_DISCRIMINANT_WEIGHT = 0.3
 _GRADIENT_STEP = 0.01
 
 
@@ -31,38 +30,22 @@ def shortlist(
     elif scorer.point is not None:
         indices = index.candidates(scorer.point, count, mask)
     else:
-        return _climb(scorer, context, index, mask, k, int(_ROUND_SIZE * count))
+        indices = index.candidates(_search_direction(scorer, context), int(_NONLINEAR_RATIO * count), mask)
     return indices, _score(scorer, context, indices)
 
 
-def _climb(
-    scorer: Scorer, context: SearchContext, index: PQIndex, mask: NDArray[np.bool_], k: int, count: int
-) -> tuple[Ints, Floats]:
-    """Find candidates for a score that is not a cosine, by asking the index around the best vectors so far."""
-    seeds = context.sample.vectors[np.argsort(-scorer.score(context.sample))[:_FIRST_SEEDS]]
-    indices: Ints = np.empty(0, np.int64)
-    scores: Floats = np.empty(0, np.float32)
-    for _ in range(_ROUNDS):
-        proposed = index.candidates(_search_direction(scorer, context, seeds), count, mask)
-        new = np.setdiff1d(proposed, indices, assume_unique=True)
-        indices = np.concatenate([indices, new])
-        scores = np.concatenate([scores, _score(scorer, context, new)])
-        seeds = context.read_rows(indices[np.argsort(-scores)[: max(k, _MIN_LATER_SEEDS)]])
-    order = np.argsort(indices)
-    return indices[order], scores[order]
+def _search_direction(scorer: Scorer, context: SearchContext) -> Floats:
+    """Return the direction (d,) in which to look for the best vectors under a score that is not a cosine.
 
-
-def _search_direction(scorer: Scorer, context: SearchContext, seeds: Floats) -> Floats:
-    """Return the direction (d,) in which to look for better vectors than the seeds (m, d).
-
-    It is the score's gradient at the seeds' mean. A score that saturates has little gradient at its best
-    images, so for those the linear discriminant between the seeds and the collection is added.
+    It is the score's gradient at the mean of the sample's best few. A score that saturates has little gradient at its
+    best images, so for those the direction of that mean is added, and some of its linear discriminant.
     """
     stats = context.stats
-    centre = seeds.mean(axis=0)
+    centre = context.sample.vectors[np.argsort(-scorer.score(context.sample))[:_SEEDS]].mean(axis=0)
     direction = stats.standardize(_gradient(scorer, centre))
     if not scorer.is_smooth:
-        direction += stats.standardize(stats.precision @ (centre - stats.mean))
+        direction += stats.standardize(centre - stats.mean)
+        direction += _DISCRIMINANT_WEIGHT * stats.standardize(stats.precision @ (centre - stats.mean))
     return direction
 
 

@@ -10,9 +10,11 @@ always candidates.
 
 import logging
 import math
+import os
 import threading
 import zipfile
 from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,11 +77,9 @@ class PQIndex:
     def candidates(self, direction: Floats, count: int, mask: NDArray[np.bool_]) -> Ints:
         """Return about `count` rows under `mask`, in rising order, that probably lie furthest along `direction`."""
         direction = direction.astype(np.float32)
-        results = [
-            shard.search(direction, count, mask[shard.start : shard.stop])
-            for shard in self.shards
-            if mask[shard.start : shard.stop].any()
-        ]
+        shards = [shard for shard in self.shards if mask[shard.start : shard.stop].any()]
+        with ThreadPoolExecutor(os.cpu_count()) as pool:  # FAISS gives one query only one thread
+            results = list(pool.map(lambda one: one.search(direction, count, mask[one.start : one.stop]), shards))
         best: Ints = np.empty(0, np.int64)
         if results:
             rows = np.concatenate([rows for rows, _ in results])

@@ -77,3 +77,11 @@ def test_naming_what_the_example_has_costs_no_confidence(drawings):
     one_change = drawings.search(like=STAR, plus="red")
     assert drawings.search(like=STAR, plus=["red", "star"]).confidence == pytest.approx(one_change.confidence, abs=0.15)
     assert drawings.search(like=STAR, plus=["red", "heart"]).confidence > 0.7
+
+
+def test_a_small_collection_with_few_right_images_gets_a_low_confidence(data, tmp_path):
+    vectors = np.load(data / "apparel/vectors.npy")[::50]  # 100 photos, among 180 combinations
+    collection = pliant.Collection.create(tmp_path / "c")
+    collection.add_vectors(vectors, range(len(vectors)))
+    confidences = [collection.search(like=str(number), plus="red").confidence for number in range(0, 100, 5)]
+    assert max(confidences) < 0.5

@@ -56,7 +56,7 @@ def test_strength_and_counter_examples_count(drawings, method):
     before, after = (dict(zip(hits.ids, hits.scores, strict=True)) for hits in (plain, marked))
     assert (
         before["red-heart-2.png"] - after["red-heart-2.png"]
-        > before["red-airplane-2.png"] - after["red-airplane-2.png"] + 0.5
+        > before["red-airplane-2.png"] - after["red-airplane-2.png"] + 1
     )
 
 
