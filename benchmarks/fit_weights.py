@@ -1,6 +1,6 @@
 """Chooses the settings and fits the term weights of the method `lexicon`, leaving out one set of the suite at a time.
 
-It prints each set's mAP under what was chosen without that set, and then the choice from all six, which is what ships.
+It prints each set's mAP under what was chosen without that set, and then the choice from all six.
 """
 
 from collections.abc import Sequence

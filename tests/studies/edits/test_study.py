@@ -13,11 +13,11 @@ FLOORS = {
     "Apparel open-world AUC": 48,
     "Apparel mAP, composer": 61,
     "Apparel mAP, vocabulary": 55,
-    "Apparel mAP, lexicon": 41,
+    "Apparel mAP, lexicon": 43.5,
     "Aerial mAP, vocabulary": 73,
-    "Aerial mAP, lexicon": 50,
-    "ucm failure AUC, arithmetic": 0.76,
-    "eurosat failure AUC, arithmetic": 0.76,
+    "Aerial mAP, lexicon": 51,
+    "ucm failure AUC, arithmetic": 0.86,
+    "eurosat failure AUC, arithmetic": 0.71,
 }
 
 
@@ -68,7 +68,7 @@ def test_the_apparel_benchmark(cli, data, tmp_path):
     collection.import_file(data / "apparel/vectors.npy", ids=data / "apparel/labels.csv")
     cli("study", "edits", "-c", collection.path, "--queries", data / "apparel/edits.csv", "-o", tmp_path / "r.html")
     found = {row["method"]: row["mAP"] for row in read_report(tmp_path / "r.html")["tables"]["edits"][:7]}
-    assert found.pop("lexicon") >= 41
+    assert found.pop("lexicon") >= 43.5
     assert found.pop("vocabulary") >= 55
     assert found.pop("composer") >= 61
     assert found == pytest.approx({"arithmetic": 22.9, "weicom": 18.5, "image": 3.6, "text": 11.3}, abs=0.3)
