@@ -36,6 +36,7 @@ def test_auto_uses_what_it_is_given_and_explains_itself(drawings, method):
         if method == "lexicon":  # it names nothing that it doubts, so it may name less, but nothing wrong
             assert {reading["word"] for reading in hits.explanation["read_as"].values()} <= {"blue", "star"}
             assert change["from"] in ("blue", "")
+            assert "star" in hits.explanation["kept"].values()
         else:
             assert (change["from"], hits.explanation["kept"]) == ("blue", {"object": "star"})
         assert hits.calibrated
