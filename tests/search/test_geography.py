@@ -158,6 +158,7 @@ def test_photos_have_no_place(collection):
     assert collection.search(plus="field").to_geojson()["features"][0]["geometry"] is None
 
 
+@pytest.mark.full
 def test_an_edit_toward_runway_lands_on_the_runway_cells(data, tmp_path):
     classes = ["harbor", "runway", "forest", "parkinglot", "beach", "denseresidential", "river", "agricultural"]
     cells = np.random.default_rng(0).permutation(np.repeat(classes, 8)).reshape(8, 8)
