@@ -41,10 +41,11 @@ def run_all(source: SuiteSet) -> Runs:
 
 def outcomes_of(runs_of_sets: Iterable[Runs]) -> list[Outcome]:
     """Return the outcomes of some sets' runs, without those of fallbacks, which repeat another run."""
+    small_runs = {IN_SMALL.format(name, size) for name in METHODS for size in SMALL_SIZES}
     outcomes = []
     for runs in runs_of_sets:
         for name, results in runs.items():
-            step = _SMALL_RATIO if name.endswith(" images") else 1
+            step = _SMALL_RATIO if name in small_runs else 1
             outcomes += [result.outcome for result in results[::step] if name.startswith(result.outcome.method)]
     return outcomes
 

@@ -28,7 +28,6 @@ class Feature(StrEnum):
 
     # Of the hits, from the embeddings alone.
     EXAMPLE_SIMILARITY = "alike"  # the z-score of a hit's similarity to the example
-    COHERENCE = "coherent"  # a centred hit's mean cosine with the other hits
     GOOD_MARKS = "good marks"  # log(1 + the number of good marks)
     BAD_MARKS = "bad marks"  # −log(1 + the number of bad marks)
 
@@ -46,6 +45,7 @@ class Feature(StrEnum):
     JOINT_LOG_ODDS = "joint log-odds"
 
     # For the advice, and for calibrations of format 1.
+    COHERENCE = "coherent"  # a centred hit's mean cosine with the other hits
     TEXT_Z_SCORE = "text"  # the mean z-score of the cosine with the plus word
     CONCEPT_Z_SCORE = "shown"  # the z-score along the plus word's axis
     PAIRWISE_MARGIN = "duel"  # logits of the plus word less those of the minus word

@@ -51,6 +51,11 @@ def top_indices(scores: Floats, mask: NDArray[np.bool_], k: int | None) -> Ints:
     return indices[np.argsort(-scores[indices], kind="stable")[:k]]
 
 
+def highest(scores: Floats, k: int) -> Ints:
+    """Return the indices of the `k` highest of all the scores, as `top_indices` does."""
+    return top_indices(scores, np.ones(len(scores), bool), k)
+
+
 def rank(reader: Reader, candidates: Candidates, count: int, nms: TileNMS | None) -> Ranking:
     """Return the best `count` candidates. With `nms`, a tile that overlaps a better one is passed over."""
     chosen: list[int] = []

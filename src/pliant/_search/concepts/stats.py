@@ -96,11 +96,14 @@ class EmbeddingStats:
         """
         return self._regression_precision @ (targets.astype(np.float32) @ self.centred) / len(targets)
 
+    def deviation_along(self, direction: Floats) -> float:
+        """Return √(wᵀΣw), the standard deviation of the products with a direction w (d,). It is never zero."""
+        return max(float(direction @ self.covariance @ direction), _MIN_VARIANCE) ** 0.5
+
     def standardize(self, direction: Floats) -> Floats:
         """Return the axis w / √(wᵀΣw) of a direction w, so that ``(x − μ) @ axis`` is a z-score. Both are (d,)."""
         direction = direction.astype(np.float32, copy=False)
-        variance = max(float(direction @ self.covariance @ direction), _MIN_VARIANCE)
-        return direction / np.float32(variance**0.5)
+        return direction / np.float32(self.deviation_along(direction))
 
     def similarity_axis(self, examples: Floats) -> Floats:
         """Return the axis (d,) whose z-score says how alike an image is to some examples (m, d)."""

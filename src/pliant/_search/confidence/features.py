@@ -14,6 +14,7 @@ from pliant._search.embedding_batch import EmbeddingBatch
 from pliant._search.feature_sets import TOP, Feature, Features, FeatureSet, majority_value
 from pliant._search.methods.lexicon import LexiconMethod, LexiconScorer
 from pliant._search.query import Query
+from pliant._search.ranking import highest
 from pliant._search.scorer import Scorer
 
 
@@ -83,10 +84,10 @@ def _ranking_features(edit: LexiconScorer, scorer: Scorer, top: EmbeddingBatch) 
     would be a fair stand-in, but they miss a rare thing. So the hits get half the credit for their lead over those.
     """
     sample = edit.context.sample
-    sample_terms = edit.weighted_terms(sample)
-    standing = standing_features(edit.weighted_terms(top), sample_terms)
+    sample_terms = np.array(edit.terms(sample))
+    standing = standing_features(np.array(edit.terms(top)), sample_terms)
     if len(sample) < len(edit.context.collection):
-        best_of_sample = np.argsort(-scorer.score(sample))[:TOP]
+        best_of_sample = highest(scorer.score(sample), TOP)
         for name, value in standing_features(sample_terms[:, best_of_sample], sample_terms).items():
             standing[name] = min(standing[name], (standing[name] + value) / 2)
     return {

@@ -10,8 +10,6 @@ from pliant._search.concepts.projection import directions
 from pliant._search.context import SearchContext
 from pliant._search.feature_sets import Feature, Features
 
-_MIN_VARIANCE = 1e-10  # keeps a logarithm finite when all images are the same
-
 
 def presence_features(concept: Concept, context: SearchContext, hits: Floats) -> Features:
     """Return the `PRESENCE_FEATURES` of a concept.
@@ -26,10 +24,9 @@ def presence_features(concept: Concept, context: SearchContext, hits: Floats) ->
     best_image = images.mean(axis=0)
     cosine = concept.text @ best_image
     direction = directions(concept.text - context.words.mean)
-    variance = max(float(direction @ context.stats.covariance @ direction), _MIN_VARIANCE)
     return {
         Feature.PRESENCE_LIFT: context.logit_scale * float(cosine - context.lexicon.typical_cosine),
-        Feature.PRESENCE_SPREAD: float(np.log(variance)) / 2,
+        Feature.PRESENCE_SPREAD: float(np.log(context.stats.deviation_along(direction))),
         Feature.DESCRIBES: float(context.words.categories[concept.category].describes),
     }
 

@@ -28,24 +28,28 @@ class EditScorer(Scorer):
         self.context = context
 
     @abstractmethod
-    def change(self, batch: EmbeddingBatch) -> Floats:
-        """Return, roughly, the log-probability (n,) that each vector shows the plus words and not the minus words."""
+    def change(self, batch: EmbeddingBatch) -> list[Floats]:
+        """Return terms (n,) whose sum is, roughly, the log-probability of the plus words without the minus words."""
 
     @abstractmethod
-    def keep(self, batch: EmbeddingBatch) -> Floats:
-        """Return, roughly, the log-probability (n,) that each vector is otherwise like the example."""
+    def keep(self, batch: EmbeddingBatch) -> list[Floats]:
+        """Return terms (n,) whose sum is, roughly, the log-probability of being otherwise like the example."""
 
     @abstractmethod
     def profiles(self, batch: EmbeddingBatch) -> Floats:
         """Return coordinates (k, n) in which vectors are compared with marks. Unlike ones lie about two apart."""
 
     def score(self, batch: EmbeddingBatch) -> Floats:
-        scores = self.query.strength * self.change(batch)
+        return _total(self.terms(batch))
+
+    def terms(self, batch: EmbeddingBatch) -> list[Floats]:
+        """Return the terms (n,) whose sum is the score."""
+        terms = [self.query.strength * term for term in self.change(batch)]
         if self.keeps_example:
-            scores += self.keep(batch)
+            terms += self.keep(batch)
         if self.marks:
-            scores += self.marks.score(self.profiles(batch))
-        return scores
+            terms.append(self.marks.score(self.profiles(batch)))
+        return terms
 
     def features(self, top: EmbeddingBatch) -> Features:
         return {
@@ -74,6 +78,11 @@ class EditScorer(Scorer):
         like = self.query.like
         if len(like) < 2:
             return like[:0]
-        best_change = np.quantile(self.change(self.context.sample), self.mark_parameters.good_quantile)
-        own_change = self.change(EmbeddingBatch(like, is_selection=True))
+        best_change = np.quantile(_total(self.change(self.context.sample)), self.mark_parameters.good_quantile)
+        own_change = _total(self.change(EmbeddingBatch(like, is_selection=True)))
         return like[own_change >= best_change - self.mark_parameters.good_margin]
+
+
+def _total(terms: list[Floats]) -> Floats:
+    first, *others = terms
+    return sum(others, first)

@@ -100,19 +100,19 @@ class KnownFactorScorer(EditScorer):
                     self._kept[factor] = without_unlikely(_sharpened(probabilities, parameters.example_sharpness))
             self.explanation = self._explain(example)
 
-    def change(self, batch: EmbeddingBatch) -> Floats:
+    def change(self, batch: EmbeddingBatch) -> list[Floats]:
         total = np.zeros(len(batch), np.float32)
         for factor, edit in self._edits.items():
             total += edit.weight * self._log_mixture(batch, factor, edit.wanted)
         if self._unwanted_axes:
             z_scores = batch.project(np.array(self._unwanted_axes), self.context.stats.mean)
             total += log_sigmoid(_NOT_SHOWN_SLOPE * (_NOT_SHOWN_Z - z_scores)).sum(axis=0)
-        return total
+        return [total]
 
-    def keep(self, batch: EmbeddingBatch) -> Floats:
+    def keep(self, batch: EmbeddingBatch) -> list[Floats]:
         stats = self.context.stats
         (z_scores,) = batch.project(stats.similarity_axis(self.query.like)[None], stats.mean)
-        return self._log_kept(batch) + self._parameters.similarity_weight * z_scores
+        return [self._log_kept(batch), self._parameters.similarity_weight * z_scores]
 
     def profiles(self, batch: EmbeddingBatch) -> Floats:
         """The square roots of the probabilities (as in the Hellinger distance), and the principal directions."""

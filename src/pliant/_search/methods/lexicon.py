@@ -99,11 +99,11 @@ class LexiconScorer(EditScorer):
         self.minus = {word: self._lexicon.concept(query.without_factor(word)) for word in self._minus_weights}
         self.concepts = [*self.plus.values(), *self.minus.values()]
 
-    def change(self, batch: EmbeddingBatch) -> Floats:
-        return self._weighted_sum(self.change_terms(batch))
+    def change(self, batch: EmbeddingBatch) -> list[Floats]:
+        return self._weighted(self.change_terms(batch))
 
-    def keep(self, batch: EmbeddingBatch) -> Floats:
-        return self._weighted_sum(self.keep_terms(batch))
+    def keep(self, batch: EmbeddingBatch) -> list[Floats]:
+        return self._weighted(self.keep_terms(batch))
 
     def profiles(self, batch: EmbeddingBatch) -> Floats:
         """The similarity space, the factors' probabilities (as in the Hellinger distance), and the detectors."""
@@ -112,15 +112,6 @@ class LexiconScorer(EditScorer):
             parts.append(np.sqrt(np.float32(factor.weight) * batch.table(factor.classifier.probabilities)))
         z_scores, _ = self.detect(batch)
         return np.concatenate([*parts, z_scores / _PROFILE_Z_UNIT])
-
-    def weighted_terms(self, batch: EmbeddingBatch) -> Floats:
-        """Return the (terms, n) values whose sum is the score."""
-        rows = [self.query.strength * row for row in self._weighted(self.change_terms(batch))]
-        if self.keeps_example:
-            rows += self._weighted(self.keep_terms(batch))
-        if self.marks:
-            rows.append(self.marks.score(self.profiles(batch)))
-        return np.array(rows)
 
     def change_terms(self, batch: EmbeddingBatch) -> Terms:
         z_scores, log_odds = self.detect(batch)
@@ -202,10 +193,6 @@ class LexiconScorer(EditScorer):
 
     def _weighted(self, terms: Terms) -> list[Floats]:
         return [np.float32(self._weights[name]) * values for name, values in terms.items()]
-
-    def _weighted_sum(self, terms: Terms) -> Floats:
-        first, *others = self._weighted(terms)
-        return sum(others, first)
 
     @cached_property
     def explanation(self) -> dict[str, Any] | None:  # type: ignore[override]
