@@ -1,6 +1,7 @@
 """Importing, opening and warm queries at 100,000 and 1,000,000 vectors, beside NumPy and a flat FAISS index."""
 
 import tempfile
+import time
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -58,6 +59,14 @@ class Searches:
         return unit(query["like"] + ALPHA * (plus - minus))
 
 
+def mean_milliseconds(searches: Searches, method: str) -> float:
+    """Return a method's mean time, which its few hard queries raise above the median."""
+    start = time.perf_counter()
+    for index in range(QUERY_COUNT):
+        searches.with_pliant(index, method)
+    return 1000 * (time.perf_counter() - start) / QUERY_COUNT
+
+
 def mean_recall(searches: Searches, method: str) -> float:
     """Return the share of a method's exact hits that its approximate search finds too, over all queries."""
     overlaps = []
@@ -78,17 +87,19 @@ def measure_warm_queries(collection: pliant.Collection) -> list[list[str]]:
     times = median_milliseconds(exact_calls, EXACT_QUERIES)
     times |= median_milliseconds({FAISS: searches.with_faiss}, FAISS_QUERIES)
     recalls = dict.fromkeys(times, "1")
+    means = dict.fromkeys(times, "")
 
     if len(collection) > SMALL:
         for method in APPROXIMATE_METHODS:
             name = f"Pliant, approximate, `{method}`"
             times |= median_milliseconds({name: partial(searches.with_pliant, method=method)}, range(QUERY_COUNT))
+            means[name] = f"{mean_milliseconds(searches, method):.1f}"
             recalls[name] = f"{mean_recall(searches, method):.3f}"
 
     rows = []
     for name, milliseconds in times.items():
         ratios = [f"{milliseconds / times[baseline]:.2f}" for baseline in (NUMPY, FAISS)]
-        rows.append([f"{len(collection):,}", name, f"{milliseconds:.1f}", *ratios, recalls[name]])
+        rows.append([f"{len(collection):,}", name, f"{milliseconds:.1f}", *ratios, means[name], recalls[name]])
     return rows
 
 
@@ -123,7 +134,7 @@ def main() -> None:
 
     process_header = ["Vectors", "Import, s", "µs a vector", "Import's peak MB", "Open and answer, s"]
     show("Whole processes", process_header, process_rows)
-    query_header = ["Vectors", "Way", "ms", "÷ NumPy", "÷ FAISS flat", f"Recall@{TOP_K}"]
+    query_header = ["Vectors", "Way", "ms", "÷ NumPy", "÷ FAISS flat", "Mean ms", f"Recall@{TOP_K}"]
     show("Warm composed queries, medians", query_header, query_rows)
 
 

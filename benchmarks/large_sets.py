@@ -52,12 +52,13 @@ def write_parquet(path: Path, count: int) -> None:
             file.write_table(pa.table([ids, vectors], schema=schema))
 
 
-def edit_queries(count: int) -> list[dict[str, Any]]:
+def edit_queries(count: int, seed: int = 0) -> list[dict[str, Any]]:
     """Return the arguments of `count` searches, each with a real image's vector and the words of a real edit.
 
     The first third come from the apparel edits, the second from UC Merced's probes, and the last from EuroSAT's.
+    The depth of the approximate search was chosen on the queries of seed 1.
     """
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(seed)
     queries = []
     for name, query_file in _QUERY_FILES.items():
         edits = read_csv(data(name) / query_file)

@@ -11,6 +11,8 @@ from helpers import counts, latest_context, modules_after, save_picture, unit
 import pliant
 from pliant import PliantError
 from pliant._search import shortlist
+from pliant._search.context import SearchContext
+from pliant._search.scorer import Scorer
 from pliant._sources.tables import vector_readers
 from pliant._store import pq_index, vector_cache
 
@@ -73,6 +75,34 @@ def test_methods_that_look_at_the_whole_collection(large, method):
     tolerance = 0.05 if method == "weicom" else 1e-3
     assert recall(large, tolerance, method=method, vocabulary=words) >= 0.8
     assert 0 <= large.search(**QUERIES[0], method=method, vocabulary=words).confidence <= 1
+
+
+class OrderedIndex:
+    """Proposes the rows in their own order, and records how many it was asked for."""
+
+    def __init__(self):
+        self.counts = []
+
+    def candidates(self, direction, count, mask):
+        self.counts.append(count)
+        return np.flatnonzero(mask)[:count]
+
+
+@pytest.mark.parametrize(("best_rows", "counts_asked"), [([5], [710]), ([700, 1_000], [710, 2_840])])
+def test_the_index_is_asked_for_more_only_while_late_candidates_win(best_rows, counts_asked):
+    """Each of `best_rows` scores higher than the one before it."""
+    vectors = X.astype(np.float32)
+
+    class LikesSomeRows(Scorer):
+        def score(self, batch):
+            is_row = batch.vectors @ vectors[best_rows].T > 0.9999
+            return (is_row @ np.arange(1, len(best_rows) + 1)).astype(np.float32)
+
+    index = OrderedIndex()
+    mask = np.ones(len(X), bool)
+    indices, scores = shortlist.shortlist(LikesSomeRows(), SearchContext(vectors, None), index, mask, k=1)
+    assert index.counts == counts_asked
+    assert indices[scores.argmax()] == best_rows[-1]
 
 
 @pytest.mark.parametrize("kind", ["1", "9"])

@@ -10,11 +10,9 @@ always candidates.
 
 import logging
 import math
-import os
 import threading
 import zipfile
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -75,19 +73,21 @@ class PQIndex:
     shards: Sequence[Shard]
 
     def candidates(self, direction: Floats, count: int, mask: NDArray[np.bool_]) -> Ints:
-        """Return about `count` rows under `mask`, in rising order, that probably lie furthest along `direction`."""
+        """Return about `count` rows under `mask` that probably lie furthest along `direction`, the furthest first.
+
+        The rows that are in no shard come before them all.
+        """
         direction = direction.astype(np.float32)
         shards = [shard for shard in self.shards if mask[shard.start : shard.stop].any()]
-        with ThreadPoolExecutor(os.cpu_count()) as pool:  # FAISS gives one query only one thread
-            results = list(pool.map(lambda one: one.search(direction, count, mask[one.start : one.stop]), shards))
+        results = [shard.search(direction, count, mask[shard.start : shard.stop]) for shard in shards]
         best: Ints = np.empty(0, np.int64)
         if results:
             rows = np.concatenate([rows for rows, _ in results])
             products = np.concatenate([products for _, products in results])
-            best = np.sort(rows[np.argsort(-products)[:count]])
+            best = rows[np.argsort(-products)[:count]]
 
         first_unindexed = self.shards[-1].stop if self.shards else 0
-        indices = np.concatenate([best, np.arange(first_unindexed, self.size)])
+        indices = np.concatenate([np.arange(first_unindexed, self.size), best])
         return indices[mask[indices]]
 
 
