@@ -12,9 +12,10 @@ if _TYPE_CHECKING:
     from pliant._collection.facade import Collection
     from pliant._estimator.composer import Composer
     from pliant._estimator.evaluation import Evaluation, compositional_split, evaluate
+    from pliant._review.review import Review
     from pliant._search.hits import Hits
 
-__all__ = ["Collection", "Composer", "Evaluation", "Hits", "PliantError", "compositional_split", "evaluate"]
+__all__ = ["Collection", "Composer", "Evaluation", "Hits", "PliantError", "Review", "compositional_split", "evaluate"]
 
 _HOMES = {
     "Collection": "pliant._collection.facade",
@@ -22,6 +23,7 @@ _HOMES = {
     "Evaluation": "pliant._estimator.evaluation",
     "compositional_split": "pliant._estimator.evaluation",
     "evaluate": "pliant._estimator.evaluation",
+    "Review": "pliant._review.review",
     "Hits": "pliant._search.hits",
     "PliantError": "pliant._base.errors",
 }

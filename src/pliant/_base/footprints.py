@@ -14,6 +14,7 @@ from pliant._base.vectors import Floats
 LONGITUDE_SHIFTS = (-360, 0, 360)  # the shifts of longitude, in degrees, under which two footprints can meet
 
 _ANTIMERIDIAN_TOLERANCE = 1e-9  # degrees; a footprint that passes 180 by less only touches the antimeridian
+_CENTRE_DECIMALS = 6  # of a degree, which is about 10 cm
 _GEOJSON_DECIMALS = 8  # of a degree, which is about a millimetre
 
 
@@ -22,6 +23,14 @@ def polygons(corners: Floats) -> Any:
     import shapely
 
     return shapely.polygons(corners)
+
+
+def centre(corners: Floats | None) -> tuple[float | None, float | None]:
+    """Return the longitude, from −180 to 180, and the latitude of the centre of a footprint (4, 2), if there is one."""
+    if corners is None:
+        return None, None
+    longitude, latitude = corners.mean(axis=0).tolist()
+    return round((longitude + 180) % 360 - 180, _CENTRE_DECIMALS), round(latitude, _CENTRE_DECIMALS)
 
 
 def shifted(geometry: Any, degrees: float) -> Any:

@@ -5,7 +5,21 @@ from typing import Annotated
 import typer
 
 import pliant
-from pliant._cli import composing, concepts, datasets, demo, describe, index, remember, search, serve, study, vectors
+from pliant._cli import (
+    composing,
+    concepts,
+    datasets,
+    demo,
+    describe,
+    faults,
+    index,
+    remember,
+    review,
+    search,
+    serve,
+    study,
+    vectors,
+)
 
 app = typer.Typer(add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 
@@ -26,12 +40,15 @@ def _root(
 app.command()(demo.demo)
 app.command()(index.index)
 app.command()(search.search)
+app.add_typer(review.app, name="review")
 app.command()(serve.serve)
 app.command()(concepts.concepts)
 app.command()(remember.remember)
 app.command()(composing.fit)
 app.command()(composing.classify)
 app.command()(composing.evaluate)
+app.command()(faults.suspects)
+app.command()(faults.duplicates)
 app.add_typer(study.app, name="study")
 app.command()(describe.info)
 app.command("import")(vectors.import_vectors)

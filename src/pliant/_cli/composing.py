@@ -28,6 +28,7 @@ from pliant._cli.options import (
     Resamples,
     RuntimeName,
     Seed,
+    VocabularyPath,
 )
 from pliant._collection.facade import Collection
 from pliant._output.tables import evaluation_rows, guess_rows
@@ -103,13 +104,14 @@ def classify(
         list[Path] | None, typer.Argument(metavar="[FILE]...", help="The images to label, or folders of them.")
     ] = None,
     composer: ComposerPath = None,
+    vocabulary: VocabularyPath = None,
     collection: Annotated[
         Path | None,
         typer.Option(
             "--collection",
             "-c",
             metavar="DIR",
-            help="A collection whose composer and model are used. With no files, its own images are labelled.",
+            help="A collection whose model and knowledge are used. With no files, its own images are labelled.",
         ),
     ] = None,
     k: Annotated[int, typer.Option("-k", metavar="N", help="How many combinations to show for each image.")] = 1,
@@ -123,7 +125,7 @@ def classify(
     runtime: RuntimeName = None,
     as_json: AsJson = False,
 ) -> None:
-    """Label images with combinations, including combinations that had no example."""
+    """Label images by a composer or a vocabulary, even with combinations that had no example."""
     from pliant._estimator.classification import classify_images
 
     require_one_printer(as_json, csv)
@@ -133,6 +135,7 @@ def classify(
             files or [],
             opened,
             composer_path=composer,
+            vocabulary_path=vocabulary,
             candidates_path=candidates,
             top=k,
             runtime=runtime,

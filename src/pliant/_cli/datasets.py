@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from pliant._cli.console import progress_display, say, show_table
-from pliant._output.tables import Cell
 from pliant._sources.datasets.registry import DATASETS, named_dataset
+from pliant._sources.tables.csv_output import Cell
 
 
 def datasets() -> None:

@@ -30,6 +30,8 @@ def info(collection: CollectionPath, as_json: AsJson = False) -> None:
         say(f"Labels      {factor}: {len(counts):,} values on {sum(counts.values()):,} items: {listing(counts, 6)}")
     if about["remembers"]:
         say(f"Remembers   {listing(about['remembers'])}")
+    if about["reviews"]:
+        say(f"Reviews     {listing(about['reviews'])}")
 
 
 def models(as_json: AsJson = False) -> None:

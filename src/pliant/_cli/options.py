@@ -13,6 +13,9 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CsvPath = Annotated[
     Path | None, typer.Option("--csv", metavar="FILE", help="Write the table as CSV. With -, it is printed.")
 ]
+SheetPath = Annotated[
+    Path | None, typer.Option("--sheet", metavar="FILE", help="Draw a contact sheet, as .png, .jpg or .webp.")
+]
 Model = Annotated[
     str | None,
     typer.Option(

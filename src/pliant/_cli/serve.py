@@ -25,12 +25,15 @@ def serve(
             help="The secret that requests must carry. If one is needed and not given, it is made at random.",
         ),
     ] = None,
+    read_only: Annotated[
+        bool, typer.Option("--read-only", help="Refuse every request that would change a review.")
+    ] = False,
     runtime: RuntimeName = None,
 ) -> None:
     """Explore a collection in the browser."""
     from pliant._web.server import Server
 
-    server = Server(Collection.open(collection, runtime=runtime), host, port, token)
+    server = Server(Collection.open(collection, runtime=runtime), host, port, token, read_only=read_only)
     print(f"Serving at {server.url} until Ctrl-C.", flush=True)
     with suppress(KeyboardInterrupt):
         server.run()

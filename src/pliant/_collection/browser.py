@@ -1,18 +1,24 @@
-"""Looking through a collection without a query: page by page, or as its composer or vocabulary classifies it."""
+"""Looking through a collection without a query: page by page, as it is classified, or for its faults."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable, Iterator
 from contextlib import contextmanager
+from numbers import Integral
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from pliant._base.cache import SharedCache
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats
 from pliant._encoders.encoder import Encoder
+from pliant._review.labelling import WordGuesses, classify_by_words
+from pliant._review.suspects import suspect_labels
+from pliant._search.answered import answered_labels
 from pliant._search.combinations import Cell, CombinationGrid
 from pliant._search.concepts.classifier import AttributeClassifier
+from pliant._search.concepts.vocabulary import Vocabulary
+from pliant._search.duplicates import checked_similarity, duplicate_groups
 from pliant._search.examples import resolve_examples
 from pliant._search.filters import Filters
-from pliant._search.knowledge import COMPOSER, VOCABULARY
+from pliant._search.knowledge import COMPOSER
 from pliant._search.proposal import propose_words
 from pliant._search.searcher import CollectionState, Searcher
 from pliant._store.database import Database
@@ -68,7 +74,7 @@ class Browser:
         """Return the words, by factor, that `classify` and `grid` choose among."""
         with self._database.reading() as reader:
             composer = self._searcher.knowledge.remembered(reader, COMPOSER)
-            vocabulary = self._searcher.knowledge.remembered(reader, VOCABULARY)
+            vocabulary = self._searcher.knowledge.vocabulary(reader)
         if composer is not None:
             design = composer.model.design
             return {factor: list(words) for factor, words in zip(design.factors, design.primitives, strict=True)}
@@ -109,17 +115,40 @@ class Browser:
 
     def concepts(self) -> list[dict[str, Any]]:
         """Return a proposed vocabulary, as `Collection.concepts` describes it."""
-        with self._viewing() as state:
-            if not len(state.cache):
-                raise PliantError("The collection is empty. Index some images first.")
+        with self._viewing_all() as state:
             if not state.context.has_text_model:
                 raise PliantError(f"Pliant cannot embed words for {self._encoder.card.name}, so it finds no concepts.")
-            self._encoder.pin(state.reader.card())
             records = []
             for factor, word, share, indices in propose_words(state.context):
                 examples = [item.id for item in state.reader.describe(state.cache.items[indices].tolist())]
                 records.append({"factor": factor, "word": word, "share": share, "examples": examples})
         return records
+
+    def vocabulary(self) -> Vocabulary | None:
+        """Return the vocabulary that a search would use."""
+        with self._database.reading() as reader:
+            return self._searcher.knowledge.vocabulary(reader)
+
+    def classify_by_words(self, vocabulary: Vocabulary, vectors: Floats, top: int) -> WordGuesses:
+        """Return the likeliest combinations of a vocabulary's words for any vectors (n, d) of this model."""
+        with self._viewing_all() as state:
+            return classify_by_words(state, vocabulary, vectors, top)
+
+    def suspect_labels(self, factors: Iterable[str] | None, count: int) -> list[dict[str, Any]]:
+        if not isinstance(count, Integral) or count < 1:
+            raise PliantError(f"k must be a whole number from 1 up, not {count!r}.")
+        with self._viewing_all() as state:
+            return suspect_labels(state, factors, count)
+
+    def duplicates(self, min_similarity: float) -> list[list[str]]:
+        min_similarity = checked_similarity(min_similarity)
+        with self._viewing_all() as (reader, cache, _):
+            return [reader.keys_of(cache.items[group]) for group in duplicate_groups(cache, min_similarity)]
+
+    @contextmanager
+    def _viewing_all(self) -> Iterator[CollectionState]:
+        with self._database.reading() as reader:
+            yield self._searcher.whole_state(reader)
 
     @contextmanager
     def _viewing(self) -> Iterator[CollectionState]:
@@ -136,10 +165,10 @@ class Browser:
             raise PliantError("The collection is empty. Index some images first.")
         if (composer := self._composer(state)) is not None:
             return state.context.composer_classifier(composer)
-        vocabulary = self._searcher.knowledge.remembered(state.reader, VOCABULARY)
+        vocabulary = self._searcher.knowledge.vocabulary(state.reader)
         if vocabulary is None or not state.context.has_text_model:
             raise PliantError("The collection has no composer or vocabulary. Run 'pliant fit' or 'pliant remember'.")
-        return state.context.vocabulary_classifier(vocabulary)
+        return state.context.vocabulary_classifier(vocabulary, answered_labels(state.reader, state.cache, vocabulary))
 
     def _grid(self, state: CollectionState, factors: tuple[str, str]) -> CombinationGrid:
         classifier = self._classifier(state)

@@ -20,6 +20,7 @@ from pliant._indexing.on_ray import ray_workers
 from pliant._indexing.report import IndexReport, Progress
 from pliant._indexing.run import IndexRun
 from pliant._indexing.sources import named_source, register, require_source
+from pliant._review.core import Reviews
 from pliant._search.confidence.calibration import Calibration
 from pliant._search.context import SearchContext
 from pliant._search.hits import Hits
@@ -61,6 +62,8 @@ class CollectionCore:
         Lists and classifies its images.
     scenes
         Its scenes and their tiles.
+    reviews
+        Its reviews.
     """
 
     def __init__(self, path: Path, runtime: str | None) -> None:
@@ -70,6 +73,7 @@ class CollectionCore:
         self._searcher = Searcher(self.path, self.encoder)
         self.browser = Browser(self._database, self._searcher, self.encoder)
         self.scenes = Scenes(self._database)
+        self.reviews = Reviews(self._database, self._searcher)
 
     @property
     def path(self) -> Path:

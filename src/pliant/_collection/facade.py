@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -11,7 +12,9 @@ from pliant._collection.core import CollectionCore
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.registry import DEFAULT_MODEL, resolve
 from pliant._indexing.report import IndexReport, Progress
+from pliant._review.review import Review
 from pliant._search.concepts.vocabulary import Vocabulary
+from pliant._search.duplicates import MIN_SIMILARITY
 from pliant._search.filters import Filters, Paths, Where
 from pliant._search.hits import Hits
 from pliant._search.knowledge import CALIBRATION, COMPOSER, VOCABULARY, KnowledgeKind
@@ -99,6 +102,11 @@ class Collection:
         """The vocabulary that the collection remembers, as ``{factor: words}``, or None."""
         vocabulary = self._core.remembered(VOCABULARY)
         return None if vocabulary is None else vocabulary.to_dict()
+
+    @property
+    def reviews(self) -> list[str]:
+        """The names of the collection's reviews, oldest first."""
+        return self._core.reviews.names()
 
     def __len__(self) -> int:
         return self._core.count()
@@ -267,6 +275,7 @@ class Collection:
         min_score: float | None = None,
         max_overlap: float = MAX_OVERLAP,
         exact: bool = False,
+        distinct: bool = False,
     ) -> Hits:
         """Find images by example, by words, or by an example edited with words, and return them as `Hits`.
 
@@ -312,6 +321,8 @@ class Collection:
             A tile that shares more than this share of its ground with a better hit is passed over.
         exact
             Whether to score every vector of a large collection. Otherwise an index proposes candidates.
+        distinct
+            Whether to pass over near-duplicates of a better hit or of an example, so that a group is shown once.
         """
         request = Request(
             text=text,
@@ -330,8 +341,50 @@ class Collection:
             min_score=min_score,
             max_overlap=max_overlap,
             exact=exact,
+            distinct=distinct,
         )
         return self._core.search(request)
+
+    def review(self, name: str, text: Words = None, **arguments: Any) -> Review:
+        """Start a `Review`, or open the one with this name.
+
+        With a query, it asks yes or no of each image. With only a `vocabulary`, it asks for a word of each factor.
+        With nothing but its name, or with the same question again, it is opened; new words are added to it.
+
+        Parameters
+        ----------
+        text, arguments
+            As for `search`. Filters limit the review to some images. The arguments that only cut a list of hits
+            short have no effect: `k`, `min_score`, `max_overlap`, `exact` and `distinct`.
+        """
+        filters = Filters(**{field.name: arguments.pop(field.name, None) for field in fields(Filters)})
+        if arguments.get("composer") is not None:
+            arguments["composer"] = self._core.checked_composer(arguments["composer"])
+        request = Request(text=text, filters=filters, **arguments)
+        return Review(self._core.reviews, self._core.reviews.start(name, request))
+
+    def suspect_labels(self, k: int = 100, *, factors: str | Iterable[str] | None = None) -> list[dict[str, Any]]:
+        """Return up to `k` labels that are probably wrong, the least likely first.
+
+        Each dictionary has the image's ``id``, the ``factor``, its ``label`` with that label's ``probability``, and a
+        ``suggestion`` with its ``suggestion_probability``. Labels that were answered in a review are left out.
+
+        Parameters
+        ----------
+        factors
+            The factors to check. By default, those are checked whose words each have several images.
+        """
+        return self._core.browser.suspect_labels([factors] if isinstance(factors, str) else factors, k)
+
+    def duplicates(self, min_similarity: float = MIN_SIMILARITY) -> list[list[str]]:
+        """Return the groups of images that are the same or nearly so, as lists of ids, the largest group first.
+
+        Parameters
+        ----------
+        min_similarity
+            The cosine from which two images are linked. With 1, only identical vectors are.
+        """
+        return self._core.browser.duplicates(min_similarity)
 
 
 def core_of(collection: Collection) -> CollectionCore:

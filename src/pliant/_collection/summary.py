@@ -7,6 +7,7 @@ from typing import Any
 from pliant._search.knowledge import KNOWLEDGE_NAMES
 from pliant._sources.scenes.tiling import Tiling
 from pliant._store.reader import Reader, Source
+from pliant._store.reviews import review_names
 from pliant._store.scenes import count_scenes, date_range, extent
 
 
@@ -23,6 +24,7 @@ def summary(reader: Reader, path: Path) -> dict[str, Any]:
         "sources": [_source_summary(reader, source) for source in reader.sources()],
         "labels": reader.label_counts(),
         "remembers": [name for name in KNOWLEDGE_NAMES if reader.knowledge_digest(name)],
+        "reviews": review_names(reader),
         "scenes": count_scenes(reader),
         "extent": extent(reader),
         "dates": date_range(reader),

@@ -1,6 +1,7 @@
-"""Labelling files or a collection's images with a composer, as `pliant classify` does."""
+"""Labelling files or a collection's images with a composer or a vocabulary, as `pliant classify` does."""
 
 import logging
+import math
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,16 +12,21 @@ from pliant._base.vectors import Floats, Ints
 from pliant._collection.core import CollectionCore
 from pliant._collection.facade import Collection, core_of
 from pliant._compose.design import Combination, Design
+from pliant._compose.joint import Joint
 from pliant._compose.model import Model
+from pliant._compose.ranking import top_k
 from pliant._encoders.encoder import Encoder
 from pliant._estimator.inputs import checked_top
-from pliant._estimator.prediction import best_combinations, candidate_codes, vectors_for
+from pliant._estimator.prediction import candidate_codes, vectors_for, word_probabilities
 from pliant._indexing.loose import embed_loose
 from pliant._indexing.report import Progress
+from pliant._search.concepts.vocabulary import Vocabulary
 from pliant._search.knowledge import COMPOSER
 from pliant._sources.tables.table import read_table
 from pliant._store import composer_file
 from pliant._store.composer_file import FittedComposer
+
+MAX_WORD_GUESSES = 100
 
 _log = logging.getLogger("pliant")
 
@@ -32,6 +38,7 @@ class Classification(NamedTuple):
     ----------
     images
         For each image, its "id" and under "top" its best combinations, each with "labels", "score" and "seen".
+        A vocabulary and the method joint also give each label's probability, under "probabilities".
     skipped
         For each file that could not be read, its "path" and the "reason".
     """
@@ -42,50 +49,99 @@ class Classification(NamedTuple):
     skipped: list[dict[str, str]]
 
 
+class Images(NamedTuple):
+    """The images to label: their ids, their vectors (n, d), and the files that could not be read."""
+
+    ids: list[str]
+    vectors: Floats
+    skipped: list[dict[str, str]]
+
+
 def classify_images(
     files: Sequence[Path],
     collection: Collection | None,
     *,
     composer_path: Path | None,
+    vocabulary_path: Path | None,
     candidates_path: Path | None,
     top: int,
     runtime: str | None,
     progress: Progress,
 ) -> Classification:
-    """Label `files`, or with none the collection's images, by a saved composer or else by the collection's."""
+    """Label `files`, or with none the collection's images. What is given comes before what the collection knows."""
     core = None if collection is None else core_of(collection)
-    composer = _find_composer(composer_path, core)
-    model = composer.model
+    if composer_path is not None and vocabulary_path is not None:
+        raise PliantError("Give a composer or a vocabulary, not both.")
+    composer = None if vocabulary_path is not None else _find_composer(composer_path, core)
     checked_top(top)
-    codes = _candidates(model, candidates_path)
 
-    skipped: list[dict[str, str]] = []
-    if files:
-        ids, vectors, skipped = _embed_files(files, composer, core, runtime, progress)
-    elif core is not None:
-        ids, vectors, _ = core.snapshot()
-    else:
-        raise PliantError("There is nothing to label. Give image files, folders, or a collection (-c).")
+    if composer is not None:
+        codes = _candidates(composer.model, candidates_path)
+        return _by_composer(composer, codes, _images(files, composer, core, runtime, progress), top)
 
-    combinations, scores = best_combinations(model, vectors_for(composer, vectors), codes, top)
+    if core is None and vocabulary_path is not None:
+        raise PliantError("A vocabulary's classifier learns from a collection's images. Add a collection (-c).")
+    vocabulary = None
+    if core is not None:
+        vocabulary = core.browser.vocabulary() if vocabulary_path is None else Vocabulary.of(vocabulary_path)
+    if core is None or vocabulary is None:
+        raise PliantError(
+            "There is no composer and no vocabulary. Give one (--composer, --vocabulary), "
+            "or run 'pliant fit' on the collection."
+        )
+    if candidates_path is not None:
+        raise PliantError("Only a composer can be limited to some combinations. Leave out --candidates.")
+    if top > MAX_WORD_GUESSES:
+        raise PliantError(f"A vocabulary gives up to {MAX_WORD_GUESSES} combinations for each image, not {top:,}.")
+    return _by_vocabulary(core, vocabulary, _images(files, None, core, runtime, progress), top)
+
+
+def _by_composer(composer: FittedComposer, codes: Ints, images: Images, top: int) -> Classification:
+    model = composer.model
+    factors = model.design.factors
+    vectors = vectors_for(composer, images.vectors)
+    (best,) = top_k(model, vectors, codes, min(top, len(codes)))
+    guessed = codes[best.indices]  # (n, top, factors)
+    probabilities = None
+    if isinstance(model, Joint):
+        probabilities = word_probabilities(model, vectors, codes, guessed.reshape(len(guessed), -1)).reshape(
+            guessed.shape
+        )
+
     seen = set(model.design.decode(model.seen))
-    images = []
-    for key, image_combinations, image_scores in zip(ids, combinations.tolist(), scores.tolist(), strict=True):
+    records = []
+    for row, key in enumerate(images.ids):
         guesses = []
-        for words, score in zip(image_combinations, image_scores, strict=True):
-            labels = dict(zip(model.design.factors, words, strict=True))
-            guesses.append({"labels": labels, "score": score, "seen": tuple(words) in seen})
-        images.append({"id": key, "top": guesses})
-    return Classification(model.settings.method, model.design.factors, images, skipped)
+        for rank, words in enumerate(model.design.decode(guessed[row])):
+            guess = {"labels": dict(zip(factors, words, strict=True)), "score": float(best.scores[row, rank])}
+            guess["seen"] = words in seen
+            if probabilities is not None:
+                guess["probabilities"] = dict(zip(factors, probabilities[row, rank].tolist(), strict=True))
+            guesses.append(guess)
+        records.append({"id": key, "top": guesses})
+    return Classification(model.settings.method, factors, records, images.skipped)
 
 
-def _find_composer(path: Path | None, core: CollectionCore | None) -> FittedComposer:
+def _by_vocabulary(core: CollectionCore, vocabulary: Vocabulary, images: Images, top: int) -> Classification:
+    """A guess's score is the product of its probabilities. Nothing counts as seen or unseen."""
+    factors = vocabulary.factors
+    classes, probabilities = core.browser.classify_by_words(vocabulary, images.vectors, top)
+    values = [[*words, None] for words in vocabulary.words]
+    records = []
+    for key, own_classes, own_probabilities in zip(images.ids, classes.tolist(), probabilities.tolist(), strict=True):
+        guesses = []
+        for numbers, chances in zip(own_classes, own_probabilities, strict=True):
+            labels = {factor: own[number] for factor, own, number in zip(factors, values, numbers, strict=True)}
+            by_factor = dict(zip(factors, chances, strict=True))
+            guesses.append({"labels": labels, "score": math.prod(chances), "seen": None, "probabilities": by_factor})
+        records.append({"id": key, "top": guesses})
+    return Classification("vocabulary", factors, records, images.skipped)
+
+
+def _find_composer(path: Path | None, core: CollectionCore | None) -> FittedComposer | None:
     if path is not None:
         return composer_file.load(path) if core is None else core.checked_composer(path)
-    composer = None if core is None else core.remembered(COMPOSER)
-    if composer is None:
-        raise PliantError("There is no composer. Give one (--composer), or run 'pliant fit' on the collection.")
-    return composer
+    return None if core is None else core.remembered(COMPOSER)
 
 
 def _candidates(model: Model, path: Path | None) -> Ints:
@@ -110,16 +166,21 @@ def _read_candidates(path: Path, design: Design) -> list[Combination]:
     return list(dict.fromkeys(zip(*columns, strict=True)))
 
 
-def _embed_files(
+def _images(
     files: Sequence[Path],
-    composer: FittedComposer,
+    composer: FittedComposer | None,
     core: CollectionCore | None,
     runtime: str | None,
     progress: Progress,
-) -> tuple[list[str], Floats, list[dict[str, str]]]:
-    """Embed files with the collection's model, or else with the composer's."""
+) -> Images:
+    """Return the collection's images, or else files that are embedded with its model or with the composer's."""
+    if core is not None and files:
+        return Images(*embed_loose(files, Encoder(core.card(), runtime), progress, core.scenes.rendering()))
     if core is not None:
-        return embed_loose(files, Encoder(core.card(), runtime), progress, core.scenes.rendering())
-    if composer.card is None:
+        ids, vectors, _ = core.snapshot()
+        return Images(ids, vectors, [])
+    if not files:
+        raise PliantError("There is nothing to label. Give image files, folders, or a collection (-c).")
+    if composer is None or composer.card is None:
         raise PliantError("This composer does not record its model. Add a collection of that model (-c).")
-    return embed_loose(files, Encoder(composer.card, runtime), progress)
+    return Images(*embed_loose(files, Encoder(composer.card, runtime), progress))

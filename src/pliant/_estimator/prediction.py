@@ -8,13 +8,16 @@ from numpy.typing import NDArray
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints
 from pliant._collection.facade import Collection, core_of
-from pliant._compose.design import row_indices
+from pliant._compose.design import one_hot, row_indices
 from pliant._compose.model import Model
 from pliant._compose.ranking import COMPOSE_BLOCK, top_k
 from pliant._estimator.inputs import as_combinations, checked_top, unit_vectors
+from pliant._search.concepts.classifier import MIN_LOG_ODDS
 from pliant._store.composer_file import FittedComposer
 
 MAX_CELLS = 2**30  # numbers in one result
+
+_MAX_BLOCK_CELLS = 2**24  # scores that `word_probabilities` holds at once
 
 
 def vectors_for(composer: FittedComposer, given: Any) -> Floats:
@@ -57,6 +60,31 @@ def best_combinations(model: Model, vectors: Floats, codes: Ints, top: int) -> t
     """Return each vector's best few candidates as (n, top, factors) words, and their (n, top) scores."""
     (best,) = top_k(model, vectors, codes, min(checked_top(top), len(codes)))
     return np.array(model.design.names)[codes[best.indices]], best.scores
+
+
+def word_probabilities(model: Model, vectors: Floats, codes: Ints, wanted: Ints) -> Floats:
+    """Return p(word | x) for the codes `wanted` (n, m) of some words, where a model's scores are log-probabilities.
+
+    A word's probability is the sum over those candidates in `codes` that hold it. They are scored a block at a time,
+    and the sums are rescaled whenever a block has a new highest score.
+    """
+    membership = one_hot(codes, len(model.design.names))  # (candidates, words)
+    probabilities = np.empty(wanted.shape, np.float32)
+    block_size = _MAX_BLOCK_CELLS // max(min(len(codes), COMPOSE_BLOCK), membership.shape[1])
+    for first in range(0, len(vectors), block_size):
+        images = slice(first, first + block_size)
+        highest = np.full((len(wanted[images]), 1), -np.inf, np.float32)
+        sums = np.zeros((len(highest), membership.shape[1]))
+        for start in range(0, len(codes), COMPOSE_BLOCK):
+            block = slice(start, start + COMPOSE_BLOCK)
+            scores = _scores(model, vectors[images], codes[block])
+            new_highest = np.maximum(highest, scores.max(axis=1, keepdims=True))
+            odds = np.exp(np.maximum(scores - new_highest, MIN_LOG_ODDS))
+            sums = sums * np.exp(highest - new_highest) + odds @ membership[block]
+            highest = new_highest
+        totals = sums.sum(axis=1, keepdims=True) / codes.shape[1]  # each candidate counts once for each factor
+        probabilities[images] = np.take_along_axis(sums / totals, wanted[images], axis=1)
+    return probabilities
 
 
 def require_room(rows: int, columns: int) -> None:

@@ -1,22 +1,20 @@
-"""Rows as a terminal table or as CSV. Users' text stays text in both."""
+"""Results as rows, and rows as a terminal table in which users' text stays text."""
 
-import csv
-import io
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from pliant._base.text import guard_cell, printable
+from pliant._base.footprints import centre
+from pliant._base.text import printable
 from pliant._search.hits import Hits, details_of
-from pliant._store.reader import Item
-
-Cell = str | int | float | None
+from pliant._sources.tables.csv_output import Cell
+from pliant._sources.tables.own_columns import GUESS_COLUMNS, NONE_OF_THESE, PROBABILITY, label_column
 
 _SCORE_DECIMALS = 6
-_DEGREE_DECIMALS = 6  # about 10 cm
+_SEEN = {True: "yes", False: "no", None: None}
 
 
 def terminal_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], decimals: int = 4) -> Table:
@@ -37,20 +35,6 @@ def cell_string(cell: Cell, decimals: int) -> str:
     return "" if cell is None else cell
 
 
-def csv_text(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> str:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
-    for row in [header, *rows]:
-        writer.writerow(guard_cell(cell) if isinstance(cell, str) else cell for cell in row)
-    return text.getvalue()
-
-
-def csv_bytes(header: Sequence[str], rows: Iterable[Sequence[Cell]]) -> bytes:
-    """Return CSV as bytes. Text beyond ASCII gets the byte order mark by which Excel recognises UTF-8."""
-    text = csv_text(header, rows)
-    return text.encode("ascii" if text.isascii() else "utf-8-sig", errors="backslashreplace")
-
-
 def hit_rows(hits: Hits) -> tuple[list[str], list[list[Cell]]]:
     """Return the header and rows of a table of hits. Tiles also get their centre and their date."""
     columns: dict[str, Sequence[Cell]] = {
@@ -60,7 +44,7 @@ def hit_rows(hits: Hits) -> tuple[list[str], list[list[Cell]]]:
     }
     items = details_of(hits).items
     if any(item.corners is not None for item in items):
-        columns["lon"], columns["lat"] = zip(*(_centre(item) for item in items), strict=True)
+        columns["lon"], columns["lat"] = zip(*(centre(item.corners) for item in items), strict=True)
     if any(hits.dates):
         columns["date"] = hits.dates
     for factor in sorted({factor for labels in hits.labels for factor in labels}):
@@ -71,14 +55,25 @@ def hit_rows(hits: Hits) -> tuple[list[str], list[list[Cell]]]:
 
 def guess_rows(factors: Sequence[str], images: Sequence[dict[str, Any]]) -> tuple[list[str], list[list[Cell]]]:
     """Return the header and rows of a table of `Classification.images`, with a row for each guess."""
-    fixed_columns = ("image", "rank", "score", "seen")
-    factor_columns = [f"label:{factor}" if factor in fixed_columns else factor for factor in factors]
+    has_probabilities = any("probabilities" in guess for image in images[:1] for guess in image["top"])
+    header = [
+        "image",
+        "rank",
+        *(label_column(factor, ("image", *GUESS_COLUMNS)) for factor in factors),
+        "score",
+        "seen",
+    ]
+    if has_probabilities:
+        header += [f"{PROBABILITY}:{factor}" for factor in factors]
+
     rows: list[list[Cell]] = []
     for image in images:
         for rank, guess in enumerate(image["top"], 1):
+            words = [NONE_OF_THESE if word is None else word for word in guess["labels"].values()]
             score = round(guess["score"], _SCORE_DECIMALS)
-            rows.append([image["id"], rank, *guess["labels"].values(), score, "yes" if guess["seen"] else "no"])
-    return ["image", "rank", *factor_columns, "score", "seen"], rows
+            probabilities = [round(value, _SCORE_DECIMALS) for value in guess.get("probabilities", {}).values()]
+            rows.append([image["id"], rank, *words, score, _SEEN[guess["seen"]], *probabilities])
+    return header, rows
 
 
 def evaluation_rows(records: Sequence[dict[str, Any]]) -> tuple[list[str], list[list[Cell]]]:
@@ -104,11 +99,3 @@ def evaluation_rows(records: Sequence[dict[str, Any]]) -> tuple[list[str], list[
             row.append(None)
         rows.append(row)
     return header, rows
-
-
-def _centre(item: Item) -> tuple[float | None, float | None]:
-    """Return the longitude, from −180 to 180, and the latitude of the centre of an item's footprint."""
-    if item.corners is None:
-        return None, None
-    longitude, latitude = item.corners.mean(axis=0).tolist()
-    return round((longitude + 180) % 360 - 180, _DEGREE_DECIMALS), round(latitude, _DEGREE_DECIMALS)

@@ -4,17 +4,20 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Protocol, Self
 
+import numpy as np
+
 from pliant._base.cache import SharedCache
 from pliant._base.model import ModelCard
 from pliant._base.vectors import Floats, Ints
 from pliant._search.concepts.classifier import AttributeClassifier
+from pliant._search.concepts.few_shot import FewShotParameters, Labels, few_shot_classifier
 from pliant._search.concepts.lexicon import Lexicon, LexiconParameters
 from pliant._search.concepts.projection import Projection
 from pliant._search.concepts.stats import SAMPLE_SIZE, EmbeddingStats, population_size
 from pliant._search.concepts.vocabulary import Vocabulary
 from pliant._search.concepts.word_list import WordEmbedder, categories
 from pliant._search.concepts.word_space import WordSpace
-from pliant._search.concepts.zero_shot import SelfTrainedZeroShot, SelfTrainingParameters
+from pliant._search.concepts.zero_shot import LinearLogits, SelfTrainedZeroShot, SelfTrainingParameters
 from pliant._search.embedding_batch import EmbeddingBatch
 
 if TYPE_CHECKING:
@@ -24,7 +27,7 @@ _CACHED_CLASSIFIERS = 4
 _PRINCIPAL_DIMENSIONS = 16
 _DEFAULT_LOGIT_SCALE = 100  # CLIP's, for a model that does not state its own
 # The cached properties that depend on the sample alone.
-_FITTED_TO_SAMPLE = ("stats", "sample", "words", "lexicon", "principal_space")
+_FITTED_TO_SAMPLE = ("stats", "sample", "words", "lexicon", "principal_space", "few_shot_space")
 
 
 class TextModel(Protocol):
@@ -48,12 +51,13 @@ class SearchContext:
         All the vectors.
     read_rows
         Returns the vectors at some indices. For a large collection it also checks them.
-    lexicon_parameters, self_training
-        The tuned numbers of the lexicon, and of a vocabulary's classifier.
+    lexicon_parameters, self_training, few_shot
+        The tuned numbers of the lexicon, and of a vocabulary's classifier without and with labels.
     """
 
     lexicon_parameters = LexiconParameters()
     self_training = SelfTrainingParameters()
+    few_shot = FewShotParameters()
 
     def __init__(
         self, vectors: Floats, text_model: TextModel | None, read_rows: Callable[[Ints], Floats] | None = None
@@ -97,6 +101,11 @@ class SearchContext:
         return Projection.principal(self.stats, _PRINCIPAL_DIMENSIONS)
 
     @cached_property
+    def few_shot_space(self) -> Projection:
+        """The space in which a few labels correct a vocabulary's classifier."""
+        return Projection.whitened(self.stats, self.few_shot.dimensions, self.few_shot.whitening)
+
+    @cached_property
     def words(self) -> WordSpace:
         assert self._text_model is not None
         return WordSpace(WordEmbedder(self._text_model.embed_texts, self._full_card().fingerprint), categories())
@@ -110,14 +119,30 @@ class SearchContext:
         """The factor that turns the model's cosines into logits."""
         return self._full_card().logit_scale or _DEFAULT_LOGIT_SCALE
 
-    def vocabulary_classifier(self, vocabulary: Vocabulary) -> AttributeClassifier:
-        """Return a classifier for a vocabulary's words, self-trained on this collection."""
+    def word_logits(self, words: Sequence[str]) -> LinearLogits:
+        """Return the zero-shot logits of one factor's words. Without a text model, all are zero."""
+        if not self.has_text_model:
+            return LinearLogits.of_texts(np.zeros((len(words), len(self.stats.mean)), np.float32), self.stats, 0)
+        return LinearLogits.of_texts(self.words.embed_factor(words), self.stats, self.logit_scale)
+
+    def vocabulary_classifier(self, vocabulary: Vocabulary, labels: Labels | None = None) -> AttributeClassifier:
+        """Return a classifier for a vocabulary's words, self-trained on this collection and taught by any labels."""
 
         def fit() -> AttributeClassifier:
-            texts = [self.words.embed_factor(words) for words in vocabulary.words]
-            return SelfTrainedZeroShot(vocabulary, texts, self.stats, self.logit_scale, self.self_training)
+            priors = [self.word_logits(words) for words in vocabulary.words]
+            return self.fit_classifier(vocabulary, priors, labels)
 
-        return self._classifiers.get_or_make(vocabulary, fit)
+        return self._classifiers.get_or_make((vocabulary, labels and labels.digest()), fit)
+
+    def fit_classifier(
+        self, vocabulary: Vocabulary, priors: Sequence[LinearLogits], labels: Labels | None
+    ) -> AttributeClassifier:
+        """Return a classifier that starts from some logits for each factor. It is not cached."""
+        if labels is None or not len(labels.indices):
+            return SelfTrainedZeroShot(vocabulary, LinearLogits.joined(priors), self.stats, self.self_training)
+        return few_shot_classifier(
+            vocabulary, priors, labels, self.read_rows, self.stats, self.few_shot_space, self.few_shot
+        )
 
     def composer_classifier(self, model: "Model") -> AttributeClassifier:
         """Return a composer as a classifier, with this collection's frequencies as its prior."""

@@ -32,7 +32,7 @@ class Examples(NamedTuple):
 
 def resolve_examples(given: Any, reader: Reader, encoder: Encoder) -> Examples:
     """Look up or embed an example, or a list of them: ids, files, Pillow images or vectors."""
-    listed = _as_list(given)
+    listed = listed_examples(given)
     if len(listed) > MAX_TERMS:
         raise PliantError(f"There are {len(listed):,} example images, and the limit is {MAX_TERMS:,}.")
     vectors = []
@@ -44,7 +44,8 @@ def resolve_examples(given: Any, reader: Reader, encoder: Encoder) -> Examples:
     return Examples(np.array(vectors), items)
 
 
-def _as_list(given: Any) -> list[Any]:
+def listed_examples(given: Any) -> list[Any]:
+    """Return one example, or several, as a list."""
     if given is None:
         return []
     if isinstance(given, str | bytes | os.PathLike | Image.Image | Number) or not isinstance(given, Iterable):
@@ -64,7 +65,7 @@ def _resolve(example: Any, reader: Reader, encoder: Encoder) -> tuple[Any, list[
     if isinstance(example, str):
         item = reader.find(example)
         if item is None:
-            raise _unknown_id(example, reader.keys())
+            raise unknown_id(example, reader.keys())
         return reader.vector(item), [item]
     try:
         if isinstance(example, os.PathLike):
@@ -103,7 +104,8 @@ def _resolve_file(path: Path, reader: Reader, encoder: Encoder) -> tuple[Any, li
     return reader.vector(copies[0]), items
 
 
-def _unknown_id(key: str, keys: Sequence[str]) -> PliantError:
+def unknown_id(key: str, keys: Sequence[str]) -> PliantError:
+    """Return the error for an id that is not among `keys`, with those that it may have meant."""
     key = key[:_MAX_ID_LENGTH]
     if len(keys) > _MAX_COMPARED_IDS:
         keys = _sharing_most_trigrams(key[:_MAX_TRIGRAM_LENGTH], keys)

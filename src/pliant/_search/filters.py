@@ -12,7 +12,7 @@ from pliant._base.errors import PliantError, unknown
 from pliant._base.text import fold_header, fold_label, printable
 from pliant._base.vectors import Ints
 from pliant._search.dates import items_between
-from pliant._search.geography import items_within
+from pliant._search.geography import as_geojson, items_within
 from pliant._store.reader import Reader
 from pliant._store.vector_cache import VectorCache
 
@@ -34,6 +34,19 @@ class Filters:
     @property
     def are_given(self) -> bool:
         return bool(self.where) or bool(_as_texts(self.path)) or self.within is not None or self.dates is not None
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the conditions that are given as plain data, which needs no file. `mask` must have accepted them."""
+        dates = self.dates
+        if isinstance(dates, tuple | list):
+            dates = "/".join("" if end is None else str(end) for end in dates)
+        conditions = {
+            "where": {factor: _as_texts(values) for factor, values in (self.where or {}).items()},
+            "path": _as_texts(self.path),
+            "within": None if self.within is None else as_geojson(self.within),
+            "dates": None if dates is None else str(dates),
+        }
+        return {name: condition for name, condition in conditions.items() if condition}
 
     def mask(self, reader: Reader, cache: VectorCache) -> NDArray[np.bool_]:
         """Return, for each row of the cache, whether it passes every condition."""

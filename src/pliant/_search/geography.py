@@ -64,6 +64,13 @@ def items_at(reader: Reader, place: Any) -> list[int]:
     return [int(items[latest][distances.argmin()])]
 
 
+def as_geojson(place: Any) -> dict[str, Any]:
+    """Return a place in any accepted form as a GeoJSON geometry."""
+    import shapely
+
+    return json.loads(shapely.to_geojson(_read_place(place)))
+
+
 def _intersect(reader: Reader, place: Any) -> _Intersections:
     """Find the tiles that meet a place. Footprints may run past 180°, so it is tried at each turn of the globe."""
     import shapely

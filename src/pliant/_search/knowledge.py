@@ -13,9 +13,11 @@ from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from pliant._base.cache import SharedCache
 from pliant._base.errors import PliantError
+from pliant._search.answered import reviewed_vocabulary
 from pliant._search.concepts.vocabulary import Vocabulary
 from pliant._search.confidence.calibration import Calibration
 from pliant._store.reader import Reader
+from pliant._store.reviews import factor_answers_version
 
 if TYPE_CHECKING:
     from pliant._store.composer_file import FittedComposer
@@ -79,6 +81,15 @@ class KnowledgeCache:
         if digest is None:
             return None
         return self._remembered[kind.name].get_or_make(digest, lambda: kind.decode(reader.knowledge(kind.name)))
+
+    def vocabulary(self, reader: Reader) -> Vocabulary | None:
+        """Return the vocabulary that the collection remembers, or else that of its latest answers in a review."""
+        return self.remembered(reader, VOCABULARY) or reviewed_vocabulary(reader)
+
+    def version(self, reader: Reader) -> Hashable:
+        """Return something that changes whenever a ranking may change, though the vectors and the query do not."""
+        digests = tuple(reader.knowledge_digest(name) for name in KNOWLEDGE_NAMES)
+        return digests, factor_answers_version(reader)
 
     def read_composer(self, given: Any) -> "FittedComposer":
         """Return the composer that a user gave: a fitted `Composer`, or the path of a saved one."""

@@ -10,6 +10,7 @@ import numpy as np
 
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, unit
+from pliant._search.concepts.few_shot import Labels
 from pliant._search.concepts.vocabulary import Vocabulary
 from pliant._search.concepts.word_list import EmbedTexts
 
@@ -51,6 +52,8 @@ class Query:
         Words, each with its weight.
     embed
         Turns words into unit vectors, with any templates applied.
+    answers
+        What people have answered in reviews about the vocabulary's factors.
     has_templates, has_min_score, is_filtered
         Whether the user gave templates, a minimum score, and any filter.
     """
@@ -63,6 +66,7 @@ class Query:
     alpha: float = ALPHA
     vocabulary: Vocabulary | None = None
     composer: "Model | None" = None
+    answers: Labels | None = None
     has_templates: bool = False
     has_min_score: bool = False
     is_filtered: bool = False

@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pliant._base.vectors import Floats, Ints
+from pliant._search.duplicates import CopyFilter
 from pliant._search.tile_nms import TileNMS
 from pliant._store.reader import Item, Reader
 
@@ -56,8 +57,8 @@ def highest(scores: Floats, k: int) -> Ints:
     return top_indices(scores, np.ones(len(scores), bool), k)
 
 
-def rank(reader: Reader, candidates: Candidates, count: int, nms: TileNMS | None) -> Ranking:
-    """Return the best `count` candidates. With `nms`, a tile that overlaps a better one is passed over."""
+def rank(reader: Reader, candidates: Candidates, count: int, nms: TileNMS | None, copies: CopyFilter | None) -> Ranking:
+    """Return the best `count` candidates. `nms` and `copies` pass over those that repeat a better one."""
     chosen: list[int] = []
     records: list[Item] = []
     examined = 0
@@ -66,7 +67,10 @@ def rank(reader: Reader, candidates: Candidates, count: int, nms: TileNMS | None
         ranked = top_indices(candidates.scores, candidates.allowed, depth)
         new = ranked[examined:]
         for index, record in zip(new.tolist(), reader.describe(candidates.items[new].tolist()), strict=True):
-            if len(chosen) < count and (nms is None or nms.accept(record)):
+            if len(chosen) == count:
+                break
+            is_copy = copies is not None and not copies.accept(int(candidates.items[index]))
+            if not is_copy and (nms is None or nms.accept(record)):
                 chosen.append(index)
                 records.append(record)
         if len(ranked) < depth:  # there are no more

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from pliant._store.composer_file import FittedComposer
 
 DEFAULT_K = 10
+MAX_DISTINCT_HITS = 5_000  # each is compared with all the better ones
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -36,6 +37,7 @@ class Request:
     min_score: float | None = None
     max_overlap: float = MAX_OVERLAP
     exact: bool = False
+    distinct: bool = False
 
     def __post_init__(self) -> None:
         if self.k is not None and (not isinstance(self.k, Integral) or self.k < 1):
@@ -44,6 +46,8 @@ class Request:
             raise PliantError(f"The minimum score must be a number, not {self.min_score!r}.")
         if not isinstance(self.max_overlap, Real) or not 0 <= self.max_overlap <= 1:
             raise PliantError(f"The maximum overlap must be a share from 0 to 1, not {self.max_overlap!r}.")
+        if self.distinct and (self.max_hits is None or self.max_hits > MAX_DISTINCT_HITS):
+            raise PliantError(f"A search that passes over copies needs a k of at most {MAX_DISTINCT_HITS:,}.")
 
     @property
     def max_hits(self) -> int | None:

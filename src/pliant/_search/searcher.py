@@ -9,27 +9,30 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.registry import EXTERNAL, same_model
 from pliant._search import shortlist
+from pliant._search.answered import answered_labels
 from pliant._search.concepts.vocabulary import Vocabulary
 from pliant._search.confidence.calibration import calibration_for
 from pliant._search.confidence.verdict import Verdict, judge
 from pliant._search.context import SearchContext
+from pliant._search.duplicates import CopyFilter
 from pliant._search.embedding_batch import EmbeddingBatch
 from pliant._search.examples import resolve_examples
 from pliant._search.feature_sets import TOP
 from pliant._search.geography import items_at
 from pliant._search.hits import HitDetails, Hits
-from pliant._search.knowledge import CALIBRATION, COMPOSER, VOCABULARY, KnowledgeCache
+from pliant._search.knowledge import CALIBRATION, COMPOSER, KnowledgeCache
 from pliant._search.methods.base import Method
 from pliant._search.methods.registry import AUTO, METHODS, choose_method
 from pliant._search.query import Part, Query
 from pliant._search.ranking import Candidates, rank
 from pliant._search.request import Request
 from pliant._search.scorer import Scorer
-from pliant._search.sentences import Reading, read_sentences
+from pliant._search.sentences import Parsed, Reading, read_sentences
 from pliant._search.terms import checked_alpha, weighted_words, with_templates
 from pliant._search.tile_nms import TileNMS
 from pliant._store.pq_index import PQIndexFiles
@@ -58,6 +61,18 @@ class _ResolvedQuery(NamedTuple):
     reading: Reading
     liked: list[int]
     unliked: list[int]
+
+
+class PreparedQuery(NamedTuple):
+    """A query with its method and scorer, the items among its examples, how its text was parsed, and notes."""
+
+    query: Query
+    method: Method
+    scorer: Scorer
+    liked: list[int]
+    unliked: list[int]
+    parsed: Parsed | None
+    notes: list[str]
 
 
 class _Confidence(NamedTuple):
@@ -99,6 +114,13 @@ class Searcher:
                 self._latest = (cache, context)
             return CollectionState(reader, *self._latest)
 
+    def whole_state(self, reader: Reader) -> CollectionState:
+        """Return the `state` for work on every vector, of which there must be some."""
+        if reader.is_empty():
+            raise PliantError("The collection is empty. Index some images first.")
+        self._encoder.pin(reader.card())
+        return self.state(reader, check_all=True)
+
     def new_context(self, vectors: Floats, read_rows: Callable[[Ints], Floats] | None = None) -> SearchContext:
         """Return a context for any vectors (n, d) of this collection's model."""
         can_embed_text = not self._encoder.card.name.startswith(EXTERNAL)
@@ -109,21 +131,25 @@ class Searcher:
         if is_large(reader.count() * (reader.card().dim or 0)):
             self._index_files.update(reader, self.vector_files.current(reader, check_all=False))
 
+    def prepare(self, state: CollectionState, request: Request) -> PreparedQuery:
+        """Do all of a search that comes before any image is scored."""
+        reading, liked, unliked = self._resolve_query(state, request)
+        method, notes = choose_method(request.method, reading.query, state.context)
+        scorer = method.scorer(reading.query, state.context)
+        return PreparedQuery(reading.query, method, scorer, liked, unliked, reading.parsed, [*reading.notes, *notes])
+
     def _search(self, state: CollectionState, request: Request) -> Hits:
         reader, cache, context = state
         allowed = request.filters.mask(reader, cache)
-        reading, liked, unliked = self._resolve_query(reader, request)
-        query = reading.query
-        allowed[cache.indices_of(np.array(liked + unliked, np.int64))] = False
-
-        method, notes = choose_method(request.method, query, context)
-        scorer = method.scorer(query, context)
+        query, method, scorer, liked, unliked, parsed, notes = self.prepare(state, request)
+        allowed[cache.find(liked + unliked)] = False
         candidates = self._score_candidates(state, scorer, allowed, request)
 
         examples = reader.describe(liked[:_MAX_DESCRIBED_EXAMPLES])
         nms = TileNMS(examples, request.max_overlap) if request.max_overlap < 1 and has_scenes(reader) else None
+        copies = CopyFilter(cache, query.like) if request.distinct else None
         # The confidence is about the top ten, however few hits are asked for.
-        ranking = rank(reader, candidates, max(_count_hits(candidates.scores, request), TOP), nms)
+        ranking = rank(reader, candidates, max(_count_hits(candidates.scores, request), TOP), nms, copies)
         confidence = self._confidence(state, method, query, scorer, ranking.items[:TOP])
 
         count = _count_hits(ranking.scores, request)
@@ -133,8 +159,8 @@ class Searcher:
             calibrated=confidence.calibrated,
             explanation=scorer.explanation,
             entanglement=query.entanglement if context.has_text_model else None,
-            parsed=reading.parsed,
-            notes=[*reading.notes, *notes, *confidence.notes, *scorer.notes],
+            parsed=parsed,
+            notes=[*notes, *confidence.notes, *scorer.notes],
             _details=HitDetails(
                 items=ranking.records[:count],
                 examples=examples,
@@ -143,8 +169,9 @@ class Searcher:
             ),
         )
 
-    def _resolve_query(self, reader: Reader, request: Request) -> _ResolvedQuery:
+    def _resolve_query(self, state: CollectionState, request: Request) -> _ResolvedQuery:
         """Check the words, look up or embed the examples, add what the collection remembers, and read the text."""
+        reader = state.reader
         alpha = checked_alpha(request.alpha)
         texts = weighted_words(request.text, "text")
         plus = weighted_words(request.plus, "plus")
@@ -159,7 +186,7 @@ class Searcher:
         unlike, unliked = resolve_examples(request.unlike, reader, self._encoder)
 
         if request.vocabulary is None:
-            vocabulary = self.knowledge.remembered(reader, VOCABULARY)
+            vocabulary = self.knowledge.vocabulary(reader)
         else:
             vocabulary = Vocabulary.of(request.vocabulary)
         composer = request.composer
@@ -175,6 +202,7 @@ class Searcher:
             alpha=alpha,
             vocabulary=vocabulary,
             composer=None if composer is None else composer.model,
+            answers=None if vocabulary is None else answered_labels(reader, state.cache, vocabulary),
             has_templates=bool(request.templates),
             has_min_score=request.min_score is not None,
             is_filtered=request.filters.are_given,

@@ -1,4 +1,7 @@
-"""Creating and opening a collection's database, and the rule of one writer and any number of readers."""
+"""Creating and opening a collection's database, and the rule of one writer and any number of readers.
+
+Answers to reviews are the exception: they are written between the transactions of whoever holds the lock.
+"""
 
 import errno
 import json
@@ -115,6 +118,23 @@ class Database:
             db.execute("PRAGMA synchronous = NORMAL")
             db.execute("PRAGMA foreign_keys = ON")
             yield Writer(db)
+
+    @contextmanager
+    def answering(self) -> Iterator[Writer]:
+        """Give a writer inside one transaction, without waiting for the lock that an indexing run holds for hours.
+
+        It is for reviews, and must not change the items. Its commit reaches the disk before the block ends.
+        """
+        if self._copy is not None:
+            with self.writing():  # which migrates the collection itself, or says why it cannot
+                pass
+        with _explaining_errors(self.folder), closing(_connect(self._file)) as db:
+            db.execute("PRAGMA synchronous = FULL")
+            db.execute("PRAGMA foreign_keys = ON")
+            writer = Writer(db)
+            with writer.transaction():
+                COLLECTION.require_readable(writer.format(), str(self.folder))
+                yield writer
 
     def _migrate(self, found: int) -> None:
         """Migrate the collection in place, or else read it through a migrated copy."""
@@ -237,6 +257,8 @@ def _explaining_errors(folder: Path) -> Iterator[None]:
                 f"The disk under {folder} is full or failing ({gist(error)}). "
                 "What was saved is safe: make room, and run this again."
             ) from error
-        if isinstance(error, OSError) or code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_BUSY")):
+        if code.startswith("SQLITE_BUSY"):
+            raise PliantError(f"Another process is writing to {folder}. Try again when it has finished.") from error
+        if isinstance(error, OSError) or code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
             raise PliantError(f"Cannot use the collection {folder}: {gist(error)}.") from error
         raise

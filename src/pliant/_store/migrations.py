@@ -43,8 +43,32 @@ class Format(Generic[Stored]):
             step(stored)
 
 
+def _add_reviews(db: sqlite3.Connection) -> None:
+    """Format 2 has reviews, with their answers and audits."""
+    db.execute(
+        """CREATE TABLE reviews (
+               id INTEGER PRIMARY KEY AUTOINCREMENT, name TEXT NOT NULL UNIQUE, question TEXT NOT NULL, composer BLOB
+           ) STRICT"""
+    )
+    db.execute(
+        """CREATE TABLE answers (
+               id INTEGER PRIMARY KEY AUTOINCREMENT, review INTEGER NOT NULL REFERENCES reviews ON DELETE CASCADE,
+               batch INTEGER NOT NULL, file_key TEXT NOT NULL, part TEXT NOT NULL, parked BLOB,
+               factor TEXT, value TEXT NOT NULL, replaced_label TEXT
+           ) STRICT"""
+    )
+    db.execute("CREATE INDEX answers_by_review ON answers (review)")
+    db.execute("CREATE INDEX answers_by_file ON answers (parked, file_key)")
+    db.execute(
+        """CREATE TABLE audits (
+               review INTEGER PRIMARY KEY REFERENCES reviews ON DELETE CASCADE,
+               items BLOB NOT NULL, strata BLOB NOT NULL, shares TEXT NOT NULL, draws TEXT NOT NULL
+           ) STRICT"""
+    )
+
+
 # A step takes a connection inside a transaction. It must leave the tables as `schema.SCHEMA` makes them.
-COLLECTION: Format[sqlite3.Connection] = Format("collection", steps=[])
+COLLECTION: Format[sqlite3.Connection] = Format("collection", steps=[_add_reviews])
 
 # A step takes the file's arrays by name, with the parsed description under "about".
 COMPOSER: Format[dict[str, Any]] = Format("composer", steps=[])

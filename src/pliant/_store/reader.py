@@ -167,6 +167,11 @@ class Reader:
         """Return every item's key, in order of item number."""
         return [key for (key,) in self.db.execute("SELECT key FROM items ORDER BY id")]
 
+    def keys_of(self, items: Ints) -> list[str]:
+        """Return the keys of some items, in the same order."""
+        sql = "SELECT items.key FROM json_each(?) AS wanted JOIN items ON items.id = wanted.value ORDER BY wanted.key"
+        return [key for (key,) in self.db.execute(sql, (json.dumps(items.tolist()),))]
+
     def any_key(self) -> str | None:
         """Return one item's key, to show users what the collection's ids look like."""
         return self.value("SELECT key FROM items")
@@ -265,6 +270,15 @@ class Reader:
             yield np.array(items, "<i8"), vectors
 
     # Labels
+
+    def label(self, key: str, factor: str) -> str | None:
+        """Return an item's label from a table or an answer. Its folder's name does not count."""
+        return self.value("SELECT value FROM labels WHERE key = ? AND factor = ?", key, factor)
+
+    def labels_of(self, factor: str) -> list[tuple[int, str]]:
+        """Return each item that has such a `label`, with that label."""
+        sql = "SELECT items.id, value FROM labels CROSS JOIN items USING (key) WHERE factor = ?"
+        return self.db.execute(sql, (factor,)).fetchall()
 
     def label_counts(self) -> dict[str, dict[str, int]]:
         """Return, for each factor, how many items have each value."""

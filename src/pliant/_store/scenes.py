@@ -152,6 +152,11 @@ def footprints_and_dates(reader: Reader) -> tuple[list[Floats | None], list[str 
     return corners, dates
 
 
+def all_footprints(reader: Reader) -> tuple[Ints, Floats]:
+    """Return the items that have footprints, (n,), and their corners, (n, 4, 2)."""
+    return footprints_near(reader, -np.inf, -np.inf, np.inf, np.inf)
+
+
 def set_stretch(writer: Writer, source: Source, kind: str, stretch: tuple[float, float] | None) -> None:
     """Record the (black, white) range that a source's scenes of one kind share, or None if they share none."""
     stretches = writer.stretches(source)

@@ -76,6 +76,36 @@ CREATE TABLE parked_labels (
 -- A vocabulary, a composer and a calibration, each in the form of its file.
 CREATE TABLE knowledge (name TEXT PRIMARY KEY, sha256 BLOB NOT NULL, data BLOB NOT NULL) STRICT;
 
+CREATE TABLE reviews (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    name TEXT NOT NULL UNIQUE,
+    question TEXT NOT NULL,  -- JSON
+    composer BLOB  -- the one that its query was given, in the form of its file
+) STRICT;
+
+-- A log, in which a later row overrules an earlier one. Like labels, answers are stored by key.
+CREATE TABLE answers (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    review INTEGER NOT NULL REFERENCES reviews ON DELETE CASCADE,
+    batch INTEGER NOT NULL,  -- shared by the answers that were given together, and are undone together
+    file_key TEXT NOT NULL,  -- this and the part make the item's key
+    part TEXT NOT NULL,
+    parked BLOB,  -- the SHA-256 of a file that has gone, for whose return the answer waits
+    factor TEXT,  -- empty for a question of yes or no; NULL if the image was skipped
+    value TEXT NOT NULL,  -- JSON: true, false, a word, or for "none of these" how many words there were
+    replaced_label TEXT
+) STRICT;
+CREATE INDEX answers_by_review ON answers (review);
+CREATE INDEX answers_by_file ON answers (parked, file_key);
+
+CREATE TABLE audits (
+    review INTEGER PRIMARY KEY REFERENCES reviews ON DELETE CASCADE,
+    items BLOB NOT NULL,  -- all that could be drawn, as little-endian int64
+    strata BLOB NOT NULL,  -- a byte for each of them
+    shares TEXT NOT NULL,  -- JSON: each stratum's share of the draws
+    draws TEXT NOT NULL  -- JSON: in order, each drawn item with the id of the last answer before its draw
+) STRICT;
+
 CREATE VIEW item_labels AS
     SELECT items.id AS item, factor, value FROM items JOIN labels USING (key)
     UNION ALL

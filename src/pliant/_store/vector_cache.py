@@ -90,6 +90,12 @@ class VectorCache:
         """Return the rows of some items, all of which the cache must hold."""
         return np.searchsorted(self.items, items)
 
+    def find(self, items: Ints | list[int]) -> Ints:
+        """Return the rows of those of some items that the cache holds, in the same order."""
+        wanted = np.asarray(items, np.int64)
+        indices = np.minimum(self.indices_of(wanted), len(self) - 1)
+        return indices[self.items[indices] == wanted]
+
     def rows(self, indices: Ints | slice) -> Floats:
         """Return some of the vectors, checked against their hashes."""
         rows = self.vectors[indices]

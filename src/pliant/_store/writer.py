@@ -1,7 +1,8 @@
-"""The changes that can be made to a collection's database. Only the holder of its lock has a `Writer`."""
+"""The changes that can be made to a collection's database. `Database` says who may have a `Writer`."""
 
 import hashlib
 import json
+import logging
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -11,7 +12,10 @@ from typing import Any
 from pliant._base.model import ModelCard
 from pliant._base.text import fold_label
 from pliant._base.vectors import Floats
+from pliant._store import answer_keys
 from pliant._store.reader import VECTOR_TYPE, Reader, Source
+
+_log = logging.getLogger("pliant")
 
 
 @dataclass(frozen=True)
@@ -47,10 +51,10 @@ class Writer(Reader):
         """Commit the block's changes together, or roll them back on any exception.
 
         A transaction that changes a row gives the collection a new version. Set `scratch` for one that
-        changes only temporary tables, so that it does not.
+        changes only temporary tables, so that it does not, and so that it holds up no answer to a review.
         """
         changes_before = self.db.total_changes
-        self.db.execute("BEGIN IMMEDIATE")
+        self.db.execute("BEGIN" if scratch else "BEGIN IMMEDIATE")
         try:
             yield
             if self.db.total_changes > changes_before and not scratch:
@@ -93,7 +97,9 @@ class Writer(Reader):
             self.db.execute("UPDATE files SET stamp = '' WHERE source = ? AND path LIKE ?", (source.id, "%" + suffix))
 
     def remove_source(self, source: Source) -> None:
-        """Remove a source with its files, items and labels."""
+        """Remove a source with its files, items and labels. Its answers wait for the files to return."""
+        for (file,) in self.db.execute("SELECT id FROM files WHERE source = ?", (source.id,)):
+            answer_keys.park(self, file)
         self.db.execute(
             "DELETE FROM labels WHERE key IN (SELECT key FROM items JOIN files ON files.id = file WHERE source = ?)",
             (source.id,),
@@ -110,12 +116,13 @@ class Writer(Reader):
         return replaced or dropped_tiles > 0
 
     def record_file(self, entry: Entry, sha256: bytes) -> int:
-        """Insert or update a file's row and return its id. Labels that were parked for this content are restored."""
+        """Insert or update a file's row and return its id. What was parked for this content is restored."""
         self.db.execute(
             "REPLACE INTO labels SELECT ? || part, factor, value FROM parked_labels WHERE sha256 = ?",
             (entry.key, sha256),
         )
         self.db.execute("DELETE FROM parked_labels WHERE sha256 = ?", (sha256,))
+        answer_keys.restore(self, entry.key, sha256)
         sql = """INSERT INTO files (source, path, size, stamp, sha256) VALUES (?, ?, ?, ?, ?)
                  ON CONFLICT DO UPDATE SET size = excluded.size, stamp = excluded.stamp, sha256 = excluded.sha256
                  RETURNING id"""
@@ -151,7 +158,8 @@ class Writer(Reader):
         self.db.execute("UPDATE files SET stamp = ? WHERE id = ?", (entry.stamp, file))
 
     def move_file(self, file: int, entry: Entry) -> None:
-        """Give a stored file the source and path of `entry`, and rename its items and their labels to match."""
+        """Give a stored file the source and path of `entry`, and rename its items, labels and answers to match."""
+        answer_keys.move(self, file, entry.key)
         for old_key, part in self.db.execute("SELECT key, part FROM items WHERE file = ?", (file,)).fetchall():
             self.db.execute("UPDATE OR REPLACE labels SET key = ? WHERE key = ?", (entry.key + part, old_key))
         self.db.execute(
@@ -164,10 +172,11 @@ class Writer(Reader):
         )
 
     def remove_file(self, file: int) -> None:
-        """Remove a file and its items, and park their labels under the file's hash.
+        """Remove a file and its items, and park their labels and answers under the file's hash.
 
-        The labels return if that content does, and another picture with the same name does not inherit them.
+        They return if that content does, and another picture with the same name does not inherit them.
         """
+        answer_keys.park(self, file)
         self.db.execute(
             """REPLACE INTO parked_labels SELECT sha256, part, factor, value
                FROM files JOIN items ON file = files.id JOIN labels USING (key) WHERE files.id = ?""",
@@ -182,6 +191,25 @@ class Writer(Reader):
         return self.db.execute(sql, (entry.source.id, entry.path)).rowcount > 0
 
     def set_labels(self, labels: Iterable[tuple[str, str, str | None]]) -> None:
+        """Store each (key, factor, value) of a table, except where a person has answered in a review."""
+        answered = answer_keys.answered_labels(self)
+        contradicted = []
+
+        def unanswered() -> Iterator[tuple[str, str, str | None]]:
+            for key, factor, value in labels:
+                if (key, factor) not in answered:
+                    yield key, factor, value
+                elif value is not None and value != self.label(key, factor):
+                    contradicted.append(key)
+
+        self.replace_labels(unanswered())
+        if contradicted:
+            count = f"{len(contradicted):,}"
+            _log.warning(
+                "Kept %s answers from reviews that the table contradicts, such as for %s.", count, contradicted[0]
+            )
+
+    def replace_labels(self, labels: Iterable[tuple[str, str, str | None]]) -> None:
         """Store each (key, factor, value); a value of None clears the label. New factors go last in their order."""
         factor_order = dict.fromkeys(self.meta("factors") or [])
         for key, factor, value in labels:

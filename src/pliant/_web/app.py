@@ -12,6 +12,7 @@ from pliant._collection.facade import Collection, core_of
 from pliant._web.guard import Guard, error_response
 from pliant._web.pictures import STATIC
 from pliant._web.routes.collection import collection_routes
+from pliant._web.routes.reviews import review_routes
 from pliant._web.routes.scenes import scene_routes
 from pliant._web.routes.search import search_routes
 from pliant._web.service import Service
@@ -19,7 +20,7 @@ from pliant._web.service import Service
 _MAX_FIELD_LENGTH = 80  # characters of a field's name in an error
 
 
-def create_app(collection: Collection, token: str | None = None) -> FastAPI:
+def create_app(collection: Collection, token: str | None = None, *, read_only: bool = False) -> FastAPI:
     # FastAPI's own documentation pages load scripts from other hosts, so they are switched off.
     app = FastAPI(
         title="Pliant", version=str(pliant.__version__), openapi_url="/api/openapi.json", docs_url=None, redoc_url=None
@@ -38,8 +39,8 @@ def create_app(collection: Collection, token: str | None = None) -> FastAPI:
     def malformed(_: Request, error: RequestValidationError) -> Response:
         return error_response(422, _describe_validation(error))
 
-    service = Service(core_of(collection))
-    for routes in (collection_routes, search_routes, scene_routes):
+    service = Service(core_of(collection), read_only=read_only)
+    for routes in (collection_routes, search_routes, scene_routes, review_routes):
         app.include_router(routes(service), prefix="/api")
 
     @app.get("/", include_in_schema=False)

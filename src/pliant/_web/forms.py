@@ -2,9 +2,10 @@
 
 from typing import Annotated, Any
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints
 
 from pliant._search import filters
+from pliant._search.concepts.vocabulary import MAX_WORDS
 from pliant._search.methods.registry import AUTO
 from pliant._search.query import ALPHA
 from pliant._search.tile_nms import MAX_OVERLAP
@@ -48,7 +49,7 @@ class Examples(Form):
     """Keys that /api/uploads gave, as further examples."""
 
 
-class Search(Examples, Filters):
+class Query(Examples, Filters):
     text: Text | None = None
     """Words, or a sentence such as "same but in red", whose phrases are added to plus and minus."""
     unlike: Ids = []
@@ -60,6 +61,43 @@ class Search(Examples, Filters):
     method: Text = AUTO
     alpha: Annotated[float, Field(ge=0, le=100)] = ALPHA
     """How much the words count against the example."""
+
+
+class Search(Query):
     k: Annotated[int, Field(ge=1, le=limits.K)] = 10
     exact: bool = False
     max_overlap: Annotated[float, Field(ge=0, le=1)] = MAX_OVERLAP
+    distinct: bool = False
+    """Whether to show each group of near-duplicates once."""
+
+
+WordLists = dict[Text, Annotated[list[Text], Field(max_length=MAX_WORDS)]]
+
+
+class NewReview(Query):
+    name: Text
+    vocabulary: WordLists | None = None
+    """For each factor, its words. With no query, the review asks for one of each."""
+
+
+class NewWords(Form):
+    vocabulary: WordLists
+    """For each factor, the words to add."""
+
+
+class Answers(Form):
+    answers: Annotated[dict[Id, StrictBool | dict[Text, Text | None] | None], Field(max_length=limits.K)]
+    """For each id: true or false; or a word for some factors, where null is "none of these"; or null to skip it."""
+
+
+class Undo(Form):
+    batch: Annotated[int, Field(ge=1, lt=2**63)] | None = None
+    """The number that the answers were given. By default the latest are taken back, whoever gave them."""
+
+
+class Audit(Form):
+    n: Annotated[int, Field(ge=1, le=limits.K)] = 100
+
+
+class Predict(Form):
+    ids: Annotated[list[Id], Field(max_length=limits.K)]

@@ -4,9 +4,10 @@ from typing import Any
 
 from pliant._collection.browser import CombinationHits, Grid
 from pliant._collection.core import CollectionCore
+from pliant._review.core import Proposal
 from pliant._search.hits import Hits, details_of
 from pliant._search.methods.registry import AUTO, usable_methods
-from pliant._search.query import KNOWLEDGE
+from pliant._search.query import KNOWLEDGE, Part
 from pliant._store.reader import Item
 from pliant._store.scenes import StoredScene
 
@@ -16,6 +17,8 @@ _MAX_FILTER_VALUES = 500  # a factor with more values is not offered as a filter
 def collection_record(core: CollectionCore) -> dict[str, Any]:
     summary = core.summary()
     knowledge = {part for part in KNOWLEDGE if part in summary["remembers"]}
+    if core.browser.vocabulary() is not None:  # it may be a review's
+        knowledge.add(Part.VOCABULARY)
     return {
         "name": core.path.stem,
         "model": summary["model"].rpartition("/")[2],
@@ -47,6 +50,17 @@ def hits_record(hits: Hits) -> dict[str, Any]:
         hit.update(item_record(item))
     record["examples"] = [item_record(item) for item in details.examples]
     return record
+
+
+def proposals_record(proposals: list[Proposal]) -> dict[str, Any]:
+    """Each image's `probability` and `decided_by` are single values, or by factor if its `prediction` is."""
+    records = []
+    for item, value, probabilities, deciders in proposals:
+        record = {**item_record(item), "prediction": value}
+        for name, values in (("probability", probabilities), ("decided_by", deciders)):
+            record[name] = dict(zip(value, values, strict=True)) if isinstance(value, dict) else values[0]
+        records.append(record)
+    return {"items": records}
 
 
 def grid_record(grid: Grid) -> dict[str, Any]:

@@ -18,7 +18,9 @@ _EVERY_INTERFACE = ("", "0.0.0.0", "::")
 class Server:
     """Serves one collection. On any address but loopback it demands a token, which is random unless one is given."""
 
-    def __init__(self, collection: Collection, host: str, port: int, token: str | None) -> None:
+    def __init__(
+        self, collection: Collection, host: str, port: int, token: str | None, *, read_only: bool = False
+    ) -> None:
         if token is not None and not re.fullmatch(r"[\w.~-]{16,200}", token, re.ASCII):
             raise PliantError("A token needs from 16 to 200 letters, digits, or the marks . ~ _ and -.")
         if token is None and not is_loopback(host):
@@ -29,7 +31,7 @@ class Server:
         if token is not None:
             self.url += f"?token={token}"
         settings = uvicorn.Config(
-            create_app(collection, token),
+            create_app(collection, token, read_only=read_only),
             log_level="warning",
             lifespan="off",
             proxy_headers=False,

@@ -17,8 +17,9 @@ Result = TypeVar("Result")
 class Service:
     """A collection, the images uploaded as examples, and the one thread that searches."""
 
-    def __init__(self, core: CollectionCore) -> None:
+    def __init__(self, core: CollectionCore, *, read_only: bool) -> None:
         self.core = core
+        self.read_only = read_only
         self.uploads = Uploads(core)
         self._worker = ThreadPoolExecutor(1, "pliant-search")
 
@@ -31,7 +32,12 @@ class Service:
         return [*form.like, *(self.uploads[key].vector for key in form.uploads)]
 
     def search(self, form: forms.Search) -> Hits:
-        request = Request(
+        limits = {"k": form.k, "max_overlap": form.max_overlap, "exact": form.exact, "distinct": form.distinct}
+        return self.core.search(self.request(form, **limits))
+
+    def request(self, form: forms.Query, **more: Any) -> Request:
+        """Return a form's query as the library takes it, with any more of a request's fields."""
+        return Request(
             text=form.text,
             like=self.examples(form),
             unlike=form.unlike,
@@ -41,8 +47,5 @@ class Service:
             alpha=form.alpha,
             method=form.method,
             filters=form.to_filters(),
-            k=form.k,
-            max_overlap=form.max_overlap,
-            exact=form.exact,
+            **more,
         )
-        return self.core.search(request)

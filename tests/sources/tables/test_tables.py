@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from pliant import PliantError
 from pliant._base.text import guard_cell, tidy, unguard_cell
-from pliant._output.tables import csv_text
+from pliant._sources.tables.csv_output import csv_text
 from pliant._sources.tables.labels import LabelTable
 from pliant._sources.tables.table import read_table
 

@@ -10,7 +10,13 @@ from pliant._search.concepts.classifier import softmax
 from pliant._search.concepts.stats import EmbeddingStats
 from pliant._search.concepts.vocabulary import Vocabulary
 from pliant._search.concepts.word_space import WordSpace
-from pliant._search.concepts.zero_shot import CENTRING, SelfTrainedZeroShot, SelfTrainingParameters, zero_shot_logits
+from pliant._search.concepts.zero_shot import (
+    CENTRING,
+    LinearLogits,
+    SelfTrainedZeroShot,
+    SelfTrainingParameters,
+    zero_shot_logits,
+)
 
 _MIN_INFORMATION = 1e-9  # nats; keeps a ratio defined when all images are the same
 _MIN_VARIANCE = 1e-9  # likewise
@@ -111,7 +117,8 @@ def discover_factors(
         kept = _responsive_words(softmax(zero_shot_logits(all_texts, stats, logit_scale, CENTRING)))
         texts = all_texts[kept]
         vocabulary = Vocabulary((category.name,), (tuple(np.array(category.words)[kept].tolist()),))
-        classifier = SelfTrainedZeroShot(vocabulary, [texts], stats, logit_scale, parameters.self_training)
+        prior = LinearLogits.of_texts(texts, stats, logit_scale)
+        classifier = SelfTrainedZeroShot(vocabulary, prior, stats, parameters.self_training)
         candidates[number] = (texts, classifier, softmax(classifier.sample_logits))
 
     factors: list[Factor] = []

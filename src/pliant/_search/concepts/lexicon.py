@@ -20,7 +20,7 @@ from pliant._search.concepts.projection import Projection
 from pliant._search.concepts.stats import EmbeddingStats
 from pliant._search.concepts.vocabulary import Vocabulary
 from pliant._search.concepts.word_space import WordSpace
-from pliant._search.concepts.zero_shot import SelfTrainedZeroShot, zero_shot_logits
+from pliant._search.concepts.zero_shot import LinearLogits, SelfTrainedZeroShot, zero_shot_logits
 
 _CACHED_CONCEPTS = 1024
 _CLEAREST_IMAGES = 10  # of a concept, by which its presence is judged
@@ -132,10 +132,6 @@ class Lexicon:
         self._concepts = SharedCache[str, Concept](_CACHED_CONCEPTS)
 
     @cached_property
-    def _graph(self) -> NeighbourGraph:
-        return NeighbourGraph(self._stats)
-
-    @cached_property
     def similarity_space(self) -> Projection:
         """The main ways in which the images differ, measured by what the listed words can name."""
         basis = self.words.concept_basis()
@@ -156,7 +152,7 @@ class Lexicon:
 
         z_scores = self._stats.centred @ detector
         shown = soft_threshold(z_scores)
-        threshold, separation = _otsu_cut(z_scores)
+        threshold, separation = otsu_cut(z_scores)
         return Concept(
             word=word,
             category=category,
@@ -189,7 +185,8 @@ class Lexicon:
         texts = np.vstack([text, rivals])
         numbered = Vocabulary(("rivals",), (tuple(str(number) for number in range(len(texts))),))
         self_training = self._parameters.discovery.self_training
-        logits = SelfTrainedZeroShot(numbered, [texts], self._stats, self.logit_scale, self_training).sample_logits
+        prior = LinearLogits.of_texts(texts, self._stats, self.logit_scale)
+        logits = SelfTrainedZeroShot(numbered, prior, self._stats, self_training).sample_logits
         scale = self_training.inverse_temperature
         return logits[0] - scale * log_sum_exp(logits[1:] / scale)
 
@@ -205,11 +202,11 @@ class Lexicon:
 
     def _refine_by_diffusion(self, axis: Floats) -> Floats:
         """Return the axis (d,) of an axis's z-scores once they have been averaged over similar images."""
-        diffused = self._graph.diffuse(self._stats.centred @ axis, self._parameters.diffusion)
+        diffused = self._stats.fitted(NeighbourGraph).diffuse(self._stats.centred @ axis, self._parameters.diffusion)
         return self._stats.standardize(self._stats.regress(diffused))
 
 
-def _otsu_cut(z_scores: Floats) -> tuple[float, float]:
+def otsu_cut(z_scores: Floats) -> tuple[float, float]:
     """Return the cut of z-scores (s,) with the most variance between its two sides (Otsu, 1979), and that variance."""
     if len(z_scores) < 2:
         return 0.0, 0.0

@@ -28,6 +28,7 @@ class NeighbourGraph:
         """Return the v (s,) for which v = (1 − share) · values + share · (the mean of v over each image's neighbours).
 
         Noise in `values` averages out, and what whole groups of similar images have in common remains.
+        Values of the shape (s, k) are diffused column by column.
         """
         diffused = values
         for _ in range(_DIFFUSION_STEPS):

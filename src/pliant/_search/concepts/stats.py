@@ -2,11 +2,13 @@
 
 from collections.abc import Callable
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from pliant._base.vectors import Floats, Ints
+
+Fitted = TypeVar("Fitted")
 
 SAMPLE_SIZE = 4096
 
@@ -69,6 +71,13 @@ class EmbeddingStats:
         sample = read_rows(self.indices)
         self.mean: Floats = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
         self.centred: Floats = sample.astype(np.float32, copy=False) - self.mean
+        self._fitted: dict[Callable[[EmbeddingStats], Any], Any] = {}
+
+    def fitted(self, fit: Callable[["EmbeddingStats"], Fitted]) -> Fitted:
+        """Return what a function or class makes of this sample. It is made once, and kept as long as the sample."""
+        if fit not in self._fitted:
+            self._fitted[fit] = fit(self)
+        return self._fitted[fit]
 
     @cached_property
     def covariance(self) -> Floats:
@@ -93,8 +102,9 @@ class EmbeddingStats:
         """Return the ridge regression w (d,) of a value (s,) for each sampled image: targets ≈ w·(x − μ) + their mean.
 
         This turns anything that was computed on the sample into a linear function of any image.
+        Targets of the shape (s, k) give a regression for each column, as (d, k).
         """
-        return self._regression_precision @ (targets.astype(np.float32) @ self.centred) / len(targets)
+        return self._regression_precision @ (targets.T.astype(np.float32) @ self.centred).T / len(targets)
 
     def deviation_along(self, direction: Floats) -> float:
         """Return √(wᵀΣw), the standard deviation of the products with a direction w (d,). It is never zero."""

@@ -82,9 +82,20 @@ class WordSpace:
 
     def embed_factor(self, words: Sequence[str]) -> Floats:
         """Return text vectors (m, d) for one factor's words, in the prompt of the category that is nearest to them."""
+        return self.embedder.embed_in(self.categories[self._nearest_category(self.similarities(words))], words)
+
+    def rivals_of_factor(self, words: Sequence[str], synonym_cosine: float) -> Floats:
+        """Return the text vectors (r, d) of the listed words that a factor could have had, but has not.
+
+        They are those of its nearest category that are no synonym of any of its words.
+        """
         similarities = self.similarities(words)
-        nearness = [similarities[rows].max(axis=0).mean() for rows in self.rows]
-        return self.embedder.embed_in(self.categories[int(np.argmax(nearness))], words)
+        rows = self.rows[self._nearest_category(similarities)]
+        return self.texts[rows][similarities[rows].max(axis=1) < synonym_cosine]
+
+    def _nearest_category(self, similarities: Floats) -> int:
+        """Return the category that best covers m words, from their `similarities` (w, m)."""
+        return int(np.argmax([similarities[rows].max(axis=0).mean() for rows in self.rows]))
 
     def split_phrases(self, weights: Mapping[str, float]) -> dict[str, float]:
         """Make a listed adjective before a noun a word of its own: "red dress" gives "red" and "dress"."""

@@ -2,15 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from pliant._base.vectors import Floats
+from pliant._base.vectors import Floats, Ints
 from pliant._search.concepts.classifier import AttributeClassifier, softmax
 from pliant._search.concepts.stats import EmbeddingStats
 from pliant._search.concepts.vocabulary import Vocabulary
 
 CENTRING = 0.7  # the share of a word's mean response that is taken off its logits, since some words are near everything
+UNKNOWN = -1  # in place of a word's number, for an image that has no label
 
 _RIDGE = 2  # imaginary images of each word at the collection's mean, so that a word with no image has an effect of zero
 _MIN_SHARE = 2e-3  # is added to each word's share of the collection, so that a rare word is not lost
@@ -41,6 +43,27 @@ class SelfTrainingParameters:
     inverse_temperature: float = 0.3
 
 
+class LinearLogits(NamedTuple):
+    """A logit for each word, as ``weights @ (x − μ) + offsets``. The shapes are (words, d) and (words,)."""
+
+    weights: Floats
+    offsets: Floats
+
+    @classmethod
+    def of_texts(cls, texts: Floats, stats: EmbeddingStats, logit_scale: float) -> "LinearLogits":
+        """Return the `zero_shot_logits` of text vectors (words, d), with the usual `CENTRING`."""
+        return cls(logit_scale * texts, logit_scale * (1 - CENTRING) * (texts @ stats.mean))
+
+    @classmethod
+    def joined(cls, parts: Sequence["LinearLogits"]) -> "LinearLogits":
+        """Return the logits of several sets of words, one set after another."""
+        return cls(np.concatenate([part.weights for part in parts]), np.concatenate([part.offsets for part in parts]))
+
+    def at(self, centred: Floats) -> Floats:
+        """Return the logits (words, n) of some vectors (n, d), from which μ has been subtracted."""
+        return self.weights @ centred.T + self.offsets[:, None]
+
+
 class SelfTrainedZeroShot(AttributeClassifier):
     """Learns what each word looks like in this collection, with no labels.
 
@@ -55,22 +78,23 @@ class SelfTrainedZeroShot(AttributeClassifier):
     def __init__(
         self,
         vocabulary: Vocabulary,
-        texts: Sequence[Floats],
+        prior: LinearLogits,
         stats: EmbeddingStats,
-        logit_scale: float,
         parameters: SelfTrainingParameters,
+        known: Ints | None = None,
     ) -> None:
-        """`texts` holds, for each factor, the (words, d) text vectors of its words."""
+        """`prior` has the text's logits. `known` (factors, s) has any true labels of the sample, which are kept."""
         super().__init__(vocabulary)
         self._parameters = parameters
         self._mean = stats.mean
-        all_texts = np.concatenate(texts)
-        self._text_weights = logit_scale * all_texts
-        self._text_offsets = logit_scale * (1 - CENTRING) * (all_texts @ stats.mean)
+        self._prior = prior
 
-        logits = zero_shot_logits(all_texts, stats, logit_scale, CENTRING)
+        logits = prior.at(stats.centred)
         for _ in range(parameters.rounds):
-            self._fit(self._softmax_by_factor(logits), stats)
+            labels = self._softmax_by_factor(logits)
+            if known is not None:
+                self._overrule(labels, known)
+            self._fit(labels, stats)
             logits = self._infer(self._weights @ stats.centred.T + self._offsets[:, None])
         self.sample_logits: Floats = parameters.inverse_temperature * logits
 
@@ -78,6 +102,13 @@ class SelfTrainedZeroShot(AttributeClassifier):
         offsets = self._offsets - self._weights @ self._mean
         logits = self._infer(self._weights @ vectors.T + offsets[:, None])
         return self._softmax_by_factor(self._parameters.inverse_temperature * logits)
+
+    def _overrule(self, labels: Floats, known: Ints) -> None:
+        """Put the true labels (factors, s) in place of the soft ones (words, s), wherever they are known."""
+        for rows, words in zip(self.rows, known, strict=True):
+            (images,) = np.nonzero(words != UNKNOWN)
+            labels[rows, images] = 0
+            labels[rows.start + words[images], images] = 1
 
     def _fit(self, labels: Floats, stats: EmbeddingStats) -> None:
         """Fit the discriminant to soft labels H (words, s) of the centred sample X.
@@ -105,8 +136,8 @@ class SelfTrainedZeroShot(AttributeClassifier):
             products[rows, rows] = 0
         offsets += self._parameters.prior_weight * np.log(self._shares + _MIN_SHARE)
         self._coupling = products
-        self._weights = discriminant + self._parameters.text_weight * self._text_weights
-        self._offsets = offsets + self._parameters.text_weight * self._text_offsets
+        self._weights = discriminant + self._parameters.text_weight * self._prior.weights
+        self._offsets = offsets + self._parameters.text_weight * self._prior.offsets
 
     def _infer(self, linear_logits: Floats) -> Floats:
         """Return logits (words, n) from which the other factors' expected effects are taken out."""

@@ -53,27 +53,27 @@ class EditScorer(Scorer):
 
     def features(self, top: EmbeddingBatch) -> Features:
         return {
-            Feature.GOOD_MARKS: float(np.log1p(len(self._good_marks))),
+            Feature.GOOD_MARKS: float(np.log1p(len(self.good_marks))),
             Feature.BAD_MARKS: -float(np.log1p(len(self.query.unlike))),
         }
 
     @property
     def keeps_example(self) -> bool:
         """Whether there is an example to edit, and not just marked hits of a search by words."""
-        are_all_marks = bool(self.query.plus) and len(self._good_marks) == len(self.query.like)
+        are_all_marks = bool(self.query.plus) and len(self.good_marks) == len(self.query.like)
         return len(self.query.like) > 0 and not are_all_marks
 
     @cached_property
     def marks(self) -> Marks | None:
-        marked = [*self._good_marks, *self.query.unlike]
+        marked = [*self.good_marks, *self.query.unlike]
         if not marked:
             return None
         profiles = self.profiles(EmbeddingBatch(np.array(marked, np.float32), is_selection=True))
-        is_good = np.arange(len(marked)) < len(self._good_marks)
+        is_good = np.arange(len(marked)) < len(self.good_marks)
         return Marks(profiles, is_good, self.mark_parameters)
 
     @cached_property
-    def _good_marks(self) -> Floats:
+    def good_marks(self) -> Floats:
         """(marks, d) The examples that already have the change. A lone example is the one to be edited."""
         like = self.query.like
         if len(like) < 2:

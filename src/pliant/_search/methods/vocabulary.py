@@ -1,4 +1,4 @@
-"""Searches among the factors of a vocabulary: words alone, with no labelled image."""
+"""Searches among the factors of a vocabulary: by its words, and by any answers from reviews."""
 
 from pliant._search.context import SearchContext
 from pliant._search.feature_sets import EVIDENCE_FEATURES, PRESENCE_FEATURES, Feature, FeatureSet
@@ -30,4 +30,5 @@ class VocabularyMethod(Method):
 
     def scorer(self, query: Query, context: SearchContext) -> Scorer:
         assert query.vocabulary is not None
-        return KnownFactorScorer(query, context, context.vocabulary_classifier(query.vocabulary), self.parameters)
+        classifier = context.vocabulary_classifier(query.vocabulary, query.answers)
+        return KnownFactorScorer(query, context, classifier, self.parameters)

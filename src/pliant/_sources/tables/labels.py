@@ -9,6 +9,7 @@ from pliant._base.files import StrPath
 from pliant._base.text import fold_label
 from pliant._sources.images import SUFFIXES, suffix_of
 from pliant._sources.tables.matching import IdMatcher
+from pliant._sources.tables.own_columns import only_labels
 from pliant._sources.tables.table import Table, read_table
 
 _IMAGE_COLUMNS = (
@@ -63,9 +64,14 @@ class LabelTable:
     id_column: str
 
     @classmethod
-    def read(cls, path: StrPath) -> "LabelTable":
-        """Read a table file, and work out which column names the images."""
+    def read(cls, path: StrPath, *, as_written: bool = False) -> "LabelTable":
+        """Read a table file, and work out which column names the images.
+
+        Of a table that Pliant wrote only the labels are kept, unless it is wanted `as_written`.
+        """
         table = read_table(path, ID_COLUMNS)
+        if not as_written:
+            table = only_labels(table)
         if any(_is_file_name(name) for name in table.columns):
             raise PliantError(f"{path} has no header. Add a first row such as: image,colour,type")
         id_column = _find_id_column(table)

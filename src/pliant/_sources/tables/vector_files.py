@@ -13,11 +13,11 @@ from pliant._base.files import writing
 from pliant._base.footprints import standard_polygon
 from pliant._base.model import ModelCard
 from pliant._sources.tables.labels import ID_COLUMNS
+from pliant._sources.tables.own_columns import LABEL_PREFIX
 
 SUFFIXES = (".npy", ".npz", ".parquet")
 
 VECTOR_NAMES = ("vectors", "vector", "embeddings", "embedding", "features")  # of the array or column of vectors
-LABEL_PREFIX = "label:"  # goes before a factor's name where the bare name could be taken for something else
 MODEL_METADATA_KEY = "pliant.model"  # in a Parquet file's schema
 
 _RESERVED_COLUMNS = (*ID_COLUMNS, *VECTOR_NAMES, "geometry", "date")
@@ -68,6 +68,14 @@ def sidecar(path: Path) -> Path:
     return path.with_suffix(".ids.json")
 
 
+def geometry_column(footprints: Sequence[Any]) -> tuple[Any, str]:
+    """Return footprints' corners (4, 2), or None, as GeoParquet's column "geometry" and its metadata "geo"."""
+    import pyarrow as pa
+
+    geometries = [None if corners is None else standard_polygon(corners).wkb for corners in footprints]
+    return pa.array(geometries, pa.binary()), json.dumps(_GEOPARQUET_METADATA)
+
+
 def _write_sidecar(path: Path, content: VectorFile) -> None:
     metadata = {"model": content.card.to_dict(), "ids": content.ids, "labels": content.labels}
     with writing(path) as file:
@@ -98,8 +106,6 @@ def _write_parquet(file: IO[bytes], content: VectorFile) -> None:
     metadata = {MODEL_METADATA_KEY: json.dumps(content.card.to_dict())}
     if content.footprints_and_dates:
         footprints, dates = content.footprints_and_dates
-        geometries = [None if corners is None else standard_polygon(corners).wkb for corners in footprints]
         columns["date"] = pa.array(dates, pa.string()).cast(pa.date32())
-        columns["geometry"] = pa.array(geometries, pa.binary())
-        metadata["geo"] = json.dumps(_GEOPARQUET_METADATA)
+        columns["geometry"], metadata["geo"] = geometry_column(footprints)
     pq.write_table(pa.table(columns, metadata=metadata), file, row_group_size=_ROW_GROUP_SIZE)

@@ -20,7 +20,8 @@ from pliant._base.model import ModelCard
 from pliant._base.text import fold_header
 from pliant._sources.tables.formats import cell_text, decode
 from pliant._sources.tables.labels import ID_COLUMNS, LabelTable
-from pliant._sources.tables.vector_files import LABEL_PREFIX, MODEL_METADATA_KEY, VECTOR_NAMES, sidecar, vector_suffix
+from pliant._sources.tables.own_columns import LABEL_PREFIX
+from pliant._sources.tables.vector_files import MODEL_METADATA_KEY, VECTOR_NAMES, sidecar, vector_suffix
 
 _BATCH_SIZE = 4096  # vectors
 _MAX_SMALL_ID_FILE_BYTES = (

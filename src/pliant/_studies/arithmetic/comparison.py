@@ -9,7 +9,7 @@ import numpy as np
 
 from pliant._output.figures import Panel, add_legend, chart, name_axes
 from pliant._output.report import Block, Note, Section, Table
-from pliant._output.tables import Cell
+from pliant._sources.tables.csv_output import Cell
 from pliant._studies.arithmetic.geometry import separation, uniformity
 from pliant._studies.arithmetic.prediction import entanglement_rocs
 from pliant._studies.arithmetic.run import Run, success_rates

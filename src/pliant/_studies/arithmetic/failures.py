@@ -11,7 +11,7 @@ from pliant._base.vectors import Floats
 from pliant._collection.facade import core_of
 from pliant._output.contact_sheet import Strip, Tile, sheet_bytes
 from pliant._output.report import Block, Note, Picture, Section, Table
-from pliant._output.tables import Cell
+from pliant._sources.tables.csv_output import Cell
 from pliant._studies.arithmetic.probe_tables import Probe
 from pliant._studies.arithmetic.run import Run, Trial
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pliant._base.vectors import Floats
 from pliant._output.figures import Panel, chart, lines
 from pliant._output.report import Block, Note, Section, Table
-from pliant._output.tables import Cell
+from pliant._sources.tables.csv_output import Cell
 from pliant._studies.arithmetic.run import Run, Trial, success_rates
 from pliant._studies.statistics import Roc, calibration_error, roc
 

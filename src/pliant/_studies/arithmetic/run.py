@@ -13,7 +13,6 @@ from pliant._base.vectors import Floats, Ints, unit_rows
 from pliant._collection.facade import core_of
 from pliant._compose.design import group_indices, weighted_sums_by_key
 from pliant._estimator.labelled import LabelledImages
-from pliant._output.tables import Cell
 from pliant._search.confidence.calibration import calibration_for
 from pliant._search.confidence.features import measure_features
 from pliant._search.feature_sets import TOP
@@ -24,6 +23,7 @@ from pliant._search.query import ALPHA, KNOWLEDGE, Query
 from pliant._search.scorer import Scorer
 from pliant._search.terms import with_templates
 from pliant._sources.datasets.registry import in_words
+from pliant._sources.tables.csv_output import Cell
 from pliant._studies.arithmetic.batch_search import BatchSearch
 from pliant._studies.arithmetic.probe_tables import Probe, is_shipped, probe_file, read_probes
 from pliant._studies.running import cached_in_memory

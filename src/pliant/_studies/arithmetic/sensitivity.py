@@ -7,7 +7,7 @@ import numpy as np
 from pliant._base.vectors import Floats
 from pliant._output.figures import bars, chart, lines
 from pliant._output.report import Block, Section, Table
-from pliant._output.tables import Cell
+from pliant._sources.tables.csv_output import Cell
 from pliant._studies.arithmetic.run import Run
 
 # The paper's six templates and five strengths.

@@ -8,7 +8,7 @@ from pliant._base.errors import PliantError, listing
 from pliant._collection.facade import Collection
 from pliant._estimator.labelled import LabelledImages
 from pliant._output.report import Block, Note, Report, Section, Table
-from pliant._output.tables import Cell
+from pliant._sources.tables.csv_output import Cell
 from pliant._studies.arithmetic import capacity_domain, comparison, failures, prediction, sensitivity, success
 from pliant._studies.arithmetic.run import Protocol, Run
 from pliant._studies.running import name_runs, one_each, run_steps

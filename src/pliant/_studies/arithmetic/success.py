@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pliant._output.report import Block, Section, Table
-from pliant._output.tables import Cell
+from pliant._sources.tables.csv_output import Cell
 from pliant._studies.arithmetic.probe_tables import DIFFICULTIES, Probe
 from pliant._studies.arithmetic.run import Run, Trial, success_rates
 from pliant._studies.statistics import mean_with_interval, sample_sd

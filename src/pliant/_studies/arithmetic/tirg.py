@@ -9,7 +9,7 @@ import torch
 
 from pliant._base.vectors import Floats, Ints
 from pliant._output.report import Block, Note, Section, Table
-from pliant._output.tables import Cell
+from pliant._sources.tables.csv_output import Cell
 from pliant._studies.arithmetic.batch_search import BatchSearch
 from pliant._studies.arithmetic.probe_tables import Probe
 from pliant._studies.arithmetic.run import Retrieve, Run

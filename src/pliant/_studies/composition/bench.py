@@ -18,7 +18,7 @@ from pliant._encoders.registry import EXTERNAL
 from pliant._estimator.evaluation import Evaluation, measure
 from pliant._estimator.labelled import LabelledImages, make_task
 from pliant._output.report import Note
-from pliant._output.tables import Cell
+from pliant._sources.tables.csv_output import Cell
 
 
 @dataclass(frozen=True)

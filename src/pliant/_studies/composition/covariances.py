@@ -11,7 +11,7 @@ from pliant._compose import analysis
 from pliant._compose.ideal_words import IdealWords
 from pliant._output.figures import COLOURS, Panel, chart, name_axes
 from pliant._output.report import Block, Note, Section, Table
-from pliant._output.tables import Cell
+from pliant._sources.tables.csv_output import Cell
 from pliant._studies.composition.bench import Bench
 
 _PLIABILITY_ROWS_SHOWN = 8

@@ -15,7 +15,7 @@ from pliant._compose.settings import Settings
 from pliant._compose.training import Training
 from pliant._output.figures import Panel, chart, lines
 from pliant._output.report import Block, Section, Table
-from pliant._output.tables import Cell
+from pliant._sources.tables.csv_output import Cell
 from pliant._studies.composition.bench import Bench
 from pliant._studies.statistics import calibration_error
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from pliant._output.figures import Panel, bars, chart, lines
 from pliant._output.report import Block, Note, Section, Table
-from pliant._output.tables import Cell
+from pliant._sources.tables.csv_output import Cell
 from pliant._studies.composition.bench import Bench, Result
 
 _PAPER_METHODS = ("e", "lde", "gde", "pe", "plde", "pde")

@@ -9,7 +9,7 @@ import numpy as np
 from pliant._collection.facade import Collection
 from pliant._estimator.labelled import LabelledImages
 from pliant._output.report import Block, Report, Section, Table
-from pliant._output.tables import Cell
+from pliant._sources.tables.csv_output import Cell
 from pliant._studies.composition import covariances, results, sweeps
 from pliant._studies.composition.bench import Bench
 from pliant._studies.composition.few_images import few_images

@@ -10,7 +10,7 @@ from pliant._compose.metrics import Task, evaluate_task
 from pliant._compose.settings import Settings
 from pliant._output.figures import Panel, chart, lines
 from pliant._output.report import Block, Note, Section, Table
-from pliant._output.tables import Cell
+from pliant._sources.tables.csv_output import Cell
 from pliant._studies.composition.bench import Bench
 
 

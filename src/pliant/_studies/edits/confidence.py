@@ -13,8 +13,8 @@ from pliant._collection.facade import Collection, core_of
 from pliant._estimator.labelled import LabelledImages
 from pliant._output.figures import chart, lines
 from pliant._output.report import Block, Note, Report, Section, Table
-from pliant._output.tables import Cell
 from pliant._search.confidence.calibration import Calibration
+from pliant._sources.tables.csv_output import Cell
 from pliant._studies.edits.calibrating import MIN_OUTCOMES, fit_calibration
 from pliant._studies.edits.outcomes import Outcome, collect_outcomes
 from pliant._studies.running import name_runs, one_each

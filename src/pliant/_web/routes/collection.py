@@ -7,6 +7,7 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from pliant._output.previews import jpeg
+from pliant._search.duplicates import MIN_SIMILARITY
 from pliant._search.filters import Filters
 from pliant._sources.pictures import thumbnail
 from pliant._web import forms, limits
@@ -22,7 +23,7 @@ def collection_routes(service: Service) -> APIRouter:
     @api.get("/collection")
     def collection() -> dict[str, Any]:
         """The collection's model, labels, vocabulary and methods."""
-        return collection_record(core)
+        return {**collection_record(core), "read_only": service.read_only}
 
     @api.get("/status")
     def status() -> dict[str, Any]:
@@ -37,6 +38,20 @@ def collection_routes(service: Service) -> APIRouter:
         filters = form.to_filters() if is_filtered else Filters()
         page = await service.in_turn(lambda: core.browser.page(filters, form.offset, form.limit))
         return {"total": page.total, "items": [item_record(item) for item in page.items]}
+
+    @api.get("/suspects")
+    async def suspects(
+        k: Annotated[int, Query(ge=1, le=limits.K)] = 100,
+        factor: Annotated[str | None, Query(max_length=limits.TEXT)] = None,
+    ) -> dict[str, Any]:
+        """The labels that are probably wrong, of one factor or of all."""
+        factors = None if factor is None else [factor]
+        return {"suspects": await service.in_turn(lambda: core.browser.suspect_labels(factors, k))}
+
+    @api.get("/duplicates")
+    async def duplicates(min_similarity: float = MIN_SIMILARITY) -> dict[str, Any]:
+        """The groups of images that are the same or nearly so, as lists of ids."""
+        return {"groups": await service.in_turn(lambda: core.browser.duplicates(min_similarity))}
 
     @api.get("/image")
     def image(id: Annotated[str, Query(max_length=limits.ID)], size: Side = 256) -> Response:

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 from fastapi import APIRouter, Query
 from starlette.responses import Response
 
-from pliant._output.tables import csv_bytes, hit_rows
+from pliant._output.tables import hit_rows
+from pliant._sources.tables.csv_output import csv_bytes
 from pliant._web import forms, limits
 from pliant._web.records import combination_record, grid_record, hits_record
 from pliant._web.service import Service

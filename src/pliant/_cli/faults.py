@@ -1,0 +1,93 @@
+"""`pliant suspects` and `pliant duplicates`: two lists of what is probably wrong with a catalogue."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from pliant._cli.console import is_standard_output, require_one_printer, save_csv, show_json, show_table, tell
+from pliant._cli.options import AsJson, CollectionPath, CsvPath, Factors, SheetPath
+from pliant._cli.overwriting import refuse_overwriting
+from pliant._collection.facade import Collection, core_of
+from pliant._output.contact_sheet import MAX_HITS, Strip, Tile, sheet_format, write_contact_sheet
+from pliant._search.duplicates import MIN_SIMILARITY
+from pliant._sources.tables.csv_output import Cell
+
+_SUSPECT_COLUMNS = ("id", "factor", "label", "probability", "suggestion", "suggestion_probability")
+_PROBABILITY_DECIMALS = 6
+_MAX_SHEET_GROUPS = 30
+_MAX_SHEET_COPIES = 5  # of each group
+
+
+def suspects(
+    collection: CollectionPath,
+    factor: Factors = None,
+    k: Annotated[int, typer.Option("-k", metavar="N", help="The most labels to list.")] = 20,
+    csv: CsvPath = None,
+    sheet: SheetPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the labels that are probably wrong, the least likely first."""
+    opened = _open(collection, csv, sheet, as_json)
+    records = opened.suspect_labels(k, factors=factor)
+    if sheet and records:
+        tiles = []
+        for record in records[:MAX_HITS]:
+            (item,) = core_of(opened).items([record["id"]])
+            tiles.append(Tile(item.picture, f"{record['label']} → {record['suggestion']}?", item.id))
+        write_contact_sheet(sheet, [Strip("Labels that are probably wrong", [], tiles)])
+        tell(f"Drew {sheet}, with {len(tiles)} images.")
+
+    rows = [[_rounded(record[name]) for name in _SUSPECT_COLUMNS] for record in records]
+    _show(_SUSPECT_COLUMNS, rows, records if as_json else None, csv)
+    if not records:
+        tell("The model agrees with every label.")
+
+
+def duplicates(
+    collection: CollectionPath,
+    min_similarity: Annotated[
+        float, typer.Option(metavar="COSINE", help="How alike two images must be. With 1, they must be identical.")
+    ] = MIN_SIMILARITY,
+    csv: CsvPath = None,
+    sheet: SheetPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the groups of images that are the same or nearly so."""
+    opened = _open(collection, csv, sheet, as_json)
+    groups = opened.duplicates(min_similarity)
+    if sheet and groups:
+        strips = []
+        for number, group in enumerate(groups[:_MAX_SHEET_GROUPS], 1):
+            tiles = [Tile(item.picture, "", item.id) for item in core_of(opened).items(group[:_MAX_SHEET_COPIES])]
+            strips.append(Strip(f"Group {number}, of {len(group):,} images", [], tiles))
+        write_contact_sheet(sheet, strips)
+        tell(f"Drew {sheet}, with {len(strips)} groups.")
+
+    rows: list[list[Cell]] = [[number, key] for number, group in enumerate(groups, 1) for key in group]
+    _show(("group", "id"), rows, groups if as_json else None, csv)
+    tell(f"Groups: {len(groups):,}. Images in them: {len(rows):,}.")
+
+
+def _open(collection: Path, csv: Path | None, sheet: Path | None, as_json: bool) -> Collection:
+    """Open a collection, and refuse bad outputs before the slow work."""
+    require_one_printer(as_json, csv)
+    if sheet:
+        sheet_format(sheet)
+    opened = Collection.open(collection)
+    refuse_overwriting(core_of(opened), [csv, sheet])
+    return opened
+
+
+def _show(header: Sequence[str], rows: list[list[Cell]], json_value: object, csv: Path | None) -> None:
+    if csv:
+        save_csv(csv, header, rows)
+    if json_value is not None:
+        show_json(json_value)
+    elif rows and not is_standard_output(csv):
+        show_table(header, rows)
+
+
+def _rounded(cell: Cell) -> Cell:
+    return round(cell, _PROBABILITY_DECIMALS) if isinstance(cell, float) else cell

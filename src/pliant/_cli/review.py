@@ -1,0 +1,249 @@
+"""`pliant review` and its commands."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from pliant._base.errors import PliantError, listing
+from pliant._cli import query
+from pliant._cli.console import is_standard_output, save_csv, say, show_json, show_table, tell
+from pliant._cli.options import AsJson, CollectionPath, ComposerPath, CsvPath, RuntimeName, SheetPath, VocabularyPath
+from pliant._cli.overwriting import refuse_losing_answers, refuse_overwriting
+from pliant._cli.query import parse_example, parse_place, parse_weights, parse_where
+from pliant._collection.core import CollectionCore
+from pliant._collection.facade import Collection, core_of
+from pliant._output.contact_sheet import MAX_HITS, sheet_format
+from pliant._output.review_sheets import question_rows, write_question_sheet
+from pliant._review.core import Proposal
+from pliant._review.result import describe_estimate
+from pliant._search.methods.registry import AUTO
+from pliant._search.query import ALPHA
+
+app = typer.Typer(help="Label everything, or find all of something, with measured accuracy.", rich_markup_mode=None)
+
+Name = Annotated[str, typer.Argument(metavar="NAME", help="The review's name.")]
+Count = Annotated[int, typer.Option("-n", metavar="N", help="How many images.")]
+
+
+@app.command()
+def start(
+    collection: CollectionPath,
+    name: Name,
+    text: query.Text = None,
+    like: query.Like = None,
+    unlike: query.Unlike = None,
+    at: query.At = None,
+    minus: query.Minus = None,
+    plus: query.Plus = None,
+    method: query.Method = AUTO,
+    vocabulary: VocabularyPath = None,
+    composer: ComposerPath = None,
+    alpha: query.Alpha = ALPHA,
+    template: query.Templates = None,
+    where: query.Where = None,
+    path: query.Paths = None,
+    within: query.Within = None,
+    dates: query.Dates = None,
+    runtime: RuntimeName = None,
+    as_json: AsJson = False,
+) -> None:
+    """Start a review: of yes or no to a query, or of a word for each factor of a vocabulary."""
+    opened = Collection.open(collection, runtime=runtime)
+    core = core_of(opened)
+    review = opened.review(
+        name,
+        parse_weights([] if text is None else [text]),
+        like=[parse_example(core, example) for example in like or []],
+        unlike=[parse_example(core, example) for example in unlike or []],
+        at=parse_place(at),
+        minus=parse_weights(minus or []),
+        plus=parse_weights(plus or []),
+        method=method,
+        vocabulary=vocabulary,
+        composer=composer,
+        alpha=alpha,
+        templates=template,
+        where=parse_where(where or []),
+        path=path,
+        within=parse_place(within),
+        dates=dates,
+    )
+    _show_summary(review.summary(), as_json)
+    tell("Teach it with 'pliant review next', and measure it with 'pliant review audit'.")
+
+
+@app.command("next")
+def next_images(
+    collection: CollectionPath, name: Name, n: Count = 20, csv: CsvPath = None, sheet: SheetPath = None
+) -> None:
+    """Write the images whose answers would teach most, as a table to fill in and a contact sheet."""
+    core = _open_for_questions(collection, name, n, csv, sheet)
+    _write_questions(core, name, core.reviews.next(name, n), csv, sheet, with_proposals=True)
+
+
+@app.command()
+def audit(
+    collection: CollectionPath,
+    name: Name,
+    n: Count = 100,
+    csv: CsvPath = None,
+    sheet: SheetPath = None,
+    seed: Annotated[
+        int | None, typer.Option(metavar="N", help="The seed of the draw. By default it is random.")
+    ] = None,
+) -> None:
+    """Write images drawn at random, as `next` does. Their answers give the estimate, so no proposal is shown."""
+    core = _open_for_questions(collection, name, n, csv, sheet)
+    _write_questions(core, name, core.reviews.audit(name, n, seed), csv, sheet, with_proposals=False)
+
+
+@app.command()
+def answer(
+    collection: CollectionPath,
+    name: Name,
+    table: Annotated[Path, typer.Argument(metavar="TABLE", help="A table from `next` or `audit`, filled in.")],
+    as_json: AsJson = False,
+) -> None:
+    """Store the answers in a table. A cell may also say ok (as proposed), none or skip, or stay empty."""
+    reviews = core_of(Collection.open(collection)).reviews
+    tell(f"Stored the answers for {reviews.answer(name, table).images:,} images.")
+    _show_summary(reviews.summary(name), as_json)
+
+
+@app.command()
+def undo(collection: CollectionPath, name: Name) -> None:
+    """Take back the answers that were stored last."""
+    ids = Collection.open(collection).review(name).undo()
+    say(f"Took back the answers for {listing(ids, 3)}." if ids else "There is no answer to take back.")
+
+
+@app.command("add-words")
+def add_words(
+    collection: CollectionPath,
+    name: Name,
+    factor: Annotated[str, typer.Argument(metavar="FACTOR", help="A factor of the review, or a new one.")],
+    words: Annotated[list[str], typer.Argument(metavar="WORD...", help="The words to add to it.")],
+) -> None:
+    """Add words to a review's vocabulary."""
+    reviews = core_of(Collection.open(collection)).reviews
+    reviews.add_words(name, {factor: words})
+    say(reviews.question(name).describe())
+
+
+@app.command("list")
+def list_reviews(collection: CollectionPath, as_json: AsJson = False) -> None:
+    """List a collection's reviews."""
+    records = core_of(Collection.open(collection)).reviews.listing()
+    if as_json:
+        show_json(records)
+    elif records:
+        show_table(
+            ["name", "answered", "question"], [[one["name"], one["answered"], one["question"]] for one in records]
+        )
+    else:
+        tell("The collection has no review. Start one with 'pliant review start'.")
+
+
+@app.command()
+def show(collection: CollectionPath, name: Name, as_json: AsJson = False) -> None:
+    """Show a review's progress and its estimate."""
+    _show_summary(Collection.open(collection).review(name).summary(), as_json)
+
+
+@app.command()
+def export(
+    collection: CollectionPath,
+    name: Name,
+    output: Annotated[Path, typer.Argument(metavar="FILE", help="A .csv, .parquet or .geojson file.")],
+    only_yes: Annotated[bool, typer.Option("--only-yes", help="Write only the images that are yes.")] = False,
+) -> None:
+    """Write the result for every image, with its probability, who decided it, and the estimate."""
+    opened = Collection.open(collection)
+    refuse_overwriting(core_of(opened), [output])
+    refuse_losing_answers(core_of(opened), name, output)
+    opened.review(name).export(output, only_yes=only_yes)
+    say(f"Wrote {output}.")
+
+
+@app.command()
+def delete(
+    collection: CollectionPath,
+    name: Name,
+    force: Annotated[bool, typer.Option("--force", help="Delete it even though it has answers.")] = False,
+) -> None:
+    """Delete a review with its answers. The labels that it has set stay."""
+    opened = Collection.open(collection)
+    review = opened.review(name)
+    answered = {one["name"]: one["answered"] for one in core_of(opened).reviews.listing()}.get(review.name)
+    if answered and not force:
+        raise PliantError(
+            f"The review {review.name!r} has answers for {answered:,} images. To delete them, add --force."
+        )
+    review.delete()
+    say(f"Deleted the review {review.name!r}.")
+
+
+def _open_for_questions(
+    collection: Path, name: str, count: int, csv: Path | None, sheet: Path | None
+) -> CollectionCore:
+    """Open a collection, and refuse bad outputs before anything is drawn."""
+    if sheet:
+        sheet_format(sheet)
+        if count > MAX_HITS:
+            raise PliantError(f"A contact sheet holds up to {MAX_HITS} images. Ask for fewer at a time (-n).")
+    core = core_of(Collection.open(collection))
+    refuse_overwriting(core, [csv, sheet])
+    refuse_losing_answers(core, name, csv)
+    return core
+
+
+def _write_questions(
+    core: CollectionCore,
+    name: str,
+    proposals: list[Proposal],
+    csv: Path | None,
+    sheet: Path | None,
+    *,
+    with_proposals: bool,
+) -> None:
+    if not proposals:
+        tell("No image is left to ask about.")
+        return
+    question = core.reviews.question(name)
+    header, rows = question_rows(question, proposals, with_proposals=with_proposals)
+    if sheet:
+        write_question_sheet(sheet, f"{name}    ({question.describe()})", proposals, with_proposals=with_proposals)
+        tell(f"Drew {sheet}.")
+    if csv is None:
+        show_table(header, rows)
+        return
+    save_csv(csv, header, rows)
+    if not is_standard_output(csv):
+        tell(f"Wrote {csv}. Fill in its empty columns, and give it to 'pliant review answer'.")
+
+
+def _show_summary(summary: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        show_json(summary)
+        return
+    say(f"{summary['name']} ({summary['question']})")
+    progress = f"Answered {summary['answered']:,} of {summary['total']:,} {summary['unit']}"
+    for count, what in (
+        (summary["audited"], "in the audit"),
+        (summary["skipped"], "skipped"),
+        (len(summary["awaiting_audit"]), "awaiting the audit"),
+    ):
+        progress += f"; {count:,} {what}" if count else ""
+    say(f"{progress}.")
+
+    predicted = summary["predicted"] if summary["vocabulary"] else {"answer": summary["predicted"]}
+    for factor, counts in predicted.items():
+        commonest = sorted(counts.items(), key=lambda pair: -pair[1])
+        say(f"Predicted {factor}: {listing(f'{word} {count:,}' for word, count in commonest if count)}.")
+    if phrases := describe_estimate(summary["estimate"]):
+        say("Estimates, with 95% intervals:")
+        for phrase in phrases:
+            say(f"  {phrase}")
+    for note in summary["notes"]:
+        say(note)

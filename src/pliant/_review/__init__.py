@@ -1,0 +1,1 @@
+"""Reviews: questions, answers, the learners, audits and estimates."""

@@ -1,0 +1,1 @@
+"""Random audits, and the estimates that rest on them."""

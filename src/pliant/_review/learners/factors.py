@@ -1,0 +1,116 @@
+"""The learner for a vocabulary: one classifier of all its factors, each with a class for "none of these"."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from pliant._base.vectors import Floats, Ints
+from pliant._review.learners.base import Learner
+from pliant._review.state import ReviewState
+from pliant._search.concepts.classifier import AttributeClassifier
+from pliant._search.concepts.few_shot import Labels
+from pliant._search.concepts.neighbours import NeighbourGraph
+from pliant._search.concepts.vocabulary import Vocabulary
+from pliant._search.concepts.zero_shot import UNKNOWN, LinearLogits, zero_shot_logits
+from pliant._search.context import SearchContext
+
+
+@dataclass(frozen=True)
+class NoneParameters:
+    """The tuned numbers by which "none of these" is predicted.
+
+    An image's lead is the logits by which the best rival of a factor's words fits it better than the best word.
+    The rivals are the other words of the word list's nearest category.
+
+    Attributes
+    ----------
+    synonym_cosine
+        A listed word that is nearer than this to one of the factor's means the same, and is no rival.
+    diffusion
+        The share of an image's lead that comes from its neighbours.
+    clear_lead, min_share
+        Until someone answers "none of these", the class exists only if this share of the images has such a lead.
+        Self-training would otherwise give it a part of some word's images.
+    even_lead
+        The lead at which an image starts as likely to be none of the words as to be the best of them.
+    """
+
+    synonym_cosine: float = 0.75
+    diffusion: float = 0.7
+    clear_lead: float = 5.0
+    min_share: float = 0.05
+    even_lead: float = 2.0
+
+
+PARAMETERS = NoneParameters()
+
+
+@dataclass(frozen=True)
+class FactorPrior:
+    """What its words alone say of a factor: their logits, those of "none of these", and whether any image is that."""
+
+    words: LinearLogits
+    none: LinearLogits
+    lacks_words: bool
+
+    @classmethod
+    def of(cls, words: tuple[str, ...], context: SearchContext) -> "FactorPrior":
+        stats = context.stats
+        word_logits = context.word_logits(words)
+        leads = stats.fitted(NeighbourGraph).diffuse(_leads(words, context), PARAMETERS.diffusion)
+        targets = word_logits.at(stats.centred).max(axis=0) + leads - PARAMETERS.even_lead
+        none_logits = LinearLogits(stats.regress(targets)[None], targets.mean(keepdims=True))
+        return cls(word_logits, none_logits, float(np.mean(leads > PARAMETERS.clear_lead)) >= PARAMETERS.min_share)
+
+
+def _leads(words: tuple[str, ...], context: SearchContext) -> Floats:
+    """Return the lead (s,) of each sampled image. With no rivals to go by, all are zero."""
+    stats = context.stats
+    rivals = context.words.rivals_of_factor(words, PARAMETERS.synonym_cosine) if context.has_text_model else None
+    if rivals is None or not len(rivals):
+        return np.zeros(len(stats.centred), np.float32)
+    best_rival = zero_shot_logits(rivals, stats, context.logit_scale).max(axis=0)
+    return best_rival - zero_shot_logits(context.words.embed_factor(words), stats, context.logit_scale).max(axis=0)
+
+
+class OpenClassifier:
+    """Classifies by each factor's words and "none of these", which is the last class of each."""
+
+    def __init__(
+        self, choices: Vocabulary, priors: list[FactorPrior], labels: Labels | None, context: SearchContext
+    ) -> None:
+        """The words of `choices` end in "none of these"."""
+        self._class_counts = [len(words) for words in choices.words]
+        used_words = []
+        used_priors = []
+        for factor, (words, prior) in enumerate(zip(choices.words, priors, strict=True)):
+            has_none = prior.lacks_words or (labels is not None and len(words) - 1 in labels.words[factor])
+            used_words.append(words if has_none else words[:-1])
+            used_priors.append(LinearLogits.joined([prior.words, prior.none]) if has_none else prior.words)
+        used = Vocabulary(choices.factors, tuple(used_words))
+        self._classifier: AttributeClassifier = context.fit_classifier(used, used_priors, labels)
+
+    def probabilities(self, vectors: Floats) -> list[Floats]:
+        """Return, for each factor, the probabilities (classes, m) of some vectors (m, d)."""
+        table = self._classifier.probabilities(vectors)
+        tables = [table[rows] for rows in self._classifier.rows]
+        return [
+            np.pad(own, ((0, count - len(own)), (0, 0))) for own, count in zip(tables, self._class_counts, strict=True)
+        ]
+
+
+class FactorLearner(Learner):
+    def __init__(self, state: ReviewState, priors: list[FactorPrior]) -> None:
+        super().__init__(state)
+        self._classifier = OpenClassifier(state.question.choices, priors, state.labels, state.view.context)
+
+    def probabilities(self, indices: Ints, vectors: Floats) -> list[Floats]:
+        return self._classifier.probabilities(vectors)
+
+    def uncertainty(self, indices: Ints, vectors: Floats) -> Floats:
+        """One less the product, over the factors that have no label, of the margin between the two best classes."""
+        certainty = np.ones(len(indices), np.float32)
+        for table, taught in zip(self.probabilities(indices, vectors), self.state.taught, strict=True):
+            second, best = np.partition(table, -2, axis=0)[-2:]
+            certainty *= np.where(taught[indices] == UNKNOWN, best - second, 1)
+        return 1 - certainty

@@ -1,0 +1,154 @@
+"""What a review asks of each image: yes or no to a query, or a word for each factor of a vocabulary."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pliant._base.errors import PliantError, unknown
+from pliant._base.text import fold_header, printable, tidy
+from pliant._search.concepts.spelling import SpellingIndex
+from pliant._search.concepts.vocabulary import Vocabulary
+from pliant._search.filters import Filters
+from pliant._sources.tables.own_columns import NONE_OF_THESE
+from pliant._store.reviews import YES_OR_NO
+
+NO, YES = 0, 1  # the classes of a question of yes or no
+MAX_NAME_LENGTH = 100
+
+_SAME_EXAMPLE = 0.999  # the cosine from which two vectors are of one example; machines differ in their last digits
+_MAX_DESCRIBED_VALUE = 200  # characters
+
+
+@dataclass(frozen=True)
+class Question:
+    """A review's question as plain data, which needs no file and no example to stay where it was.
+
+    Each factor has classes, by number. They are `NO` and `YES`, or else its words and then "none of these".
+
+    Attributes
+    ----------
+    query
+        The arguments of a search, apart from its filters. It is empty if the question is a vocabulary's.
+    examples
+        The vectors of its examples under "like" and "unlike". The query holds only their names.
+    vocabulary
+        The words to choose from. With a query, it only helps to rank.
+    filters
+        Which images the review is of.
+    """
+
+    query: dict[str, Any] = field(default_factory=dict)
+    examples: dict[str, list[list[float]]] = field(default_factory=dict)
+    vocabulary: dict[str, list[str]] | None = None
+    filters: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def is_yes_or_no(self) -> bool:
+        return bool(self.query)
+
+    @cached_property
+    def choices(self) -> Vocabulary:
+        """The factors, and the name of each of their classes."""
+        if self.is_yes_or_no:
+            return Vocabulary((YES_OR_NO,), (("no", "yes"),))
+        assert self.vocabulary is not None
+        return Vocabulary(tuple(self.vocabulary), tuple((*words, NONE_OF_THESE) for words in self.vocabulary.values()))
+
+    @property
+    def scope(self) -> Filters:
+        return Filters(**self.filters)
+
+    def without_filters(self) -> "Question":
+        return replace(self, filters={})
+
+    def none_class(self, factor: int) -> int:
+        """Return the class of "none of these", which is also the number of the factor's words."""
+        return len(self.choices.words[factor]) - 1
+
+    def factor_number(self, name: object) -> int:
+        if not isinstance(name, str) or fold_header(name) not in self.choices.factors:
+            raise unknown("factor", name, self.choices.factors)
+        return self.choices.factors.index(fold_header(name))
+
+    def find_class(self, factor: int, word: str) -> int | None:
+        """Return the class that a word names in a factor, in its closest spelling."""
+        found = self._spellings[factor].find(word)
+        return found[0] if found else None
+
+    def values(self, factor: int) -> list[Any]:
+        """Return each class of a factor as Python gives it: False and True, or the words and None."""
+        return [False, True] if self.is_yes_or_no else [*self.choices.words[factor][:-1], None]
+
+    def describe(self) -> str:
+        """Return the question in one line, for people."""
+        parts = dict(self.query) if self.is_yes_or_no else dict(self.vocabulary or {})
+        described = [f"{name}: {_describe(value)}" for name, value in [*parts.items(), *self.filters.items()]]
+        return "; ".join(described)
+
+    def with_words(self, added: Mapping[str, Any]) -> "Question":
+        """Return the question with more words or factors. Its words keep their order, so classes keep their numbers."""
+        if self.is_yes_or_no or self.vocabulary is None:
+            raise PliantError("This review asks yes or no, so it has no words to add to.")
+        if not isinstance(added, Mapping):
+            raise PliantError(f"Give the new words by factor, as in {{'colour': ['teal']}}, not as {added!r}.")
+        merged: dict[Any, list[Any]] = {factor: list(words) for factor, words in self.vocabulary.items()}
+        for factor, words in added.items():
+            listed = list(words) if isinstance(words, list | tuple | set) else [words]
+            merged.setdefault(fold_header(factor) if isinstance(factor, str) else factor, []).extend(listed)
+        return replace(self, vocabulary=checked_vocabulary(merged))
+
+    def merged_with(self, other: "Question") -> "Question | None":
+        """Return this question with any words that only `other` has, or None if the two ask different things."""
+        if self.query != other.query or self.filters != other.filters or not self._has_examples_of(other):
+            return None
+        if self.is_yes_or_no:
+            return self if self.vocabulary == other.vocabulary else None
+        return self.with_words(other.vocabulary or {})
+
+    def _has_examples_of(self, other: "Question") -> bool:
+        for side, vectors in self.examples.items():
+            own = np.array(vectors)
+            given = np.array(other.examples.get(side, []))
+            if own.shape != given.shape or np.any(np.sum(own * given, axis=-1) < _SAME_EXAMPLE):
+                return False
+        return True
+
+    @cached_property
+    def _spellings(self) -> list[SpellingIndex[int]]:
+        return [SpellingIndex((word, number) for number, word in enumerate(words)) for words in self.choices.words]
+
+
+def checked_name(name: object) -> str:
+    """Return a review's name in tidy form. It must suit a terminal and a web address."""
+    text = tidy(name) if isinstance(name, str) else ""
+    has_bad_character = "/" in text or "\\" in text or printable(text) != text
+    if not text.strip(".") or len(text) > MAX_NAME_LENGTH or has_bad_character:
+        raise PliantError(
+            f"A review's name is a text of up to {MAX_NAME_LENGTH} characters with no slash, "
+            f"not {repr(name)[:MAX_NAME_LENGTH]}."
+        )
+    return text
+
+
+def checked_vocabulary(given: Any) -> dict[str, list[str]]:
+    """Return a vocabulary in any form that users give, as the words to choose from."""
+    lists = Vocabulary.of(given).to_dict()
+    for factor, words in lists.items():
+        if not factor or printable(factor) != factor or any(printable(word) != word for word in words):
+            raise PliantError(f"The factor {factor!r} has no name, or holds a character that cannot be shown.")
+        if NONE_OF_THESE in words:
+            raise PliantError(f"Every factor has {NONE_OF_THESE!r} already. Remove it from {factor!r}.")
+    return lists
+
+
+def _describe(value: Any) -> str:
+    if isinstance(value, dict) and all(isinstance(weight, int | float) for weight in value.values()):
+        return ", ".join(word if weight == 1 else f"{word}::{weight:g}" for word, weight in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(str, value))
+    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+    return text if len(text) <= _MAX_DESCRIBED_VALUE else text[:_MAX_DESCRIBED_VALUE] + "…"

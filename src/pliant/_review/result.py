@@ -1,0 +1,128 @@
+"""A review's result at one moment: its predictions, its estimate, and what to know about them."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from pliant._base.vectors import Floats, Ints
+from pliant._review.audit.estimates import AREA, Interval, Sample, estimate
+from pliant._review.learners.base import Learner, Predictions
+from pliant._review.question import YES, Question
+from pliant._search.concepts.zero_shot import UNKNOWN
+from pliant._store.reviews import audit_of, count_absent
+from pliant._store.scenes import has_scenes
+
+PERSON, LABEL, MODEL = "person", "label", "model"  # who can have decided a class
+
+NO_AUDIT = "No audit has been answered, so there is no estimate and no interval."
+
+_NUMBER_FORMATS = {"count": "{:,.0f}", AREA: "{:,.3f}"}  # the other figures are shares
+
+
+class Result:
+    """It reads the database when it is first asked for something, so use it while its learner's reader is open."""
+
+    def __init__(self, name: str, learner: Learner, areas_of: Callable[[Ints], Floats | None]) -> None:
+        """`areas_of` gives the own areas of some images, or None if they are not all tiles with footprints."""
+        self.name = name
+        self.state = learner.state
+        self.predictions = Predictions.of(learner, np.flatnonzero(self.state.in_scope))
+        self._areas_of = areas_of
+
+    @cached_property
+    def ids(self) -> list[str]:
+        view = self.state.view
+        return view.reader.keys_of(view.cache.items[self.predictions.indices])
+
+    @cached_property
+    def sample(self) -> Sample:
+        return Sample.of(audit_of(self.state.view.reader, self.state.id), self.state)
+
+    @cached_property
+    def figures(self) -> dict[str, Interval]:
+        areas = self._areas_of(self.predictions.indices) if self.state.question.is_yes_or_no else None
+        return estimate(self.state, self.sample, self.predictions, areas)
+
+    def summary(self) -> dict[str, Any]:
+        """Return the content of `Review.summary`."""
+        state = self.state
+        reader = state.view.reader
+        return {
+            "name": self.name,
+            "question": state.question.describe(),
+            "vocabulary": None if state.question.is_yes_or_no else state.question.vocabulary,
+            "unit": "tiles" if has_scenes(reader) else "images",
+            "total": len(self.predictions.indices),
+            "answered": int(np.count_nonzero(state.in_scope & state.is_answered)),
+            "skipped": int(np.count_nonzero(state.in_scope & state.skipped & ~state.is_answered)),
+            "predicted": self._predicted_counts(),
+            "audited": int(np.count_nonzero(self.sample.is_sampled)),
+            "awaiting_audit": reader.keys_of(state.view.cache.items[state.pending]),
+            "estimate": {name: list(interval) for name, interval in self.figures.items()},
+            "notes": self._notes(),
+        }
+
+    def _predicted_counts(self) -> dict[str, Any]:
+        choices = self.state.question.choices
+        counts = {}
+        for factor, words, classes in zip(choices.factors, choices.words, self.predictions.classes, strict=True):
+            counts[factor] = dict(zip(words, np.bincount(classes, minlength=len(words)).tolist(), strict=True))
+        return next(iter(counts.values())) if self.state.question.is_yes_or_no else counts
+
+    def _notes(self) -> list[str]:
+        state = self.state
+        sample = self.sample
+        notes = []
+        if state.question.is_yes_or_no and not len(state.labels.indices):
+            notes.append("With no answers to learn from, the line between yes and no is a guess.")
+        if not sample.can_estimate:
+            notes.append(NO_AUDIT)
+        elif sample.is_open.any():
+            if gaps := np.count_nonzero(sample.is_gap):
+                notes.append(f"The audit lacks the answers for {gaps:,} images, so the intervals allow for any answer.")
+            if new := np.count_nonzero(sample.is_open & sample.is_outside):
+                notes.append(f"The audit could not draw {new:,} newer images, which widens the intervals. Audit again.")
+            if np.any(sample.is_known_rest & ~sample.is_outside):
+                notes.append("There are answers from after the audit. A new audit would show what they have improved.")
+        if state.question.is_yes_or_no and has_scenes(state.view.reader):
+            notes.append(
+                "The count is of tiles, not of objects. Tiles may overlap; in the area, shared ground counts once."
+            )
+        if absent := count_absent(state.view.reader, state.id):
+            notes.append(f"The answers for {absent:,} images wait for those images to return to the collection.")
+        return notes
+
+
+def as_values(question: Question, classes: Any) -> list[Any]:
+    """Return classes (f, m) as m answers in Python's form. A factor whose class is `UNKNOWN` is left out."""
+    values = [question.values(factor) for factor in range(len(classes))]
+    if question.is_yes_or_no:
+        return [values[0][number] for number in classes[0].tolist()]
+    factors = question.choices.factors
+    return [
+        {factors[factor]: values[factor][number] for factor, number in enumerate(column) if number != UNKNOWN}
+        for column in classes.T.tolist()
+    ]
+
+
+def reported_probabilities(question: Question, predictions: Predictions) -> Floats:
+    """Return (f, m) the probability of yes, or else that of each factor's predicted class."""
+    chances = predictions.chances.astype(np.float64)
+    return np.where(predictions.classes == YES, chances, 1 - chances) if question.is_yes_or_no else chances
+
+
+def deciders(predictions: Predictions) -> Any:
+    """Return (f, m) who has decided each class."""
+    return np.select([predictions.answered != UNKNOWN, predictions.is_labelled], [PERSON, LABEL], MODEL)
+
+
+def describe_estimate(figures: dict[str, Any]) -> list[str]:
+    """Return each figure that has an interval as a phrase, such as "recall 94% (88% to 98%)"."""
+    phrases = []
+    for name, interval in figures.items():
+        if interval[0] is not None:
+            value, low, high = (_NUMBER_FORMATS.get(name, "{:.1%}").format(number) for number in interval)
+            phrases.append(f"{name.replace('_km2', ' in km²')} {value} ({low} to {high})")
+    return phrases

@@ -1,0 +1,150 @@
+"""All that people have told one review, as arrays that line up with the collection's vectors."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pliant._base.vectors import Ints
+from pliant._review.question import Question
+from pliant._search.concepts.few_shot import Labels
+from pliant._search.concepts.zero_shot import UNKNOWN
+from pliant._search.searcher import CollectionState
+from pliant._store.reviews import Answer, Draw, answers_of
+
+Mask = NDArray[np.bool_]
+Classes = NDArray[np.int16]
+
+
+@dataclass(frozen=True)
+class ReviewState:
+    """A review of f factors, in a collection of n images. An entry of a class is `UNKNOWN` where there is none.
+
+    The answers to an audit are held out: they overrule predictions, but do not teach. A model that had learnt
+    from them would be right about the audited images more often than about the rest, and the audit would flatter it.
+
+    Attributes
+    ----------
+    in_scope
+        (n,) Whether the review's filters let an image through.
+    answered
+        (f, n) The classes that a person has given in this review.
+    taught
+        (f, n) The classes that the model may learn from: those answers that are not held out, and the other labels.
+    held_out
+        (f, n) Whether an answer was given after an audit had drawn its image.
+    skipped, drawn
+        (n,) Whether an image has been skipped, and whether the audit has drawn it.
+    declined
+        (n,) Whether it was skipped after the audit had drawn it.
+    recency
+        (n,) The id of an image's latest answer, or 0.
+    """
+
+    id: int
+    question: Question
+    view: CollectionState
+    draws: list[Draw]
+    in_scope: Mask
+    answered: Classes
+    taught: Classes
+    held_out: Mask
+    skipped: Mask
+    drawn: Mask
+    declined: Mask
+    recency: Ints
+
+    @classmethod
+    def read(cls, review: int, question: Question, view: CollectionState, draws: list[Draw]) -> "ReviewState":
+        count = len(view.cache)
+        shape = (len(question.choices.factors), count)
+        state = cls(
+            id=review,
+            question=question,
+            view=view,
+            draws=draws,
+            in_scope=question.scope.mask(view.reader, view.cache),
+            answered=np.full(shape, UNKNOWN, np.int16),
+            taught=np.full(shape, UNKNOWN, np.int16),
+            held_out=np.zeros(shape, bool),
+            skipped=np.zeros(count, bool),
+            drawn=np.isin(view.cache.items, [draw.item for draw in draws]),
+            declined=np.zeros(count, bool),
+            recency=np.zeros(count, np.int64),
+        )
+        if not question.is_yes_or_no:
+            state._read_labels()
+        state._read_answers()
+        return state
+
+    @cached_property
+    def is_answered(self) -> Mask:
+        """(n,) Whether a person has answered every factor."""
+        return np.all(self.answered != UNKNOWN, axis=0)
+
+    @cached_property
+    def pending(self) -> Ints:
+        """The images that the audit still waits for, in the order of their draws."""
+        drawn = self.view.cache.find([draw.item for draw in self.draws])
+        return drawn[self.in_scope[drawn] & ~self.is_answered[drawn] & ~self.declined[drawn]]
+
+    @cached_property
+    def can_be_asked(self) -> Mask:
+        """(n,) Whether an image has something left to teach."""
+        is_labelled = np.all(self.taught != UNKNOWN, axis=0)
+        return self.in_scope & ~(is_labelled | self.is_answered | self.skipped | self.drawn)
+
+    @cached_property
+    def labels(self) -> Labels:
+        """What the model learns from: the answers from the latest on, and then the other labels in random order."""
+        indices = np.random.default_rng(0).permutation(np.flatnonzero(np.any(self.taught != UNKNOWN, axis=0)))
+        indices = indices[np.argsort(-np.where(self.drawn, 0, self.recency)[indices], kind="stable")]
+        return Labels(indices, self.taught[:, indices].astype(np.int64))
+
+    def _read_labels(self) -> None:
+        for factor, name in enumerate(self.question.choices.factors):
+            rows = self.view.reader.labels_of(name)
+            classes = {label: self._class_of_label(factor, label) for label in {label for _, label in rows}}
+            indices = self.view.cache.indices_of(np.array([item for item, _ in rows], np.int64))
+            self.taught[factor, indices] = [classes[label] for _, label in rows]
+
+    def _read_answers(self) -> None:
+        answers = answers_of(self.view.reader, self.id)
+        indices = self.view.cache.indices_of(np.array([answer.item for answer in answers], np.int64))
+        drawn_after = dict(self.draws)
+        for answer, index in zip(answers, indices.tolist(), strict=True):
+            is_for_audit = answer.id > drawn_after.get(answer.item, answer.id)
+            if answer.factor is None:
+                self.skipped[index] = True
+                self.declined[index] = is_for_audit
+            else:
+                self._read_answer(answer, index, is_for_audit)
+
+    def _read_answer(self, answer: Answer, index: int, is_for_audit: bool) -> None:
+        factor = self.question.choices.factors.index(answer.factor)
+        cell = (factor, index)
+        if is_for_audit and self.answered[cell] == UNKNOWN and not self.held_out[cell]:
+            self.held_out[cell] = True
+            self.taught[cell] = self._class_of_label(factor, answer.replaced_label)
+
+        self.answered[cell] = self._class_of_answer(factor, answer)
+        self.recency[index] = answer.id
+        if not self.held_out[cell] and self.answered[cell] != UNKNOWN:
+            self.taught[cell] = self.answered[cell]
+
+    def _class_of_label(self, factor: int, label: str | None) -> int:
+        """A label that is not among the factor's words means "none of these"."""
+        if label is None:
+            return UNKNOWN
+        found = self.question.find_class(factor, label)
+        return self.question.none_class(factor) if found is None else found
+
+    def _class_of_answer(self, factor: int, answer: Answer) -> int:
+        """An answer of "none of these" lapses when the factor gets a new word, which may be the missing one."""
+        if isinstance(answer.value, bool):
+            return int(answer.value)
+        if isinstance(answer.value, str):
+            return self._class_of_label(factor, answer.value)
+        none_class = self.question.none_class(factor)
+        return none_class if answer.value == none_class else UNKNOWN

@@ -1,0 +1,102 @@
+"""The routes of reviews. They are the only ones that change a collection."""
+
+from typing import Annotated, Any, Literal
+
+from fastapi import APIRouter, Depends, Query
+from starlette.exceptions import HTTPException
+from starlette.responses import Response
+
+from pliant._web import forms, limits
+from pliant._web.records import proposals_record
+from pliant._web.service import Service
+
+_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet", "geojson": "application/geo+json"}
+
+
+def review_routes(service: Service) -> APIRouter:
+    api = APIRouter()
+    api.include_router(_reading_routes(service))
+    api.include_router(_writing_routes(service))
+    return api
+
+
+def _reading_routes(service: Service) -> APIRouter:
+    api = APIRouter(prefix="/reviews")
+    reviews = service.core.reviews
+
+    @api.get("")
+    def listing() -> dict[str, Any]:
+        """Each review's name, its question, and how many images have an answer."""
+        return {"reviews": reviews.listing()}
+
+    @api.get("/{name}")
+    async def summary(name: str) -> dict[str, Any]:
+        """What `pliant review show --json` prints: the progress, and the estimate."""
+        return await service.in_turn(lambda: reviews.summary(name))
+
+    @api.get("/{name}/next")
+    async def next_images(name: str, n: Annotated[int, Query(ge=1, le=limits.K)] = 10) -> dict[str, Any]:
+        """The images whose answers would teach most, each with the model's prediction."""
+        return proposals_record(await service.in_turn(lambda: reviews.next(name, n)))
+
+    @api.post("/{name}/predictions")
+    async def predictions(name: str, form: forms.Predict) -> dict[str, Any]:
+        """The predictions for some images. Ids that the collection lacks are left out."""
+        return proposals_record(await service.in_turn(lambda: reviews.proposals(name, form.ids)))
+
+    @api.get("/{name}/export")
+    async def export(
+        name: str, format: Literal["csv", "parquet", "geojson"] = "csv", only_yes: bool = False
+    ) -> Response:
+        """The result for every image, as a file."""
+        content = await service.in_turn(lambda: reviews.export(name, format, only_yes=only_yes))
+        return Response(content, media_type=_MEDIA_TYPES[format])
+
+    return api
+
+
+def _writing_routes(service: Service) -> APIRouter:
+    """Those that are not `async` run on threads of their own, so an answer is stored without waiting for a search."""
+
+    def require_writable() -> None:
+        if service.read_only:
+            raise HTTPException(403, "This server is read-only. Start it without --read-only to change reviews.")
+
+    api = APIRouter(prefix="/reviews", dependencies=[Depends(require_writable)])
+    reviews = service.core.reviews
+
+    @api.post("")
+    async def start(form: forms.NewReview) -> dict[str, Any]:
+        """Starts a review from a query or a vocabulary, and gives its summary."""
+        request = service.request(form, vocabulary=form.vocabulary)
+        return await service.in_turn(lambda: reviews.summary(reviews.start(form.name, request)))
+
+    @api.post("/{name}/answers")
+    def answer(name: str, form: forms.Answers) -> dict[str, Any]:
+        """Stores answers, all or none, and gives the `batch` by which to undo them."""
+        batch = reviews.answer(name, form.answers)
+        return {"batch": batch.number, "images": batch.images}
+
+    @api.post("/{name}/undo")
+    def undo(name: str, form: forms.Undo) -> dict[str, Any]:
+        """Takes back a batch of answers, and gives their `ids`."""
+        return {"ids": reviews.undo(name, form.batch)}
+
+    @api.post("/{name}/words")
+    async def add_words(name: str, form: forms.NewWords) -> dict[str, Any]:
+        """Adds words or factors, and gives the whole `vocabulary`."""
+        await service.in_turn(lambda: reviews.add_words(name, form.vocabulary))
+        return {"vocabulary": reviews.question(name).vocabulary}
+
+    @api.post("/{name}/audit")
+    async def audit(name: str, form: forms.Audit) -> dict[str, Any]:
+        """Draws images at random. Those of an earlier draw that still have no answer come first."""
+        return proposals_record(await service.in_turn(lambda: reviews.audit(name, form.n, None)))
+
+    @api.delete("/{name}")
+    def delete(name: str) -> dict[str, Any]:
+        """Deletes a review with its answers. The labels that it has set stay."""
+        reviews.delete(name)
+        return {"deleted": name}
+
+    return api
