@@ -108,12 +108,12 @@ def read_report(page):
     return json.loads(page.with_suffix(".json").read_text())
 
 
-def call(url, path, body=None, headers=()):
+def call(url, path, body=None, headers=(), method=None):
     """The status, the body (parsed if it is JSON) and the headers."""
     connection = http.client.HTTPConnection(urlsplit(url).netloc, timeout=60)
     sent = json.dumps(body) if isinstance(body, dict) else body
     connection.request(
-        "GET" if body is None else "POST", path, sent, {"Content-Type": "application/json", **dict(headers)}
+        method or ("GET" if body is None else "POST"), path, sent, {"Content-Type": "application/json", **dict(headers)}
     )
     with connection.getresponse() as response:
         data = response.read()
@@ -123,3 +123,17 @@ def call(url, path, body=None, headers=()):
         json.loads(data) if "json" in response.headers.get("Content-Type", "") else data,
         response.headers,
     )
+
+
+def answer_truly(review, ids, truth):
+    review.answer({key: truth[key] for key in ids})
+
+
+def teach(review, truth, rounds, size=10):
+    for _ in range(rounds):
+        answer_truly(review, review.next(size), truth)
+
+
+def share_right(review, truth):
+    predictions = review.predict()
+    return np.mean([predictions[key] == truth[key] for key in predictions])

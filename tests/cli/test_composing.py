@@ -6,6 +6,7 @@ import pytest
 from helpers import read_report, sample
 
 import pliant
+from pliant._estimator import prediction
 from pliant._estimator.labelled import LabelledImages
 
 NAMES = {"a00": "<script>x</script>", "a01": "=cmd()", "a02": "$\\bad{$", "b00": "dog", "b01": "poodle", "a03": "red"}
@@ -55,6 +56,46 @@ def test_fit_then_classify_files_and_a_collection(cli, collection, images, tmp_p
         ).out.count("blue")
         == 6
     )
+
+
+def test_classify_gives_each_factor_s_probability_and_its_table_can_be_labels(cli, tiny, tmp_path, monkeypatch):
+    monkeypatch.setattr(prediction, "COMPOSE_BLOCK", 7)  # so that there are several blocks of candidates
+    collection = labelled(tmp_path / "c", tiny)
+    composer = pliant.Composer().fit(collection)
+    collection.remember(composer=composer)
+    best = [image["top"][0] for image in json.loads(cli("classify", "-c", collection.path, "--json").out)["images"]]
+    marginals = composer.predict_proba(collection).reshape(len(best), len(composer.primitives_[0]), -1).sum(axis=2)
+    expected = [
+        row[list(composer.primitives_[0]).index(one["labels"]["p"])] for row, one in zip(marginals, best, strict=True)
+    ]
+    assert [one["probabilities"]["p"] for one in best] == pytest.approx(expected, abs=1e-4)
+
+    cli("classify", "-c", collection.path, "-k", 3, "--csv", tmp_path / "guesses.csv")
+    assert collection.add_labels(tmp_path / "guesses.csv").factors == ["p", "q"]
+    assert collection.labels["q"] == [one["labels"]["q"] for one in best]
+
+
+def test_a_user_s_own_columns_of_rank_and_score_stay_factors(collection, tmp_path):
+    (tmp_path / "cards.csv").write_text("image,rank,score,seen\ntop.png,ace,11,often\n")
+    assert collection.add_labels(tmp_path / "cards.csv").factors == ["rank", "score", "seen"]
+
+
+def test_classify_by_a_vocabulary(cli, drawings, tour, tmp_path):
+    drawings.remember(vocabulary={"colour": ["red", "blue", "green", "yellow"], "object": ["star", "heart"]})
+    cli("classify", "-c", drawings.path, "-k", 2, "--csv", tmp_path / "guesses.csv")
+    rows = list(csv.DictReader((tmp_path / "guesses.csv").read_text().splitlines()))
+    best = {row["image"]: row for row in rows if row["rank"] == "1"}
+    assert (best["red-star-1.png"]["colour"], best["red-star-1.png"]["object"]) == ("red", "star")
+    assert best["blue-telephone-1.png"]["object"] == "none of these"
+    for row in rows:
+        product = float(row["probability:colour"]) * float(row["probability:object"])
+        assert product == pytest.approx(float(row["score"]), abs=1e-5)
+        assert float(row["score"]) <= float(best[row["image"]]["score"])
+
+    (tmp_path / "words.csv").write_text("colour\nred\nblue\ngreen\nyellow\n")
+    file = tour.collection.parent / "images/green-heart-1.png"
+    done = cli("classify", "-c", drawings.path, "--vocabulary", tmp_path / "words.csv", file, "--json")
+    assert json.loads(done.out)["images"][0]["top"][0]["labels"] == {"colour": "green"}
 
 
 def test_evaluate_gives_the_library_s_figures(cli, tiny, tmp_path):

@@ -1,10 +1,12 @@
-"""What format 1 stored opens, whole, in every later version. Never make the fixture anew; add one for a new format.
+"""What each format stored opens, whole, in every later version. Never make a fixture anew; add one for a new format.
 
-It was made with the default model from the demo's drawings, one of each combination, and a GeoTIFF of four of them.
-The collection remembers a vocabulary, a composer and a calibration, and `expected.json` holds what it answered then.
+That of format 1 was made with the default model from the demo's drawings, one of each combination, and a GeoTIFF of
+four of them. The collection remembers a vocabulary, a composer and a calibration, and `expected.json` holds what it
+answered then. That of format 2 is the same collection with two reviews, and with one answered image removed.
 """
 
 import json
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -34,6 +36,31 @@ def test_a_collection_of_format_1(stored):
     tiles = collection.search(like="blue-star-1.png", dates="2024", k=4)
     assert dict(zip(tiles.ids, tiles.footprints, strict=True)) == expected["footprints"]
     assert counts(collection.index(folder / "images")) == {"unchanged": 25}
+
+
+def test_a_collection_of_format_1_takes_reviews(stored):
+    folder, _ = stored
+    collection = pliant.Collection.open(folder / "drawings.pliant")
+    collection.review("stars", plus="star").answer({"red-star-1.png": True})
+    assert pliant.Collection.open(collection.path).review("stars").answers == {"red-star-1.png": True}
+
+
+def test_a_collection_of_format_2(format_1):
+    with zipfile.ZipFile(Path(__file__).with_name("format-2.zip")) as archive:
+        archive.extractall(format_1)
+    expected = json.loads((format_1 / "reviewed.json").read_text())
+    collection = pliant.Collection.open(format_1 / "reviewed.pliant")
+    assert collection.labels == expected["labels"]
+    assert {name: collection.review(name).answers for name in collection.reviews} == expected["answers"]
+
+    stars = collection.review("stars")
+    summary = stars.summary()
+    assert {key: summary[key] for key in expected["summary"]} == expected["summary"]
+    assert stars.estimate()["count"] == pytest.approx(expected["count"], abs=1)
+    collection.index(format_1 / "images")
+    assert stars.answers["green-star-1.png"] is True
+    assert collection.review("stock").undo() == ["red-heart-1.png"]
+    assert collection.labels["colour"][collection.ids.index("red-heart-1.png")] == "red"
 
 
 @pytest.mark.parametrize("method", ["joint", "pde"])

@@ -11,7 +11,6 @@ from pliant._cli.options import AsJson, CollectionPath, CsvPath, Factors, SheetP
 from pliant._cli.overwriting import refuse_overwriting
 from pliant._collection.facade import Collection, core_of
 from pliant._output.contact_sheet import MAX_HITS, Strip, Tile, sheet_format, write_contact_sheet
-from pliant._search.duplicates import MIN_SIMILARITY
 from pliant._sources.tables.csv_output import Cell
 
 _SUSPECT_COLUMNS = ("id", "factor", "label", "probability", "suggestion", "suggestion_probability")
@@ -48,8 +47,9 @@ def suspects(
 def duplicates(
     collection: CollectionPath,
     min_similarity: Annotated[
-        float, typer.Option(metavar="COSINE", help="How alike two images must be. With 1, they must be identical.")
-    ] = MIN_SIMILARITY,
+        float | None,
+        typer.Option(metavar="COSINE", help="Judge by the vectors alone, from this cosine on, and read no file."),
+    ] = None,
     csv: CsvPath = None,
     sheet: SheetPath = None,
     as_json: AsJson = False,

@@ -15,7 +15,7 @@ from pliant._search.answered import answered_labels
 from pliant._search.combinations import Cell, CombinationGrid
 from pliant._search.concepts.classifier import AttributeClassifier
 from pliant._search.concepts.vocabulary import Vocabulary
-from pliant._search.duplicates import checked_similarity, duplicate_groups
+from pliant._search.duplicates import duplicate_groups
 from pliant._search.examples import resolve_examples
 from pliant._search.filters import Filters
 from pliant._search.knowledge import COMPOSER
@@ -140,10 +140,9 @@ class Browser:
         with self._viewing_all() as state:
             return suspect_labels(state, factors, count)
 
-    def duplicates(self, min_similarity: float) -> list[list[str]]:
-        min_similarity = checked_similarity(min_similarity)
+    def duplicates(self, min_similarity: float | None) -> list[list[str]]:
         with self._viewing_all() as (reader, cache, _):
-            return [reader.keys_of(cache.items[group]) for group in duplicate_groups(cache, min_similarity)]
+            return [reader.keys_of(cache.items[group]) for group in duplicate_groups(reader, cache, min_similarity)]
 
     @contextmanager
     def _viewing_all(self) -> Iterator[CollectionState]:

@@ -14,7 +14,6 @@ from pliant._encoders.registry import DEFAULT_MODEL, resolve
 from pliant._indexing.report import IndexReport, Progress
 from pliant._review.review import Review
 from pliant._search.concepts.vocabulary import Vocabulary
-from pliant._search.duplicates import MIN_SIMILARITY
 from pliant._search.filters import Filters, Paths, Where
 from pliant._search.hits import Hits
 from pliant._search.knowledge import CALIBRATION, COMPOSER, VOCABULARY, KnowledgeKind
@@ -376,13 +375,14 @@ class Collection:
         """
         return self._core.browser.suspect_labels([factors] if isinstance(factors, str) else factors, k)
 
-    def duplicates(self, min_similarity: float = MIN_SIMILARITY) -> list[list[str]]:
+    def duplicates(self, min_similarity: float | None = None) -> list[list[str]]:
         """Return the groups of images that are the same or nearly so, as lists of ids, the largest group first.
 
         Parameters
         ----------
         min_similarity
-            The cosine from which two images are linked. With 1, only identical vectors are.
+            If given, two images are copies from this cosine on, and no file is read. By default, the thumbnails of
+            images with similar vectors are compared.
         """
         return self._core.browser.duplicates(min_similarity)
 

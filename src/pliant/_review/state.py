@@ -91,9 +91,10 @@ class ReviewState:
 
     @cached_property
     def can_be_asked(self) -> Mask:
-        """(n,) Whether an image has something left to teach."""
-        is_labelled = np.all(self.taught != UNKNOWN, axis=0)
-        return self.in_scope & ~(is_labelled | self.is_answered | self.skipped | self.drawn)
+        """(n,) Whether an image may be asked about. Those with labels from elsewhere wait until no other is left."""
+        is_open = self.in_scope & ~(self.is_answered | self.skipped | self.drawn)
+        lacks_label = is_open & np.any(self.taught == UNKNOWN, axis=0)
+        return lacks_label if lacks_label.any() else is_open
 
     @cached_property
     def labels(self) -> Labels:

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pliant._base.vectors import Floats, Ints
-from pliant._search.duplicates import CopyFilter
+from pliant._search.copies import CopyFilter
 from pliant._search.tile_nms import TileNMS
 from pliant._store.reader import Item, Reader
 

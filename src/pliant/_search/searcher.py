@@ -19,7 +19,7 @@ from pliant._search.concepts.vocabulary import Vocabulary
 from pliant._search.confidence.calibration import calibration_for
 from pliant._search.confidence.verdict import Verdict, judge
 from pliant._search.context import SearchContext
-from pliant._search.duplicates import CopyFilter
+from pliant._search.copies import CopyFilter
 from pliant._search.embedding_batch import EmbeddingBatch
 from pliant._search.examples import resolve_examples
 from pliant._search.feature_sets import TOP
@@ -147,7 +147,7 @@ class Searcher:
 
         examples = reader.describe(liked[:_MAX_DESCRIBED_EXAMPLES])
         nms = TileNMS(examples, request.max_overlap) if request.max_overlap < 1 and has_scenes(reader) else None
-        copies = CopyFilter(cache, query.like) if request.distinct else None
+        copies = CopyFilter(reader, cache, liked) if request.distinct else None
         # The confidence is about the top ten, however few hits are asked for.
         ranking = rank(reader, candidates, max(_count_hits(candidates.scores, request), TOP), nms, copies)
         confidence = self._confidence(state, method, query, scorer, ranking.items[:TOP])

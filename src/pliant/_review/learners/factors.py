@@ -108,9 +108,11 @@ class FactorLearner(Learner):
         return self._classifier.probabilities(vectors)
 
     def uncertainty(self, indices: Ints, vectors: Floats) -> Floats:
-        """One less the product, over the factors that have no label, of the margin between the two best classes."""
+        """One less the product, over the unanswered factors, of a label's probability or else the top margin."""
         certainty = np.ones(len(indices), np.float32)
-        for table, taught in zip(self.probabilities(indices, vectors), self.state.taught, strict=True):
+        for factor, table in enumerate(self.probabilities(indices, vectors)):
             second, best = np.partition(table, -2, axis=0)[-2:]
-            certainty *= np.where(taught[indices] == UNKNOWN, best - second, 1)
+            labels = self.state.taught[factor, indices]
+            own = np.where(labels == UNKNOWN, best - second, table[labels, np.arange(len(indices))])
+            certainty *= np.where(self.state.answered[factor, indices] == UNKNOWN, own, 1)
         return 1 - certainty

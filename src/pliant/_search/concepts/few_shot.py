@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import xxhash
 
+from pliant._base.parallel import one_blas_thread
 from pliant._base.vectors import Floats, Ints
 from pliant._search.concepts.classifier import AttributeClassifier, log_sum_exp, softmax
 from pliant._search.concepts.projection import Projection
@@ -125,9 +126,9 @@ def correct(
         return loss + float(np.square(point).sum()) / 2, gradient + point
 
     start = np.zeros(1 + len(truth) * len(features))
-    trust, coefficients = unpack(
-        minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=_SOLVER_OPTIONS).x
-    )
+    with one_blas_thread():
+        solution = minimize(loss_and_gradient, start, jac=True, method="L-BFGS-B", options=_SOLVER_OPTIONS)
+    trust, coefficients = unpack(solution.x)
     trust = np.maximum(trust, 0)
     coefficients *= parameters.temperature
     return LinearLogits(

@@ -7,7 +7,6 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from pliant._output.previews import jpeg
-from pliant._search.duplicates import MIN_SIMILARITY
 from pliant._search.filters import Filters
 from pliant._sources.pictures import thumbnail
 from pliant._web import forms, limits
@@ -49,7 +48,7 @@ def collection_routes(service: Service) -> APIRouter:
         return {"suspects": await service.in_turn(lambda: core.browser.suspect_labels(factors, k))}
 
     @api.get("/duplicates")
-    async def duplicates(min_similarity: float = MIN_SIMILARITY) -> dict[str, Any]:
+    async def duplicates(min_similarity: float | None = None) -> dict[str, Any]:
         """The groups of images that are the same or nearly so, as lists of ids."""
         return {"groups": await service.in_turn(lambda: core.browser.duplicates(min_similarity))}
 
