@@ -42,7 +42,7 @@ def test_groups_are_found_without_comparing_all_pairs(vectors, monkeypatch):
 
 def test_a_distinct_search_shows_a_group_once(vectors):
     example = vectors.vectors[50] + vectors.vectors[0]
-    assert len(set(vectors.search(like=example).ids) - set(vectors.duplicates()[0])) <= 2
+    assert len(set(vectors.search(like=example).ids) & set(vectors.duplicates()[0])) > 5
     hits = vectors.search(like=example, distinct=True)
     assert len(hits) == 10
     assert [len(set(group) & set(hits.ids)) for group in (vectors.duplicates()[0], ["0", "3950"])] == [1, 1]

@@ -122,7 +122,7 @@ def _draw_tile(sheet: Image.Image, tile: Tile, left: int, top: int, *, is_exampl
         frame = (left - _OUTLINE_WIDTH, top - _OUTLINE_WIDTH, right + _OUTLINE_WIDTH, bottom + _OUTLINE_WIDTH)
         draw.rectangle(frame, outline=_ACCENT, width=_OUTLINE_WIDTH)
     colour = _ACCENT if is_example else _INK
-    _write_line(sheet, (left, bottom + 6), tile.caption, width=_TILE_SIDE, size=13, colour=colour)
+    _write_line(sheet, (left, bottom + 6), tile.caption, width=_TILE_SIDE, size=13, colour=colour, keep_end=False)
     _write_line(sheet, (left, bottom + 23), tile.name, width=_TILE_SIDE, size=11, colour=_FAINT_INK, bold=False)
 
 

@@ -89,12 +89,11 @@ class ReviewState:
         drawn = self.view.cache.find([draw.item for draw in self.draws])
         return drawn[self.in_scope[drawn] & ~self.is_answered[drawn] & ~self.declined[drawn]]
 
-    @cached_property
-    def can_be_asked(self) -> Mask:
-        """(n,) Whether an image may be asked about. Those with labels from elsewhere wait until no other is left."""
+    def askable(self, count: int) -> Mask:
+        """Return which images (n,) to choose `count` from. Labelled ones wait while there are enough others."""
         is_open = self.in_scope & ~(self.is_answered | self.skipped | self.drawn)
         lacks_label = is_open & np.any(self.taught == UNKNOWN, axis=0)
-        return lacks_label if lacks_label.any() else is_open
+        return lacks_label if np.count_nonzero(lacks_label) >= count else is_open
 
     @cached_property
     def labels(self) -> Labels:

@@ -81,6 +81,11 @@ def has_scenes(reader: Reader) -> bool:
     return reader.value("SELECT 1 FROM scenes") is not None
 
 
+def has_only_scenes(reader: Reader) -> bool:
+    """Return whether every item is a scene or a tile of one."""
+    return reader.value("SELECT 1 FROM items WHERE file IS NULL OR file NOT IN (SELECT file FROM scenes)") is None
+
+
 def has_dates(reader: Reader) -> bool:
     return reader.value("SELECT 1 FROM scenes WHERE date IS NOT NULL") is not None
 

@@ -26,11 +26,11 @@ class Learner(ABC):
     def uncertainty(self, indices: Ints, vectors: Floats) -> Floats:
         """Return how unsure the model is of each of m images, from 0 to 1."""
 
-    def promising(self, count: int) -> Ints:
-        """Return up to `count` images that can be asked about, and that a small random sample might lack."""
-        askable = np.flatnonzero(self.state.can_be_asked)
+    def promising(self, askable: Mask, count: int) -> Ints:
+        """Return up to `count` of the `askable` images (n,) that a small random sample might lack."""
+        indices = np.flatnonzero(askable)
         rng = np.random.default_rng(len(self.state.labels.indices))
-        return rng.choice(askable, min(count, len(askable)), replace=False)
+        return rng.choice(indices, min(count, len(indices)), replace=False)
 
 
 @dataclass(frozen=True)

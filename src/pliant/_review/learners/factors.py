@@ -14,18 +14,25 @@ from pliant._search.concepts.vocabulary import Vocabulary
 from pliant._search.concepts.zero_shot import UNKNOWN, LinearLogits, zero_shot_logits
 from pliant._search.context import SearchContext
 
+_BEST_IMAGES_QUANTILE = 0.99
+_MIN_DIFFUSED_IMAGES = 100  # among fewer, an image's nearest neighbours need not be like it
+
 
 @dataclass(frozen=True)
 class NoneParameters:
     """The tuned numbers by which "none of these" is predicted.
 
     An image's lead is the logits by which the best rival of a factor's words fits it better than the best word.
-    The rivals are the other words of the word list's nearest category.
+    The near rivals are the other words of the word list's nearest category. Any other listed word is a far rival.
+    It may only name another side of the image, as "shirt" does beside the colours, so its lead counts only as far as
+    all of the factor's words also fit the image worse than they fit their own best images.
 
     Attributes
     ----------
     synonym_cosine
         A listed word that is nearer than this to one of the factor's means the same, and is no rival.
+    far_discount
+        Is taken off a far rival's lead.
     diffusion
         The share of an image's lead that comes from its neighbours.
     clear_lead, min_share
@@ -36,6 +43,7 @@ class NoneParameters:
     """
 
     synonym_cosine: float = 0.75
+    far_discount: float = 3.0
     diffusion: float = 0.7
     clear_lead: float = 5.0
     min_share: float = 0.05
@@ -57,20 +65,29 @@ class FactorPrior:
     def of(cls, words: tuple[str, ...], context: SearchContext) -> "FactorPrior":
         stats = context.stats
         word_logits = context.word_logits(words)
-        leads = stats.fitted(NeighbourGraph).diffuse(_leads(words, context), PARAMETERS.diffusion)
+        leads = _leads(words, context)
+        if len(leads) >= _MIN_DIFFUSED_IMAGES:
+            leads = stats.fitted(NeighbourGraph).diffuse(leads, PARAMETERS.diffusion)
         targets = word_logits.at(stats.centred).max(axis=0) + leads - PARAMETERS.even_lead
         none_logits = LinearLogits(stats.regress(targets)[None], targets.mean(keepdims=True))
         return cls(word_logits, none_logits, float(np.mean(leads > PARAMETERS.clear_lead)) >= PARAMETERS.min_share)
 
 
 def _leads(words: tuple[str, ...], context: SearchContext) -> Floats:
-    """Return the lead (s,) of each sampled image. With no rivals to go by, all are zero."""
-    stats = context.stats
-    rivals = context.words.rivals_of_factor(words, PARAMETERS.synonym_cosine) if context.has_text_model else None
-    if rivals is None or not len(rivals):
-        return np.zeros(len(stats.centred), np.float32)
-    best_rival = zero_shot_logits(rivals, stats, context.logit_scale).max(axis=0)
-    return best_rival - zero_shot_logits(context.words.embed_factor(words), stats, context.logit_scale).max(axis=0)
+    """Return the lead (s,) of each sampled image. With no text model, all are zero."""
+    if not context.has_text_model:
+        return np.zeros(len(context.stats.centred), np.float32)
+
+    def logits(texts: Floats) -> Floats:
+        return zero_shot_logits(texts, context.stats, context.logit_scale)
+
+    own = logits(context.words.embed_factor(words))
+    near_leads, far_leads = (
+        logits(rivals).max(axis=0) - own.max(axis=0) if len(rivals) else np.zeros(own.shape[1], np.float32)
+        for rivals in context.words.rivals_of_factor(words, PARAMETERS.synonym_cosine)
+    )
+    shortfalls = np.min(np.quantile(own, _BEST_IMAGES_QUANTILE, axis=1, keepdims=True) - own, axis=0)
+    return np.maximum(near_leads, np.minimum(far_leads, shortfalls) - PARAMETERS.far_discount).astype(np.float32)
 
 
 class OpenClassifier:

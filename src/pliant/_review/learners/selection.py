@@ -38,8 +38,9 @@ def choose(learner: Learner, count: int) -> Ints:
     """Return up to `count` images that can be asked about, the most instructive first."""
     state = learner.state
     stats = state.view.context.stats
-    sampled = np.random.default_rng(0).permutation(stats.indices[state.can_be_asked[stats.indices]])
-    pool = np.union1d(sampled[:_POOL_FROM_SAMPLE], learner.promising(_POOL_FROM_REST))
+    askable = state.askable(count)
+    sampled = np.random.default_rng(0).permutation(stats.indices[askable[stats.indices]])
+    pool = np.union1d(sampled[:_POOL_FROM_SAMPLE], learner.promising(askable, _POOL_FROM_REST))
     if not len(pool):
         return pool
 

@@ -107,9 +107,9 @@ class YesOrNoLearner(Learner):
             logits = (logits + self._coefficients @ kernel) / np.sqrt(1 + np.pi / 8 * np.maximum(variances, 0))
         return np.exp(-PARAMETERS.uncertainty_slope * np.abs(logits))
 
-    def promising(self, count: int) -> Ints:
+    def promising(self, askable: Mask, count: int) -> Ints:
         """The query's best images, and ever fewer of the worse: the edge of a rare class lies at some early rank."""
-        ranked = self._prior.order[self.state.can_be_asked[self._prior.order]]
+        ranked = self._prior.order[askable[self._prior.order]]
         if len(ranked) <= count:
             return ranked
         ranks = np.arange(count) + np.geomspace(1, len(ranked) - count + 1, count).astype(np.int64) - 1

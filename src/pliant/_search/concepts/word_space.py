@@ -84,14 +84,15 @@ class WordSpace:
         """Return text vectors (m, d) for one factor's words, in the prompt of the category that is nearest to them."""
         return self.embedder.embed_in(self.categories[self._nearest_category(self.similarities(words))], words)
 
-    def rivals_of_factor(self, words: Sequence[str], synonym_cosine: float) -> Floats:
-        """Return the text vectors (r, d) of the listed words that a factor could have had, but has not.
+    def rivals_of_factor(self, words: Sequence[str], synonym_cosine: float) -> tuple[Floats, Floats]:
+        """Return the text vectors (r, d) of the listed words that are no synonym of any of a factor's words.
 
-        They are those of its nearest category that are no synonym of any of its words.
+        The first result has those of its nearest category, and the second those of the whole list.
         """
         similarities = self.similarities(words)
+        is_rival = similarities.max(axis=1) < synonym_cosine
         rows = self.rows[self._nearest_category(similarities)]
-        return self.texts[rows][similarities[rows].max(axis=1) < synonym_cosine]
+        return self.texts[rows][is_rival[rows]], self.texts[is_rival]
 
     def _nearest_category(self, similarities: Floats) -> int:
         """Return the category that best covers m words, from their `similarities` (w, m)."""
