@@ -166,3 +166,24 @@ def test_clients_answer_and_audit_at_once(world):
     assert draws == [draws[0]] * 4
     assert len(world.stars().answers) == 80
     json.dumps(world.stars().summary(), allow_nan=False)
+
+
+def test_a_filter_outlasts_the_labels_that_it_names(world):
+    labelling = world.labelling()
+    labelling.answer({"1": {"colour": "red"}})
+    labelling.answer({"2": {"colour": "blue"}})
+    review = world.stars(where={"colour": ["red", "blue"]})
+    labelling.undo()
+    assert list(review.predict()) == ["1"]
+    labelling.undo()
+    with pytest.raises(PliantError, match="Its answers are kept"):
+        review.summary()
+
+
+def test_values_from_numpy_and_pandas_are_taken(world):
+    world.stars().answer({"1": 1.0, "2": np.float32(0), "3": np.int64(1)})
+    assert world.stars().answers == {"1": True, "2": False, "3": True}
+    world.labelling().add_words({"colour": np.array(["teal", "pink"])})
+    assert world.labelling().summary()["vocabulary"]["colour"][-2:] == ["teal", "pink"]
+    with pytest.raises(PliantError, match="An id is a text"):
+        world.stars().skip(3)

@@ -144,3 +144,11 @@ review.answer({"2": {"colour": "red"}})
     assert python(program, world.collection.path).returncode == -signal.SIGKILL
     assert world.labelling().answers == {"1": {"colour": "red"}}
     assert world.collection.labels["colour"][1:3] == ["red", None]
+
+
+def test_a_copy_gets_the_answers_of_its_deleted_original(collection, reviews, images):
+    shutil.copy(images / "cats/a.png", images / "copy.png")
+    collection.index()
+    (images / "cats/a.png").unlink()
+    collection.index()
+    assert_answers_at(collection, reviews, "copy.png", "cats/b.png")

@@ -44,7 +44,7 @@ def test_an_audit_does_not_teach_until_a_new_one_begins(world):
     assert review.predict() == before | {key: world.is_star[key] for key in drawn}
     poor = review.estimate()["accuracy"]
 
-    teach(review, world.is_star, 1, size=1)
+    teach(review, world.is_star, 1)
     answer_truly(review, review.audit(60, seed=0), world.is_star)
     assert review.summary()["audited"] == 60
     assert review.estimate()["accuracy"][1] > poor[2]
@@ -66,6 +66,27 @@ def test_more_draws_narrow_an_interval_and_gaps_or_new_images_widen_it(world):
     world.add(40)
     assert width(review) == pytest.approx(second + 40, abs=3)
     assert "40 newer images" in review.summary()["notes"][-1]
+
+
+def test_an_audit_that_has_been_begun_is_finished_first(world):
+    review = world.stars()
+    drawn = review.audit(50, seed=0)
+    answer_truly(review, drawn[:30], world.is_star)
+    teach(review, world.is_star, 2)
+    assert review.audit(100)[:20] == drawn[30:]
+    assert review.summary()["audited"] == 30
+
+
+def test_a_corrected_image_stays_in_a_review_that_is_filtered_by_its_label(world, tmp_path):
+    (tmp_path / "t.csv").write_text("id,colour\n" + "".join(f"{key},blue\n" for key in range(300)))
+    world.collection.add_labels(tmp_path / "t.csv")
+    review = world.collection.review(
+        "blue", vocabulary={"colour": world.vocabulary["colour"]}, where={"Colour": "blue"}
+    )
+    truth = {key: {"colour": labels["colour"]} for key, labels in world.truth.items()}
+    answer_truly(review, review.audit(50, seed=0), truth)
+    assert (review.summary()["total"], review.summary()["audited"]) == (300, 50)
+    assert review.estimate()["accuracy"][2] < 0.7
 
 
 def test_an_audit_tests_labels_from_a_table(world, tmp_path):

@@ -107,3 +107,12 @@ def test_images_that_no_word_suits_are_none_of_these_before_any_answer(data, tmp
     assert share("jeans", "jeans") > 0.9
     complete = collection.review("all", vocabulary=apparel.vocabulary).predict()
     assert not any(None in labels.values() for labels in complete.values())
+
+
+def test_confirming_many_known_hits_does_not_make_everything_a_hit(data, tmp_path):
+    aerial = LabelledSet.read("suite/ucm-tags")
+    truth = aerial.truth("tanks")
+    review = aerial.collection(tmp_path / "c").review("tanks", plus="storage tanks")
+    teach(review, truth, 1, size=20)
+    review.answer({key: True for key, is_tank in truth.items() if is_tank})
+    assert sum(review.predict().values()) < 1.2 * sum(truth.values())

@@ -129,3 +129,32 @@ def test_an_export_can_be_given_back_as_labels(world, make_world, tmp_path, name
     other = make_world().collection
     assert other.add_labels(tmp_path / name).factors == ["colour", "shape"]
     assert other.labels["colour"] == [labels["colour"] for labels in review.predict().values()]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "#,image,answer\n1,1,yes,a stray note\n",
+        "#,image,answer\n1,1,skip\n",
+        "#,image,answer,anwser\n1,2,yes,\n2,1,,no\n",
+        '"#";"image";"colour"\n1;1;red\n',
+    ],
+)
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_nothing_overwrites_answers_that_are_not_stored(world, cli, tmp_path, content, encoding):
+    world.stars().answer({"2": True})
+    table = tmp_path / "t.csv"
+    table.write_text(content, encoding)
+    for command in (["review", "next", "stars"], ["duplicates"], ["search", "--like", "1"]):
+        assert "not stored" in cli(*command, "-c", world.collection.path, "--csv", table).err
+    with pytest.raises(PliantError, match="not stored"):
+        world.stars().export(table)
+    assert table.read_text(encoding) == content
+
+
+def test_a_doubt_about_one_factor_skips_the_image_and_keeps_the_other(world, tmp_path):
+    review = world.labelling()
+    (key,) = review.audit(1)
+    (tmp_path / "t.csv").write_text(f"image,colour,shape\n{key},red,?\n")
+    review.answer(tmp_path / "t.csv")
+    assert (review.answers, review.summary()["awaiting_audit"]) == ({key: {"colour": "red"}}, [])

@@ -30,7 +30,8 @@ from pliant._cli.options import (
     Seed,
     VocabularyPath,
 )
-from pliant._collection.facade import Collection
+from pliant._cli.overwriting import refuse_overwriting
+from pliant._collection.facade import Collection, core_of
 from pliant._output.tables import evaluation_rows, guess_rows
 
 if TYPE_CHECKING:
@@ -130,6 +131,8 @@ def classify(
 
     require_one_printer(as_json, csv)
     opened = None if collection is None else Collection.open(collection, runtime=runtime)
+    if opened is not None:
+        refuse_overwriting(core_of(opened), [csv])
     with progress_display() as progress:
         result = classify_images(
             files or [],

@@ -9,7 +9,7 @@ from pliant._base.errors import PliantError, listing
 from pliant._cli import query
 from pliant._cli.console import is_standard_output, save_csv, say, show_json, show_table, tell
 from pliant._cli.options import AsJson, CollectionPath, ComposerPath, CsvPath, RuntimeName, SheetPath, VocabularyPath
-from pliant._cli.overwriting import refuse_losing_answers, refuse_overwriting
+from pliant._cli.overwriting import refuse_overwriting
 from pliant._cli.query import parse_example, parse_place, parse_weights, parse_where
 from pliant._collection.core import CollectionCore
 from pliant._collection.facade import Collection, core_of
@@ -78,7 +78,7 @@ def next_images(
     collection: CollectionPath, name: Name, n: Count = 20, csv: CsvPath = None, sheet: SheetPath = None
 ) -> None:
     """Write the images whose answers would teach most, as a table to fill in and a contact sheet."""
-    core = _open_for_questions(collection, name, n, csv, sheet)
+    core = _open_for_questions(collection, n, csv, sheet)
     _write_questions(core, name, core.reviews.next(name, n), csv, sheet, with_proposals=True)
 
 
@@ -94,7 +94,7 @@ def audit(
     ] = None,
 ) -> None:
     """Write images drawn at random, as `next` does. Their answers give the estimate, so no proposal is shown."""
-    core = _open_for_questions(collection, name, n, csv, sheet)
+    core = _open_for_questions(collection, n, csv, sheet)
     _write_questions(core, name, core.reviews.audit(name, n, seed), csv, sheet, with_proposals=False)
 
 
@@ -161,7 +161,6 @@ def export(
     """Write the result for every image, with its probability, who decided it, and the estimate."""
     opened = Collection.open(collection)
     refuse_overwriting(core_of(opened), [output])
-    refuse_losing_answers(core_of(opened), name, output)
     opened.review(name).export(output, only_yes=only_yes)
     say(f"Wrote {output}.")
 
@@ -184,9 +183,7 @@ def delete(
     say(f"Deleted the review {review.name!r}.")
 
 
-def _open_for_questions(
-    collection: Path, name: str, count: int, csv: Path | None, sheet: Path | None
-) -> CollectionCore:
+def _open_for_questions(collection: Path, count: int, csv: Path | None, sheet: Path | None) -> CollectionCore:
     """Open a collection, and refuse bad outputs before anything is drawn."""
     if sheet:
         sheet_format(sheet)
@@ -194,7 +191,6 @@ def _open_for_questions(
             raise PliantError(f"A contact sheet holds up to {MAX_HITS} images. Ask for fewer at a time (-n).")
     core = core_of(Collection.open(collection))
     refuse_overwriting(core, [csv, sheet])
-    refuse_losing_answers(core, name, csv)
     return core
 
 

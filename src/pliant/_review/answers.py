@@ -1,30 +1,22 @@
-"""Checking answers in the forms that users give them: a dictionary, or a table that they have filled in."""
+"""Checking the answers that users give as a dictionary."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from pliant._base.errors import PliantError, listing, nearest
-from pliant._base.files import StrPath
 from pliant._base.text import fold_label
-from pliant._review.columns import PROPOSED, answer_columns
 from pliant._review.question import Question
 from pliant._search.examples import unknown_id
-from pliant._sources.tables.labels import LabelTable
-from pliant._sources.tables.own_columns import DECIDED_BY
 from pliant._store.reader import Reader
 from pliant._store.reviews import YES_OR_NO, NewAnswer
 
 _YES_AND_NO = {
-    **dict.fromkeys(["yes", "y", "true", "1"], True),
-    **dict.fromkeys(["no", "n", "false", "0"], False),
+    **dict.fromkeys(["yes", "y", "true", "1", "1.0"], True),
+    **dict.fromkeys(["no", "n", "false", "0", "0.0"], False),
 }
-# What else a table's cell may say, unless that is one of the factor's own words.
-_SKIPS = ("skip", "?")
-_CONFIRMS = "ok"
-_NONE = "none"
 
 
 def checked_answers(given: Any, question: Question, reader: Reader) -> list[NewAnswer]:
@@ -62,7 +54,7 @@ def _answers_for(item: int, value: Any, question: Question, reader: Reader) -> I
 
 
 def _yes_or_no(value: Any) -> bool:
-    text = fold_label(str(value)) if isinstance(value, str | int | np.bool_ | np.integer) else ""
+    text = fold_label(str(value)) if isinstance(value, str | Real | np.bool_) else ""
     if text not in _YES_AND_NO:
         raise PliantError(f"Answer yes or no, not {value!r}.")
     return _YES_AND_NO[text]
@@ -89,64 +81,3 @@ def _word_answer(item: int, factor: int, word: Any, question: Question, reader: 
 
 def _example(question: Question) -> str:
     return "True" if question.is_yes_or_no else repr({question.choices.factors[0]: question.choices.words[0][0]})
-
-
-def is_filled(path: StrPath, question: Question) -> bool:
-    """Whether a file is a table in which a person has written some answer to this question."""
-    try:
-        columns = LabelTable.read(path, as_written=True).table.columns
-    except PliantError:
-        return False
-    return not _is_export(columns) and any(any(columns.get(name, [])) for name in answer_columns(question))
-
-
-def _is_export(columns: Iterable[str]) -> bool:
-    return any(name.startswith(DECIDED_BY) for name in columns)
-
-
-def read_answers(path: StrPath, question: Question, reader: Reader) -> dict[str, Any]:
-    """Return a filled table as ``{id: answer}``. An empty cell is no answer."""
-    whole = LabelTable.read(path, as_written=True)
-    names = whole.table.columns
-    if _is_export(names):
-        raise PliantError(
-            f"{path} is an export, whose rows are mostly the model's guesses. Give a table of your own answers."
-        )
-    columns = answer_columns(question)
-    if names.keys().isdisjoint(columns):
-        raise PliantError(f"{path} has no column of answers. It needs {' or '.join(map(repr, columns))}.")
-
-    wanted = {whole.id_column, *columns, *(PROPOSED + column for column in columns)}
-    table = replace(whole.table, columns={name: cells for name, cells in names.items() if name in wanted})
-    rows, report = LabelTable(table, whole.id_column).match(reader.keys(), reader.prefixes())
-    if report.unmatched_rows:
-        first = report.unmatched_rows[0]
-        raise PliantError(f"{path}, row {first['row']}: {first['image']!r} names no image. No answer was stored.")
-
-    answers: dict[str, Any] = {}
-    for key, cells in rows.items():
-        filled = {factor: cells[column] for factor, column in enumerate(columns) if cells.get(column)}
-        words = {}
-        for factor, cell in filled.items():
-            word = _read_cell(str(cell), cells.get(PROPOSED + columns[factor]), factor, question)
-            if word is not None:
-                words[question.choices.factors[factor]] = word
-        if words:
-            answers[key] = words[YES_OR_NO] if question.is_yes_or_no else words
-        elif filled:
-            answers[key] = None
-    if not answers:
-        raise PliantError(f"{path} has no answer yet. Fill in {' or '.join(map(repr, columns))}.")
-    return answers
-
-
-def _read_cell(cell: str, proposed: str | None, factor: int, question: Question) -> str | None:
-    """Return the word that a cell stands for, or None for a skip."""
-    words = question.choices.words[factor]
-    if cell in words:
-        return cell
-    if cell in _SKIPS:
-        return None
-    if cell == _CONFIRMS and proposed is not None:
-        return proposed
-    return words[-1] if cell == _NONE and not question.is_yes_or_no else cell

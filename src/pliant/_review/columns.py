@@ -4,10 +4,11 @@ from pliant._review.question import Question
 from pliant._sources.tables.labels import ID_COLUMNS
 from pliant._sources.tables.own_columns import REVIEW_COLUMNS, label_column
 
+NUMBER = "#"  # the column that numbers the images as their contact sheet does
 PROPOSED = "proposed:"  # begins the column that has the model's proposal for a column of answers
 
 _ANSWER = "answer"
-_RESERVED = (*ID_COLUMNS, *REVIEW_COLUMNS, "#")
+_RESERVED = (*ID_COLUMNS, *REVIEW_COLUMNS, NUMBER)
 
 
 def answer_columns(question: Question) -> list[str]:

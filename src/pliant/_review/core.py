@@ -1,5 +1,6 @@
 """The internal interface of a collection's reviews. It holds only caches, so threads can share it."""
 
+import logging
 import os
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
@@ -14,7 +15,8 @@ from pliant._base.cache import SharedCache
 from pliant._base.errors import PliantError, unknown
 from pliant._base.vectors import Floats, Ints
 from pliant._review import exports
-from pliant._review.answers import checked_answers, is_filled, read_answers
+from pliant._review.answer_tables import has_unstored_answers, read_answers
+from pliant._review.answers import checked_answers
 from pliant._review.asking import asks_nothing, new_review
 from pliant._review.audit import design
 from pliant._review.audit.areas import own_areas
@@ -36,6 +38,8 @@ from pliant._store.vector_cache import digest
 
 MAX_NEXT = 1_000  # images
 MAX_AUDIT = 10_000
+
+_log = logging.getLogger("pliant")
 
 
 class Proposal(NamedTuple):
@@ -120,27 +124,25 @@ class Reviews:
     # Answers
 
     def answer(self, name: str, given: Any) -> Batch:
+        parts = [given]
         if isinstance(given, str | os.PathLike):
             with self._database.reading() as reader:
-                given = read_answers(given, _find(reader, name)[1], reader)
+                parts = read_answers(given, _find(reader, name)[1], reader)
         with self._database.answering() as writer:
             number, question = _find(writer, name)
-            answers = checked_answers(given, question, writer)
+            answers = [answer for part in parts for answer in checked_answers(part, question, writer)]
             batch = store.add_answers(writer, number, answers) if answers else None
         return Batch(batch, len({answer.item for answer in answers}))
 
-    def has_unstored_answers(self, name: str, table: Path) -> bool:
-        """Whether a file is a table of answers that says anything other than what the review has."""
+    def refuse_overwriting(self, path: Path) -> None:
+        """Raise an error if a file is a table of questions that holds any answer which no review has stored."""
         with self._database.reading() as reader:
-            number, question = _find(reader, name)
-            if not is_filled(table, question):
-                return False
-            stored = {(answer.item, answer.factor): answer.value for answer in store.answers_of(reader, number)}
-            try:
-                answers = checked_answers(read_answers(table, question, reader), question, reader)
-            except PliantError:  # so they cannot have been stored
-                return True
-        return any(stored.get((answer.item, answer.factor)) != answer.value for answer in answers)
+            reviews = [_find(reader, name) for name in store.review_names(reader)]
+            if has_unstored_answers(path, reviews, reader):
+                raise PliantError(
+                    f"{path} has answers that are not stored. Give it to 'pliant review answer', "
+                    "or write to another file."
+                )
 
     def undo(self, name: str, batch: int | None = None) -> list[str]:
         """Take back a batch, which is the latest unless its number is given, and return its images' ids."""
@@ -150,7 +152,7 @@ class Reviews:
     def answers(self, name: str) -> dict[str, Any]:
         with self._viewing() as view:
             number, question = _find(view.reader, name)
-            state = ReviewState.read(number, question.without_filters(), view, [])
+            state = ReviewState.read(number, question, view, [])
             indices = np.flatnonzero(np.any(state.answered != UNKNOWN, axis=0))
             ids = view.reader.keys_of(view.cache.items[indices])
         return dict(zip(ids, as_values(question, state.answered[:, indices]), strict=True))
@@ -181,7 +183,8 @@ class Reviews:
                 return True
             audit = store.audit_of(state.view.reader, state.id)
             if audit is None or design.is_outdated(audit, state, count):
-                # The earlier audit's answers are held out no longer, and teach the model.
+                if state.held_out.any():
+                    _log.info("A new audit begins, and gives the estimate from now on. The last one now teaches.")
                 state = ReviewState.read(state.id, state.question, state.view, [])
                 predictions = Predictions.of(self._fitter.fit(state), np.flatnonzero(is_open))
                 audit = design.new_audit(state, predictions, count)

@@ -96,14 +96,20 @@ def _parquet(columns: Columns, footprints: list[Any] | None, summary: dict[str, 
     import pyarrow as pa
     import pyarrow.parquet as pq
 
-    arrays = dict(columns)
+    arrays = {
+        name: pa.array(cells, pa.float64() if _is_number(name) else pa.string()) for name, cells in columns.items()
+    }
     metadata = {_METADATA_KEY: json.dumps(summary)}
     if footprints is not None:
-        arrays["date"] = pa.array(columns["date"], pa.string()).cast(pa.date32())
+        arrays["date"] = arrays["date"].cast(pa.date32())
         arrays["geometry"], metadata["geo"] = geometry_column(footprints)
     file = io.BytesIO()
     pq.write_table(pa.table(arrays, metadata=metadata), file)
     return file.getvalue()
+
+
+def _is_number(column: str) -> bool:
+    return column in ("lon", "lat") or column.partition(":")[0] == PROBABILITY
 
 
 def _geojson(columns: Columns, footprints: list[Any], summary: dict[str, Any]) -> bytes:

@@ -1,7 +1,7 @@
 """What a review asks of each image: yes or no to a query, or a word for each factor of a vocabulary."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -62,9 +62,6 @@ class Question:
     def scope(self) -> Filters:
         return Filters(**self.filters)
 
-    def without_filters(self) -> "Question":
-        return replace(self, filters={})
-
     def none_class(self, factor: int) -> int:
         """Return the class of "none of these", which is also the number of the factor's words."""
         return len(self.choices.words[factor]) - 1
@@ -97,7 +94,7 @@ class Question:
             raise PliantError(f"Give the new words by factor, as in {{'colour': ['teal']}}, not as {added!r}.")
         merged: dict[Any, list[Any]] = {factor: list(words) for factor, words in self.vocabulary.items()}
         for factor, words in added.items():
-            listed = list(words) if isinstance(words, list | tuple | set) else [words]
+            listed = list(words) if isinstance(words, Iterable) and not isinstance(words, str) else [words]
             merged.setdefault(fold_header(factor) if isinstance(factor, str) else factor, []).extend(listed)
         return replace(self, vocabulary=checked_vocabulary(merged))
 

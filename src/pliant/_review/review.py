@@ -55,7 +55,8 @@ class Review:
 
     def skip(self, ids: str | Iterable[str]) -> None:
         """Pass over images that you cannot judge. `next` does not offer them again, but you can still answer them."""
-        self._reviews.answer(self._name, dict.fromkeys([ids] if isinstance(ids, str) else ids))
+        listed = ids if isinstance(ids, Iterable) and not isinstance(ids, str) else [ids]
+        self._reviews.answer(self._name, dict.fromkeys(listed))
 
     def undo(self) -> list[str]:
         """Take back the latest call of `answer` or `skip`, with the labels that it set, and return its ids."""
@@ -100,6 +101,7 @@ class Review:
 
     def export(self, path: StrPath, *, only_yes: bool = False) -> None:
         """Write a row for every image, or only for those that are yes, to a .csv, .parquet or .geojson file."""
+        self._reviews.refuse_overwriting(Path(path))
         content = self._reviews.export(self._name, format_of(Path(path)), only_yes=only_yes)
         with writing(path) as file:
             file.write(content)

@@ -64,7 +64,7 @@ class ReviewState:
             question=question,
             view=view,
             draws=draws,
-            in_scope=question.scope.mask(view.reader, view.cache),
+            in_scope=question.scope.mask(view.reader, view.cache, strict=False),
             answered=np.full(shape, UNKNOWN, np.int16),
             taught=np.full(shape, UNKNOWN, np.int16),
             held_out=np.zeros(shape, bool),
@@ -76,6 +76,7 @@ class ReviewState:
         if not question.is_yes_or_no:
             state._read_labels()
         state._read_answers()
+        state._keep_corrected_in_scope()
         return state
 
     @cached_property
@@ -132,6 +133,13 @@ class ReviewState:
         self.recency[index] = answer.id
         if not self.held_out[cell] and self.answered[cell] != UNKNOWN:
             self.taught[cell] = self.answered[cell]
+
+    def _keep_corrected_in_scope(self) -> None:
+        """An answer can change a label that the review is filtered by. The audit must keep the errors it finds."""
+        filtered = self.question.filters.get("where", {})
+        for factor, name in enumerate(self.question.choices.factors):
+            if name in filtered:
+                self.in_scope[(self.answered[factor] != UNKNOWN) | self.held_out[factor]] = True
 
     def _class_of_label(self, factor: int, label: str | None) -> int:
         """A label that is not among the factor's words means "none of these"."""

@@ -1,8 +1,10 @@
 """Which items a search may return."""
 
 import unicodedata
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -41,37 +43,41 @@ class Filters:
         if isinstance(dates, tuple | list):
             dates = "/".join("" if end is None else str(end) for end in dates)
         conditions = {
-            "where": {factor: _as_texts(values) for factor, values in (self.where or {}).items()},
+            "where": {fold_header(factor): _as_texts(values) for factor, values in (self.where or {}).items()},
             "path": _as_texts(self.path),
             "within": None if self.within is None else as_geojson(self.within),
             "dates": None if dates is None else str(dates),
         }
         return {name: condition for name, condition in conditions.items() if condition}
 
-    def mask(self, reader: Reader, cache: VectorCache) -> NDArray[np.bool_]:
-        """Return, for each row of the cache, whether it passes every condition."""
+    def mask(self, reader: Reader, cache: VectorCache, *, strict: bool = True) -> NDArray[np.bool_]:
+        """Return, for each row of the cache, whether it passes every condition.
+
+        A value that the collection lacks is probably mistyped, and is an error. If not `strict`, it passes nothing.
+        """
         mask = np.ones(len(cache), dtype=bool)
         for alternatives in self._conditions(reader):
             passes = np.zeros_like(mask)
-            for items in alternatives:
-                passes[cache.indices_of(items)] = True
+            for find_items in alternatives:
+                with nullcontext() if strict else suppress(PliantError):
+                    passes[cache.indices_of(find_items())] = True
             mask &= passes
         return mask
 
-    def _conditions(self, reader: Reader) -> list[list[Ints]]:
-        """Return each condition as its alternatives, and each alternative as the items that meet it."""
+    def _conditions(self, reader: Reader) -> list[list[Callable[[], Ints]]]:
+        """Return each condition as its alternatives, and each alternative as a function that gives its items."""
         if self.where is not None and not isinstance(self.where, Mapping):
             raise PliantError(f"where must map factors to values, as in {{'class': 'runway'}}, not {self.where!r}.")
 
-        conditions = []
+        conditions: list[list[Callable[[], Ints]]] = []
         for factor, values in (self.where or {}).items():
-            conditions.append([_items_labelled(reader, factor, value) for value in _as_texts(values)])
+            conditions.append([partial(_items_labelled, reader, factor, value) for value in _as_texts(values)])
         if patterns := _as_texts(self.path):
-            conditions.append([_items_matching(reader, pattern) for pattern in patterns])
+            conditions.append([partial(_items_matching, reader, pattern) for pattern in patterns])
         if self.within is not None:
-            conditions.append([items_within(reader, self.within)])
+            conditions.append([partial(items_within, reader, self.within)])
         if self.dates is not None:
-            conditions.append([items_between(reader, self.dates)])
+            conditions.append([partial(items_between, reader, self.dates)])
         return conditions
 
 

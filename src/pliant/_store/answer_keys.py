@@ -1,5 +1,8 @@
 """Keeping answers with their images while files move, go and return. `Writer` calls these in its transactions."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
 from pliant._store.reader import Reader
 
 _OF_FILE = "parked IS NULL AND file_key = ?"
@@ -8,16 +11,29 @@ _NO_CONTENT = b""  # is parked for the answers of a file whose content is not kn
 
 def move(writer: Reader, file: int, new_key: str) -> None:
     """Give a stored file's answers its new key. Any that a damaged file has left under that key are set aside."""
-    old_key, _ = _key_and_hash(writer, file)
+    old_key, _, _ = _describe(writer, file)
     if old_key != new_key:
         writer.db.execute(f"UPDATE answers SET parked = ? WHERE {_OF_FILE}", (_NO_CONTENT, new_key))
         writer.db.execute(f"UPDATE answers SET file_key = ? WHERE {_OF_FILE}", (new_key, old_key))
 
 
-def park(writer: Reader, file: int) -> None:
-    """Set aside the answers of a file that is about to be removed, until its content returns."""
-    key, sha256 = _key_and_hash(writer, file)
-    writer.db.execute(f"UPDATE answers SET parked = ? WHERE {_OF_FILE}", (sha256, key))
+@contextmanager
+def parking(writer: Reader, files: Sequence[int]) -> Iterator[None]:
+    """Set aside the answers of the files that the block removes, until their content returns.
+
+    If the collection still has a copy of such a file, with no answers of its own, the copy gets them.
+    """
+    contents = []
+    for file in files:
+        key, size, sha256 = _describe(writer, file)
+        if writer.db.execute(f"UPDATE answers SET parked = ? WHERE {_OF_FILE}", (sha256, key)).rowcount:
+            contents.append((size, sha256))
+    yield
+    sql = """SELECT prefix || path FROM files JOIN sources ON sources.id = source WHERE size = ? AND sha256 = ?
+             AND NOT EXISTS (SELECT 1 FROM answers WHERE parked IS NULL AND file_key = prefix || path)"""
+    for size, sha256 in contents:
+        if (key := writer.value(sql, size, sha256)) is not None:
+            restore(writer, key, sha256)
 
 
 def restore(writer: Reader, key: str, sha256: bytes) -> None:
@@ -44,6 +60,7 @@ def answered_labels(reader: Reader) -> set[tuple[str, str]]:
     return set(reader.db.execute("SELECT file_key || part, factor FROM answers WHERE parked IS NULL AND factor != ''"))
 
 
-def _key_and_hash(reader: Reader, file: int) -> tuple[str, bytes]:
-    sql = "SELECT prefix || path, sha256 FROM files JOIN sources ON sources.id = source WHERE files.id = ?"
+def _describe(reader: Reader, file: int) -> tuple[str, int, bytes]:
+    """Return a file's key, size and SHA-256."""
+    sql = "SELECT prefix || path, size, sha256 FROM files JOIN sources ON sources.id = source WHERE files.id = ?"
     return reader.db.execute(sql, (file,)).fetchone()

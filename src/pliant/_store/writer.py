@@ -98,13 +98,13 @@ class Writer(Reader):
 
     def remove_source(self, source: Source) -> None:
         """Remove a source with its files, items and labels. Its answers wait for the files to return."""
-        for (file,) in self.db.execute("SELECT id FROM files WHERE source = ?", (source.id,)):
-            answer_keys.park(self, file)
         self.db.execute(
             "DELETE FROM labels WHERE key IN (SELECT key FROM items JOIN files ON files.id = file WHERE source = ?)",
             (source.id,),
         )
-        self.db.execute("DELETE FROM sources WHERE id = ?", (source.id,))
+        files = [file for (file,) in self.db.execute("SELECT id FROM files WHERE source = ?", (source.id,))]
+        with answer_keys.parking(self, files):
+            self.db.execute("DELETE FROM sources WHERE id = ?", (source.id,))
 
     def put_file(self, entry: Entry, sha256: bytes, vector: Floats) -> bool:
         """Store a file as a single item, dropping any tiles that it had. Return whether a vector was replaced."""
@@ -176,14 +176,14 @@ class Writer(Reader):
 
         They return if that content does, and another picture with the same name does not inherit them.
         """
-        answer_keys.park(self, file)
         self.db.execute(
             """REPLACE INTO parked_labels SELECT sha256, part, factor, value
                FROM files JOIN items ON file = files.id JOIN labels USING (key) WHERE files.id = ?""",
             (file,),
         )
         self.db.execute("DELETE FROM labels WHERE key IN (SELECT key FROM items WHERE file = ?)", (file,))
-        self.db.execute("DELETE FROM files WHERE id = ?", (file,))
+        with answer_keys.parking(self, [file]):
+            self.db.execute("DELETE FROM files WHERE id = ?", (file,))
 
     def remove_damaged(self, entry: Entry) -> bool:
         """Remove a file and its items, but keep its labels for when it is repaired. Return whether it was stored."""

@@ -23,6 +23,8 @@ class DesignParameters:
         The share of the draws that is spread evenly, whatever the model says. It keeps a wrong model from doing harm.
     min_side_share
         The least share of the draws for the images called yes, and for those called no.
+    min_taught
+        The images that must have been answered since an audit, for the model to be worth a new one.
     max_new_share
         The share of new images that an audit can bear. It knows nothing of them, so they widen its intervals.
     """
@@ -31,6 +33,7 @@ class DesignParameters:
     draws_per_stratum: int = 10
     uniform_share: float = 0.3
     min_side_share: float = 0.15
+    min_taught: int = 10
     max_new_share: float = 0.005
 
 
@@ -68,16 +71,20 @@ def new_audit(state: ReviewState, predictions: Predictions, count: int) -> Store
 def is_outdated(audit: StoredAudit, state: ReviewState, count: int) -> bool:
     """Whether `count` more draws are better spent on a new audit. The decision never looks at what the audit found.
 
-    They are if many images have come since, or if the model has been taught since and they are enough to stand alone.
+    They are if many images have come since, or if the model has learnt much since and they can replace the old draws.
+    An audit that has been begun is finished first.
     """
+    audited = np.count_nonzero(state.drawn & state.is_answered)
+    if audited and len(state.pending):
+        return False
     in_frame = np.isin(state.view.cache.items, audit.items)
     is_open = state.in_scope & ~state.is_answered
     if np.count_nonzero(is_open & ~in_frame) > PARAMETERS.max_new_share * np.count_nonzero(is_open):
         return True
     if not np.any(is_open & in_frame & ~state.drawn):
         return not len(state.pending)
-    was_taught = np.any(state.recency[~state.drawn] > audit.draws[0].after_answer)
-    return bool(was_taught and 2 * count >= np.count_nonzero(state.drawn & state.is_answered))
+    taught_since = np.count_nonzero(state.recency[~state.drawn] > audit.draws[0].after_answer)
+    return bool(taught_since >= PARAMETERS.min_taught and count >= audited)
 
 
 def draw_more(

@@ -8,11 +8,16 @@ import numpy as np
 from pliant._base.vectors import Floats, Ints
 from pliant._review.learners.base import Learner
 from pliant._review.learners.spaces import local_space, nearness, smooth_space
+from pliant._review.question import NO, YES
 from pliant._review.state import Mask, ReviewState
 from pliant._search.concepts.classifier import sigmoid
 from pliant._search.concepts.lexicon import otsu_cut
+from pliant._search.concepts.zero_shot import UNKNOWN
 
 _MAX_ANSWERS = 1_500  # the latest, that are learnt from; the fit's time grows with their cube
+_MAX_SURPLUS = 10  # of yeses over noes, that needs no balancing
+_MAX_PRESUMED = 300  # noes
+_SURELY_NO = 0.8
 _MAX_Z_SCORE = 6  # bounds what a few outliers can do to the prior's scale
 _MIN_DEVIATION = 1e-9  # keeps a z-score finite when all scores are the same
 _MAX_NEWTON_STEPS = 30
@@ -82,14 +87,36 @@ class YesOrNoLearner(Learner):
     def __init__(self, state: ReviewState, prior: Prior) -> None:
         super().__init__(state)
         self._prior = prior
-        indices = state.labels.indices[:_MAX_ANSWERS]
-        self._has_answers = len(indices) > 0
+        self._has_answers = len(state.labels.indices) > 0
         if self._has_answers:
-            self._answers = self._features(indices, state.view.cache.rows(indices))
-            gram = _kernel(self._answers, self._answers).astype(np.float64)
-            coefficients, precision = _laplace(gram, self._answers.prior, state.labels.words[0, :_MAX_ANSWERS])
-            self._coefficients = coefficients.astype(np.float32)
-            self._precision = precision.astype(np.float32)
+            self._fit(
+                *self._with_presumed_noes(state.labels.indices[:_MAX_ANSWERS], state.labels.words[0, :_MAX_ANSWERS])
+            )
+
+    def _fit(self, indices: Ints, classes: Ints) -> None:
+        self._answers = self._features(indices, self.state.view.cache.rows(indices))
+        gram = _kernel(self._answers, self._answers).astype(np.float64)
+        coefficients, precision = _laplace(gram, self._answers.prior, classes)
+        self._coefficients = coefficients.astype(np.float32)
+        self._precision = precision.astype(np.float32)
+
+    def _with_presumed_noes(self, indices: Ints, classes: Ints) -> tuple[Ints, Ints]:
+        """Return the answers (m,), latest first, with a presumed no for each yes beyond a small surplus.
+
+        People confirm the hits that they find, and pass over the rest. Answers that are nearly all yes would teach
+        that nearly everything is. So a model of the earliest, balanced answers names some images that are surely not.
+        """
+        (yeses,) = np.nonzero(classes == YES)
+        surplus = 2 * len(yeses) - len(classes) - _MAX_SURPLUS
+        if surplus <= 0:
+            return indices, classes
+        self._fit(np.delete(indices, yeses[:surplus]), np.delete(classes, yeses[:surplus]))
+
+        sample = self.state.view.context.stats.indices
+        others = np.random.default_rng(0).permutation(sample[self.state.taught[0, sample] == UNKNOWN])
+        (probabilities,) = self.probabilities(others, self.state.view.cache.rows(others))
+        presumed = others[probabilities[NO] > _SURELY_NO][: min(surplus, _MAX_PRESUMED)]
+        return np.append(indices, presumed), np.append(classes, np.full(len(presumed), NO))
 
     def probabilities(self, indices: Ints, vectors: Floats) -> list[Floats]:
         logits = self._prior.logits[indices]

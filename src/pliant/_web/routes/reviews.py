@@ -78,9 +78,9 @@ def _writing_routes(service: Service) -> APIRouter:
         return {"batch": batch.number, "images": batch.images}
 
     @api.post("/{name}/undo")
-    def undo(name: str, form: forms.Undo) -> dict[str, Any]:
+    def undo(name: str, form: forms.Undo | None = None) -> dict[str, Any]:
         """Takes back a batch of answers, and gives their `ids`."""
-        return {"ids": reviews.undo(name, form.batch)}
+        return {"ids": reviews.undo(name, None if form is None else form.batch)}
 
     @api.post("/{name}/words")
     async def add_words(name: str, form: forms.NewWords) -> dict[str, Any]:

@@ -1,0 +1,122 @@
+"""Reading the answers in a table that a person has filled in, and telling whether they are safely stored."""
+
+import logging
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from pliant._base.errors import PliantError, listing
+from pliant._base.files import StrPath
+from pliant._review.answers import checked_answers
+from pliant._review.columns import NUMBER, PROPOSED, answer_columns
+from pliant._review.question import Question
+from pliant._sources.tables.labels import LabelTable
+from pliant._sources.tables.own_columns import DECIDED_BY
+from pliant._store.reader import Reader
+from pliant._store.reviews import YES_OR_NO, answers_of
+
+# What else a cell may say, unless that is one of the factor's own words.
+_SKIPS = ("skip", "?")
+_CONFIRMS = "ok"
+_NONE = "none"
+
+_HEADER_BYTES = 4_096
+_QUESTIONS_HEADER = re.compile(rb"#\W{1,8}image\W")  # with any separator and quotes
+_log = logging.getLogger("pliant")
+
+
+def read_answers(path: StrPath, question: Question, reader: Reader) -> list[dict[str, Any]]:
+    """Return a table's answers and then its skips, each as ``{id: answer}``. An empty cell is neither."""
+    whole = LabelTable.read(path, as_written=True)
+    parts = _read(whole, question, reader)
+    if unread := _filled_columns(whole) - set(answer_columns(question)):
+        _log.warning("The review has no factor for these columns, so they were not read: %s.", listing(sorted(unread)))
+    return parts
+
+
+def has_unstored_answers(path: Path, reviews: Sequence[tuple[int, Question]], reader: Reader) -> bool:
+    """Whether a file is a table from `next` or `audit` with anything written in it that none of some reviews has."""
+    if not path.is_file():
+        return False
+    with path.open("rb") as file:
+        if not _QUESTIONS_HEADER.search(file.read(_HEADER_BYTES).replace(b"\0", b"")):  # it may be UTF-16
+            return False
+    try:
+        table = LabelTable.read(path, as_written=True)
+    except PliantError:  # Pliant wrote it well, so someone has worked on it
+        return True
+
+    filled = _filled_columns(table)
+    for number, question in reviews:
+        with suppress(PliantError):
+            given = [one for part in _read(table, question, reader) for one in checked_answers(part, question, reader)]
+            stored = {(answer.item, answer.factor, answer.value) for answer in answers_of(reader, number)}
+            is_all_read = filled.issubset(answer_columns(question))
+            if is_all_read and stored.issuperset((answer.item, answer.factor, answer.value) for answer in given):
+                return False
+    return bool(filled)
+
+
+def _filled_columns(table: LabelTable) -> set[str]:
+    """Return the columns that have any cell which Pliant did not write."""
+    names = [name for name in table.factors if name != NUMBER and not name.startswith(PROPOSED)]
+    return {name for name in names if any(table.table.columns[name])}
+
+
+def _read(whole: LabelTable, question: Question, reader: Reader) -> list[dict[str, Any]]:
+    columns = answer_columns(question)
+    answers: dict[str, Any] = {}
+    skipped = []
+    for key, cells in _rows_by_id(whole, columns, reader).items():
+        words = {}
+        for factor, column in enumerate(columns):
+            if cell := cells.get(column):
+                words[question.choices.factors[factor]] = _read_cell(
+                    cell, cells.get(PROPOSED + column), factor, question
+                )
+        if None in words.values():
+            skipped.append(key)
+        if words := {factor: word for factor, word in words.items() if word is not None}:
+            answers[key] = words[YES_OR_NO] if question.is_yes_or_no else words
+    if not (answers or skipped):
+        raise PliantError(f"{whole.table.name} has no answer yet. Fill in {_either(columns)}.")
+    return [answers, dict.fromkeys(skipped)]
+
+
+def _rows_by_id(whole: LabelTable, columns: list[str], reader: Reader) -> Mapping[str, Mapping[str, str | None]]:
+    """Return each image's cells in the `columns` of answers, and in those of the proposals."""
+    path = whole.table.name
+    names = whole.table.columns
+    if any(name.startswith(DECIDED_BY) for name in names):
+        raise PliantError(
+            f"{path} is an export, whose rows are mostly the model's guesses. Give a table of your own answers."
+        )
+    if names.keys().isdisjoint(columns):
+        raise PliantError(f"{path} has no column of answers. It needs {_either(columns)}.")
+
+    wanted = {whole.id_column, *columns, *(PROPOSED + column for column in columns)}
+    table = replace(whole.table, columns={name: cells for name, cells in names.items() if name in wanted})
+    rows, report = LabelTable(table, whole.id_column).match(reader.keys(), reader.prefixes())
+    if report.unmatched_rows:
+        first = report.unmatched_rows[0]
+        raise PliantError(f"{path}, row {first['row']}: {first['image']!r} names no image. No answer was stored.")
+    return rows
+
+
+def _read_cell(cell: str, proposed: str | None, factor: int, question: Question) -> str | None:
+    """Return the word that a cell stands for, or None for a skip."""
+    words = question.choices.words[factor]
+    if cell in words:
+        return cell
+    if cell in _SKIPS:
+        return None
+    if cell == _CONFIRMS and proposed is not None:
+        return proposed
+    return words[-1] if cell == _NONE and not question.is_yes_or_no else cell
+
+
+def _either(columns: Iterable[str]) -> str:
+    return " or ".join(map(repr, columns))
