@@ -116,3 +116,15 @@ def test_confirming_many_known_hits_does_not_make_everything_a_hit(data, tmp_pat
     teach(review, truth, 1, size=20)
     review.answer({key: True for key, is_tank in truth.items() if is_tank})
     assert sum(review.predict().values()) < 1.2 * sum(truth.values())
+
+
+def test_broad_or_run_together_words_that_cover_everything_leave_no_image_out(data, tmp_path):
+    aerial = LabelledSet.read("ucm")
+    classes = sorted({key.partition("/")[0] for key in aerial.ids})
+    vocabulary = {
+        "class": classes,
+        "cover": ["water", "forest", "fields", "buildings", "roads"],
+        "use": ["urban", "rural"],
+    }
+    predictions = aerial.collection(tmp_path / "c").review("all", vocabulary=vocabulary).predict()
+    assert not any(None in labels.values() for labels in predictions.values())

@@ -24,8 +24,8 @@ class NoneParameters:
 
     An image's lead is the logits by which the best rival of a factor's words fits it better than the best word.
     The near rivals are the other words of the word list's nearest category. Any other listed word is a far rival.
-    It may only name another side of the image, as "shirt" does beside the colours, so its lead counts only as far as
-    all of the factor's words also fit the image worse than they fit their own best images.
+    A rival may only be more exact, as "river" is beside "water", or name another side of the image. So a lead counts
+    only as far as all of the factor's words also fit the image worse than they fit their own best images.
 
     Attributes
     ----------
@@ -45,8 +45,8 @@ class NoneParameters:
     synonym_cosine: float = 0.75
     far_discount: float = 3.0
     diffusion: float = 0.7
-    clear_lead: float = 5.0
-    min_share: float = 0.05
+    clear_lead: float = 6.0
+    min_share: float = 0.1
     even_lead: float = 2.0
 
 
@@ -87,7 +87,8 @@ def _leads(words: tuple[str, ...], context: SearchContext) -> Floats:
         for rivals in context.words.rivals_of_factor(words, PARAMETERS.synonym_cosine)
     )
     shortfalls = np.min(np.quantile(own, _BEST_IMAGES_QUANTILE, axis=1, keepdims=True) - own, axis=0)
-    return np.maximum(near_leads, np.minimum(far_leads, shortfalls) - PARAMETERS.far_discount).astype(np.float32)
+    leads = np.maximum(np.minimum(near_leads, shortfalls), np.minimum(far_leads, shortfalls) - PARAMETERS.far_discount)
+    return leads.astype(np.float32)
 
 
 class OpenClassifier:
