@@ -2,8 +2,11 @@ import io
 import json
 import re
 import signal
+import socket
 import subprocess
 import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode, urlsplit
 
 import numpy as np
@@ -12,8 +15,12 @@ from helpers import ROOT, call, picture, save_picture
 from PIL import Image
 from rasters import pixels, write
 
+import pliant
 from pliant import PliantError
-from pliant._web import limits
+from pliant._collection.facade import core_of
+from pliant._sources import images as images_module
+from pliant._store import database
+from pliant._web import limits, uploads
 from pliant._web.pictures import STATIC
 from pliant._web.server import Server
 
@@ -176,6 +183,69 @@ def test_the_page_and_the_manual_are_complete_in_themselves(url):
         assert not re.search(r"https?://(?!www.w3.org/2000/svg)|innerHTML|insertAdjacentHTML", file.read_text()), file
     manual = (ROOT / "docs/serve.md").read_text()
     assert [path for path in call(url, "/api/openapi.json")[1]["paths"] if f"{path}`" not in manual] == []
+
+
+def test_a_cancelled_upload_prints_nothing(url, capfd, caplog):
+    address = urlsplit(url)
+    with socket.create_connection((address.hostname, address.port)) as client:
+        client.sendall(
+            f"POST /api/uploads HTTP/1.1\r\nHost: {address.netloc}\r\nContent-Length: 999\r\n\r\nhalf".encode()
+        )
+        call(url, "/api/status")
+    call(url, "/api/search", {"like": ["top.png"]})
+    assert "Disconnect" not in capfd.readouterr().err + caplog.text
+
+
+def test_a_slow_request_holds_up_no_search(url, collection, monkeypatch):
+    has_begun, may_end = threading.Event(), threading.Event()
+
+    def slow(_):
+        has_begun.set()
+        return [["waited" if may_end.wait(30) else "gave up"]]
+
+    monkeypatch.setattr(core_of(collection).browser, "duplicates", slow)
+    with ThreadPoolExecutor(1) as pool:
+        slow_answer = pool.submit(call, url, "/api/duplicates")
+        has_begun.wait(30)
+        assert call(url, "/api/search", {"like": ["top.png"]})[0] == 200
+        may_end.set()
+    assert slow_answer.result()[1] == {"groups": [["waited"]]}
+
+
+def test_a_huge_upload_is_thinned_before_it_is_copied(url, monkeypatch):
+    sizes = []
+
+    def to_rgb(image, real=images_module.to_rgb):
+        sizes.append(image.size)
+        return real(image)
+
+    monkeypatch.setattr(images_module, "to_rgb", to_rgb)
+    monkeypatch.setattr(uploads, "_KEPT_PIXELS", 30_000)
+    key = call(url, "/api/uploads", encoded(picture(2, (960, 800)).convert("RGBA")))[1]["key"]
+    assert sizes == [(192, 160)]
+    assert call(url, "/api/search", {"uploads": [key]})[1]["hits"][0]["id"] == "cats/b.png"
+
+
+def test_labels_are_counted_again_only_after_a_change(url, collection, tmp_path, monkeypatch):
+    statements = []
+
+    def connect(*arguments, real=database._connect):
+        db = real(*arguments)
+        db.set_trace_callback(statements.append)
+        return db
+
+    def passes_over_labels():
+        statements.clear()
+        counts = call(url, "/api/collection")[1]["labels"]["class"]
+        total = call(url, "/api/items", {"where": {"class": ["cats", "dogs"]}})[1]["total"]
+        return sum("GROUP BY" in statement for statement in statements), counts, total
+
+    monkeypatch.setattr(database, "_connect", connect)
+    assert passes_over_labels() == (2, {"cats": 2, "dogs": 3}, 5)
+    assert passes_over_labels() == (0, {"cats": 2, "dogs": 3}, 5)
+    (tmp_path / "t.csv").write_text("image,class\ntop.png,cats\n")
+    pliant.Collection.open(collection.path).add_labels(tmp_path / "t.csv")
+    assert passes_over_labels() == (2, {"cats": 3, "dogs": 3}, 6)
 
 
 def test_the_command_serves_until_interrupted(collection):

@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -62,6 +63,21 @@ def read_image(path: Path, at_least: int | None = None) -> Image.Image:
     """Decode a file. A large JPEG may be decoded at a lower resolution, with both sides `at_least` pixels or more."""
     with path.open("rb") as file:
         return _decode(_open(file), at_least)
+
+
+def read_thinned(path: Path, at_least: int, max_pixels: int) -> Image.Image:
+    """Decode a file as `read_image` does, but first drop rows and columns until about `max_pixels` are left.
+
+    Turning, flattening and scaling an image each copy it, which for a huge one takes several times its memory.
+    """
+    with path.open("rb") as file:
+        image = _open(file)
+        with _translate_decoder_errors():
+            image.draft(None, (at_least, at_least))
+            step = math.isqrt(image.width * image.height // max_pixels)
+            if step > 1 and min(image.size) // step >= at_least:
+                image = image.resize((image.width // step, image.height // step), Image.Resampling.NEAREST)
+            return to_rgb(image)
 
 
 def image_size(path: Path) -> tuple[int, int]:

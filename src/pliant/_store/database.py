@@ -9,12 +9,14 @@ import logging
 import sqlite3
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
+from typing import Any
 
 from filelock import FileLock, Timeout
 
+from pliant._base.cache import SharedCache
 from pliant._base.errors import PliantError, gist
 from pliant._base.files import replacing
 from pliant._base.model import ModelCard
@@ -28,6 +30,7 @@ WRITER_PATIENCE = 10.0  # seconds that a second writer waits before it gives up
 
 _SILENT_WAIT = 0.5  # seconds that it waits before it says so
 _BUSY_TIMEOUT = 30  # seconds that SQLite waits for its own locks
+_CACHED_RESULTS = 8  # of slow queries
 _LOCK_NAME = ".writer.lock"
 _CANNOT_WRITE = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR", "SQLITE_FULL")
 _CANNOT_WRITE_ERRNOS = (errno.EROFS, errno.EACCES, errno.EPERM, errno.ENOSPC, errno.EDQUOT)
@@ -52,6 +55,7 @@ class Database:
         self.folder = folder.absolute()
         self._file = self.folder / FILE_NAME
         self._copy: _MigratedCopy | None = None
+        self._results = SharedCache[Hashable, Any](_CACHED_RESULTS)
         if not is_collection(folder):
             raise PliantError(f"There is no collection at {folder}. Make one with 'pliant index'.")
 
@@ -100,7 +104,7 @@ class Database:
         with _explaining_errors(self.folder):
             file = self._file if self._copy is None else self._copy.current()
             with closing(_connect_to_read(file)) as db:
-                reader = Reader(db)
+                reader = Reader(db, self._results)
                 COLLECTION.require_readable(reader.format(), str(self.folder))  # a newer release may have migrated it
                 yield reader
 

@@ -3,17 +3,20 @@
 import json
 import sqlite3
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
+from pliant._base.cache import SharedCache
 from pliant._base.model import ModelCard
 from pliant._base.scene import Picture, Scene, is_address
 from pliant._base.vectors import Floats, Ints
+
+Result = TypeVar("Result")
 
 VECTOR_TYPE = np.dtype("<f4")
 CORNER_TYPE = np.dtype("<f8")
@@ -76,8 +79,16 @@ class Reader:
     `db`, `value` and `select_items` deal in SQL, and are only for the modules of this package.
     """
 
-    def __init__(self, db: sqlite3.Connection) -> None:
+    def __init__(self, db: sqlite3.Connection, results: SharedCache[Hashable, Any] | None = None) -> None:
+        """`results` keeps those of slow queries from one reader of a collection to the next. A writer has none."""
         self.db = db
+        self._results = results
+
+    def _cached(self, name: Hashable, query: Callable[[], Result]) -> Result:
+        """Return a query's result, which is reused until the collection changes. The caller must not alter it."""
+        if self._results is None:
+            return query()
+        return self._results.get_or_make((name, self.meta("version"), self.format()), query)
 
     def value(self, sql: str, *parameters: object) -> Any:
         """Run a query and return the first column of its first row, or None if it has no row."""
@@ -216,7 +227,13 @@ class Reader:
         return [item for (item,) in self.db.execute(sql, (size, sha256))]
 
     def items_labelled(self, factor: str, value: str) -> Ints:
-        return self.select_items("SELECT item FROM item_labels WHERE factor = ? AND value = ?", (factor, value))
+        """Return the items with a label. One pass over a factor serves all of its values."""
+
+        def by_value() -> dict[str, Ints]:
+            sql = "SELECT value, json_group_array(item) FROM item_labels WHERE factor = ? GROUP BY value"
+            return {label: np.array(json.loads(items), np.int64) for label, items in self.db.execute(sql, (factor,))}
+
+        return self._cached(("items by label", factor), by_value).get(value, np.empty(0, np.int64))
 
     def items_of(self, source: Source) -> Ints:
         sql = "SELECT items.id FROM files JOIN items ON file = files.id WHERE source = ?"
@@ -284,7 +301,7 @@ class Reader:
         """Return, for each factor, how many items have each value."""
         sql = "SELECT factor, value, count(*) FROM item_labels GROUP BY factor, value"
         counts: dict[str, dict[str, int]] = {}
-        for factor, value, count in self.db.execute(sql):
+        for factor, value, count in self._cached("label counts", lambda: self.db.execute(sql).fetchall()):
             counts.setdefault(factor, {})[value] = count
         return counts
 

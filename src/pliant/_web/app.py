@@ -3,6 +3,7 @@
 from fastapi import FastAPI, Request
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import ClientDisconnect
 from starlette.responses import FileResponse, Response
 from starlette.staticfiles import StaticFiles
 
@@ -34,6 +35,10 @@ def create_app(collection: Collection, token: str | None = None, *, read_only: b
     @app.exception_handler(HTTPException)
     def refused(_: Request, error: HTTPException) -> Response:
         return error_response(error.status_code, error.detail)
+
+    @app.exception_handler(ClientDisconnect)
+    def cancelled(_: Request, error: ClientDisconnect) -> Response:
+        return error_response(400, "The request was cancelled before all of it had arrived.")
 
     @app.exception_handler(RequestValidationError)
     def malformed(_: Request, error: RequestValidationError) -> Response:

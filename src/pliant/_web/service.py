@@ -13,19 +13,21 @@ from pliant._web.uploads import Uploads
 
 Result = TypeVar("Result")
 
+_WORKERS = 3
+
 
 class Service:
-    """A collection, the images uploaded as examples, and the one thread that searches."""
+    """A collection, the images uploaded as examples, and the threads that do slow work."""
 
     def __init__(self, core: CollectionCore, *, read_only: bool) -> None:
         self.core = core
         self.read_only = read_only
         self.uploads = Uploads(core)
-        self._worker = ThreadPoolExecutor(1, "pliant-search")
+        self._workers = ThreadPoolExecutor(_WORKERS, "pliant-search")
 
     async def in_turn(self, work: Callable[[], Result]) -> Result:
-        """Queue slow work on one thread. A search already uses every core, and taking turns keeps memory flat."""
-        return await asyncio.wrap_future(self._worker.submit(work))
+        """Queue slow work for a few threads. With one, a slow request would hold up all; with many, memory grows."""
+        return await asyncio.wrap_future(self._workers.submit(work))
 
     def examples(self, form: forms.Examples) -> list[Any]:
         """Return a form's examples as the library takes them: ids, and the vectors of uploads."""

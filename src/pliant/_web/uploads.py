@@ -10,12 +10,14 @@ from pliant._base.errors import PliantError, gist
 from pliant._base.vectors import Floats
 from pliant._collection.core import CollectionCore
 from pliant._output.previews import jpeg
+from pliant._sources.images import read_thinned
 from pliant._sources.pictures import read_picture, resize_to_fit
 from pliant._sources.scenes.headers import detect_driver
 from pliant._web import limits
 
 _KEY_LENGTH = 24  # hexadecimal digits
 _THUMBNAIL_SIDE = 320
+_KEPT_PIXELS = 4_000_000  # of a huge upload; far more than the model sees
 
 # A scene's suffix comes from its content. It is never that of a VRT, which could name other files.
 _SCENE_SUFFIXES = {"GTiff": ".tif", "JP2OpenJPEG": ".jp2"}
@@ -52,7 +54,8 @@ class Uploads:
             file.write_bytes(data)
             file = file.rename(file.with_suffix(_SCENE_SUFFIXES.get(detect_driver(file) or "", "")))
             try:
-                image = read_picture(self._core.scenes.external_picture(file, limits.UPLOAD_PIXELS), size)
+                picture = self._core.scenes.external_picture(file, limits.UPLOAD_PIXELS)
+                image = read_picture(picture, size) if picture.scene else read_thinned(file, size, _KEPT_PIXELS)
             except PliantError as error:
                 raise PliantError(f"Cannot use that file: {gist(error).replace(folder, '')}.") from error
         return Upload(encoder.embed_image(image), jpeg(resize_to_fit(image, _THUMBNAIL_SIDE)))
