@@ -3,11 +3,12 @@
 /**
  * Call a route under /api/, and return its JSON, or a Blob if it answers with anything else.
  * With a `body`, the call is a POST: a Blob is sent as it is, and any other value as JSON.
+ * Without one, it is a GET unless another `method` is given.
  */
-export async function callApi(path, { body, signal } = {}) {
+export async function callApi(path, { body, signal, method } = {}) {
   let response;
   try {
-    response = await fetch(`/api/${path}`, { ...requestOptions(body), signal });
+    response = await fetch(`/api/${path}`, { method, ...requestOptions(body), signal });
   } catch (error) {
     if (error.name === "AbortError") throw error;
     throw new Error("The server does not answer. Is 'pliant serve' still running?");
@@ -24,6 +25,20 @@ function requestOptions(body) {
   if (!body) return {};
   if (body instanceof Blob) return { method: "POST", body };
   return { method: "POST", body: JSON.stringify(body), headers: { "Content-Type": "application/json" } };
+}
+
+const DOWNLOAD_URL_LIFETIME_MS = 60_000; // ample time for the browser to save the file
+
+/** Call a route that answers with a file, and have the browser save that under `fileName`. */
+export async function download(path, fileName, body) {
+  const url = URL.createObjectURL(await callApi(path, { body }));
+  Object.assign(document.createElement("a"), { href: url, download: fileName }).click();
+  setTimeout(() => URL.revokeObjectURL(url), DOWNLOAD_URL_LIFETIME_MS);
+}
+
+/** Return the path of one of a review's routes, or of the review itself. */
+export function reviewPath(name, route = "") {
+  return `reviews/${encodeURIComponent(name)}${route && `/${route}`}`;
 }
 
 /** Return the path with the parameters as its query string. */

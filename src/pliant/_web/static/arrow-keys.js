@@ -11,7 +11,7 @@ export function withArrowKeys(grid) {
   }
 
   function moveFocus(event) {
-    if (event.altKey || event.metaKey) return;
+    if (event.altKey || event.metaKey || !event.target.matches(".stop")) return;
     const stops = findStops();
     const columns = countColumns(stops);
     const steps = { ArrowLeft: -1, ArrowRight: 1, ArrowUp: -columns, ArrowDown: columns };

@@ -82,3 +82,14 @@ export function showNotice(text, { persistent = false } = {}) {
 export function clearNotice() {
   showNotice("", { persistent: true });
 }
+
+/** Wrap an async event handler, so that its failure is shown as a notice. */
+export function noticingErrors(handler) {
+  return async (event) => {
+    try {
+      await handler(event);
+    } catch (error) {
+      showNotice(error.message);
+    }
+  };
+}

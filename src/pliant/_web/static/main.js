@@ -7,6 +7,7 @@ import { countOf, joinWithDots } from "./format.js";
 import { imagesView } from "./images.js";
 import { mapView } from "./map.js";
 import { drawPanel, setUpPanel } from "./panel.js";
+import { reviewView } from "./review.js";
 import { currentState, updateState } from "./state.js";
 import { setUpTheme } from "./theme.js";
 import { setUpUploads } from "./uploads.js";
@@ -16,6 +17,11 @@ const VIEWS = {
   images: {
     title: "Images",
     build: imagesView,
+    isOffered: () => true,
+  },
+  review: {
+    title: "Review",
+    build: reviewView,
     isOffered: () => true,
   },
   combinations: {
@@ -83,12 +89,14 @@ function errorMessage(error) {
 /** Put the content in the main area. An inner grid keeps its scroll position; a new subject starts at the top. */
 function showContent(content, state) {
   const main = byId("main");
+  if (content === main.firstChild) return; // a view that keeps itself up to date
   const oldGrid = main.querySelector("[data-scroll]");
   const gridPosition = oldGrid ? { left: oldGrid.scrollLeft, top: oldGrid.scrollTop } : null;
   redraw(main, content);
   if (gridPosition) main.querySelector("[data-scroll]")?.scrollTo(gridPosition);
 
-  const subject = JSON.stringify([state.view, state.like, state.upload, state.plus, state.minus, state.where]);
+  const { view, review, like, upload, plus, minus, where } = state;
+  const subject = JSON.stringify([view, review, like, upload, plus, minus, where]);
   if (subject !== shownSubject) main.scrollTo(0, 0);
   shownSubject = subject;
 }
@@ -98,6 +106,7 @@ function drawHeader(state) {
   const plusTerms = state.plus.map((word) => `+ ${word}`);
   const queryText = [...state.like, ...minusTerms, ...plusTerms].join(" ");
   document.title = joinWithDots([queryText, collection.name, "Pliant"]);
+  document.body.dataset.view = state.view;
   byId("name").textContent = collection.name;
   byId("size").textContent = `${countOf(collection.items, "image")} · ${collection.model}`;
 

@@ -47,7 +47,7 @@ function handleWordInputKey(event, list) {
 function focusWordInputOnShortcut(event) {
   const list = WORD_LIST_SHORTCUTS[event.key];
   if (!list || event.ctrlKey || event.metaKey) return;
-  if (event.defaultPrevented || event.target.matches("input, select")) return;
+  if (event.defaultPrevented || event.target.matches("input, select, textarea")) return;
   event.preventDefault();
   byId(list).focus();
 }

@@ -23,6 +23,8 @@ const DEFAULTS = {
   dates: "",
   within: "",
   scene: "", // the number of the scene on the map
+  review: "", // the name of the open review
+  task: "teach", // what is being answered in it: "teach" or "audit"
   rows: "", // the factor down the grid of combinations
   columns: "", // the factor across it
 };

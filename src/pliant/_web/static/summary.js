@@ -1,12 +1,12 @@
 // The summary above a search's hits: its method, its confidence, what it changed and kept, and the downloads.
 
-import { callApi } from "./api.js";
-import { faint, h, showNotice } from "./dom.js";
+import { download } from "./api.js";
+import { faint, h, noticingErrors } from "./dom.js";
 import { countOf, percent } from "./format.js";
+import { startReview } from "./review-home.js";
 
 const HIGH_CONFIDENCE = 0.75;
 const FAIR_CONFIDENCE = 0.5;
-const DOWNLOAD_URL_LIFETIME_MS = 60_000; // ample time for the browser to save the file
 
 /** Build the summary of a search's `result`. The downloads send its `request` again. */
 export function searchSummary(result, request, collection) {
@@ -29,7 +29,7 @@ function headline(result, request, collection) {
     h("strong", {}, result.method),
     faint(countOf(result.hits.length, "hit")),
     result.confidence != null && confidenceMeter(result.confidence),
-    h("span", { class: "downloads" }, downloads),
+    h("span", { class: "downloads" }, !collection.read_only && reviewButton(request), downloads),
   );
 }
 
@@ -71,17 +71,15 @@ function explanationTags(explanation) {
 }
 
 function downloadButton(formatName, extension, request) {
-  const onclick = () => downloadHits(extension, request);
+  const onclick = noticingErrors(() => download(`search.${extension}`, `hits.${extension}`, request));
   return h("button", { onclick, "aria-label": `Download ${formatName}` }, `↓ ${formatName}`);
 }
 
-async function downloadHits(extension, request) {
-  try {
-    const file = await callApi(`search.${extension}`, { body: request });
-    const url = URL.createObjectURL(file);
-    h("a", { href: url, download: `hits.${extension}` }).click();
-    setTimeout(() => URL.revokeObjectURL(url), DOWNLOAD_URL_LIFETIME_MS);
-  } catch (error) {
-    showNotice(error.message);
-  }
+function reviewButton(request) {
+  const { k, ...query } = request; // a review is of every image
+  const properties = {
+    title: "Decide for every image whether it is a hit, and count them",
+    onclick: noticingErrors(() => startReview(query.plus.join(" ") || "like this", query)),
+  };
+  return h("button", properties, "Find them all");
 }

@@ -1,0 +1,97 @@
+"""The Review view in a real browser."""
+
+import pytest
+from helpers import save_picture
+from playwright.sync_api import expect
+
+
+@pytest.fixture
+def many(collection, images):
+    """The collection, with enough images for several screenfuls."""
+    for seed in range(34):
+        save_picture(images / f"more/<b>{seed}.png", 100 + seed)
+    collection.index()
+    return collection
+
+
+def shown_ids(page):
+    expect(page.locator(".questions .card").first).to_be_visible()
+    return [card.get_attribute("data-id") for card in page.locator(".questions .card").all()]
+
+
+def test_from_a_search_to_an_estimate_by_mouse_and_keys(page, serve, many):
+    page.goto(serve(many) + "?plus=red/blue")
+    page.get_by_role("button", name="Find them all").click()
+    first_ids = shown_ids(page)
+    review = many.review("red blue")
+    proposals = review.predict()
+
+    page.locator(".questions .stop").first.click()
+    for key in ("ArrowRight", "y", "n", "s", "Control+Enter"):
+        page.keyboard.press(key)
+    expect(page.locator(".progress")).to_contain_text("answered 11 of 40")
+    changed = {first_ids[0]: not proposals[first_ids[0]], first_ids[1]: True, first_ids[2]: False}
+    assert review.answers == {key: proposals[key] for key in first_ids[4:]} | changed
+    expect(page.locator(".questions .stop").first).to_be_focused()
+
+    page.get_by_role("button", name="Undo").click()
+    expect(page.locator(".questions .card").first).to_have_attribute("data-id", first_ids[0])
+    assert (shown_ids(page), review.answers) == (first_ids, {})
+
+    page.get_by_role("button", name="Audit", exact=True).click()
+    page.get_by_role("button", name="Draw 100 images").click()
+    assert len(shown_ids(page)) == 12
+    expect(page.locator('.choices [aria-pressed="true"]')).to_have_count(0)
+    page.get_by_role("button", name="Confirm these").click()
+    expect(page.locator("#notice")).to_contain_text("12 images to go")
+    for button in page.locator(".choices .no").all():
+        button.click()
+    page.get_by_role("button", name="Confirm these").dblclick()
+    expect(page.locator(".progress")).to_contain_text("answered 12 of 40")
+    expect(page.locator(".estimate")).to_contain_text(f"(0 to {review.estimate()['count'][2]:.0f})")
+    page.reload()
+    expect(page.locator(".progress")).to_contain_text("waits for 28 more")
+
+    with page.expect_download() as download:
+        page.get_by_role("button", name="Download CSV").click()
+    assert download.value.suggested_filename == "red blue.csv"
+    assert download.value.path().read_text("utf-8-sig").count(",person,") == 12
+
+
+def test_a_typed_vocabulary_labels_images_and_choices_outlast_a_change(page, serve, many, images):
+    page.goto(serve(many) + "?view=review")
+    words = page.get_by_label("Words for each property")
+    words.fill("red, blue")
+    page.get_by_label("Start: Label everything").click()
+    expect(page.locator("#notice")).to_contain_text("a name, a colon and its words")
+    words.fill("colour: red, blue\n\n")
+    words.press_sequentially("kind: t-shirt, <i>hat")
+    page.get_by_label("Start: Label everything").click()
+
+    key = shown_ids(page)[0]
+    page.get_by_label(f"colour of {key}").select_option("none of these")
+    page.get_by_label(f"kind of {key}").select_option("<i>hat")
+    save_picture(images / "late.png", 99)
+    many.index()
+    expect(page.locator(".progress")).to_contain_text("of 41 images")
+    page.get_by_role("button", name="Confirm these").click()
+    expect(page.locator(".progress")).to_contain_text("answered 12 of")
+    assert many.review("colour and kind").answers[key] == {"colour": None, "kind": "<i>hat"}
+
+    page.get_by_role("button", name="All reviews").click()
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    page.get_by_role("button", name="Delete colour and kind").click()
+    assert many.reviews == ["colour and kind"]
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Delete colour and kind").click()
+    expect(page.locator(".reviews li")).to_have_count(0)
+    assert many.reviews == []
+
+
+def test_a_stale_name_leads_to_the_list_and_a_read_only_server_offers_no_change(page, serve, collection):
+    collection.review("pets", plus="pet")
+    page.goto(serve(collection, read_only=True) + "?view=review&review=gone")
+    expect(page.locator("#notice")).to_contain_text("no review called “gone”")
+    page.get_by_role("button", name="pets").click()
+    expect(page.locator(".confirm")).to_contain_text("read-only")
+    expect(page.locator(".confirm button")).to_have_count(0)
