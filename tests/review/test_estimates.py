@@ -10,7 +10,7 @@ from rasters import pixels, write
 from scipy.stats import binomtest
 
 from benchmarks import audits
-from pliant._review.audit import intervals
+from pliant._review.audit import estimates, intervals
 from pliant._review.audit.areas import own_areas
 
 
@@ -149,3 +149,17 @@ def test_overlapping_tiles_and_dates_count_their_ground_once(empty, tmp_path):
     assert review.estimate()["count"] == (30, 30, 30)
     assert review.estimate()["area_km2"] == pytest.approx((0.96 * 0.64,) * 3, rel=0.002)
     assert (review.summary()["unit"], "not of objects" in review.summary()["notes"][0]) == ("tiles", True)
+
+
+def test_the_interval_of_an_area_holds_where_large_tiles_are_likelier_to_be_yes():
+    rng = np.random.default_rng(0)
+    sizes = rng.choice([0.25, 1.0, 4.0], 1_000)
+    is_yes = rng.random(1_000) < 0.1 * sizes
+    strata = np.arange(1_000) % 4
+    holds = []
+    for _ in range(200):
+        is_sampled = np.isin(np.arange(1_000), rng.choice(1_000, 100, replace=False))
+        sample = estimates.Sample(strata, 5, ~is_sampled, is_sampled, np.zeros(1_000, bool), is_sampled)
+        _, low, high = estimates._total_of_yes(sample, is_yes & is_sampled, sizes, rng).interval()
+        holds.append(low <= sizes[is_yes].sum() <= high)
+    assert np.mean(holds) >= 0.93

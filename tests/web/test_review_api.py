@@ -38,6 +38,7 @@ def test_a_review_from_start_to_export(url, collection, tmp_path):
     export = call(url, f"{base}/export")[1].decode("utf-8-sig")
     assert (len(export.splitlines()), str(tmp_path) in export) == (7, False)
     assert call(url, f"{base}/words", {"vocabulary": {"colour": ["teal"]}})[1]["vocabulary"]["colour"][-1] == "teal"
+    assert call(url, f"{base}/undo", method="POST")[1] == {"ids": [item["id"] for item in drawn]}
     call(url, base, method="DELETE")
     assert [review["name"] for review in call(url, "/api/reviews")[1]["reviews"]] == ["pets"]
 

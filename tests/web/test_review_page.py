@@ -1,8 +1,13 @@
 """The Review view in a real browser."""
 
+import shutil
+
+import numpy as np
 import pytest
 from helpers import save_picture
 from playwright.sync_api import expect
+
+import pliant
 
 
 @pytest.fixture
@@ -71,12 +76,17 @@ def test_a_typed_vocabulary_labels_images_and_choices_outlast_a_change(page, ser
     key = shown_ids(page)[0]
     page.get_by_label(f"colour of {key}").select_option("none of these")
     page.get_by_label(f"kind of {key}").select_option("<i>hat")
+    page.get_by_label("New word").fill("teal")
+    page.get_by_role("button", name="Add", exact=True).click()
+    other_key = shown_ids(page)[1]
+    page.get_by_label(f"colour of {other_key}").select_option("teal")
     save_picture(images / "late.png", 99)
     many.index()
     expect(page.locator(".progress")).to_contain_text("of 41 images")
     page.get_by_role("button", name="Confirm these").click()
     expect(page.locator(".progress")).to_contain_text("answered 12 of")
     assert many.review("colour and kind").answers[key] == {"colour": None, "kind": "<i>hat"}
+    assert many.review("colour and kind").answers[other_key]["colour"] == "teal"
 
     page.get_by_role("button", name="All reviews").click()
     page.once("dialog", lambda dialog: dialog.dismiss())
@@ -95,3 +105,34 @@ def test_a_stale_name_leads_to_the_list_and_a_read_only_server_offers_no_change(
     page.get_by_role("button", name="pets").click()
     expect(page.locator(".confirm")).to_contain_text("read-only")
     expect(page.locator(".confirm button")).to_have_count(0)
+
+
+def test_a_wrong_label_is_corrected_and_put_back(page, serve, tmp_path):
+    collection = pliant.Collection.create(tmp_path / "c", "external:toy")
+    vectors = np.eye(8)[np.arange(60) % 2] + 0.05 * np.random.default_rng(0).normal(size=(60, 8))
+    collection.add_vectors(vectors, range(60), labels={"colour": ["blue", "blue", *["red", "blue"] * 29]})
+    page.goto(serve(collection) + "?view=review")
+    page.get_by_role("button", name="Check labels").click()
+    assert shown_ids(page) == ["0"]
+    expect(page.locator(".card")).to_contain_text("Perhaps red?")
+    expect(page.get_by_label("colour of 0")).to_have_value("blue")
+
+    page.get_by_label("colour of 0").select_option("red")
+    page.get_by_role("button", name="Confirm these").click()
+    expect(page.locator(".message")).to_contain_text("Nothing to check")
+    assert collection.labels["colour"][0] == "red"
+    page.get_by_role("button", name="Undo").click()
+    assert (shown_ids(page), collection.labels["colour"][0]) == (["0"], "blue")
+
+
+def test_duplicates_are_shown_and_a_check_that_fails_can_be_left(page, serve, empty, images):
+    shutil.copy(images / "cats/a.png", images / "cats/again.png")
+    empty.index(images / "cats")
+    page.goto(serve(empty) + "?view=review&check=labels")
+    expect(page.get_by_role("alert")).to_contain_text("To check a factor's labels")
+    page.get_by_role("button", name="All reviews").click()
+    page.get_by_role("button", name="Find duplicates").click()
+    expect(page.locator(".copies .card")).to_have_text(["a.png", "again.png"])
+    with page.expect_download() as download:
+        page.get_by_role("button", name="CSV").click()
+    assert download.value.path().read_text() == "group,id\n1,a.png\n1,again.png\n"

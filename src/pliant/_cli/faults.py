@@ -11,6 +11,7 @@ from pliant._cli.options import AsJson, CollectionPath, CsvPath, Factors, SheetP
 from pliant._cli.overwriting import refuse_overwriting
 from pliant._collection.facade import Collection, core_of
 from pliant._output.contact_sheet import MAX_HITS, Strip, Tile, sheet_format, write_contact_sheet
+from pliant._output.tables import group_rows
 from pliant._sources.tables.csv_output import Cell
 
 _SUSPECT_COLUMNS = ("id", "factor", "label", "probability", "suggestion", "suggestion_probability")
@@ -65,8 +66,8 @@ def duplicates(
         write_contact_sheet(sheet, strips)
         tell(f"Drew {sheet}, with {len(strips)} groups.")
 
-    rows: list[list[Cell]] = [[number, key] for number, group in enumerate(groups, 1) for key in group]
-    _show(("group", "id"), rows, groups if as_json else None, csv)
+    header, rows = group_rows(groups)
+    _show(header, rows, groups if as_json else None, csv)
     tell(f"Groups: {len(groups):,}. Images in them: {len(rows):,}.")
 
 

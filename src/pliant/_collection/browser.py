@@ -165,9 +165,10 @@ class Browser:
         if (composer := self._composer(state)) is not None:
             return state.context.composer_classifier(composer)
         vocabulary = self._searcher.knowledge.vocabulary(state.reader)
-        if vocabulary is None or not state.context.has_text_model:
+        answers = None if vocabulary is None else answered_labels(state.reader, state.cache, vocabulary)
+        if vocabulary is None or (answers is None and not state.context.has_text_model):
             raise PliantError("The collection has no composer or vocabulary. Run 'pliant fit' or 'pliant remember'.")
-        return state.context.vocabulary_classifier(vocabulary, answered_labels(state.reader, state.cache, vocabulary))
+        return state.context.vocabulary_classifier(vocabulary, answers)
 
     def _grid(self, state: CollectionState, factors: tuple[str, str]) -> CombinationGrid:
         classifier = self._classifier(state)

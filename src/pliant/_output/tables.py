@@ -76,6 +76,11 @@ def guess_rows(factors: Sequence[str], images: Sequence[dict[str, Any]]) -> tupl
     return header, rows
 
 
+def group_rows(groups: Sequence[Sequence[str]]) -> tuple[list[str], list[list[Cell]]]:
+    """Return the header and rows of a table of groups of copies, with a row for each image."""
+    return ["group", "id"], [[number, key] for number, group in enumerate(groups, 1) for key in group]
+
+
 def evaluation_rows(records: Sequence[dict[str, Any]]) -> tuple[list[str], list[list[Cell]]]:
     """Return the header and rows of a table of `Comparison.run`'s records."""
     first = records[0]

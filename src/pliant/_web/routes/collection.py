@@ -7,8 +7,10 @@ from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
 from pliant._output.previews import jpeg
+from pliant._output.tables import group_rows
 from pliant._search.filters import Filters
 from pliant._sources.pictures import thumbnail
+from pliant._sources.tables.csv_output import csv_bytes
 from pliant._web import forms, limits
 from pliant._web.pictures import Side, picture_response
 from pliant._web.records import collection_record, item_record
@@ -51,6 +53,12 @@ def collection_routes(service: Service) -> APIRouter:
     async def duplicates(min_similarity: float | None = None) -> dict[str, Any]:
         """The groups of images that are the same or nearly so, as lists of ids."""
         return {"groups": await service.in_turn(lambda: core.browser.duplicates(min_similarity))}
+
+    @api.get("/duplicates.csv")
+    async def duplicates_csv(min_similarity: float | None = None) -> Response:
+        """The same groups as CSV."""
+        groups = await service.in_turn(lambda: core.browser.duplicates(min_similarity))
+        return Response(csv_bytes(*group_rows(groups)), media_type="text/csv")
 
     @api.get("/image")
     def image(id: Annotated[str, Query(max_length=limits.ID)], size: Side = 256) -> Response:

@@ -10,6 +10,7 @@ from pliant._web import forms, limits
 from pliant._web.records import proposals_record
 from pliant._web.service import Service
 
+_UNDO_LATEST = forms.Undo()
 _MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet", "geojson": "application/geo+json"}
 
 
@@ -78,9 +79,9 @@ def _writing_routes(service: Service) -> APIRouter:
         return {"batch": batch.number, "images": batch.images}
 
     @api.post("/{name}/undo")
-    def undo(name: str, form: forms.Undo | None = None) -> dict[str, Any]:
+    def undo(name: str, form: forms.Undo = _UNDO_LATEST) -> dict[str, Any]:
         """Takes back a batch of answers, and gives their `ids`."""
-        return {"ids": reviews.undo(name, None if form is None else form.batch)}
+        return {"ids": reviews.undo(name, form.batch)}
 
     @api.post("/{name}/words")
     async def add_words(name: str, form: forms.NewWords) -> dict[str, Any]:

@@ -93,3 +93,17 @@ export function noticingErrors(handler) {
     }
   };
 }
+
+/** Wrap an action, so that a failure is shown, and so that it does not run while `element` is busy with another. */
+export function oneAtATime(element, action) {
+  return noticingErrors(async (event) => {
+    event?.preventDefault();
+    if (element.hasAttribute("aria-busy")) return;
+    element.setAttribute("aria-busy", "true");
+    try {
+      await action();
+    } finally {
+      element.removeAttribute("aria-busy");
+    }
+  });
+}

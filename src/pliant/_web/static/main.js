@@ -81,7 +81,10 @@ function buildView(state, signal) {
 
 function errorMessage(error) {
   const retryButton = h("button", { onclick: () => drawPage() }, "Try again");
-  const element = message("That did not work", error.message, retryButton);
+  const { review, check, view } = currentState();
+  const toList = () => updateState({ review: "", check: "" });
+  const listButton = view === "review" && (review || check) && h("button", { onclick: toList }, "All reviews");
+  const element = message("That did not work", error.message, retryButton, " ", listButton);
   element.setAttribute("role", "alert");
   return element;
 }
@@ -95,8 +98,8 @@ function showContent(content, state) {
   redraw(main, content);
   if (gridPosition) main.querySelector("[data-scroll]")?.scrollTo(gridPosition);
 
-  const { view, review, like, upload, plus, minus, where } = state;
-  const subject = JSON.stringify([view, review, like, upload, plus, minus, where]);
+  const { view, review, check, like, upload, plus, minus, where } = state;
+  const subject = JSON.stringify([view, review, check, like, upload, plus, minus, where]);
   if (subject !== shownSubject) main.scrollTo(0, 0);
   shownSubject = subject;
 }

@@ -4,16 +4,20 @@ import { imageUrl } from "./api.js";
 import { withArrowKeys } from "./arrow-keys.js";
 import { h, options } from "./dom.js";
 
+export const SCREENFUL = 12; // images
+
 const IMAGE_SIZE = 320; // pixels
 const UNCHOSEN = ""; // the value of a menu in which nothing is chosen
 const NONE_OF_THESE = "none of these";
 
 /**
- * Build a grid with a card for each item, and return its `element` with a function to `read` it.
+ * Build a grid with a card for each item, and return its `element` with the functions `read` and `offer`.
  *
  * `read` gives the `answers` as the API takes them, and the number of cards whose answer is `missing`.
+ * `offer` takes the vocabulary once it has grown, and adds its new words to the menus.
  *
- * @param {object[]} items As the API gives them, each with its `prediction`.
+ * @param {object[]} items As the API gives them, each with its `prediction`. One may bring a `note`, and a
+ *   `vocabulary` of its own.
  * @param {object} settings
  * @param {?Object<string, string[]>} settings.vocabulary The words of each factor, or null for yes or no.
  * @param {boolean} settings.withProposals Whether the cards start with the predictions chosen.
@@ -21,7 +25,8 @@ const NONE_OF_THESE = "none of these";
 export function questionGrid(items, { vocabulary, withProposals }) {
   const cards = items.map((item) => {
     const proposal = withProposals ? item.prediction : undefined;
-    return questionCard(item, vocabulary ? wordMenus(item, vocabulary, proposal) : yesOrNo(item, proposal));
+    const words = item.vocabulary ?? vocabulary;
+    return questionCard(item, words ? wordMenus(item, words, proposal) : yesOrNo(item, proposal));
   });
 
   function read() {
@@ -31,7 +36,8 @@ export function questionGrid(items, { vocabulary, withProposals }) {
   }
 
   const elements = cards.map((card) => card.element);
-  return { element: withArrowKeys(h("ul", { class: "cards" }, elements)), read };
+  const offer = (grown) => cards.forEach((card) => card.offer(grown));
+  return { element: withArrowKeys(h("ul", { class: "cards" }, elements)), read, offer };
 }
 
 /** Build a card around its `controls`. Its `read` gives their answer, null for a skip, or undefined for none yet. */
@@ -54,8 +60,9 @@ function questionCard(item, controls) {
   );
   const name = h("span", { class: "id faint" }, h("bdi", {}, item.id));
   const caption = h("div", { class: "caption" }, name, h("label", {}, skip, "Skip"));
-  const element = h("li", { class: "card", "data-id": item.id }, picture, controls.element, caption);
-  return { element, read: () => (skip.checked ? null : controls.read()) };
+  const note = item.note && h("span", {}, item.note);
+  const element = h("li", { class: "card", "data-id": item.id }, picture, note, controls.element, caption);
+  return { element, offer: controls.offer, read: () => (skip.checked ? null : controls.read()) };
 }
 
 /** Build a pair of buttons. A click on the picture turns the answer round. */
@@ -99,6 +106,13 @@ function wordMenus(item, vocabulary, proposal) {
     return Object.fromEntries(menus.map(([factor, { value }]) => [factor, value === NONE_OF_THESE ? null : value]));
   }
 
+  function offer(grown) {
+    for (const [factor, menu] of menus) {
+      const offered = new Set([...menu.options].map((option) => option.value));
+      menu.lastChild.before(...options(grown[factor].filter((word) => !offered.has(word))));
+    }
+  }
+
   const element = h("div", { class: "menus" }, menus.map(([, menu]) => menu));
-  return { element, read, onPictureClick: () => element.firstChild.focus() };
+  return { element, read, offer, onPictureClick: () => element.firstChild.focus() };
 }

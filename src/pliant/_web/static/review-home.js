@@ -3,6 +3,7 @@
 import { callApi, reviewPath } from "./api.js";
 import { faint, h, noticingErrors, redraw } from "./dom.js";
 import { countOf } from "./format.js";
+import { CHECKS } from "./review-checks.js";
 import { updateState } from "./state.js";
 
 const MAX_NAME_LENGTH = 60; // leaves room for a number, within the server's limit
@@ -16,7 +17,7 @@ export async function startReview(wantedName, question) {
   for (let number = 2; taken.has(name); number += 1) name = `${base} ${number}`;
 
   const summary = await callApi("reviews", { body: { ...question, name } });
-  updateState({ view: "review", review: summary.name, task: "teach" });
+  updateState({ view: "review", review: summary.name, task: "teach", check: "" });
 }
 
 /** Read lines such as "colour: red, blue" as a vocabulary. */
@@ -39,7 +40,11 @@ export class ReviewHome {
   constructor(collection) {
     this.#isReadOnly = collection.read_only;
     const forms = this.#isReadOnly ? faint("This server is read-only.") : [findAllForm(), labellingForm(collection)];
-    this.element = h("div", { class: "review" }, h("div", { class: "starters" }, forms), this.#list);
+    const checks = Object.entries(CHECKS).map(([check, { title }]) =>
+      h("button", { onclick: () => updateState({ check }) }, title),
+    );
+    const parts = [h("div", { class: "starters" }, forms), h("div", { class: "lead" }, checks), this.#list];
+    this.element = h("div", { class: "review" }, parts);
   }
 
   /** Show the reviews, as the API lists them. The forms keep what has been typed. */

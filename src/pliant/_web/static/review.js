@@ -2,14 +2,14 @@
 // Its elements hold what the user has chosen and not yet sent, so they are kept when the page is drawn again.
 
 import { callApi, download, reviewPath, withParameters } from "./api.js";
-import { faint, h, message, noticingErrors, redraw, showNotice } from "./dom.js";
+import { faint, h, message, noticingErrors, oneAtATime, options, redraw, showNotice } from "./dom.js";
 import { countOf } from "./format.js";
-import { questionGrid } from "./review-cards.js";
+import { questionGrid, SCREENFUL } from "./review-cards.js";
+import { CHECKS, checkView } from "./review-checks.js";
 import { ReviewHome } from "./review-home.js";
 import { reviewProgress } from "./review-progress.js";
 import { updateState } from "./state.js";
 
-const SCREENFUL = 12; // images
 const AUDIT_SIZE = 100;
 
 const TASKS = {
@@ -25,9 +25,18 @@ const TASKS = {
 
 let home = null;
 let workspace = null;
+let openCheck = null; // its name and its element
 
 /** Bring the view up to date, and return its element. */
 export async function reviewView(state, collection, signal) {
+  if (Object.hasOwn(CHECKS, state.check)) {
+    if (openCheck?.name !== state.check) {
+      openCheck = { name: state.check, element: await checkView(state.check, collection, signal) };
+    }
+    return openCheck.element;
+  }
+  openCheck = null;
+
   const { reviews } = await callApi("reviews", { signal });
   if (reviews.some(({ name }) => name === state.review)) {
     if (workspace?.name !== state.review) workspace = new Workspace(state.review, collection);
@@ -52,7 +61,7 @@ class Workspace {
   #summary = null;
   #grid = null;
   #batches = []; // the numbers of the answers sent from here, which Undo takes back
-  #isSending = false;
+  #wordForm = null;
 
   #heading = h("div", { class: "headline" });
   #progress = h("div", { class: "progress", "aria-live": "polite" });
@@ -64,9 +73,7 @@ class Workspace {
     this.name = name;
     this.#collection = collection;
     const onkeydown = (event) => {
-      if (event.key !== "Enter" || !(event.ctrlKey || event.metaKey)) return;
-      event.preventDefault();
-      this.#confirm();
+      if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) this.#confirm(event);
     };
     const parts = [this.#heading, this.#progress, this.#tasks, this.#questions, this.#actions];
     this.element = h("div", { class: "review", onkeydown }, parts);
@@ -104,7 +111,7 @@ class Workspace {
     if (hadFocus) this.#questions.querySelector(".stop, button")?.focus();
   }
 
-  #confirm = this.#oneAtATime(async () => {
+  #confirm = oneAtATime(this.#questions, async () => {
     if (!this.#grid || this.#collection.read_only) return;
     const { answers, missing } = this.#grid.read();
     if (missing) {
@@ -117,33 +124,26 @@ class Workspace {
     await this.#loadQuestions();
   });
 
-  #undo = this.#oneAtATime(async () => {
+  #undo = oneAtATime(this.#questions, async () => {
     const { ids } = await this.#call("undo", { batch: this.#batches.at(-1) });
     this.#batches.pop();
     await this.#loadSummary();
     await this.#loadQuestions(this.#task, this.#task === "teach" ? ids : null);
   });
 
-  #drawAudit = this.#oneAtATime(async () => {
+  #drawAudit = oneAtATime(this.#questions, async () => {
     await this.#call("audit", { n: AUDIT_SIZE });
     await this.#loadSummary();
     await this.#loadQuestions();
   });
 
-  /** Wrap an action, so that a double click does not send it twice and a failure is shown. */
-  #oneAtATime(action) {
-    return noticingErrors(async () => {
-      if (this.#isSending) return;
-      this.#isSending = true;
-      this.element.setAttribute("aria-busy", "true");
-      try {
-        await action();
-      } finally {
-        this.#isSending = false;
-        this.element.removeAttribute("aria-busy");
-      }
-    });
-  }
+  #addWord = oneAtATime(this.#questions, async () => {
+    const { factor, word } = this.#wordForm.elements;
+    await this.#call("words", { vocabulary: { [factor.value]: [word.value] } });
+    word.value = "";
+    await this.#loadSummary();
+    this.#grid?.offer(this.#summary.vocabulary);
+  });
 
   #drawHeading() {
     const formats = { CSV: "csv", Parquet: "parquet", ...(this.#collection.extent && { GeoJSON: "geojson" }) };
@@ -176,11 +176,24 @@ class Workspace {
       return;
     }
     const keys = this.#summary.vocabulary ? "S skips" : "Y yes · N no · S skips";
+    this.#wordForm = this.#grid && this.#summary.vocabulary && this.#newWordForm();
     redraw(
       this.#actions,
       this.#grid && h("button", { class: "primary", onclick: this.#confirm }, "Confirm these"),
       this.#batches.length > 0 && h("button", { onclick: this.#undo }, "Undo"),
       this.#grid && h("span", { class: "faint keys" }, `Arrows move · ${keys} · Ctrl+Enter confirms`),
+      this.#wordForm,
+    );
+  }
+
+  #newWordForm() {
+    const factors = options(Object.keys(this.#summary.vocabulary));
+    return h(
+      "form",
+      { onsubmit: this.#addWord },
+      h("select", { name: "factor", "aria-label": "The property that lacks a word" }, factors),
+      h("input", { name: "word", required: true, maxlength: 300, placeholder: "new word", "aria-label": "New word" }),
+      h("button", {}, "Add"),
     );
   }
 

@@ -25,6 +25,7 @@ const DEFAULTS = {
   scene: "", // the number of the scene on the map
   review: "", // the name of the open review
   task: "teach", // what is being answered in it: "teach" or "audit"
+  check: "", // the open check of the catalogue: "labels" or "copies"
   rows: "", // the factor down the grid of combinations
   columns: "", // the factor across it
 };
