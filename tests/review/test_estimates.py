@@ -101,7 +101,11 @@ def test_an_audit_tests_labels_from_a_table(world, tmp_path):
     assert low < audits.true_figures(review.predict(), truth)["accuracy"] < high < 0.55
 
 
-@pytest.mark.parametrize("afterwards", [None, audits.answer_more, audits.audit], ids=["once", "taught", "twice"])
+@pytest.mark.parametrize(
+    "afterwards",
+    [None, *(pytest.param(step, marks=pytest.mark.full) for step in (audits.answer_more, audits.audit))],
+    ids=["once", "taught", "twice"],
+)
 @pytest.mark.parametrize("situation", ["good model", "bad model", "rare class"])
 def test_the_intervals_hold(make_world, monkeypatch, situation, afterwards):
     """A true 95% interval holds in fewer than 20 of 25 runs about once in 800 tries."""

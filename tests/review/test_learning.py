@@ -77,6 +77,7 @@ def leaves(data):
     return LabelledSet.read("suite/leaves")
 
 
+@pytest.mark.full
 def test_answers_mend_poor_words_and_edits_gain_from_them(leaves, tmp_path):
     collection = leaves.collection(tmp_path / "c")
     truth = leaves.truth()
@@ -118,6 +119,7 @@ def test_confirming_many_known_hits_does_not_make_everything_a_hit(data, tmp_pat
     assert sum(review.predict().values()) < 1.2 * sum(truth.values())
 
 
+@pytest.mark.full
 def test_broad_or_run_together_words_that_cover_everything_leave_no_image_out(data, tmp_path):
     aerial = LabelledSet.read("ucm")
     classes = sorted({key.partition("/")[0] for key in aerial.ids})
