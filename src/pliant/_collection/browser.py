@@ -115,7 +115,7 @@ class Browser:
 
     def concepts(self) -> list[dict[str, Any]]:
         """Return a proposed vocabulary, as `Collection.concepts` describes it."""
-        with self._viewing_all() as state:
+        with self._viewing_images(check_all=False) as state:  # only the sample is read
             if not state.context.has_text_model:
                 raise PliantError(f"Pliant cannot embed words for {self._encoder.card.name}, so it finds no concepts.")
             records = []
@@ -131,23 +131,23 @@ class Browser:
 
     def classify_by_words(self, vocabulary: Vocabulary, vectors: Floats, top: int) -> WordGuesses:
         """Return the likeliest combinations of a vocabulary's words for any vectors (n, d) of this model."""
-        with self._viewing_all() as state:
+        with self._viewing_images(check_all=True) as state:
             return classify_by_words(state, vocabulary, vectors, top)
 
     def suspect_labels(self, factors: Iterable[str] | None, count: int) -> list[dict[str, Any]]:
         if not isinstance(count, Integral) or count < 1:
             raise PliantError(f"k must be a whole number from 1 up, not {count!r}.")
-        with self._viewing_all() as state:
+        with self._viewing_images(check_all=True) as state:
             return suspect_labels(state, factors, count)
 
     def duplicates(self, min_similarity: float | None) -> list[list[str]]:
-        with self._viewing_all() as (reader, cache, _):
+        with self._viewing_images(check_all=True) as (reader, cache, _):
             return [reader.keys_of(cache.items[group]) for group in duplicate_groups(reader, cache, min_similarity)]
 
     @contextmanager
-    def _viewing_all(self) -> Iterator[CollectionState]:
+    def _viewing_images(self, *, check_all: bool) -> Iterator[CollectionState]:
         with self._database.reading() as reader:
-            yield self._searcher.whole_state(reader)
+            yield self._searcher.nonempty_state(reader, check_all=check_all)
 
     @contextmanager
     def _viewing(self) -> Iterator[CollectionState]:

@@ -225,7 +225,7 @@ class Reviews:
     @contextmanager
     def _viewing(self) -> Iterator[CollectionState]:
         with self._database.reading() as reader:
-            yield self._searcher.whole_state(reader)
+            yield self._searcher.nonempty_state(reader, check_all=True)
 
     @contextmanager
     def _reviewing(self, name: str) -> Iterator[ReviewState]:

@@ -114,12 +114,12 @@ class Searcher:
                 self._latest = (cache, context)
             return CollectionState(reader, *self._latest)
 
-    def whole_state(self, reader: Reader) -> CollectionState:
-        """Return the `state` for work on every vector, of which there must be some."""
+    def nonempty_state(self, reader: Reader, *, check_all: bool) -> CollectionState:
+        """Return the `state` of a collection that must have some images."""
         if reader.is_empty():
             raise PliantError("The collection is empty. Index some images first.")
         self._encoder.pin(reader.card())
-        return self.state(reader, check_all=True)
+        return self.state(reader, check_all=check_all)
 
     def new_context(self, vectors: Floats, read_rows: Callable[[Ints], Floats] | None = None) -> SearchContext:
         """Return a context for any vectors (n, d) of this collection's model."""
