@@ -22,10 +22,10 @@ _NUMBER_FORMATS = {"count": "{:,.0f}", AREA: "{:,.3f}"}  # the other figures are
 
 
 class Result:
-    """It reads the database when it is first asked for something, so use it while its learner's reader is open."""
+    """A review's result. It reads the database on demand, so use it while its learner's reader is open."""
 
     def __init__(self, name: str, learner: Learner, areas_of: Callable[[Ints], Floats | None]) -> None:
-        """`areas_of` gives the own areas of some images, or None if they are not all tiles with footprints."""
+        """`areas_of` gives the own areas of some images, or None if none of them has a footprint."""
         self.name = name
         self.state = learner.state
         self.predictions = Predictions.of(learner, np.flatnonzero(self.state.in_scope))

@@ -19,6 +19,7 @@ from pliant._search.concepts.word_list import WordEmbedder, categories
 from pliant._search.concepts.word_space import WordSpace
 from pliant._search.concepts.zero_shot import LinearLogits, SelfTrainedZeroShot, SelfTrainingParameters
 from pliant._search.embedding_batch import EmbeddingBatch
+from pliant._store.vector_cache import digest
 
 if TYPE_CHECKING:
     from pliant._compose.model import Model
@@ -132,7 +133,8 @@ class SearchContext:
             priors = [self.word_logits(words) for words in vocabulary.words]
             return self.fit_classifier(vocabulary, priors, labels)
 
-        return self._classifiers.get_or_make((vocabulary, labels and labels.digest()), fit)
+        labels_key = None if labels is None else digest(labels.indices, labels.words)
+        return self._classifiers.get_or_make((vocabulary, labels_key), fit)
 
     def fit_classifier(
         self, vocabulary: Vocabulary, priors: Sequence[LinearLogits], labels: Labels | None

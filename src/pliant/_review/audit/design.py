@@ -9,6 +9,7 @@ from pliant._review.learners.base import Predictions
 from pliant._review.question import YES
 from pliant._review.state import ReviewState
 from pliant._store.reviews import Draw, StoredAudit
+from pliant._store.vector_cache import VectorCache
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,11 @@ def new_audit(state: ReviewState, predictions: Predictions, count: int) -> Store
     return StoredAudit(state.view.cache.items[predictions.indices], strata, np.array(shares) / sum(shares), [])
 
 
+def frame(audit: StoredAudit, cache: VectorCache) -> tuple[Ints, Ints]:
+    """Return the indices of the images that an audit can draw and that are still there, and their strata."""
+    return cache.find(audit.items), audit.strata[np.isin(audit.items, cache.items)]
+
+
 def is_outdated(audit: StoredAudit, state: ReviewState, count: int) -> bool:
     """Whether `count` more draws are better spent on a new audit. The decision never looks at what the audit found.
 
@@ -95,8 +101,7 @@ def draw_more(
     Images that have been answered since the audit began are drawn too, at no cost to the user: without them,
     the sample of a stratum would not be random. Any first part of the draws is itself a stratified sample.
     """
-    indices = state.view.cache.find(audit.items)
-    strata = audit.strata[np.isin(audit.items, state.view.cache.items)]
+    indices, strata = frame(audit, state.view.cache)
     is_left = state.in_scope[indices] & ~state.drawn[indices]
     queues = [rng.permutation(indices[is_left & (strata == stratum)]).tolist() for stratum in range(len(audit.shares))]
     drawn_counts = np.bincount(strata[state.drawn[indices]], minlength=len(queues))

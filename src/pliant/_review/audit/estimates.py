@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from pliant._base.vectors import Floats, Ints
+from pliant._review.audit.design import frame
 from pliant._review.audit.intervals import Counts, Simulated, hits_in_rest
 from pliant._review.learners.base import Predictions
 from pliant._review.question import YES
@@ -50,7 +51,8 @@ class Sample:
         last_stratum = 0 if audit is None else len(audit.shares)
         strata = np.full(len(cache), last_stratum)
         if audit is not None:
-            strata[cache.find(audit.items)] = audit.strata[np.isin(audit.items, cache.items)]
+            indices, own_strata = frame(audit, cache)
+            strata[indices] = own_strata
 
         is_held_out = state.held_out.any(axis=0) & state.is_answered
         drawn = cache.find([draw.item for draw in state.draws])

@@ -7,6 +7,7 @@ import numpy as np
 from pliant._base.vectors import Floats, Ints
 from pliant._review.learners.base import Learner
 from pliant._review.learners.spaces import local_space, nearness
+from pliant._search.ranking import highest
 
 _POOL_FROM_SAMPLE = 3_072  # images that are considered, from the collection's sample,
 _POOL_FROM_REST = 1_024  # and from what the learner finds promising
@@ -52,7 +53,7 @@ def choose(learner: Learner, count: int) -> Ints:
         asked_directions = local_space(stats).directions(state.view.cache.rows(asked))
         values *= np.prod(_novelty(nearness(asked_directions, directions, PARAMETERS.sharpness)), axis=0)
 
-    finalists = np.argsort(-values, kind="stable")[: max(_FINALISTS, count)]
+    finalists = highest(values, max(_FINALISTS, count))
     return pool[finalists[_varied(values[finalists], directions[:, finalists], count)]]
 
 

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-import xxhash
 
 from pliant._base.parallel import one_blas_thread
 from pliant._base.vectors import Floats, Ints
@@ -61,10 +60,6 @@ class Labels(NamedTuple):
 
     indices: Ints
     words: Ints
-
-    def digest(self) -> int:
-        """Return a hash by which a classifier of these labels can be cached."""
-        return xxhash.xxh3_64_intdigest(self.indices.tobytes() + self.words.tobytes())
 
 
 def few_shot_classifier(
