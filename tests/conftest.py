@@ -85,8 +85,8 @@ def serve():
     """Starts a real server for a collection, on a free port of loopback, and gives its address."""
     running = []
 
-    def start(collection, token=None, read_only=False):
-        server = Server(collection, "127.0.0.1", 0, token, read_only=read_only)
+    def start(collection, token=None, **options):
+        server = Server(collection, "127.0.0.1", 0, token, **options)
         running.append((server, threading.Thread(target=server.run)))
         running[-1][1].start()
         return server.url

@@ -44,7 +44,7 @@ def test_the_collection_remembers(drawings, cli, tmp_path):
         ({"composer": 3}, "fitted Composer or its file"),
         ({"composer": "nowhere"}, "Cannot read the composer"),
         ({"composer": pliant.Composer().fit(np.eye(3), ["a", "b", "c"])}, "3 dimensions"),
-        ({"method": "composer"}, "needs composer"),
+        ({"method": "composer"}, "needs a composer"),
         ({"vocabulary": {"colour": ["red", "blue"]}, "minus": "red"}, "leaves no colour"),
     ],
 )

@@ -141,7 +141,7 @@ def test_top_indices_is_a_stable_sort(rows, k):
         ({"plus": "a", "k": 0}, "k must be"),
         ({"plus": "a", "templates": "a photo"}, "no place for the words"),
         ({"plus": "a", "method": "wiecom"}, "Did you mean 'weicom'"),
-        ({"plus": "a", "method": "weicom"}, "needs like"),
+        ({"plus": "a", "method": "weicom"}, "needs an example image"),
         ({"plus": "a", "where": {"class": "cat"}}, "Did you mean 'cats'"),
         ({"plus": "a", "where": {"colour": "red"}}, "Unknown factor 'colour'"),
         ({"plus": "a", "where": {"class": "x' OR '1'='1"}}, "Unknown class"),

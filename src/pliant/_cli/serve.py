@@ -28,12 +28,23 @@ def serve(
     read_only: Annotated[
         bool, typer.Option("--read-only", help="Refuse every request that would change a review.")
     ] = False,
+    basemap: Annotated[
+        str | None,
+        typer.Option(
+            metavar="ADDRESS",
+            help="The address of map tiles to show under the scenes, with {z}, {x} and {y}. "
+            "The browser loads them, so that server learns where you look.",
+        ),
+    ] = None,
+    basemap_credit: Annotated[str, typer.Option(metavar="TEXT", help="The credit to show for the basemap.")] = "",
     runtime: RuntimeName = None,
 ) -> None:
     """Explore a collection in the browser."""
+    from pliant._web.basemap import Basemap
     from pliant._web.server import Server
 
-    server = Server(Collection.open(collection, runtime=runtime), host, port, token, read_only=read_only)
+    tiles = None if basemap is None else Basemap(basemap, basemap_credit)
+    server = Server(Collection.open(collection, runtime=runtime), host, port, token, read_only=read_only, basemap=tiles)
     print(f"Serving at {server.url} until Ctrl-C.", flush=True)
     with suppress(KeyboardInterrupt):
         server.run()

@@ -10,7 +10,9 @@ from pliant._base.errors import PliantError
 from pliant._base.files import StrPath
 from pliant._base.model import ModelCard
 from pliant._base.vectors import Floats
+from pliant._collection.atlas import Atlas
 from pliant._collection.browser import Browser
+from pliant._collection.factors import Factors
 from pliant._collection.scenes import Scenes
 from pliant._collection.summary import summary
 from pliant._encoders.encoder import Encoder
@@ -59,9 +61,13 @@ class CollectionCore:
     encoder
         Embeds images and text with the collection's model.
     browser
-        Lists and classifies its images.
+        Lists and checks its images.
+    factors
+        Its factors, and their combinations.
     scenes
         Its scenes and their tiles.
+    atlas
+        Where its scenes lie on a map.
     reviews
         Its reviews.
     """
@@ -72,7 +78,9 @@ class CollectionCore:
             self.encoder = Encoder(reader.card(), runtime)
         self._searcher = Searcher(self.path, self.encoder)
         self.browser = Browser(self._database, self._searcher, self.encoder)
+        self.factors = Factors(self._database, self._searcher, self.encoder)
         self.scenes = Scenes(self._database)
+        self.atlas = Atlas(self._database)
         self.reviews = Reviews(self._database, self._searcher)
 
     @property

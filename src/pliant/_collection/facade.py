@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
@@ -356,7 +355,7 @@ class Collection:
             As for `search`. Filters limit the review to some images. The arguments that only cut a list of hits
             short have no effect: `k`, `min_score`, `max_overlap`, `exact` and `distinct`.
         """
-        filters = Filters(**{field.name: arguments.pop(field.name, None) for field in fields(Filters)})
+        filters = Filters(**{name: arguments.pop(name, None) for name in ("where", "path", "within", "dates")})
         if arguments.get("composer") is not None:
             arguments["composer"] = self._core.checked_composer(arguments["composer"])
         request = Request(text=text, filters=filters, **arguments)

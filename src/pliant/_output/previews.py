@@ -6,13 +6,14 @@ from typing import Any
 import numpy as np
 from PIL import Image
 
-from pliant._base.vectors import Floats
+from pliant._base.vectors import Floats, Ints
 
 _JPEG_QUALITY = 88
-_MIN_SCORE_RANGE = 1e-9  # keeps a scene of equal scores from dividing by zero
+_STEPS = 255  # from the lowest colour to the highest
+_MIN_SCORE_RANGE = 1e-9  # keeps equal scores from dividing by zero
 
 # Red, green, blue and alpha at even steps from low to high. Low scores are clear, so that the scene shows through.
-_HEAT_COLOURS = np.array(
+HEAT_COLOURS = np.array(
     [
         (80, 18, 123, 0),
         (140, 41, 129, 80),
@@ -35,14 +36,23 @@ def heat_map(scores: Floats, best: float | None) -> bytes:
 
     The colours run from the scene's median score up to `best`, the best score of all scenes.
     """
-    low, high = _colour_range(scores, best)
-    levels = np.nan_to_num((scores - low) / max(high - low, _MIN_SCORE_RANGE))
-    stops = np.linspace(0, 1, len(_HEAT_COLOURS))
-    channels = [np.interp(levels, stops, channel) for channel in _HEAT_COLOURS.T]
-    image = Image.fromarray(np.stack(channels, axis=-1).astype(np.uint8))
+    image = coloured(as_levels(scores, *_colour_range(scores, best)), HEAT_COLOURS)
     buffer = io.BytesIO()
     image.save(buffer, "PNG")
     return buffer.getvalue()
+
+
+def as_levels(scores: Floats, low: float, high: float) -> Floats:
+    """Return scores on a scale from 0 at `low` to 1 at `high`."""
+    return (scores - low) / max(high - low, _MIN_SCORE_RANGE)
+
+
+def coloured(levels: Floats, colours: Ints) -> Image.Image:
+    """Return (height, width) levels as an RGBA image. `colours` (m, 4) are at even steps from 0 to 1. NaN is 0."""
+    stops = np.linspace(0, _STEPS, len(colours))
+    table = np.stack([np.interp(np.arange(_STEPS + 1), stops, channel) for channel in colours.T], axis=-1)
+    steps = np.round(_STEPS * np.nan_to_num(levels).clip(0, 1)).astype(np.uint8)
+    return Image.fromarray(table.astype(np.uint8)[steps])
 
 
 def _colour_range(scores: Floats, best: float | None) -> tuple[Any, Any]:

@@ -2,16 +2,20 @@
 
 import math
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from pliant._base.errors import PliantError
 from pliant._base.files import writing
-from pliant._base.vectors import Floats
+from pliant._base.scene import Window
+from pliant._base.vectors import Floats, Ints
 from pliant._collection.scenes import Scenes
 from pliant._search.hits import Hits, details_of
 from pliant._store.scenes import StoredScene
+
+TileValues = Callable[[Ints], Floats]  # from item numbers (n,) to values (n,), of which some may be NaN
 
 _CELLS_ACROSS_TILE = 8
 _MAX_CELLS = 4096  # along each side of a scene
@@ -19,26 +23,52 @@ _BLOCK_SIZE = 8192  # tiles that are scored at once
 _MAX_NAME_LENGTH = 150  # characters of a scene's id in the name of its file
 
 
-def score_grid(scenes: Scenes, hits: Hits, stored: StoredScene, max_cells: int = _MAX_CELLS) -> Floats:
+def score_grid(scenes: Scenes, score: TileValues, stored: StoredScene, max_cells: int = _MAX_CELLS) -> Floats:
     """Return a grid that spans a scene. Each cell has the mean score of the tiles over its centre, or NaN."""
     scene = stored.scene
     items, windows = scenes.tiles(stored)
     cell_size = max(windows[0].width / _CELLS_ACROSS_TILE, max(scene.width, scene.height) / max_cells, 1)
     shape = (math.ceil(scene.height / cell_size), math.ceil(scene.width / cell_size))
-    rows_per_pixel = shape[0] / scene.height
-    columns_per_pixel = shape[1] / scene.width
+    return mean_over_tiles(np.array(windows), values_in_blocks(score, items), scene.whole, shape)
+
+
+def filtered_scores(hits: Hits) -> TileValues:
+    """Return a function that scores items as a search did, and gives NaN for those that its filters leave out."""
+    details = details_of(hits)
+    passing = details.passing_items()
+
+    def score(items: Ints) -> Floats:
+        scores = np.full(len(items), np.nan, np.float32)
+        passes = np.isin(items, passing)
+        if passes.any():
+            scores[passes] = details.score_items(items[passes])
+        return scores
+
+    return score
+
+
+def values_in_blocks(values_of: TileValues, items: Ints) -> Floats:
+    """Return the values of some items, without holding all of their vectors at once."""
+    blocks = [values_of(items[start : start + _BLOCK_SIZE]) for start in range(0, len(items), _BLOCK_SIZE)]
+    return np.concatenate([np.empty(0, np.float32), *blocks])
+
+
+def mean_over_tiles(windows: Ints, values: Floats, region: Window, shape: tuple[int, int]) -> Floats:
+    """Return a grid over a region of a scene, in which each cell has the mean value of the tiles over its centre.
+
+    `windows` (n, 4) are the tiles, and `values` (n,) may hold NaN. A cell under no tile with a value is NaN.
+    """
+    cells_per_pixel = np.array([shape[1] / region.width, shape[0] / region.height])
+    top_lefts = windows[:, :2] - [region.column, region.row]
+    starts = np.round(top_lefts * cells_per_pixel).clip(min=0).astype(int)
+    ends = np.round((top_lefts + windows[:, 2:]) * cells_per_pixel).clip(min=0).astype(int)
 
     sums = np.zeros(shape, np.float32)
     counts = np.zeros(shape, np.float32)
-    for start in range(0, len(items), _BLOCK_SIZE):
-        block = slice(start, start + _BLOCK_SIZE)
-        scores = details_of(hits).score_items(items[block]).tolist()
-        for (column, row, width, height), score in zip(windows[block], scores, strict=True):
-            if not math.isnan(score):
-                rows = slice(round(row * rows_per_pixel), round((row + height) * rows_per_pixel))
-                columns = slice(round(column * columns_per_pixel), round((column + width) * columns_per_pixel))
-                sums[rows, columns] += score
-                counts[rows, columns] += 1
+    for (left, top), (right, bottom), value in zip(starts.tolist(), ends.tolist(), values.tolist(), strict=True):
+        if not math.isnan(value):
+            sums[top:bottom, left:right] += value
+            counts[top:bottom, left:right] += 1
     return np.divide(sums, counts, out=np.full(shape, np.nan, np.float32), where=counts > 0)
 
 
@@ -54,7 +84,7 @@ def write_scores(scenes: Scenes, hits: Hits, target: Path) -> list[Path]:
 
     for path, stored in scene_by_path.items():
         with writing(path) as file:
-            file.write(_geotiff(score_grid(scenes, hits, stored), stored))
+            file.write(_geotiff(score_grid(scenes, details_of(hits).score_items, stored), stored))
     return list(scene_by_path)
 
 

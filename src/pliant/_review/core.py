@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pliant._base.cache import SharedCache
 from pliant._base.errors import PliantError, unknown
@@ -24,7 +25,7 @@ from pliant._review.audit.estimates import Interval
 from pliant._review.learners.base import Predictions
 from pliant._review.learners.fitting import Fitter
 from pliant._review.learners.selection import choose
-from pliant._review.question import Question, checked_name
+from pliant._review.question import YES, Question, checked_name
 from pliant._review.result import Result, as_values, deciders, reported_probabilities
 from pliant._review.state import ReviewState
 from pliant._search.concepts.zero_shot import UNKNOWN
@@ -56,6 +57,13 @@ class Batch(NamedTuple):
 
     number: int | None
     images: int
+
+
+class Members(NamedTuple):
+    """The item numbers (m,) of the images of one class, in rising order, and whether a person has said so of each."""
+
+    items: Ints
+    is_answered: NDArray[np.bool_]
 
 
 class Reviews:
@@ -209,6 +217,19 @@ class Reviews:
         with self._reviewing(name) as state:
             items = [item for item in map(state.view.reader.find, ids) if item is not None]
             return _proposals(state, Predictions.of(self._fitter.fit(state), state.view.cache.find(items)))
+
+    def members(self, name: str, factor: str | None, word: str | None) -> Members:
+        """Return the images that are called yes, or in a review with a vocabulary those called a factor's word."""
+        with self._result(name) as result:
+            question = result.state.question
+            predictions = result.predictions
+            items = result.state.view.cache.items[predictions.indices]
+        number = 0 if question.is_yes_or_no else question.factor_number(factor)
+        wanted = YES if question.is_yes_or_no else question.find_class(number, word or "")
+        if wanted is None:
+            raise unknown(question.choices.factors[number], word, question.choices.words[number])
+        is_member = predictions.classes[number] == wanted
+        return Members(items[is_member], predictions.answered[number, is_member] != UNKNOWN)
 
     def estimate(self, name: str) -> dict[str, Interval]:
         with self._result(name) as result:

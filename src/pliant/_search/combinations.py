@@ -1,27 +1,39 @@
-"""A collection laid out as a grid of two factors, as a composer or a vocabulary classifies it."""
+"""A collection laid out as a grid of two factors: by its stored labels, and where it has none by a classifier."""
 
 import math
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pliant._base.errors import PliantError, unknown
 from pliant._base.vectors import Floats, Ints
 from pliant._search.concepts.classifier import AttributeClassifier
+from pliant._search.concepts.spelling import SpellingIndex
 from pliant._search.context import SearchContext
-from pliant._search.ranking import top_indices
+from pliant._search.ranking import highest
 
 if TYPE_CHECKING:
     from pliant._compose.ideal_words import IdealWords
     from pliant._compose.model import Model
 
 MAX_WORDS = 40  # of one factor; the commonest are shown
-MAX_CLASSIFIED = 200_000  # images; of a larger collection, an even sample is classified
+MAX_CLASSIFIED = 200_000  # images; of more, an even sample is classified
 
 _MAX_FITTED = 20_000  # images that the tilt is computed from
-_NOT_SHOWN = -1  # the word of an image whose likeliest word is not among those shown
+_NO_WORD = -1  # of an image with neither a label nor a guess
+_NOT_SHOWN = -2  # of one whose word is not among the commonest
+
+
+class LabelledFactor(NamedTuple):
+    """A factor's name, and for each of its stored labels the indices of the images that have it."""
+
+    name: str
+    labels: Mapping[str, Ints]
+    image_count: int  # with and without a label
 
 
 @dataclass(frozen=True)
@@ -30,40 +42,86 @@ class Cell:
 
     Attributes
     ----------
-    count
-        How many images are classified as it.
+    labelled, guessed
+        How many images have both words as stored labels, and how many more are classified as it.
     seen
-        Whether the composer was fitted on it; with no composer, whether any image is classified as it.
+        Whether the composer was fitted on it; with no composer, whether it has any image.
     best_index, probability
-        The index of its best image in the collection, and that image's probability.
+        The index in the collection of its best image, and that image's probability. An empty cell has the image
+        that comes nearest, or None if nothing is classified.
     """
 
-    count: int
+    labelled: int
+    guessed: int
     seen: bool
-    best_index: int
+    best_index: int | None
     probability: float
+
+    @property
+    def count(self) -> int:
+        return self.labelled + self.guessed
+
+
+class CellImages(NamedTuple):
+    """Some images (k,) of a cell: their indices, their probabilities, and whether each is in it, and by its labels."""
+
+    indices: Ints
+    probabilities: Floats
+    is_member: NDArray[np.bool_]
+    is_labelled: NDArray[np.bool_]
 
 
 class _Axis:
-    """The rows or the columns of the grid.
+    """The rows or the columns of a grid of n images, of which every `step`-th is classified.
 
     Attributes
     ----------
-    words, probabilities
-        The words that are shown, and their (words, n) probabilities.
-    predicted
-        (n,) Each image's likeliest word, as an index into `words`.
+    words, left_out
+        The words that are shown, and the number of those that are not.
+    word_of, is_labelled
+        (n,) Each image's word as an index into `words`, and whether that is a stored label.
+    confidence
+        (n,) The classifier's probability of that word, or 0 if the image was not classified.
+    probabilities
+        (words, classified images) The classifier's probabilities, or None if it lacks this factor.
     """
 
-    def __init__(self, classifier: AttributeClassifier, table: Floats, factor: str) -> None:
-        self.factor = factor
-        self.number = classifier.vocabulary.factors.index(factor)
-        probabilities = table[classifier.rows[self.number]]
-        commonest = np.sort(np.argsort(-probabilities.sum(axis=1), kind="stable")[:MAX_WORDS])
-        self.words = [classifier.vocabulary.words[self.number][word] for word in commonest]
-        self.probabilities = probabilities[commonest]
-        best_is_shown = self.probabilities.max(axis=0) >= probabilities.max(axis=0)
-        self.predicted = np.where(best_is_shown, self.probabilities.argmax(axis=0), _NOT_SHOWN)
+    def __init__(
+        self,
+        factor: LabelledFactor,
+        known_words: Sequence[str],
+        probabilities: Floats | None,
+        indices: Ints,
+        step: int,
+    ) -> None:
+        self.factor = factor.name
+        all_words, labels = _labelled_words(factor, known_words)
+        word_of = labels[indices]
+        self.is_labelled = word_of != _NO_WORD
+        if probabilities is not None:
+            word_of[::step] = np.where(self.is_labelled[::step], word_of[::step], probabilities.argmax(axis=0))
+
+        has_word = word_of != _NO_WORD
+        counts = np.bincount(word_of[has_word], np.where(self.is_labelled, 1, step)[has_word], len(all_words))
+        commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_WORDS])
+        self.words = [all_words[word] for word in commonest]
+        self.left_out = len(all_words) - len(commonest)
+        numbers = np.full(len(all_words), _NOT_SHOWN)
+        numbers[commonest] = range(len(commonest))
+        self.word_of = np.where(has_word, numbers[word_of], _NO_WORD)
+
+        self.probabilities = None
+        self.confidence = np.zeros(len(indices), np.float32)
+        if probabilities is not None:
+            is_known = commonest < len(probabilities)  # a label that the classifier lacks has no probability
+            self.probabilities = probabilities[np.where(is_known, commonest, 0)] * is_known[:, None]
+            own = self.word_of[::step]
+            self.confidence[::step] = self.probabilities[own.clip(min=0), np.arange(len(own))] * (own >= 0)
+
+    @property
+    def chances(self) -> Floats:
+        """(n,) The probability of each image's word, in which a stored label is certain."""
+        return np.where(self.is_labelled, 1, self.confidence)
 
     def index_of(self, word: str) -> int:
         if word not in self.words:
@@ -71,84 +129,166 @@ class _Axis:
         return self.words.index(word)
 
 
+def _labelled_words(factor: LabelledFactor, known_words: Sequence[str]) -> tuple[list[str], Ints]:
+    """Return the known words and then the factor's other labels, and which of them each image is labelled with."""
+    words = list(known_words)
+    spellings = SpellingIndex((word, number) for number, word in enumerate(words))
+    word_of = np.full(factor.image_count, _NO_WORD)
+    for label, labelled in factor.labels.items():
+        found = spellings.find(label)
+        if not found:
+            words.append(label)
+        word_of[labelled] = found[0] if found else len(words) - 1
+    return words, word_of
+
+
 class CombinationGrid:
-    """The combinations of two factors' words, with the images of each."""
+    """The combinations of two factors' words, with the images of each.
+
+    Attributes
+    ----------
+    rows, columns
+        Its two axes.
+    step
+        Every `step`-th image is classified, and its guess counts that many times. Stored labels all count.
+    """
 
     def __init__(
         self,
         context: SearchContext,
-        classifier: AttributeClassifier,
+        indices: Ints,
+        factors: tuple[LabelledFactor, LabelledFactor],
+        classifier: AttributeClassifier | None,
         composer: "Model | None",
-        factors: tuple[str, str],
     ) -> None:
-        for factor in factors:
-            if factor not in classifier.vocabulary.factors:
-                raise unknown("factor", factor, classifier.vocabulary.factors)
-        if factors[0] == factors[1]:
+        """`indices` (n,) are the images to lay out, in rising order."""
+        if factors[0].name == factors[1].name:
             raise PliantError("A grid needs two different factors.")
-
+        self._context = context
+        self._indices = indices
         self._composer = composer
-        self._step = math.ceil(len(context.collection) / MAX_CLASSIFIED)
-        if self._step == 1:
-            self._vectors = context.collection.vectors
-            table = context.collection.table(classifier.probabilities)
+        self.step = max(math.ceil(len(indices) / MAX_CLASSIFIED), 1)
+
+        words = {} if classifier is None else classifier.vocabulary.to_dict()
+        tables = {} if classifier is None else self._classify(classifier)
+        self.rows, self.columns = (
+            _Axis(factor, words.get(factor.name, ()), tables.get(factor.name), indices, self.step) for factor in factors
+        )
+        self._is_labelled = self.rows.is_labelled & self.columns.is_labelled
+        self._in_grid = np.flatnonzero((self.rows.word_of >= 0) & (self.columns.word_of >= 0))
+
+    def _classify(self, classifier: AttributeClassifier) -> dict[str, Floats]:
+        """Return, by factor, the (words, classified images) probabilities."""
+        classified = self._indices[:: self.step]
+        if len(self._context.collection) <= MAX_CLASSIFIED:
+            table = self._context.collection.table(classifier.probabilities)[:, classified]
         else:
-            self._vectors = context.read_rows(np.arange(0, len(context.collection), self._step))
-            table = classifier.probabilities(self._vectors)
-        self.rows = _Axis(classifier, table, factors[0])
-        self.columns = _Axis(classifier, table, factors[1])
-        self._in_grid = np.flatnonzero((self.rows.predicted != _NOT_SHOWN) & (self.columns.predicted != _NOT_SHOWN))
+            table = classifier.probabilities(self._context.read_rows(classified))
+        return {
+            factor: table[rows] for factor, rows in zip(classifier.vocabulary.factors, classifier.rows, strict=True)
+        }
+
+    @property
+    def total(self) -> int:
+        """The number of images, whether or not they are in a cell."""
+        return len(self._indices)
 
     @cached_property
     def cells(self) -> list[list[Cell]]:
         """The cells, row by row."""
-        counts = np.zeros((len(self.rows.words), len(self.columns.words)), np.int64)
-        np.add.at(counts, (self.rows.predicted[self._in_grid], self.columns.predicted[self._in_grid]), self._step)
         seen_pairs = self._seen_pairs()
-
+        chances = self.rows.chances * self.columns.chances
         cells = []
         for row, row_word in enumerate(self.rows.words):
-            joint = self.rows.probabilities[row] * self.columns.probabilities  # (columns, n)
             row_cells = []
             for column, column_word in enumerate(self.columns.words):
-                count = int(counts[row, column])
-                seen = count > 0 if seen_pairs is None else (row_word, column_word) in seen_pairs
-                best = int(joint[column].argmax())
-                row_cells.append(Cell(count, seen, best * self._step, float(joint[column, best])))
+                members = self._members(row, column)
+                labelled = int(np.count_nonzero(self._is_labelled[members]))
+                guessed = self.step * (len(members) - labelled)
+                seen = len(members) > 0 if seen_pairs is None else (row_word, column_word) in seen_pairs
+                best, probabilities = (members, chances[members]) if len(members) else self._nearest(row, column, 1)
+                best_index = int(self._indices[best[0]]) if len(best) else None
+                row_cells.append(Cell(labelled, guessed, seen, best_index, float(probabilities[:1].sum())))
             cells.append(row_cells)
         return cells
 
-    def best_images(self, pair: tuple[str, str], k: int) -> tuple[Ints, Floats]:
-        """Return the indices in the collection of a combination's best `k` images, and their probabilities."""
+    def best_images(self, pair: tuple[str, str], k: int) -> CellImages:
+        """Return up to `k` images for a combination: those that are in it, and then those that come nearest."""
         row = self.rows.index_of(pair[0])
         column = self.columns.index_of(pair[1])
+        members = self._members(row, column)[:k]
+        others, their_chances = self._nearest(row, column, k)
+        is_new = ~np.isin(others, members)
+
+        positions = np.concatenate([members, others[is_new]])[:k]
+        chances = self.rows.chances[members] * self.columns.chances[members]
+        probabilities = np.concatenate([chances, their_chances[is_new]])[:k]
+        is_member = np.arange(len(positions)) < len(members)
+        return CellImages(self._indices[positions], probabilities, is_member, is_member & self._is_labelled[positions])
+
+    def _members(self, row: int, column: int) -> Ints:
+        """Return the positions of a cell's images: the labelled ones first, and of each kind the likeliest first."""
+        positions, cell_numbers = self._by_cell
+        number = row * len(self.columns.words) + column
+        start, end = np.searchsorted(cell_numbers, [number, number + 1])
+        return positions[start:end]
+
+    @cached_property
+    def _by_cell(self) -> tuple[Ints, Ints]:
+        """The positions of the images in the grid, in the order of `_members`, and the number of each one's cell."""
+        placed = self._in_grid
+        cell_numbers = self.rows.word_of[placed] * len(self.columns.words) + self.columns.word_of[placed]
+        chances = (self.rows.chances * self.columns.chances)[placed]
+        confidence = (self.rows.confidence + self.columns.confidence)[placed]
+        order = np.lexsort([-confidence, -chances, ~self._is_labelled[placed], cell_numbers])
+        return placed[order], cell_numbers[order]
+
+    def _nearest(self, row: int, column: int, k: int) -> tuple[Ints, Floats]:
+        """Return the positions of the classifier's best `k` images for a cell, and their probabilities."""
+        if self.rows.probabilities is None or self.columns.probabilities is None:
+            return np.empty(0, np.int64), np.empty(0, np.float32)
         joint = self.rows.probabilities[row] * self.columns.probabilities[column]
-        best = top_indices(joint, np.ones(len(joint), bool), k)
-        return best * self._step, joint[best]
-
-    def tilt(self, pair: tuple[str, str]) -> dict[str, Any] | None:
-        """Return the PDE paper's plot for a combination, or None if no image is classified as one of its words."""
-        from pliant._compose import analysis
-
-        model = self._pde
-        if model is None or not model.design.knows(pair):
-            return None
-        codes = model.design.encode([pair])
-        plot = {name: values.tolist() for name, values in vars(analysis.plane(model, codes[0])).items()}
-        certificate, position = analysis.tilt(model, codes)
-        plot["s_e"] = float(certificate[0])
-        plot["t"] = float(position[0])
-        return plot
+        best = highest(joint, k)
+        return best * self.step, joint[best]
 
     def _seen_pairs(self) -> set[tuple[str, str]] | None:
-        if self._composer is None:
+        """Return the pairs that the composer was fitted on, or None if no composer has both factors."""
+        if self._composer is None or not {self.rows.factor, self.columns.factor} <= set(self._composer.design.factors):
             return None
-        combinations = self._composer.design.decode(self._composer.seen)
-        return {(words[self.rows.number], words[self.columns.number]) for words in combinations}
+        design = self._composer.design
+        row_factor = design.factors.index(self.rows.factor)
+        column_factor = design.factors.index(self.columns.factor)
+        return {(words[row_factor], words[column_factor]) for words in design.decode(self._composer.seen)}
+
+    def tilt(self, pair: tuple[str, str]) -> dict[str, Any] | None:
+        """Return the PDE paper's plot for a combination, or None if one of its words has no image.
+
+        The plane is chosen with the factors in alphabetical order, so it is the same whichever is down the grid.
+        """
+        from pliant._compose import analysis
+
+        is_swapped = self._alphabetical_axes[0] is not self.rows
+        ordered_pair = pair[::-1] if is_swapped else pair
+        model = self._pde
+        if model is None or not model.design.knows(ordered_pair):
+            return None
+        codes = model.design.encode([ordered_pair])
+        plot = {name: values.tolist() for name, values in vars(analysis.plane(model, codes[0])).items()}
+        certificates, positions = analysis.tilt(model, codes)
+        plot["s_e"] = float(-certificates[0] if is_swapped else certificates[0])
+        plot["t"] = float(1 - positions[0] if is_swapped else positions[0])
+        if is_swapped:
+            plot["words"].reverse()
+            plot["covariances"].reverse()
+        return plot
+
+    @property
+    def _alphabetical_axes(self) -> list[_Axis]:
+        return sorted([self.rows, self.columns], key=lambda axis: axis.factor)
 
     @cached_property
     def _pde(self) -> "IdealWords | None":
-        """PDE, fitted on the images with their predicted words as labels."""
+        """PDE, fitted on the images with their words as labels."""
         from pliant._compose.design import Design
         from pliant._compose.ideal_words import IdealWords
         from pliant._compose.settings import Settings
@@ -157,8 +297,10 @@ class CombinationGrid:
         images = self._in_grid[:: len(self._in_grid) // _MAX_FITTED + 1]
         if not len(images):
             return None
-        row_words = [self.rows.words[word] for word in self.rows.predicted[images].tolist()]
-        column_words = [self.columns.words[word] for word in self.columns.predicted[images].tolist()]
-        labels = list(zip(row_words, column_words, strict=True))
-        design = Design.of((self.rows.factor, self.columns.factor), labels)
-        return IdealWords.fit(Training(design, self._vectors[images], design.encode(labels)), Settings(method="pde"))
+        first, second = self._alphabetical_axes
+        first_words = [first.words[word] for word in first.word_of[images].tolist()]
+        second_words = [second.words[word] for word in second.word_of[images].tolist()]
+        labels = list(zip(first_words, second_words, strict=True))
+        design = Design.of((first.factor, second.factor), labels)
+        vectors = self._context.read_rows(self._indices[images])
+        return IdealWords.fit(Training(design, vectors, design.encode(labels)), Settings(method="pde"))

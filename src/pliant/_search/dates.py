@@ -16,7 +16,15 @@ _ALL_TIME = ("0000", "9999")  # dates are compared as text
 
 
 def items_between(reader: Reader, dates: Any) -> Ints:
-    """Return the items of a year, month or day, or of a range of two as a pair or with a slash.
+    """Return the items of some dates, in any form that `span_of` takes."""
+    first, last = span_of(dates)
+    if not has_dates(reader):
+        raise PliantError("No scene of this collection has a date, so dates cannot filter it.")
+    return items_dated(reader, first, last)
+
+
+def span_of(dates: Any) -> tuple[str, str]:
+    """Return the first and last day of a year, month or day, or of a range of two as a pair or with a slash.
 
     Either end of a range may be empty.
     """
@@ -27,9 +35,7 @@ def items_between(reader: Reader, dates: Any) -> Ints:
     _, last = _first_and_last_day(ends[-1])
     if first > last:
         raise PliantError(f"The dates run backward, from {first} to {last}. Swap them.")
-    if not has_dates(reader):
-        raise PliantError("No scene of this collection has a date, so dates cannot filter it.")
-    return items_dated(reader, first, last)
+    return first, last
 
 
 def _first_and_last_day(date: Any) -> tuple[str, str]:

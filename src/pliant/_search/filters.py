@@ -26,16 +26,21 @@ _ID_ENDINGS = ("", "/*", "#*")  # after a pattern: the id itself, all in that fo
 
 @dataclass(frozen=True, kw_only=True)
 class Filters:
-    """The conditions on labels, ids, place and date, as `Collection.search` takes them."""
+    """The conditions on labels, ids, place and date, as `Collection.search` takes them.
+
+    `id_contains` is the page's own: any part of an id, in any case.
+    """
 
     where: Where = None
     path: Paths = None
     within: Any = None
     dates: Any = None
+    id_contains: str | None = None
 
     @property
     def are_given(self) -> bool:
-        return bool(self.where) or bool(_as_texts(self.path)) or self.within is not None or self.dates is not None
+        has_text_condition = bool(self.where or _as_texts(self.path) or self.id_contains)
+        return has_text_condition or self.within is not None or self.dates is not None
 
     def to_dict(self) -> dict[str, Any]:
         """Return the conditions that are given as plain data, which needs no file. `mask` must have accepted them."""
@@ -47,6 +52,7 @@ class Filters:
             "path": _as_texts(self.path),
             "within": None if self.within is None else as_geojson(self.within),
             "dates": None if dates is None else str(dates),
+            "id_contains": self.id_contains,
         }
         return {name: condition for name, condition in conditions.items() if condition}
 
@@ -78,6 +84,8 @@ class Filters:
             conditions.append([partial(items_within, reader, self.within)])
         if self.dates is not None:
             conditions.append([partial(items_between, reader, self.dates)])
+        if self.id_contains:
+            conditions.append([partial(_items_containing, reader, self.id_contains)])
         return conditions
 
 
@@ -97,6 +105,12 @@ def _items_labelled(reader: Reader, factor: str, value: str) -> Ints:
     if name not in counts:
         raise unknown("factor", factor, counts)
     raise unknown(name, value, counts[name])
+
+
+def _items_containing(reader: Reader, text: str) -> Ints:
+    """Return the items whose id holds a text, in any case. Only * and ? are wildcards. To match none is no error."""
+    glob = printable(text).replace("\\", "/").replace("[", "[[]")
+    return reader.items_matching_any_case(f"*{glob}*")
 
 
 def _items_matching(reader: Reader, pattern: str) -> Ints:

@@ -26,19 +26,22 @@ class HitDetails:
         Computes the verdict, which costs time that many callers need not spend.
     score_items
         Scores any items of the collection, given by number, as the hits were scored.
+    passing_items
+        Gives the numbers of all items that pass the search's filters, in rising order.
     """
 
     items: list[Item]
     examples: list[Item]
     judge: Callable[[], Verdict]
     score_items: Callable[[Ints], Floats]
+    passing_items: Callable[[], Ints]
 
     @cached_property
     def verdict(self) -> Verdict:
         return self.judge()
 
     def __getstate__(self) -> dict[str, Any]:
-        """Pickle the verdict, and not the two functions, which hold the whole collection."""
+        """Pickle the verdict, and not the functions, which hold the whole collection."""
         return {"items": self.items, "examples": self.examples, "verdict": self.verdict}
 
 

@@ -140,8 +140,9 @@ class Searcher:
 
     def _search(self, state: CollectionState, request: Request) -> Hits:
         reader, cache, context = state
-        allowed = request.filters.mask(reader, cache)
+        passes_filters = request.filters.mask(reader, cache)
         query, method, scorer, liked, unliked, parsed, notes = self.prepare(state, request)
+        allowed = passes_filters.copy()
         allowed[cache.find(liked + unliked)] = False
         candidates = self._score_candidates(state, scorer, allowed, request)
 
@@ -166,6 +167,7 @@ class Searcher:
                 examples=examples,
                 judge=confidence.judge,
                 score_items=partial(_score_items, scorer, cache),
+                passing_items=lambda: cache.items[passes_filters],
             ),
         )
 

@@ -29,8 +29,8 @@ class _Connective(Enum):
 
 
 _CONNECTIVES = {
-    **dict.fromkeys(["but", "with", "nothing but", "not only", "not without"], _Connective.PLUS),
-    **dict.fromkeys(["without", "no", "not", "neither", "nor"], _Connective.MINUS),
+    **dict.fromkeys(["but", "with", "plus", "nothing but", "not only", "not without"], _Connective.PLUS),
+    **dict.fromkeys(["without", "minus", "no", "not", "neither", "nor"], _Connective.MINUS),
     **dict.fromkeys(["not with", "anything but", "everything but"], _Connective.MINUS),
     **dict.fromkeys(["instead of", "rather than"], _Connective.INSTEAD_OF),
     **dict.fromkeys(["make it", "make them"], _Connective.MAKE_IT),
@@ -40,7 +40,8 @@ _CONNECTIVES = {
 }
 _NOT_KEYWORDS = (None, _Connective.OR, _Connective.COMMA)  # a text with only these is not split
 _NEGATIONS = ("not ", "no ", "without ")  # how a plus word begins that is meant as a minus word
-_IDIOMS = {"black and white"}  # kept whole even where no vocabulary has them
+# Phrases that are kept whole even where no vocabulary has them.
+_IDIOMS = {"black and white", "plus size", "plus sizes", "plus sign", "minus sign"}
 
 _MAX_LABEL_TOKENS = 8  # the longest label that is looked for inside a sentence
 _FULL_STOPS = ".!?"
@@ -135,6 +136,12 @@ def parse(text: str, is_label: IsLabel) -> Parsed:
             "Name something, as in 'same but red', or put the words in double quotes."
         )
     return parsed
+
+
+def continues(text: str, is_label: IsLabel) -> bool:
+    """Whether a tidy text opens with a keyword, as "but red" does, and so goes on from an earlier one."""
+    first, *others = _clauses(text, is_label)
+    return not first.text and bool(others) and others[0].connective not in _NOT_KEYWORDS
 
 
 def was_split(text: str, parsed: Parsed) -> bool:

@@ -244,6 +244,12 @@ class Reader:
         any_glob = " OR ".join("key GLOB ?" for _ in globs)
         return self.select_items(f"SELECT id FROM items WHERE {any_glob}", globs)
 
+    def items_matching_any_case(self, glob: str) -> Ints:
+        """Return the items whose key matches a pattern of SQLite's GLOB, whatever the case and the Unicode form."""
+        self.db.create_function("caseless", 1, _caseless, deterministic=True)
+        sql = "SELECT id FROM items WHERE caseless(key) GLOB ?"
+        return self._cached(("items by key", glob), lambda: self.select_items(sql, (_caseless(glob),)))
+
     def describe(self, items: Iterable[int]) -> list[Item]:
         """Return an `Item` for each item number, in the same order."""
         sources = {source.id: source for source in self.sources()}
@@ -325,6 +331,10 @@ class Reader:
 def _parse_card(text: str) -> ModelCard:
     """Cached, since every search reads the card, whose fingerprint can hold thousands of numbers."""
     return ModelCard.from_dict(json.loads(text))
+
+
+def _caseless(text: str) -> str:
+    return unicodedata.normalize("NFC", text.casefold())
 
 
 def _encodable(text: str) -> str:

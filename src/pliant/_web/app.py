@@ -6,13 +6,17 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import FileResponse, Response
 from starlette.staticfiles import StaticFiles
+from xstatic.pkg import leaflet
 
 import pliant
 from pliant._base.errors import PliantError
 from pliant._collection.facade import Collection, core_of
+from pliant._web.basemap import Basemap
 from pliant._web.guard import Guard, error_response
 from pliant._web.pictures import STATIC
 from pliant._web.routes.collection import collection_routes
+from pliant._web.routes.factors import factor_routes
+from pliant._web.routes.map import map_routes
 from pliant._web.routes.reviews import review_routes
 from pliant._web.routes.scenes import scene_routes
 from pliant._web.routes.search import search_routes
@@ -21,12 +25,14 @@ from pliant._web.service import Service
 _MAX_FIELD_LENGTH = 80  # characters of a field's name in an error
 
 
-def create_app(collection: Collection, token: str | None = None, *, read_only: bool = False) -> FastAPI:
+def create_app(
+    collection: Collection, token: str | None = None, *, read_only: bool = False, basemap: Basemap | None = None
+) -> FastAPI:
     # FastAPI's own documentation pages load scripts from other hosts, so they are switched off.
     app = FastAPI(
         title="Pliant", version=str(pliant.__version__), openapi_url="/api/openapi.json", docs_url=None, redoc_url=None
     )
-    app.add_middleware(Guard, token=token)
+    app.add_middleware(Guard, token=token, image_origins=[] if basemap is None else [basemap.origin])
 
     @app.exception_handler(PliantError)
     def bad_input(_: Request, error: PliantError) -> Response:
@@ -44,14 +50,15 @@ def create_app(collection: Collection, token: str | None = None, *, read_only: b
     def malformed(_: Request, error: RequestValidationError) -> Response:
         return error_response(422, _describe_validation(error))
 
-    service = Service(core_of(collection), read_only=read_only)
-    for routes in (collection_routes, search_routes, scene_routes, review_routes):
+    service = Service(core_of(collection), read_only=read_only, basemap=basemap)
+    for routes in (collection_routes, search_routes, factor_routes, scene_routes, map_routes, review_routes):
         app.include_router(routes(service), prefix="/api")
 
     @app.get("/", include_in_schema=False)
     def page() -> Response:
         return FileResponse(STATIC / "index.html")
 
+    app.mount("/leaflet", StaticFiles(directory=leaflet.BASE_DIR))
     app.mount("/static", StaticFiles(directory=STATIC))
     return app
 

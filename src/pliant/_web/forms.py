@@ -5,7 +5,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints
 
 from pliant._search import filters
-from pliant._search.concepts.vocabulary import MAX_WORDS
+from pliant._search.concepts.vocabulary import MAX_WORDS, Vocabulary
 from pliant._search.methods.registry import AUTO
 from pliant._search.query import ALPHA
 from pliant._search.tile_nms import MAX_OVERLAP
@@ -17,6 +17,10 @@ Ids = Annotated[list[Id], Field(max_length=limits.EXAMPLES)]
 Words = Annotated[list[Text], Field(max_length=limits.TERMS)]
 Weighted = Annotated[dict[Text, float], Field(max_length=limits.TERMS)]
 Place = Annotated[list[float], Field(min_length=2, max_length=4)] | dict[str, Any] | Text | None
+WordLists = dict[Text, Annotated[list[Text], Field(max_length=MAX_WORDS)]]
+HitCount = Annotated[int, Field(ge=1, le=limits.K)]
+Coordinate = Annotated[float, Field(ge=-(2**31), le=2**31)]
+MapSide = Annotated[int, Field(ge=1, le=limits.MAP_SIDE)]
 
 
 class Form(BaseModel):
@@ -32,14 +36,28 @@ class Filters(Form):
     """West, south, east and north, or GeoJSON."""
     dates: Text | None = None
     """As in 2024, or 2024-06/2024-08."""
+    id_contains: Id | None = None
+    """Any part of an id, in any case. It may hold the wildcards * and ?."""
 
     def to_filters(self) -> filters.Filters:
-        return filters.Filters(where=self.where, path=self.path, within=self.within, dates=self.dates)
+        return filters.Filters(
+            where=self.where, path=self.path, within=self.within, dates=self.dates, id_contains=self.id_contains
+        )
 
 
 class Browse(Filters):
     offset: Annotated[int, Field(ge=0)] = 0
     limit: Annotated[int, Field(ge=1, le=limits.K)] = 100
+    varied: bool = False
+    """Whether to list the items in an order that samples the whole collection."""
+
+
+class OwnVocabulary(Form):
+    vocabulary: WordLists | None = None
+    """For each factor, its words. They take the place of the collection's composer and vocabulary."""
+
+    def to_vocabulary(self) -> Vocabulary | None:
+        return None if self.vocabulary is None else Vocabulary.of(self.vocabulary)
 
 
 class Examples(Form):
@@ -49,7 +67,29 @@ class Examples(Form):
     """Keys that /api/uploads gave, as further examples."""
 
 
-class Query(Examples, Filters):
+class Reading(Examples, OwnVocabulary):
+    pass
+
+
+class Phrases(OwnVocabulary):
+    text: Text | None = None
+    plus: Words = []
+    minus: Words = []
+
+
+class Grid(Filters, OwnVocabulary):
+    rows: Text
+    columns: Text
+
+
+class Cell(Grid):
+    row: Text
+    column: Text
+    k: HitCount = 12
+    tilt: bool = False
+
+
+class Query(Examples, Filters, OwnVocabulary):
     text: Text | None = None
     """Words, or a sentence such as "same but in red", whose phrases are added to plus and minus."""
     unlike: Ids = []
@@ -64,14 +104,40 @@ class Query(Examples, Filters):
 
 
 class Search(Query):
-    k: Annotated[int, Field(ge=1, le=limits.K)] = 10
+    k: HitCount = 10
     exact: bool = False
     max_overlap: Annotated[float, Field(ge=0, le=1)] = MAX_OVERLAP
     distinct: bool = False
     """Whether to show each group of near-duplicates once."""
 
 
-WordLists = dict[Text, Annotated[list[Text], Field(max_length=MAX_WORDS)]]
+class MapScenes(Form):
+    scene: Annotated[int, Field(ge=0, le=2**62)] | None = None
+    """The number of the scene that lies on top. Under it, later scenes lie on earlier ones."""
+    dates: Text | None = None
+    """The dates of the scenes to show, as in a filter."""
+    pixels: bool = False
+    """Whether to show only that scene, with its columns and rows in place of longitudes and latitudes."""
+
+
+class MapPoint(MapScenes):
+    point: tuple[Coordinate, Coordinate]
+    """Longitude and latitude."""
+
+
+class MapFrame(MapScenes):
+    box: tuple[Coordinate, Coordinate, Coordinate, Coordinate]
+    """The left, top, right and bottom edges. Longitudes are on the sheet of /api/map, where they may pass 180."""
+    width: MapSide
+    height: MapSide
+
+
+class MapLayer(MapFrame):
+    search: Search | None = None
+    review: Text | None = None
+    factor: Text | None = None
+    """With `word`, the class to show of a review that has a vocabulary."""
+    word: Text | None = None
 
 
 class NewReview(Query):

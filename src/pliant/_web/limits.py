@@ -9,3 +9,4 @@ TERMS = 32  # words on one side
 EXAMPLES = 100
 TEXT = 300  # characters
 ID = 2_000  # characters
+MAP_SIDE = 2_560  # pixels

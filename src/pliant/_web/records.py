@@ -2,16 +2,19 @@
 
 from typing import Any
 
-from pliant._collection.browser import CombinationHits, Grid
+from pliant._collection.atlas import MappedScene
 from pliant._collection.core import CollectionCore
+from pliant._collection.factors import CombinationHits, Grid
 from pliant._review.core import Proposal
+from pliant._search.combinations import Cell
 from pliant._search.hits import Hits, details_of
-from pliant._search.methods.registry import AUTO, usable_methods
+from pliant._search.methods.registry import AUTO, METHODS, usable_methods
 from pliant._search.query import KNOWLEDGE, Part
 from pliant._store.reader import Item
 from pliant._store.scenes import StoredScene
 
 _MAX_FILTER_VALUES = 500  # a factor with more values is not offered as a filter
+_DEGREE_DECIMALS = 8  # which is about a millimetre
 
 
 def collection_record(core: CollectionCore) -> dict[str, Any]:
@@ -19,12 +22,14 @@ def collection_record(core: CollectionCore) -> dict[str, Any]:
     knowledge = {part for part in KNOWLEDGE if part in summary["remembers"]}
     if core.browser.vocabulary() is not None:  # it may be a review's
         knowledge.add(Part.VOCABULARY)
+    vocabulary = core.factors.vocabulary()
     return {
         "name": core.path.stem,
         "model": summary["model"].rpartition("/")[2],
         "labels": {name: counts for name, counts in summary["labels"].items() if len(counts) <= _MAX_FILTER_VALUES},
-        "vocabulary": core.browser.factors(),
+        "vocabulary": None if vocabulary is None else vocabulary.to_dict(),
         "methods": [AUTO, *usable_methods(knowledge)],
+        "purposes": {name: method.purpose for name, method in METHODS.items()},
         "remembers": summary["remembers"],
         "scenes": summary["scenes"],
         "extent": summary["extent"],
@@ -39,6 +44,7 @@ def item_record(item: Item) -> dict[str, Any]:
         record["scene"] = item.file
         record["window"] = item.picture.window
         record["date"] = item.date
+        record["corners"] = None if item.corners is None else item.corners.round(_DEGREE_DECIMALS).tolist()
     return record
 
 
@@ -64,16 +70,39 @@ def proposals_record(proposals: list[Proposal]) -> dict[str, Any]:
 
 
 def grid_record(grid: Grid) -> dict[str, Any]:
+    combinations = grid.combinations
     cells = [
-        [{"count": cell.count, "seen": cell.seen, "probability": cell.probability, "id": best.id} for cell, best in row]
-        for row in grid.cells
+        [_cell_record(cell, best_id) for cell, best_id in zip(row, best_ids, strict=True)]
+        for row, best_ids in zip(combinations.cells, grid.best_ids, strict=True)
     ]
-    return {"rows": grid.rows, "columns": grid.columns, "cells": cells}
+    return {
+        "rows": combinations.rows.words,
+        "columns": combinations.columns.words,
+        "cells": cells,
+        "total": combinations.total,
+        "left_out": {"rows": combinations.rows.left_out, "columns": combinations.columns.left_out},
+        "sampled": combinations.step > 1,
+    }
+
+
+def _cell_record(cell: Cell, best_id: str | None) -> dict[str, Any]:
+    counts = {"count": cell.count, "labelled": cell.labelled, "guessed": cell.guessed}
+    return {**counts, "seen": cell.seen, "probability": cell.probability, "id": best_id}
 
 
 def combination_record(combination: CombinationHits) -> dict[str, Any]:
-    scored = zip(combination.items, combination.probabilities.tolist(), strict=True)
-    return {"hits": [{**item_record(item), "score": score} for item, score in scored], "tilt": combination.tilt}
+    images = combination.images
+    facts = zip(images.probabilities.tolist(), images.is_member.tolist(), images.is_labelled.tolist(), strict=True)
+    hits = [
+        {**item_record(item), "score": score, "member": is_member, "labelled": is_labelled}
+        for item, (score, is_member, is_labelled) in zip(combination.items, facts, strict=True)
+    ]
+    return {"hits": hits, "tilt": combination.tilt}
+
+
+def mapped_scene_record(mapped: MappedScene) -> dict[str, Any]:
+    outline = None if mapped.outline is None else mapped.outline.round(_DEGREE_DECIMALS).tolist()
+    return {**scene_record(mapped.stored), "outline": outline}
 
 
 def scene_record(stored: StoredScene) -> dict[str, Any]:

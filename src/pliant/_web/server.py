@@ -9,6 +9,7 @@ import uvicorn
 from pliant._base.errors import PliantError, gist
 from pliant._collection.facade import Collection
 from pliant._web.app import create_app
+from pliant._web.basemap import Basemap
 from pliant._web.guard import is_loopback
 
 _TOKEN_BYTES = 24
@@ -19,7 +20,14 @@ class Server:
     """Serves one collection. On any address but loopback it demands a token, which is random unless one is given."""
 
     def __init__(
-        self, collection: Collection, host: str, port: int, token: str | None, *, read_only: bool = False
+        self,
+        collection: Collection,
+        host: str,
+        port: int,
+        token: str | None,
+        *,
+        read_only: bool = False,
+        basemap: Basemap | None = None,
     ) -> None:
         if token is not None and not re.fullmatch(r"[\w.~-]{16,200}", token, re.ASCII):
             raise PliantError("A token needs from 16 to 200 letters, digits, or the marks . ~ _ and -.")
@@ -31,7 +39,7 @@ class Server:
         if token is not None:
             self.url += f"?token={token}"
         settings = uvicorn.Config(
-            create_app(collection, token, read_only=read_only),
+            create_app(collection, token, read_only=read_only, basemap=basemap),
             log_level="warning",
             lifespan="off",
             proxy_headers=False,

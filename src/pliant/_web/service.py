@@ -9,6 +9,7 @@ from pliant._collection.core import CollectionCore
 from pliant._search.hits import Hits
 from pliant._search.request import Request
 from pliant._web import forms
+from pliant._web.basemap import Basemap
 from pliant._web.uploads import Uploads
 
 Result = TypeVar("Result")
@@ -19,9 +20,10 @@ _WORKERS = 3
 class Service:
     """A collection, the images uploaded as examples, and the threads that do slow work."""
 
-    def __init__(self, core: CollectionCore, *, read_only: bool) -> None:
+    def __init__(self, core: CollectionCore, *, read_only: bool, basemap: Basemap | None) -> None:
         self.core = core
         self.read_only = read_only
+        self.basemap = basemap
         self.uploads = Uploads(core)
         self._workers = ThreadPoolExecutor(_WORKERS, "pliant-search")
 
@@ -48,6 +50,7 @@ class Service:
             minus=form.minus,
             alpha=form.alpha,
             method=form.method,
+            vocabulary=form.vocabulary,
             filters=form.to_filters(),
             **more,
         )

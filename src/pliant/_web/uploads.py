@@ -34,6 +34,9 @@ class Uploads:
         self._core = core
         self._uploads = SharedCache[str, Upload](limits.UPLOADS_KEPT)
 
+    def __contains__(self, key: str) -> bool:
+        return self._uploads.get(key) is not None
+
     def __getitem__(self, key: str) -> Upload:
         upload = self._uploads.get(key)
         if upload is None:

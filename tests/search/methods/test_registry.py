@@ -52,7 +52,7 @@ def test_the_library_follows_what_the_method_declares(shop):
     fallback = shop.search(like="0", plus="edge", method="midpoint")
     assert fallback.notes[0] == "The midpoint has no edge, so the method lexicon was used."
     assert shop.search(like="0", minus="a00").method == "lexicon"
-    with pytest.raises(PliantError, match="The method midpoint needs plus"):
+    with pytest.raises(PliantError, match="The method midpoint needs words to add"):
         shop.search(like="0", minus="a00", method="midpoint")
 
 

@@ -12,6 +12,7 @@ class Arithmetic(Method):
     """Ranks by the cosine with image + α·added − α·subtracted. Any term may be absent."""
 
     name = "arithmetic"
+    purpose = "adds and subtracts the words"
 
     def scorer(self, query: Query, context: SearchContext) -> Scorer:
         weighted = [(1.0, query.image), (query.alpha, query.added), (-query.alpha, query.subtracted)]

@@ -16,6 +16,8 @@ class Method(ABC):
     ----------
     name
         What users call it. Calibrations are stored under this name.
+    purpose
+        What it does, in a few plain words for a menu.
     needs
         The parts that a query must have.
     ignores
@@ -33,6 +35,7 @@ class Method(ABC):
     """
 
     name: ClassVar[str]
+    purpose: ClassVar[str] = ""
     needs: ClassVar[tuple[Part, ...]] = ()
     ignores: ClassVar[tuple[Part, ...]] = ()
     needs_text_model: ClassVar[bool] = True

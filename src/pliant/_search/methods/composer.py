@@ -12,6 +12,7 @@ class ComposerMethod(Method):
     """Classifies images by the composer's posterior. It needs no text model, so it also serves imported vectors."""
 
     name = "composer"
+    purpose = "uses what was learnt from labels"
     needs = (Part.WORDS, Part.COMPOSER)
     ignores = (Part.TEMPLATES,)
     needs_text_model = False

@@ -10,6 +10,7 @@ class ImageOnly(Method):
     """Ranks by the cosine with the examples."""
 
     name = "image"
+    purpose = "uses the example alone"
     needs = (Part.LIKE,)
     ignores = (Part.PLUS, Part.MINUS)
     needs_text_model = False

@@ -1,6 +1,6 @@
 """Searches among known factors, which the methods `vocabulary` and `composer` share."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -182,10 +182,10 @@ def _factor_edits(
     vocabulary: Vocabulary, plus: Mapping[str, float], minus: Mapping[str, float]
 ) -> dict[int, _FactorEdit]:
     """Group an edit's known words by factor. Plus words of one factor mean any of them."""
-    removed = [_locate(word, vocabulary, plus) for word in minus if vocabulary.find(word)]
+    removed = [locate(word, vocabulary, plus) for word in minus if vocabulary.find(word)]
     added: dict[WordIndex, float] = {}
     for phrase, weight in plus.items():
-        index = _locate(phrase, vocabulary, minus)
+        index = locate(phrase, vocabulary, minus)
         added[index] = added.get(index, 0) + weight  # two spellings of a word count as a repeated word does
 
     edits = {}
@@ -208,7 +208,7 @@ def _factor_edits(
     return edits
 
 
-def _locate(word: str, vocabulary: Vocabulary, other_side: Mapping[str, float]) -> WordIndex:
+def locate(word: str, vocabulary: Vocabulary, other_side: Iterable[str]) -> WordIndex:
     """Return where a known word stands. A word of several factors is of the one that the edit's other side names."""
     indices = vocabulary.find(word)
     if len({index.factor for index in indices}) == 1:

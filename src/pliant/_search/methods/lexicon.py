@@ -66,6 +66,7 @@ class LexiconMethod(Method):
     """Looks for images that show the new words and not the old, and are otherwise like the example."""
 
     name = "lexicon"
+    purpose = "uses a built-in list of words"
     needs = (Part.WORDS,)
     ignores = (Part.TEMPLATES,)
     priority = 1

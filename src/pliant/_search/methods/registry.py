@@ -24,6 +24,14 @@ METHODS: dict[str, Method] = {
     )
 }
 
+_PARTS_IN_WORDS = {
+    Part.LIKE: "an example image",
+    Part.PLUS: "words to add",
+    Part.WORDS: "words to add or take away",
+    Part.VOCABULARY: "a vocabulary",
+    Part.COMPOSER: "a composer",
+}
+
 
 class Choice(NamedTuple):
     """A method, with notes on any fallback and on the parts of the query that it ignores."""
@@ -77,7 +85,8 @@ def choose_method(name: str, query: Query, context: SearchContext) -> Choice:
 
 def _require_needs(method: Method, query: Query) -> None:
     if missing := [part for part in method.needs if part not in query.parts]:
-        raise PliantError(f"The method {method.name} needs {' and '.join(missing)}. Add that, or use the method auto.")
+        needs = " and ".join(_PARTS_IN_WORDS.get(part, part) for part in missing)
+        raise PliantError(f"The method {method.name} needs {needs}. Add that, or use the method auto.")
 
 
 def _auto_methods(query: Query, context: SearchContext) -> list[Method]:

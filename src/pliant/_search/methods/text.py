@@ -10,6 +10,7 @@ class TextOnly(Method):
     """Ranks by the cosine with the plus words."""
 
     name = "text"
+    purpose = "uses the added words alone"
     needs = (Part.PLUS,)
     ignores = (Part.LIKE, Part.UNLIKE, Part.MINUS)
 

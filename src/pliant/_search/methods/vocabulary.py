@@ -12,6 +12,7 @@ class VocabularyMethod(Method):
     """Classifies images by a self-trained zero-shot classifier of the vocabulary's words."""
 
     name = "vocabulary"
+    purpose = "uses your vocabulary"
     needs = (Part.WORDS, Part.VOCABULARY)
     ignores = (Part.TEMPLATES,)
     priority = 2

@@ -16,6 +16,7 @@ class WeiCom(Method):
     """Ranks by Φ(z_image) + Φ(z_text), where each cosine is standardised over the collection."""
 
     name = "weicom"
+    purpose = "lets the example and the words vote"
     needs = (Part.LIKE, Part.PLUS)
     ignores = (Part.MINUS,)
 

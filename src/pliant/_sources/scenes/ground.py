@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 import numpy as np
-from rasterio import warp
+from rasterio import Affine, warp
 from rasterio.crs import CRS
 
 from pliant._base.errors import PliantError
@@ -19,6 +19,11 @@ _EQUATORIAL_MERIDIAN_RADIUS = 6_335_439  # a (1 − e²), in metres
 # A window's corners as shares of its width and height: top left, bottom left, bottom right, top right.
 _CORNER_COLUMNS = [0, 0, 1, 1]
 _CORNER_ROWS = [0, 1, 1, 0]
+
+MAX_MAP_LATITUDE = 85.0511  # degrees; Web Mercator ends here
+
+_OUTLINE_STEPS = 4  # along each edge of a scene, which is a curve in another projection
+_WEB_MERCATOR = 3857  # its EPSG code
 
 
 def footprints(scene: Scene, windows: Sequence[Window]) -> list[Floats | None]:
@@ -45,6 +50,57 @@ def footprints(scene: Scene, windows: Sequence[Window]) -> list[Floats | None]:
     corners[..., 0] = longitudes - 360 * whole_turns
     corners[..., 1] = corners[..., 1].clip(-90, 90)
     return [footprint if np.isfinite(footprint).all() else None for footprint in corners]
+
+
+def outline(scene: Scene) -> Floats | None:
+    """Return a closed ring (m, 2) of longitudes and latitudes round a scene. The longitudes run on without a jump.
+
+    It is None if the scene has no place on a Web Mercator map: with no CRS, partly off the globe, or at a pole.
+    """
+    if scene.crs is None:
+        return None
+    steps = np.linspace(0, 4, 4 * _OUTLINE_STEPS + 1)
+    columns = scene.width * np.interp(steps, range(5), [*_CORNER_COLUMNS, 0])
+    rows = scene.height * np.interp(steps, range(5), [*_CORNER_ROWS, 0])
+    try:
+        longitudes, latitudes = _to_degrees(scene, columns, rows).T
+    except PliantError:
+        return None
+    if not np.isfinite([longitudes, latitudes]).all():
+        return None
+
+    longitudes = np.unwrap(longitudes, period=360)
+    encloses_pole = abs(longitudes[-1] - longitudes[0]) > 180
+    is_beyond_map = np.abs(latitudes) > MAX_MAP_LATITUDE
+    is_mostly_polar = is_beyond_map.any() and np.ptp(latitudes) < 90  # a whole globe only loses its rim
+    if encloses_pole or is_mostly_polar:
+        return None
+    return np.stack([longitudes, latitudes.clip(-MAX_MAP_LATITUDE, MAX_MAP_LATITUDE)], axis=1)
+
+
+def to_pixels(scene: Scene, longitudes: Floats, latitudes: Floats) -> tuple[Floats, Floats]:
+    """Return the columns and rows of a scene at a grid of places (rows, columns) that runs eastward."""
+    wrapped = (longitudes + 180) % 360 - 180
+    with gdal_env(""):
+        crs = CRS.from_wkt(scene.crs)
+        points = warp.transform("EPSG:4326", crs, wrapped.ravel(), latitudes.ravel())
+        period = _width_of_globe(crs)
+    x, y = np.reshape(points, (2, *longitudes.shape))
+
+    if period is not None:  # the scene may run on past the edge of its CRS
+        a, b, c = scene.transform[:3]
+        centre_x = a * scene.width / 2 + b * scene.height / 2 + c
+        x = np.unwrap(x, period=period, axis=1)
+        x += period * np.round((centre_x - x.mean()) / period)
+    inverse = ~Affine(*scene.transform)
+    return inverse.a * x + inverse.b * y + inverse.c, inverse.d * x + inverse.e * y + inverse.f
+
+
+def _width_of_globe(crs: CRS) -> float | None:
+    """Return the distance in x after which a CRS repeats itself, if it does."""
+    if crs.is_geographic:
+        return 360
+    return 2 * np.pi * _SEMI_MAJOR_AXIS if crs.to_epsg() == _WEB_MERCATOR else None
 
 
 def metres_per_pixel(scene: Scene) -> float | None:

@@ -81,9 +81,14 @@ class SceneReader:
         Pixels without data are black. Clouds are drawn, although they are not valid.
         """
         pixels = self._read(window, max_side)
-        rgb = self._apply_palette(pixels) if self._look.palette else self._apply_stretch(pixels)
-        image = Image.fromarray(rgb * pixels.has_data[:, :, None])
+        image = Image.fromarray(self._colours(pixels) * pixels.has_data[:, :, None])
         return image, float(np.mean(pixels.valid))
+
+    def cutout(self, window: Window, max_side: int) -> Image.Image:
+        """Return a window as `picture` does, but as RGBA in which a border and pixels without data are clear."""
+        pixels = self._read(window, max_side)
+        is_shown = pixels.has_data if self._look.quality else pixels.valid  # clouds are shown
+        return Image.fromarray(np.dstack([self._colours(pixels), is_shown * np.uint8(255)]))
 
     def valid_values(self, windows: Iterable[Window]) -> Floats:
         """Return the valid values of all layers in these windows, after scale and offset, as one flat array.
@@ -96,6 +101,9 @@ class SceneReader:
                 pixels = self._read(window, _SAMPLE_SIDE)
                 values.append(self._calibrate(pixels.raw)[:, pixels.valid].ravel())
         return np.concatenate(values)
+
+    def _colours(self, pixels: _Pixels) -> NDArray[np.uint8]:
+        return self._apply_palette(pixels) if self._look.palette else self._apply_stretch(pixels)
 
     def _apply_palette(self, pixels: _Pixels) -> NDArray[np.uint8]:
         """Return the (height, width, 3) colours that the file's colour table gives to the values."""

@@ -69,7 +69,7 @@ def _writing_routes(service: Service) -> APIRouter:
     @api.post("")
     async def start(form: forms.NewReview) -> dict[str, Any]:
         """Starts a review from a query or a vocabulary, and gives its summary."""
-        request = service.request(form, vocabulary=form.vocabulary)
+        request = service.request(form)
         return await service.in_turn(lambda: reviews.summary(reviews.start(form.name, request)))
 
     @api.post("/{name}/answers")

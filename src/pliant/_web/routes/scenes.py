@@ -10,12 +10,12 @@ from starlette.responses import Response
 from pliant._base.errors import PliantError
 from pliant._base.scene import Picture, Window
 from pliant._output.previews import heat_map, jpeg
-from pliant._output.score_maps import score_grid
+from pliant._output.score_maps import filtered_scores, score_grid
 from pliant._sources.pictures import thumbnail
 from pliant._store.scenes import StoredScene
 from pliant._web import forms
 from pliant._web.pictures import Side, picture_response
-from pliant._web.records import scene_record
+from pliant._web.records import mapped_scene_record, scene_record
 from pliant._web.service import Service
 
 Pixel = Annotated[int, Query(ge=0, le=2**31)]
@@ -52,8 +52,8 @@ def scene_routes(service: Service) -> APIRouter:
 
     @api.get("/scenes/{number}")
     def scene(number: SceneNumber) -> dict[str, Any]:
-        """A scene's id, size and date."""
-        return scene_record(find(number))
+        """A scene's id, size, date and outline."""
+        return mapped_scene_record(service.core.atlas.find(find(number).file))
 
     @api.get("/scenes/{number}/preview")
     def preview(
@@ -88,7 +88,7 @@ def scene_routes(service: Service) -> APIRouter:
             stored = find(number)
             hits = service.search(form)
             best_score = float(hits.scores[0]) if len(hits) else None
-            return heat_map(score_grid(scenes, hits, stored, _HEAT_MAP_SIDE), best_score)
+            return heat_map(score_grid(scenes, filtered_scores(hits), stored, _HEAT_MAP_SIDE), best_score)
 
         return Response(await service.in_turn(draw), media_type="image/png")
 

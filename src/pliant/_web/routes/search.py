@@ -1,24 +1,21 @@
-"""The routes that search a collection and classify its images."""
+"""The routes that search a collection."""
 
 import json
-from typing import Annotated, Any
+from typing import Any
 
-from fastapi import APIRouter, Query
+from fastapi import APIRouter
 from starlette.responses import Response
 
 from pliant._output.tables import hit_rows
 from pliant._sources.tables.csv_output import csv_bytes
-from pliant._web import forms, limits
-from pliant._web.records import combination_record, grid_record, hits_record
+from pliant._web import forms
+from pliant._web.records import hits_record
 from pliant._web.service import Service
-
-Word = Annotated[str, Query(max_length=limits.TEXT)]
-HitCount = Annotated[int, Query(ge=1, le=limits.K)]
+from pliant._web.stale import stale_parts
 
 
 def search_routes(service: Service) -> APIRouter:
     api = APIRouter()
-    browser = service.core.browser
 
     @api.post("/search")
     async def search(form: forms.Search) -> Response:
@@ -38,20 +35,9 @@ def search_routes(service: Service) -> APIRouter:
         features = await service.in_turn(lambda: service.search(form).to_geojson())
         return Response(json.dumps(features), media_type="application/geo+json")
 
-    @api.post("/reading")
-    async def reading(form: forms.Examples) -> dict[str, Any]:
-        """The examples' likeliest word for each factor of the composer or vocabulary."""
-        predictions = await service.in_turn(lambda: browser.classify(service.examples(form)))
-        return {factor: prediction._asdict() for factor, prediction in predictions.items()}
-
-    @api.get("/combinations")
-    async def combinations(rows: Word, columns: Word) -> dict[str, Any]:
-        """For each combination of two factors: its count, whether it was seen, and its best image."""
-        return grid_record(await service.in_turn(lambda: browser.grid((rows, columns))))
-
-    @api.get("/combination")
-    async def combination(rows: Word, columns: Word, row: Word, column: Word, k: HitCount = 12) -> dict[str, Any]:
-        """One combination's best images, and its tilt."""
-        return combination_record(await service.in_turn(lambda: browser.combination((rows, columns), (row, column), k)))
+    @api.post("/stale")
+    async def stale(form: forms.Query) -> dict[str, Any]:
+        """The `parts` of a query that the collection lacks or cannot apply, each with its `reason`."""
+        return {"parts": await service.in_turn(lambda: [part._asdict() for part in stale_parts(service, form)])}
 
     return api

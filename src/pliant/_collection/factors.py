@@ -1,0 +1,154 @@
+"""A collection by its factors: their words, how examples and phrases are read, and the grid of combinations."""
+
+import json
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from pliant._base.cache import SharedCache
+from pliant._base.errors import PliantError, unknown
+from pliant._encoders.encoder import Encoder
+from pliant._search.answered import answered_labels
+from pliant._search.combinations import CellImages, CombinationGrid, LabelledFactor
+from pliant._search.concepts.classifier import AttributeClassifier
+from pliant._search.concepts.vocabulary import Vocabulary
+from pliant._search.examples import resolve_examples
+from pliant._search.filters import Filters
+from pliant._search.knowledge import COMPOSER
+from pliant._search.phrases import Phrases, read_phrases
+from pliant._search.searcher import CollectionState, Searcher
+from pliant._store.database import Database
+from pliant._store.reader import Item, Reader
+
+if TYPE_CHECKING:
+    from pliant._compose.model import Model
+
+_NO_FACTORS = "The collection has no composer or vocabulary. Run 'pliant fit' or 'pliant remember'."
+
+
+class Prediction(NamedTuple):
+    word: str
+    probability: float
+
+
+@dataclass(frozen=True)
+class GridRequest:
+    """The factors down and across a grid, the images to lay out, and any vocabulary in place of the collection's."""
+
+    factors: tuple[str, str]
+    filters: Filters = field(default_factory=Filters)
+    vocabulary: Vocabulary | None = None
+
+
+class Grid(NamedTuple):
+    """A grid of combinations, and row by row the id of each cell's best image, if it has one."""
+
+    combinations: CombinationGrid
+    best_ids: list[list[str | None]]
+
+
+class CombinationHits(NamedTuple):
+    """One combination's best images with their records, and the PDE paper's plot of its tilt if that was asked for."""
+
+    images: CellImages
+    items: list[Item]
+    tilt: dict[str, Any] | None
+
+
+class Factors:
+    """As in a search, a vocabulary that is `given` comes first, then a remembered composer, then a remembered one."""
+
+    def __init__(self, database: Database, searcher: Searcher, encoder: Encoder) -> None:
+        self._database = database
+        self._searcher = searcher
+        self._encoder = encoder
+        self._grids = SharedCache[Hashable, CombinationGrid](1)
+
+    def vocabulary(self, given: Vocabulary | None = None) -> Vocabulary | None:
+        """Return the factors and words that images are classified by."""
+        with self._database.reading() as reader:
+            if (composer := self._composer(reader, given)) is not None:
+                return Vocabulary(composer.design.factors, composer.design.primitives)
+            return given or self._searcher.knowledge.vocabulary(reader)
+
+    def phrases(
+        self, sentence: str | None, plus: Sequence[str], minus: Sequence[str], given: Vocabulary | None
+    ) -> Phrases:
+        """Return how a search would read some words."""
+        return read_phrases(sentence, plus, minus, self.vocabulary(given))
+
+    def classify(self, examples: Any, given: Vocabulary | None = None) -> dict[str, Prediction]:
+        """Return, for each factor, the likeliest word for some examples together."""
+        with self._viewing() as state:
+            classifier = self._classifier(state, given)
+            vectors = resolve_examples(examples, state.reader, self._encoder).vectors
+        if classifier is None:
+            raise PliantError(_NO_FACTORS)
+        if not len(vectors):
+            raise PliantError("Give an example to classify.")
+
+        vocabulary = classifier.vocabulary
+        predictions = {}
+        for number, probabilities in enumerate(classifier.classify_examples(vectors)):
+            word = vocabulary.words[number][probabilities.argmax()]
+            predictions[vocabulary.factors[number]] = Prediction(word, float(probabilities.max()))
+        return predictions
+
+    def grid(self, request: GridRequest) -> Grid:
+        """Return the combinations of two factors."""
+        with self._viewing() as state:
+            grid = self._grid(state, request)
+            indices = [cell.best_index for row in grid.cells for cell in row if cell.best_index is not None]
+            keys = state.reader.keys_of(state.cache.items[np.array(indices, np.int64)])
+        id_at: dict[int | None, str] = dict(zip(indices, keys, strict=True))
+        return Grid(grid, [[id_at.get(cell.best_index) for cell in row] for row in grid.cells])
+
+    def combination(self, request: GridRequest, pair: tuple[str, str], k: int, *, with_tilt: bool) -> CombinationHits:
+        """Return the best `k` images for a word of each of two factors."""
+        with self._viewing() as state:
+            grid = self._grid(state, request)
+            images = grid.best_images(pair, k)
+            items = state.reader.describe(state.cache.items[images.indices].tolist())
+            return CombinationHits(images, items, grid.tilt(pair) if with_tilt else None)
+
+    @contextmanager
+    def _viewing(self) -> Iterator[CollectionState]:
+        with self._database.reading() as reader:
+            yield self._searcher.nonempty_state(reader, check_all=False)
+
+    def _composer(self, reader: Reader, given: Vocabulary | None) -> "Model | None":
+        composer = None if given else self._searcher.knowledge.remembered(reader, COMPOSER)
+        return None if composer is None else composer.model
+
+    def _classifier(self, state: CollectionState, given: Vocabulary | None) -> AttributeClassifier | None:
+        if (composer := self._composer(state.reader, given)) is not None:
+            return state.context.composer_classifier(composer)
+        vocabulary = given or self._searcher.knowledge.vocabulary(state.reader)
+        answers = None if vocabulary is None else answered_labels(state.reader, state.cache, vocabulary)
+        if vocabulary is None or (answers is None and not state.context.has_text_model):
+            return None
+        return state.context.vocabulary_classifier(vocabulary, answers)
+
+    def _grid(self, state: CollectionState, request: GridRequest) -> CombinationGrid:
+        reader, cache, context = state
+        classifier = self._classifier(state, request.vocabulary)
+        labels = reader.label_counts()
+        known = {*labels, *(() if classifier is None else classifier.vocabulary.factors)}
+        for factor in request.factors:
+            if factor not in known:
+                raise PliantError(_NO_FACTORS) if len(known) < 2 else unknown("factor", factor, sorted(known))
+
+        def labelled(factor: str) -> LabelledFactor:
+            items = {label: reader.items_labelled(factor, label) for label in labels.get(factor, ())}
+            return LabelledFactor(factor, {label: cache.indices_of(own) for label, own in items.items()}, len(cache))
+
+        def lay_out() -> CombinationGrid:
+            indices = np.flatnonzero(request.filters.mask(reader, cache))
+            factors = (labelled(request.factors[0]), labelled(request.factors[1]))
+            return CombinationGrid(context, indices, factors, classifier, self._composer(reader, request.vocabulary))
+
+        key = (reader.meta("version"), classifier, request.factors, json.dumps(request.filters.to_dict()))
+        return self._grids.get_or_make(key, lay_out)

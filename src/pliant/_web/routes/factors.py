@@ -1,0 +1,72 @@
+"""The routes about factors: how examples and words are read, and the grid of combinations."""
+
+from typing import Annotated, Any
+
+from fastapi import APIRouter, Query
+
+from pliant._collection.factors import GridRequest
+from pliant._web import forms, limits
+from pliant._web.records import combination_record, grid_record
+from pliant._web.service import Service
+
+Word = Annotated[str, Query(max_length=limits.TEXT)]
+HitCount = Annotated[int, Query(ge=1, le=limits.K)]
+
+
+def factor_routes(service: Service) -> APIRouter:
+    api = APIRouter()
+    factors = service.core.factors
+
+    def grid_request(form: forms.Grid) -> GridRequest:
+        return GridRequest((form.rows, form.columns), form.to_filters(), form.to_vocabulary())
+
+    @api.post("/reading")
+    async def reading(form: forms.Reading) -> dict[str, Any]:
+        """The examples' likeliest word for each factor of the composer or vocabulary."""
+        predictions = await service.in_turn(lambda: factors.classify(service.examples(form), form.to_vocabulary()))
+        return {factor: prediction._asdict() for factor, prediction in predictions.items()}
+
+    @api.post("/phrases")
+    def phrases(form: forms.Phrases) -> dict[str, Any]:
+        """The `plus` and `minus` phrases that a search would make of some words, and the `vocabulary` that it uses."""
+        given = form.to_vocabulary()
+        vocabulary = factors.vocabulary(given)
+        read = factors.phrases(form.text, form.plus, form.minus, given)
+        return {
+            "plus": [phrase._asdict() for phrase in read.plus],
+            "minus": [phrase._asdict() for phrase in read.minus],
+            "continues": read.continues,
+            "vocabulary": None if vocabulary is None else vocabulary.to_dict(),
+        }
+
+    @api.get("/concepts")
+    async def concepts() -> dict[str, Any]:
+        """The words that the collection seems to show, as `pliant concepts` proposes them."""
+        return {"concepts": await service.in_turn(service.core.browser.concepts)}
+
+    @api.get("/combinations")
+    async def combinations(rows: Word, columns: Word) -> dict[str, Any]:
+        """For each combination of two factors: its counts, whether it was seen, and its best image."""
+        return await filtered_combinations(forms.Grid(rows=rows, columns=columns))
+
+    @api.post("/combinations")
+    async def filtered_combinations(form: forms.Grid) -> dict[str, Any]:
+        """The same, of the images that pass some filters."""
+        return await service.in_turn(lambda: grid_record(factors.grid(grid_request(form))))
+
+    @api.get("/combination")
+    async def combination(rows: Word, columns: Word, row: Word, column: Word, k: HitCount = 12) -> dict[str, Any]:
+        """One combination's best images, and its tilt."""
+        return await filtered_combination(
+            forms.Cell(rows=rows, columns=columns, row=row, column=column, k=k, tilt=True)
+        )
+
+    @api.post("/combination")
+    async def filtered_combination(form: forms.Cell) -> dict[str, Any]:
+        """The same, of the images that pass some filters, and with the tilt only on request."""
+        request = grid_request(form)
+        pair = (form.row, form.column)
+        found = await service.in_turn(lambda: factors.combination(request, pair, form.k, with_tilt=form.tilt))
+        return combination_record(found)
+
+    return api
