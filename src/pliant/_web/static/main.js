@@ -1,16 +1,19 @@
-// The entry point. It draws the page from the URL, and again whenever the URL or the collection changes.
+// The entry point. It draws the page from the address, and again whenever the address or the collection changes.
 
-import { callApi } from "./api.js";
-import { combinationsView, factorNames } from "./combinations.js";
-import { byId, clearNotice, h, message, redraw, showNotice } from "./dom.js";
-import { countOf, joinWithDots } from "./format.js";
-import { imagesView } from "./images.js";
-import { mapView } from "./map.js";
-import { drawPanel, setUpPanel } from "./panel.js";
-import { reviewView } from "./review.js";
-import { currentState, updateState } from "./state.js";
-import { setUpTheme } from "./theme.js";
-import { setUpUploads } from "./uploads.js";
+import { callApi, forgetAnswers } from "./base/api.js";
+import { byId, h, message, redraw } from "./base/dom.js";
+import { joinWithDots } from "./base/format.js";
+import { clearNotice, showNotice } from "./base/notice.js";
+import { settlePlace, setUpPlaces } from "./base/places.js";
+import { currentState, resetState, StaleState, subjectOf, updateState } from "./base/state.js";
+import { setUpTheme } from "./base/theme.js";
+import { combinationsView, gridFactors } from "./combinations/combinations.js";
+import { imagesView } from "./images/images.js";
+import { drawViewer, setUpViewer } from "./images/viewer.js";
+import { drawQuery, setUpQuery } from "./query/panel.js";
+import { checkSettings, explainFailure } from "./query/stale.js";
+import { withTypedVocabulary } from "./query/vocabulary.js";
+import { reviewView } from "./review/review.js";
 
 /** For each view: its tab's title, the function that builds its content, and whether a collection gets the tab. */
 const VIEWS = {
@@ -19,29 +22,29 @@ const VIEWS = {
     build: imagesView,
     isOffered: () => true,
   },
+  map: {
+    title: "Map",
+    build: async (...parts) => (await import("./map/map.js")).mapView(...parts), // only the map needs Leaflet
+    isOffered: (collection) => collection.scenes > 0,
+  },
+  combinations: {
+    title: "Combinations",
+    build: combinationsView,
+    isOffered: (collection) => gridFactors(collection).length > 1,
+  },
   review: {
     title: "Review",
     build: reviewView,
     isOffered: () => true,
   },
-  combinations: {
-    title: "Combinations",
-    build: combinationsView,
-    isOffered: (collection) => factorNames(collection).length > 1,
-  },
-  map: {
-    title: "Map",
-    build: mapView,
-    isOffered: (collection) => collection.scenes > 0,
-  },
 };
 const PLACEHOLDER_IMAGE = "/static/missing.svg";
 const POLL_INTERVAL_MS = 3000;
 
-let collection = null; // the latest answer of /api/collection
+let storedCollection = null; // the latest answer of /api/collection
 let pendingDraw = null; // the AbortController of the draw in progress
-let shownSubject = null; // the view and query on screen, to tell when to scroll back to the top
 let connectionLost = false;
+const staleReasons = []; // why parts of the address were dropped on the way to the next drawing
 
 /**
  * Draw the whole page, cancelling any draw in progress.
@@ -56,66 +59,74 @@ async function drawPage({ background = false } = {}) {
 
   let content;
   try {
-    collection ??= await callApi("collection", { signal });
-    drawHeader(state);
-    const wouldCloseMenu = background && document.activeElement.matches("aside select");
-    if (!wouldCloseMenu) drawPanel(state, collection, signal);
-    content = await buildView(state, signal);
+    content = await buildPage(state, signal);
   } catch (error) {
-    content = errorMessage(error);
+    const cause = signal.aborted ? error : await explainFailure(error, state);
+    if (!signal.aborted && cause instanceof StaleState) {
+      staleReasons.push(cause.message);
+      updateState(cause.changes, { replace: true });
+    }
+    content = errorMessage(cause, state);
   }
   if (signal.aborted) return;
 
-  showContent(content, state);
-  byId("main").removeAttribute("aria-busy");
   pendingDraw = null;
+  redraw(byId("main"), content);
+  byId("main").removeAttribute("aria-busy");
+  content.onceInPage?.();
+  settlePlace(subjectOf(state));
+  drawViewer(state);
+  if (staleReasons.length) showNotice(`${staleReasons.splice(0).join(" ")} That part was left out.`);
+  dispatchEvent(new Event("drawn"));
 }
 
-function buildView(state, signal) {
+/** Draw the header and the query, and return the content of the view. */
+async function buildPage(state, signal) {
+  storedCollection ??= await callApi("collection", { signal });
+  const collection = await withTypedVocabulary(storedCollection, state, signal);
+  if (!Object.hasOwn(VIEWS, state.view)) throw new StaleState(`There is no view “${state.view}”.`, { view: "images" });
+  checkSettings(state, collection);
+  signal.throwIfAborted();
+  drawHeader(state, collection);
+
+  const [content] = await Promise.all([buildView(state, collection, signal), drawQuery(state, collection, signal)]);
+  return content;
+}
+
+function buildView(state, collection, signal) {
   if (!collection.items) {
     return message("This collection is empty", "Run 'pliant index' on a folder. Its images appear here as they come.");
   }
-  const view = Object.hasOwn(VIEWS, state.view) ? VIEWS[state.view] : VIEWS.images;
-  return view.build(state, collection, signal);
+  return VIEWS[state.view].build(state, collection, signal);
 }
 
-function errorMessage(error) {
-  const retryButton = h("button", { onclick: () => drawPage() }, "Try again");
-  const { review, check, view } = currentState();
-  const toList = () => updateState({ review: "", check: "" });
-  const listButton = view === "review" && (review || check) && h("button", { onclick: toList }, "All reviews");
-  const element = message("That did not work", error.message, retryButton, " ", listButton);
+/** Build the message for a failure, with every way out of it. */
+function errorMessage(error, state) {
+  const button = (title, onclick) => h("button", { onclick }, title);
+  const isInReview = state.view === "review";
+  const element = message(
+    "That did not work",
+    error.message,
+    button("Try again", () => drawPage()),
+    isInReview && button("All reviews", () => updateState({ review: "", check: "" })),
+    !isInReview && state.method !== "auto" && button("Let Pliant choose", () => updateState({ method: "auto" })),
+    !isInReview && button("Start over", resetState),
+  );
   element.setAttribute("role", "alert");
   return element;
 }
 
-/** Put the content in the main area. An inner grid keeps its scroll position; a new subject starts at the top. */
-function showContent(content, state) {
-  const main = byId("main");
-  if (content === main.firstChild) return; // a view that keeps itself up to date
-  const oldGrid = main.querySelector("[data-scroll]");
-  const gridPosition = oldGrid ? { left: oldGrid.scrollLeft, top: oldGrid.scrollTop } : null;
-  redraw(main, content);
-  if (gridPosition) main.querySelector("[data-scroll]")?.scrollTo(gridPosition);
-
-  const { view, review, check, like, upload, plus, minus, where } = state;
-  const subject = JSON.stringify([view, review, check, like, upload, plus, minus, where]);
-  if (subject !== shownSubject) main.scrollTo(0, 0);
-  shownSubject = subject;
-}
-
-function drawHeader(state) {
+function drawHeader(state, collection) {
   const minusTerms = state.minus.map((word) => `− ${word}`);
   const plusTerms = state.plus.map((word) => `+ ${word}`);
   const queryText = [...state.like, ...minusTerms, ...plusTerms].join(" ");
   document.title = joinWithDots([queryText, collection.name, "Pliant"]);
   document.body.dataset.view = state.view;
   byId("name").textContent = collection.name;
-  byId("size").textContent = `${countOf(collection.items, "image")} · ${collection.model}`;
 
   const offered = Object.keys(VIEWS).filter((name) => VIEWS[name].isOffered(collection));
   const tabs = offered.map((name) => viewTab(name, state));
-  redraw(byId("views"), tabs.length > 1 && tabs);
+  redraw(byId("views"), tabs);
 }
 
 function viewTab(name, state) {
@@ -142,21 +153,24 @@ async function pollCollection() {
 async function refreshIfChanged() {
   const { version } = await callApi("status");
   if (connectionLost) clearNotice();
-  if (connectionLost || version !== collection?.version) {
-    collection = await callApi("collection");
+  if (connectionLost || version !== storedCollection?.version) {
+    storedCollection = await callApi("collection");
+    forgetAnswers();
     if (!pendingDraw) await drawPage({ background: true });
   }
   connectionLost = false;
 }
 
 function replaceBrokenImage({ target }) {
-  if (target instanceof HTMLImageElement && !target.src.endsWith(PLACEHOLDER_IMAGE)) target.src = PLACEHOLDER_IMAGE;
+  const isOwnImage = target instanceof HTMLImageElement && target.src.startsWith(`${location.origin}/api/`);
+  if (isOwnImage) target.src = PLACEHOLDER_IMAGE;
 }
 
+setUpPlaces();
+setUpTheme();
+setUpQuery();
+setUpViewer();
 addEventListener("popstate", () => drawPage());
 addEventListener("statechange", () => drawPage());
 addEventListener("error", replaceBrokenImage, { capture: true }); // an image's error event does not bubble
-setUpTheme();
-setUpPanel();
-setUpUploads();
 drawPage().then(pollCollection);

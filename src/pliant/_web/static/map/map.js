@@ -1,0 +1,204 @@
+// The Map view: the scenes where they lie on Earth, with a search's hits or a review's result on them.
+
+import { askApi, callApi, Refusal } from "../base/api.js";
+import { h, message, redraw, whenDrawn } from "../base/dom.js";
+import { noticingErrors } from "../base/notice.js";
+import { persistent } from "../base/patch.js";
+import { isReturnVisit } from "../base/places.js";
+import { queryRequest } from "../base/requests.js";
+import { currentState, hasQuery, recordState, StaleState, updateState } from "../base/state.js";
+import { Results } from "../images/results.js";
+import { Earth, ScenePixels } from "./grounds.js";
+import { chooseLayer } from "./layers.js";
+import { tilePopup } from "./popup.js";
+import { Sheet } from "./sheet.js";
+import { areaButtons, dateMenu, sceneMenu } from "./toolbar.js";
+
+const HIT_MARGIN = 1.5; // tiles that are shown on each side of a hit
+
+let view = null; // outlives a drawing, so that the map is not built again
+
+/** Fetch what the map shows, and return the view's element. Its `onceInPage` fills it, since the map needs a size. */
+export async function mapView(state, collection, signal) {
+  const [layout, results] = await Promise.all([
+    askApi("map", { signal }),
+    hasQuery(state) ? Results.fetch(state, collection, signal) : null,
+  ]);
+  if (!layout.scenes.length) return message("No scenes", "Index GeoTIFFs to see them here.");
+
+  const hits = results?.columns.flatMap((column) => column.hits).filter((hit) => hit.window) ?? [];
+  const scenes = await withOtherScenes(layout.scenes, hits, state, signal);
+  if (state.date && !scenes.some(({ date }) => date === state.date)) {
+    throw new StaleState(`No scene has the date “${state.date}”.`, { date: "" });
+  }
+  const layer = await chooseLayer(state, results, signal);
+
+  view ??= new MapView();
+  const content = { layout: { ...layout, scenes }, results, hits, layer, collection, isReturn: isReturnVisit() };
+  return Object.assign(view.element, { onceInPage: () => view.update(content) });
+}
+
+/** The server lists a limited number of scenes. Return those, with any others that the hits or the address name. */
+async function withOtherScenes(listed, hits, state, signal) {
+  const known = new Set(listed.map(({ number }) => String(number)));
+  const wanted = new Set([state.scene, ...hits.map((hit) => String(hit.scene))].filter(Boolean)).difference(known);
+  const fetchScene = (number) =>
+    askApi(`scenes/${encodeURIComponent(number)}`, { signal }).catch((error) => {
+      if (!(error instanceof Refusal) || number !== state.scene) throw error;
+      throw new StaleState(`The collection has no scene “${number}”.`, { scene: "", at: "" });
+    });
+  return [...listed, ...(await Promise.all([...wanted].map(fetchScene)))];
+}
+
+class MapView {
+  #heading = h("div", { class: "map-heading" });
+  #toolbar = h("div", { class: "lead" });
+  #stage = h("div", { class: "stage" });
+  #list = h("div", { class: "scroller", "data-scroll": "hits" });
+  #sheet = null;
+  #content = null;
+  #shownQuery = null;
+
+  constructor() {
+    const body = h("div", { class: "map" }, this.#stage, this.#list);
+    this.element = persistent(h("div", { class: "map-view" }, this.#heading, this.#toolbar, body));
+    const lightUp = ({ target }) =>
+      this.#sheet.outlines.highlight(target.closest(".card")?.dataset.id, currentState().hit);
+    this.#list.addEventListener("pointerover", lightUp);
+    this.#list.addEventListener("focusin", lightUp);
+  }
+
+  update(content) {
+    this.#content = content;
+    const state = currentState();
+    const query = JSON.stringify(queryRequest(state));
+    const isNewSearch = query !== this.#shownQuery && !(content.isReturn && (state.at || state.scene));
+    this.#shownQuery = query;
+
+    this.#drawAround(state); // first, since what is round the map decides its size
+    this.#place(state);
+    if (isNewSearch) this.#bringHitsIntoSight();
+    this.#drawAround(currentState());
+    this.#drawOnMap(currentState());
+  }
+
+  #sceneOf(number) {
+    return this.#content.layout.scenes.find((scene) => String(scene.number) === String(number));
+  }
+
+  /** Show the state's ground: at its position, or else at its hit, or else at its scene, or else whole. */
+  #place(state) {
+    const sheet = this.#useGround(this.#groundFor(state));
+    if (sheet.goTo(state.at)) return;
+    const hit = this.#content.hits.find(({ id }) => id === state.hit);
+    const hitOutline = hit && sheet.ground.tileOutline(hit);
+    const scene = this.#sceneOf(state.scene);
+    if (hitOutline) sheet.fit(hitOutline, HIT_MARGIN);
+    else if (scene) sheet.fit(sheet.ground.sceneOutline(scene));
+    else sheet.fitAll();
+  }
+
+  #groundFor(state) {
+    const { layout } = this.#content;
+    const scene = this.#sceneOf(state.scene);
+    const isOnEarth = scene ? scene.outline : layout.scenes.some(({ outline }) => outline);
+    return isOnEarth ? new Earth(layout) : new ScenePixels(scene ?? layout.scenes[0]);
+  }
+
+  #useGround(ground) {
+    if (this.#sheet?.ground.key !== ground.key) {
+      this.#sheet?.close();
+      this.#sheet = new Sheet(ground, {
+        basemap: this.#content.layout.basemap,
+        onPick: noticingErrors((point) => this.#openPopup(point)),
+        onMove: () => this.#recordPosition(),
+      });
+      this.#stage.replaceChildren(this.#sheet.element);
+    }
+    this.#sheet.ground = ground;
+    return this.#sheet;
+  }
+
+  /** While a new address is being drawn, the map still shows the old one, whose position must not go into it. */
+  #recordPosition() {
+    const isSettled = this.#sheet.isOpen && !this.element.closest("[aria-busy]");
+    if (isSettled) recordState({ at: this.#sheet.position });
+  }
+
+  /** Make sure that some hit can be seen: lay its scene on top, and go there if none is in sight. */
+  #bringHitsIntoSight() {
+    const { hits } = this.#content;
+    const state = currentState();
+    const inSight = hits.filter((hit) => this.#sheet.shows(hit));
+    if (!hits.length || inSight.some((hit) => String(hit.scene) === state.scene)) return;
+
+    const best = inSight.find((hit) => hit.date === state.date) ?? inSight[0] ?? hits[0];
+    recordState({ ...onTop(best, state), ...(inSight.length === 0 && { at: "" }) });
+    this.#place(currentState());
+  }
+
+  #goToHit = (hit) => {
+    if (!hit.window) return updateState({ show: hit.id }); // a photo among the scenes
+    updateState({ ...onTop(hit, currentState()), hit: hit.id, at: "" });
+    whenDrawn(() => this.#stage.scrollIntoView({ block: "nearest" }));
+  };
+
+  #drawAround(state) {
+    const { layout, results, hits, layer } = this.#content;
+    const hint = h("p", { class: "faint" }, "Type words above to search, or click the map to pick an example.");
+    const limitNote =
+      layout.has_more && h("p", { class: "faint" }, "Only the first scenes, and those of the hits, are outlined.");
+    redraw(this.#heading, layer.heading ?? results?.summaries() ?? hint, limitNote);
+
+    const ground = this.#groundFor(state);
+    const scene = ground.isEarth ? this.#sceneOf(state.scene) : ground.scenes[0];
+    redraw(
+      this.#toolbar,
+      sceneMenu(layout.scenes, scene, hits),
+      ground.isEarth && dateMenu(ground.scenes, state.date),
+      layer.controls,
+      areaButtons(this.#useGround(ground), scene),
+    );
+    redraw(this.#list, results?.cards({ click: { verb: "Go to", run: this.#goToHit }, currentId: state.hit }));
+  }
+
+  #drawOnMap(state) {
+    const { results, layer, collection } = this.#content;
+    const { ground, imagery, colours, outlines } = this.#sheet;
+    const scenes = this.#sceneFields(state);
+    imagery.show(scenes, collection.items);
+    colours.show(layer.fields && { ...scenes, ...layer.fields }, [collection.version, layer.review]);
+
+    const columns = results?.columns ?? [];
+    const tiles = {
+      hitLists: columns.map(({ hits }) => hits),
+      examples: columns[0]?.result?.examples ?? [],
+      box: ground.isEarth ? ground.boxCorners(state.within) : null,
+      date: state.date,
+    };
+    outlines.drawScenes();
+    outlines.drawTiles(tiles, this.#goToHit);
+    outlines.highlight(state.hit);
+  }
+
+  /** Return the fields of a request that say which scenes are on show. */
+  #sceneFields(state) {
+    const { ground } = this.#sheet;
+    if (!ground.isEarth) return { scene: ground.scenes[0].number, pixels: true };
+    return { scene: this.#sceneOf(state.scene)?.number, dates: state.date || state.dates || null };
+  }
+
+  async #openPopup(point) {
+    const sheet = this.#sheet;
+    const { layer, collection } = this.#content;
+    const tile = await callApi("map/tile", { body: { ...this.#sceneFields(currentState()), point } });
+    const review = collection.read_only ? null : layer.review;
+    const content = await tilePopup(tile, this.#sceneOf(tile.scene), review, () => sheet.map.closePopup());
+    if (sheet.isOpen) sheet.openPopup(point, content);
+  }
+}
+
+/** Return the changes that lay a hit's scene on top. A chosen date that would hide it is dropped. */
+function onTop(hit, state) {
+  return { scene: String(hit.scene), date: hit.date === state.date ? state.date : "" };
+}

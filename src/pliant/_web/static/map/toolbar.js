@@ -1,0 +1,45 @@
+// The controls above the map: which scene, which date, and the area to search.
+
+import { faint, h } from "../base/dom.js";
+import { countOf, joinWithDots } from "../base/format.js";
+import { menu } from "../base/menus.js";
+import { updateState } from "../base/state.js";
+import { drawBox } from "./box-drawing.js";
+
+/** Build the menu that goes to a scene, and lays it on top. */
+export function sceneMenu(scenes, selected, hits) {
+  const hitsByScene = Map.groupBy(hits, (hit) => hit.scene);
+  const choices = scenes.map((scene) => {
+    const hitCount = hitsByScene.get(scene.number)?.length;
+    const parts = [scene.id, scene.date, !scene.outline && "in pixels", hitCount && countOf(hitCount, "hit")];
+    return [scene.number, joinWithDots(parts)];
+  });
+  if (scenes.some((scene) => scene.outline)) choices.unshift(["", "All scenes"]);
+  const onChoose = (scene) => updateState({ scene, at: "", hit: "", date: "" });
+  return menu({ "aria-label": "Scene" }, choices, selected?.number ?? "", onChoose);
+}
+
+/** Build the menu that shows the scenes of one date, if there are several. The position and the hits stay. */
+export function dateMenu(scenes, selected) {
+  const dates = [...new Set(scenes.map((scene) => scene.date).filter(Boolean))].sort().reverse();
+  const onChoose = (date) => updateState({ date, scene: "" });
+  return dates.length > 1 && menu({ "aria-label": "Date" }, [["", "All dates"], ...dates], selected, onChoose);
+}
+
+/** Build the buttons that make an area the filter. Each replaces the area before it. */
+export function areaButtons(sheet, scene) {
+  const useBox = (corners) => corners && updateState({ within: sheet.ground.boxText(...corners), inside: "" });
+  const button = (title, onclick) => h("button", { "data-key": title, onclick }, title);
+  return h(
+    "span",
+    { class: "downloads", role: "group", "aria-label": "Search only in" },
+    faint("Search in"),
+    sheet.ground.isEarth && button("a box", async () => useBox(await drawBox(sheet))),
+    sheet.ground.isEarth && button("this view", () => useBox(sheet.corners())),
+    scene && button("this scene", () => searchOnlyIn(scene)),
+  );
+}
+
+export function searchOnlyIn(scene) {
+  updateState({ inside: scene.id, within: "" });
+}

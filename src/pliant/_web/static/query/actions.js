@@ -1,0 +1,43 @@
+// Changes to the query that several parts of the page can make.
+
+import { inWords } from "../base/format.js";
+import { showNotice } from "../base/notice.js";
+import { currentState, hasAny, NO_EXAMPLES, NO_FILTERS, NO_WORDS, updateState, without } from "../base/state.js";
+
+/** Change the query, and go to a view that shows its hits. */
+export function updateQuery(changes) {
+  const { view, layer } = currentState();
+  const hitsView = view === "map" ? { layer: layer.startsWith("review:") ? "scores" : layer } : { view: "images" };
+  updateState({ ...hitsView, ...changes });
+}
+
+/** Make an image the only example. The words, marks and filters that found it would distort its search, so they go. */
+export function pickExample(id) {
+  const before = currentState();
+  const dropped = [
+    hasAny(before, NO_WORDS) && `the words (${[...before.plus, ...before.minus].join(", ")})`,
+    hasAny(before, { good: [], bad: [] }) && "the marks",
+    hasAny(before, NO_FILTERS) && "the filters",
+  ].filter(Boolean);
+
+  updateQuery({ ...NO_EXAMPLES, ...NO_WORDS, ...NO_FILTERS, like: [id], show: "" });
+  if (dropped.length) offerUndo(`Searching by this image alone, without ${inWords(dropped)}.`);
+}
+
+/** Say what the last change of the state has dropped, and offer to take that change back. */
+export function offerUndo(text) {
+  showNotice(text, { undo: () => history.back() });
+}
+
+/** Mark a hit as "good" or "bad". In the viewer this adds no step to the history, so that Back still closes it. */
+export function markHit(mark, id) {
+  const state = currentState();
+  const marks = { good: without(state.good, id), bad: without(state.bad, id) };
+  marks[mark].push(id);
+  updateState(marks, { replace: Boolean(state.show) });
+}
+
+/** Remove a value from one of the state's lists. */
+export function removeFrom(list, value) {
+  updateState({ [list]: without(currentState()[list], value) });
+}

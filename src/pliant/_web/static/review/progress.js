@@ -1,0 +1,39 @@
+// How far a review has come, and its estimate, in plain words.
+
+import { h } from "../base/dom.js";
+import { percent } from "../base/format.js";
+
+const wholeNumber = (number) => Math.round(number).toLocaleString("en");
+const squareKilometres = (area) => `${area.toLocaleString("en", { maximumSignificantDigits: 3 })} km²`;
+
+/** For each figure of an estimate: how its numbers are written, and the sentence around its value. */
+const FIGURES = {
+  count: [wholeNumber, (value, unit) => `About ${value} ${unit} are truly yes`],
+  area_km2: [squareKilometres, (value) => `They cover about ${value}`],
+  precision: [percent, (value) => `Of those called yes, ${value} are right`],
+  recall: [percent, (value) => `Of the true ones, ${value} are found`],
+  accuracy: [percent, (value, unit) => `${value} of all ${unit} are right`],
+};
+
+/** Build the paragraphs for a review's summary, as the API gives it. */
+export function reviewProgress(summary) {
+  const figures = Object.entries(FIGURES).filter(([name]) => summary.estimate[name]?.[0] != null);
+  const sentences = figures.map(([name, [write, sentence]]) => {
+    const [value, low, high] = summary.estimate[name].map(write);
+    const range = low === high ? "." : [" ", h("span", { class: "faint" }, `(${low} to ${high})`), "."];
+    return h("li", {}, sentence(value, summary.unit), range);
+  });
+  const title = "Each range holds the truth 19 times in 20";
+  return [
+    h("p", {}, progressText(summary)),
+    sentences.length > 0 && h("ul", { class: "estimate", title }, sentences),
+    summary.notes.map((note) => h("p", { class: "faint" }, note)),
+  ];
+}
+
+function progressText({ answered, total, unit, predicted, vocabulary, awaiting_audit: awaiting }) {
+  const sentences = [`You have answered ${wholeNumber(answered)} of ${wholeNumber(total)} ${unit}.`];
+  if (!vocabulary) sentences.push(`${wholeNumber(predicted.yes)} are called yes.`);
+  if (awaiting.length) sentences.push(`The audit waits for ${wholeNumber(awaiting.length)} more.`);
+  return sentences.join(" ");
+}
