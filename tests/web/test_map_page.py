@@ -205,9 +205,12 @@ def test_two_methods_are_compared_on_the_map(page, serve, land):
 def test_a_review_is_a_layer_in_which_a_tile_can_be_answered(page, serve, land):
     review = land.review("sheds", plus="shed")
     land.review("cover", vocabulary={"cover": ["sand", "grass"]})
-    page.goto(serve(land) + f"?view=review&review=sheds&at={TOWN_CENTRE},14")
+    open_map(page, serve(land), f"review=sheds&at={TOWN_CENTRE},14")
+    page.get_by_role("button", name="Review").click()
     page.get_by_role("button", name="Show on the map").click()
     expect(page.locator(".map-heading")).to_contain_text("answered 0 of")
+    expect(page.get_by_label("Colour by")).to_have_value("review:sheds")
+    expect(page.locator(".swatch.answered")).to_be_visible()
     before = layer_picture(page, "colours")
 
     page.mouse.click(*middle(page.locator(".sheet")))

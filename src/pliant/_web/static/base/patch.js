@@ -22,7 +22,7 @@ export function persistent(element) {
   return element;
 }
 
-/** Make the parent's children look like the `wanted` nodes, by changing those that correspond. */
+/** Make the parent's children look like the `wanted` nodes, by changing those that correspond. That uses them up. */
 export function patchChildren(parent, wanted) {
   const reusable = [...parent.childNodes].filter((node) => !persistentElements.has(node));
   const candidates = Map.groupBy(reusable, identityOf);

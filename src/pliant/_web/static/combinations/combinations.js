@@ -37,13 +37,13 @@ export async function combinationsView(state, collection, signal) {
     ),
     gridKey(grid),
     omissions(grid, axes).map((text) => h("p", { class: "reason" }, text)),
+    h("p", { class: "scroll-hint" }, faint(`Scroll sideways to see all ${grid.columns.length} columns →`)),
     h(
       "div",
       { class: "combinations" },
       h("div", { class: "scroller", "data-scroll": "grid" }, gridTable(grid, selected)),
       details,
     ),
-    h("p", { class: "scroll-hint" }, faint(`Scroll sideways to see all ${grid.columns.length} columns →`)),
   ];
 }
 

@@ -9,7 +9,7 @@ import { queryRequest } from "../base/requests.js";
 import { currentState, hasQuery, recordState, StaleState, updateState } from "../base/state.js";
 import { Results } from "../images/results.js";
 import { Earth, ScenePixels } from "./grounds.js";
-import { chooseLayer } from "./layers.js";
+import { Layer } from "./layers.js";
 import { tilePopup } from "./popup.js";
 import { Sheet } from "./sheet.js";
 import { areaButtons, dateMenu, sceneMenu } from "./toolbar.js";
@@ -31,7 +31,7 @@ export async function mapView(state, collection, signal) {
   if (state.date && !scenes.some(({ date }) => date === state.date)) {
     throw new StaleState(`No scene has the date “${state.date}”.`, { date: "" });
   }
-  const layer = await chooseLayer(state, results, signal);
+  const layer = await Layer.fetch(state, results, signal);
 
   view ??= new MapView();
   const content = { layout: { ...layout, scenes }, results, hits, layer, collection, isReturn: isReturnVisit() };
@@ -148,7 +148,7 @@ class MapView {
     const hint = h("p", { class: "faint" }, "Type words above to search, or click the map to pick an example.");
     const limitNote =
       layout.has_more && h("p", { class: "faint" }, "Only the first scenes, and those of the hits, are outlined.");
-    redraw(this.#heading, layer.heading ?? results?.summaries() ?? hint, limitNote);
+    redraw(this.#heading, layer.heading() ?? results?.summaries() ?? hint, limitNote);
 
     const ground = this.#groundFor(state);
     const scene = ground.isEarth ? this.#sceneOf(state.scene) : ground.scenes[0];
@@ -156,7 +156,7 @@ class MapView {
       this.#toolbar,
       sceneMenu(layout.scenes, scene, hits),
       ground.isEarth && dateMenu(ground.scenes, state.date),
-      layer.controls,
+      layer.controls(),
       areaButtons(this.#useGround(ground), scene),
     );
     redraw(this.#list, results?.cards({ click: { verb: "Go to", run: this.#goToHit }, currentId: state.hit }));

@@ -52,7 +52,7 @@ export class Outlines {
     const name = scenes.length === 1 ? fileName(scenes[0].id) : countOf(scenes.length, "scene");
     const style = { className: "scene-dot", radius: DOT_RADIUS, bubblingMouseEvents: false };
     return L.circleMarker(bounds.getCenter(), style)
-      .bindTooltip(h("span", {}, name), { permanent: isNamed, direction: "top", offset: [0, -DOT_RADIUS] })
+      .bindTooltip(h("span", {}, name), { permanent: isNamed, offset: [DOT_RADIUS, 0] })
       .on("click", () => this.#sheet.map.fitBounds(bounds));
   }
 

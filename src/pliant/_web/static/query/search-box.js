@@ -22,8 +22,8 @@ export function setUpSearchBox() {
 /** Say what the box takes now, and offer the vocabulary's words as completions. */
 export function drawSearchBox(state, collection) {
   byId("sentence").placeholder = hasExample(state)
-    ? "Say what to change, as in “but red, without stripes”"
-    : "Describe what you want to find";
+    ? "What to change, as in “but red, without stripes”"
+    : "Describe what to find";
   const words = [...new Set(Object.values(collection.vocabulary ?? {}).flat())].slice(0, MAX_SUGGESTIONS);
   const suggestions = words.map((word) => h("option", { value: word }));
   redraw(byId("words"), suggestions);
