@@ -29,6 +29,8 @@ def assert_same_hits(first, second):
 @pytest.mark.parametrize(
     ("text", "plus", "minus"),
     [
+        ("this harbour, minus water, plus runway", ["harbour", "runway"], ["water"]),
+        ("plus size dress without stripes", ["plus size dress"], ["stripes"]),
         ("same but in red, without stripes", ["red"], ["stripes"]),
         ("The Same BUT Red. NO stripes!", ["Red"], ["stripes"]),
         ("this shirt, but red", ["shirt", "red"], []),

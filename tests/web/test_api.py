@@ -181,7 +181,7 @@ def test_the_page_and_the_manual_are_complete_in_themselves(url):
     assert "default-src 'self'" in call(url, "/")[2]["Content-Security-Policy"]
     for file in STATIC.rglob("*.*"):
         assert not re.search(r"https?://(?!www.w3.org/2000/svg)|innerHTML|insertAdjacentHTML", file.read_text()), file
-    manual = (ROOT / "docs/serve.md").read_text()
+    manual = (ROOT / "docs/api.md").read_text()
     assert [path for path in call(url, "/api/openapi.json")[1]["paths"] if f"{path}`" not in manual] == []
 
 
