@@ -5,6 +5,19 @@ from urllib.parse import parse_qs, urlsplit
 
 from playwright.sync_api import expect
 
+# Firefox does not tell its driver of a download, so there the file is caught as the page hands it over.
+_CATCH_DOWNLOAD = """() => {
+    let blob;
+    URL.createObjectURL = (given) => ((blob = given), "");
+    window.caughtDownload = new Promise((done) => {
+        HTMLAnchorElement.prototype.click = async function () { done([this.download, await blob.text()]); };
+    });
+}"""
+
+
+def is_firefox(page):
+    return page.context.browser.browser_type.name != "chromium"
+
 
 def card(page, image_id):
     return page.locator(f'.card[data-id="{image_id}"]')
@@ -35,6 +48,13 @@ def say(page, sentence):
     press(page, "Enter")
 
 
+def filter_by_path(page, text):
+    """Type over the Path filter. Firefox sees no change in an input that was filled in one go."""
+    page.get_by_label("Path").select_text()
+    page.keyboard.type(text)
+    press(page, "Enter")
+
+
 def go_back(page):
     page.evaluate("() => new Promise((done) => { addEventListener('popstate', () => done()); history.back(); })")
 
@@ -46,6 +66,11 @@ def address(page):
 
 def downloaded(page, button):
     """Click a button, and return the name and the text of the file that it has the browser save."""
+    if is_firefox(page):
+        page.evaluate(_CATCH_DOWNLOAD)
+        button.click()
+        name, text = page.evaluate("() => window.caughtDownload")
+        return name, text.replace("\r\n", "\n")
     with page.expect_download() as download:
         button.click()
     return download.value.suggested_filename, download.value.path().read_text("utf-8-sig")

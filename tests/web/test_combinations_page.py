@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from helpers import call
-from pages import address, settle
+from pages import address, filter_by_path, settle
 from playwright.sync_api import expect
 
 import pliant
@@ -91,11 +91,9 @@ def test_labels_guesses_and_none_are_told_apart_and_obey_the_filters(page, serve
     expect(cells.last).to_be_focused()
 
     page.get_by_text("Filters", exact=True).click()
-    page.get_by_label("Path").fill("SHOE")
-    page.keyboard.press("Enter")
+    filter_by_path(page, "SHOE")
     expect(cells).to_have_text(["0", "5", "0", "3?", "0", "0"])
-    page.get_by_label("Path").fill("absent")
-    page.keyboard.press("Enter")
+    filter_by_path(page, "absent")
     expect(cells).to_have_text(["0"] * 6)
 
 

@@ -67,6 +67,10 @@ def middle(locator):
     return box["x"] + box["width"] / 2, box["y"] + box["height"] / 2
 
 
+def double_click(page, x, y):
+    page.mouse.dblclick(x, y)
+
+
 def outline(page, tile_id):
     return page.locator(f'path[data-id="{tile_id}"]')
 
@@ -107,7 +111,7 @@ def test_all_scenes_are_on_one_map_that_says_where_it_is(page, serve, land):
 
 def test_a_click_offers_a_tile_and_a_double_click_only_zooms(page, serve, land):
     open_map(page, serve(land), f"plus=red&at={TOWN_CENTRE},14")
-    page.mouse.dblclick(*middle(page.locator(".sheet")))
+    double_click(page, *middle(page.locator(".sheet")))
     expect_zoom(page, "== 15")
     page.wait_for_timeout(500)  # longer than a click waits
     expect(page.locator(".tile-popup")).to_have_count(0)
@@ -166,7 +170,9 @@ def test_a_new_search_goes_to_its_hits_and_no_crs_means_pixels(page, serve, land
     last_tile = f"{SCAN}#2036,0,64"
     open_map(page, serve(land), f"plus=red&scene={address(page)['scene'][0]}&at=2068,32,2&path=%232036,&layer=none")
     box = outline(page, last_tile).bounding_box()
-    shown = np.asarray(Image.open(io.BytesIO(page.screenshot(clip=box))).convert("RGB").resize((64, 64)), int)
+    shown = np.asarray(
+        Image.open(io.BytesIO(page.screenshot(clip=box, caret="initial"))).convert("RGB").resize((64, 64)), int
+    )
     original = pixels(4, 2100, 64)[:, :, 2036:].transpose(1, 2, 0)
     assert np.abs(shown - original)[8:-4, 8:-4].mean() < 6
 

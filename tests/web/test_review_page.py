@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from helpers import save_picture
+from pages import downloaded
 from playwright.sync_api import expect
 
 import pliant
@@ -57,10 +58,9 @@ def test_from_a_search_to_an_estimate_by_mouse_and_keys(page, serve, many):
     page.reload()
     expect(page.locator(".progress")).to_contain_text("waits for 28 more")
 
-    with page.expect_download() as download:
-        page.get_by_role("button", name="Download CSV").click()
-    assert download.value.suggested_filename == "red blue.csv"
-    assert download.value.path().read_text("utf-8-sig").count(",person,") == 12
+    name, text = downloaded(page, page.get_by_role("button", name="Download CSV"))
+    assert name == "red blue.csv"
+    assert text.count(",person,") == 12
 
 
 def test_a_typed_vocabulary_labels_images_and_choices_outlast_a_change(page, serve, many, images):
@@ -133,6 +133,5 @@ def test_duplicates_are_shown_and_a_check_that_fails_can_be_left(page, serve, em
     page.get_by_role("button", name="All reviews").click()
     page.get_by_role("button", name="Find duplicates").click()
     expect(page.locator(".copies .card")).to_have_text(["a.png", "again.png"])
-    with page.expect_download() as download:
-        page.get_by_role("button", name="CSV").click()
-    assert download.value.path().read_text() == "group,id\n1,a.png\n1,again.png\n"
+    _, text = downloaded(page, page.get_by_role("button", name="CSV"))
+    assert text == "group,id\n1,a.png\n1,again.png\n"

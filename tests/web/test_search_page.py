@@ -4,7 +4,19 @@ import re
 
 import pytest
 from helpers import save_picture
-from pages import address, card, downloaded, expect_chips, expect_first_card, go_back, press, say, settle
+from pages import (
+    address,
+    card,
+    downloaded,
+    expect_chips,
+    expect_first_card,
+    filter_by_path,
+    go_back,
+    is_firefox,
+    press,
+    say,
+    settle,
+)
 from playwright.sync_api import expect
 
 import pliant
@@ -16,8 +28,7 @@ LIGHT_BACKGROUND = "rgb(255, 255, 255)"
 DROP_OR_PASTE_FILE = """([eventType, bytes]) => {
     const data = new DataTransfer();
     data.items.add(new File([new Uint8Array(bytes)], "a.png"));
-    const EventClass = eventType === "drop" ? DragEvent : ClipboardEvent;
-    dispatchEvent(new EventClass(eventType, {dataTransfer: data, clipboardData: data}));
+    dispatchEvent(Object.assign(new Event(eventType), {dataTransfer: data, clipboardData: data}));
 }"""
 ALL_THUMBNAILS_LOADED = "() => [...document.querySelectorAll('.card img')].every((image) => image.naturalWidth === 256)"
 IS_ANY_CUT = "(all) => all.some((one) => one.scrollHeight > one.clientHeight || one.scrollWidth > one.clientWidth)"
@@ -273,8 +284,7 @@ def test_the_path_filter_matches_a_part_in_any_case(page, serve, collection):
     page.goto(serve(collection))
     page.get_by_text("Filters", exact=True).click()
     for text, count in (("OGS", 3), ("ts/A", 1), ("absent", 0)):
-        page.get_by_label("Path").fill(text)
-        press(page, "Enter")
+        filter_by_path(page, text)
         expect_chips(page, f"name has “{text}”")
         expect(page.locator(".card")).to_have_count(count)
     expect(page.locator(".message")).to_contain_text("None passes")
@@ -365,6 +375,8 @@ def test_a_narrow_window_and_both_themes(page, serve, collection):
     expect(page.locator(".summary")).to_have_count(2)
     assert page.evaluate("document.documentElement.scrollWidth") <= width
 
+    if is_firefox(page):  # whose driver cannot pretend that the system is dark
+        page.get_by_label("Switch between light and dark").click()
     expect(page.locator("body")).to_have_css("background-color", DARK_BACKGROUND)
     page.get_by_label("Switch between light and dark").click()
     expect(page.locator("body")).to_have_css("background-color", LIGHT_BACKGROUND)

@@ -109,6 +109,7 @@ class Frame:
         across, down = np.meshgrid(xs / self.width, ys / self.height)
         scene = mapped.stored.scene
 
+        columns: Floats
         rows: Floats
         eastings = self.left + across * (self.right - self.left)
         if self.in_pixels:
