@@ -1,14 +1,20 @@
 """Indexing scenes again: after interruptions, moves, changes and other options."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
-from helpers import assert_same_items, counts
+from helpers import assert_same_items, by_id, counts
 from PIL import Image
-from rasters import pixels, write
+from rasterio import Affine
+from rasters import LEFT_HALF, pixels, write
 
 import pliant
 from pliant import PliantError
+from pliant._base.scene import Layer
 from pliant._indexing import run
+from pliant._sources import folders
+from pliant._sources.scenes import describe
 
 RGB = pixels()
 NIR = np.concatenate([RGB, pixels(5)[:1]])
@@ -138,3 +144,36 @@ def test_sources_of_single_files_never_come_to_overlap(empty, src):
         empty.index(src)
     with pytest.raises(PliantError, match="only a folder can replace it"):
         empty.index(write(src.parent / "other/z.tif", RGB), replaces="sub")
+
+
+def test_raising_the_valid_share_embeds_nothing(empty, src):
+    empty.index(write(src / "a.tif", np.where(np.arange(100) < 40, 0, RGB).astype("uint8")))
+    kept = {key: vector for key, vector in by_id(empty).items() if "#32," not in key}
+    assert (len(empty), empty.index(min_valid=0.9).tiles_added) == (9, 0)
+    np.testing.assert_equal(by_id(empty), kept)
+
+
+@pytest.mark.parametrize(
+    ("misreading", "embedded_again"),
+    [({"mirrored": False}, 6), ({"white": None}, 6), ({"layers": (Layer("", 3),) * 3}, 6), ({}, 0)],
+)
+def test_the_next_run_mends_what_an_earlier_release_misread(empty, src, tiny, monkeypatch, misreading, embedded_again):
+    south_up = Affine(10, 0, 500_000, 0, 10, 5_700_000)
+    write(src / "a.tif", np.where(LEFT_HALF, 65535, DEEP).astype("uint16"), transform=south_up, photometric="RGB")
+    rightly = describe.describe
+
+    def wrongly(*arguments):
+        scene, notes = rightly(*arguments)
+        return replace(scene, look=replace(scene.look, revision=1, **misreading), crs=None), notes
+
+    with monkeypatch.context() as earlier_release:
+        earlier_release.setattr(describe, "describe", wrongly)
+        earlier_release.setattr(folders, "_REVISION_STAMP", "")
+        empty.index(src)
+    assert empty.index().tiles_added == embedded_again
+
+    fresh = pliant.Collection.create(src.with_name("fresh.pliant"), model=tiny)
+    fresh.index(src)
+    assert_same_items(empty, fresh)
+    assert empty.info()["extent"] == fresh.info()["extent"]
+    assert counts(empty.index()) == {"unchanged": 1}

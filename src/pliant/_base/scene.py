@@ -8,6 +8,14 @@ from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+from numpy.typing import NDArray
+
+# Raise this when scenes come to be read differently. The next indexing run then looks at each again.
+READING_REVISION = 2
+
+ControlPoint = tuple[float, float, float, float]  # a column and a row, and their x and y in the scene's CRS
+
 
 class Window(NamedTuple):
     """A rectangle of a scene, in pixels from its top left corner."""
@@ -48,6 +56,9 @@ class Look:
     quality: tuple[str, str] | None = None  # a file that marks clouds, and its scheme
     extras: str = ""  # a digest of any files beside the usual ones that it draws on
     min_valid: float = 0  # the share of a tile's pixels that must be valid
+    white: int | None = None  # raw values from this up in every layer are border
+    mirrored: bool = False  # whether tiles are turned upside down, which undoes a mirror image
+    revision: int = 1  # the `READING_REVISION` that made this
 
     @property
     def needs_stretch(self) -> bool:
@@ -65,6 +76,7 @@ class Scene:
     crs: str | None  # WKT
     transform: tuple[float, ...]  # the coefficients a to f of the affine map from pixels to the CRS
     date: str | None  # YYYY-MM-DD
+    control_points: tuple[ControlPoint, ...] = ()  # if there are any, `transform` is only a rough fit to them
 
     @property
     def whole(self) -> Window:
@@ -87,6 +99,7 @@ class Scene:
         fields = json.loads(text)
         fields["look"] = _look_from_dict(fields["look"])
         fields["transform"] = tuple(fields["transform"])
+        fields["control_points"] = tuple(map(tuple, fields.get("control_points", ())))
         return Scene(**fields)
 
 
@@ -97,6 +110,29 @@ def _look_from_dict(stored: dict[str, Any]) -> Look:
         fields[name] = tuple(value) if isinstance(value, list) else value
     fields["layers"] = tuple(Layer(**layer) for layer in stored["layers"])
     return Look(**fields)
+
+
+@dataclass(frozen=True, eq=False)
+class WrittenBlocks:
+    """Which blocks of a sparse file hold anything, as (rows, columns), and a block's size in pixels."""
+
+    is_written: NDArray[np.bool_]
+    width: int
+    height: int
+
+    def meet(self, row: int, columns: NDArray[np.int64], size: int) -> NDArray[np.bool_]:
+        """Return whether each of a row of square tiles, which begin at `columns`, meets a written block."""
+        in_row = self.is_written[row // self.height : (row + size - 1) // self.height + 1].any(axis=0)
+        written_before = np.concatenate([[0], np.cumsum(in_row)])
+        return written_before[(columns + size - 1) // self.width + 1] > written_before[columns // self.width]
+
+    def some_windows(self, scene: Scene, count: int) -> list[Window]:
+        """Return about `count` of the written blocks, spread over all of them."""
+        starts = np.argwhere(self.is_written) * [self.height, self.width]
+        return [
+            Window(column, row, min(self.width, scene.width - column), min(self.height, scene.height - row))
+            for row, column in starts[:: len(starts) // count + 1].tolist()
+        ]
 
 
 @dataclass(frozen=True)

@@ -64,6 +64,9 @@ def index(
         float | None,
         typer.Option(metavar="SHARE", help="Leave out tiles with a smaller share of valid pixels. The default is 0.5."),
     ] = None,
+    max_tiles: Annotated[
+        int | None, typer.Option(metavar="N", help="Skip a scene with more tiles than this. The default is a million.")
+    ] = None,
     ray: Annotated[
         str | None,
         typer.Option(
@@ -84,6 +87,7 @@ def index(
             bands=bands,
             stretch=stretch,
             min_valid=min_valid,
+            max_tiles=max_tiles,
             ray=ray,
             progress=progress,
         )

@@ -126,13 +126,14 @@ class Collection:
         bands: Sequence[int | str] | None = None,
         stretch: str | tuple[float, float] | None = None,
         min_valid: float | None = None,
+        max_tiles: int | None = None,
         ray: str | None = None,
         progress: Progress | None = None,
     ) -> IndexReport:
         """Bring the collection up to date with some sources, and return an `IndexReport`.
 
         Only new content is embedded, and a run that was interrupted goes on where it stopped. A source
-        remembers its settings for scenes, from `tile` to `min_valid`; ``"auto"`` restores a default.
+        remembers its settings for scenes, from `tile` to `max_tiles`; ``"auto"`` restores a default.
 
         Parameters
         ----------
@@ -152,6 +153,8 @@ class Collection:
             The values that are drawn as black and as white. ``source`` and ``scene`` find them from the data.
         min_valid
             The share of a tile's pixels that must be valid.
+        max_tiles
+            A scene with more tiles than this is skipped. The default is a million.
         ray
             The address of a Ray cluster to embed on, or ``local``. Its machines must see the files at the same paths.
         progress
@@ -160,7 +163,7 @@ class Collection:
         flattened: list[StrPath] = []
         for source in sources:
             flattened += [source] if isinstance(source, str | os.PathLike) else source
-        tiling = parse_tiling_options(tile, overlap, bands, stretch, min_valid)
+        tiling = parse_tiling_options(tile, overlap, bands, stretch, min_valid, max_tiles)
         return self._core.index(flattened, labels=labels, replaces=replaces, tiling=tiling, ray=ray, progress=progress)
 
     def add_labels(self, table: StrPath) -> LabelReport:

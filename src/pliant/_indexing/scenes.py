@@ -1,14 +1,13 @@
-"""The scenes of an indexing run: their stretches, their tiles as jobs, and storing what comes back.
+"""The scenes of an indexing run: their tiles as jobs, and storing what comes back.
 
 A scene is marked unfinished until every tile is dealt with, so the next run goes on with those that are missing.
 The modules that need rasterio are imported inside functions, so that indexing photos never loads it.
 """
 
-import random
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,20 +15,18 @@ from pliant._base.errors import PliantError, gist
 from pliant._base.scene import Picture, Scene, is_address
 from pliant._base.vectors import Floats
 from pliant._encoders.encoder import Encoder
+from pliant._indexing.kept_tiles import is_drawn_alike, tiles_to_drop
 from pliant._indexing.pipeline import Job
 from pliant._indexing.report import IndexReport, record_note, record_skip, record_stored
-from pliant._sources.images import BadImageError
-from pliant._sources.scenes.headers import SCENE_SUFFIXES, is_scene
+from pliant._indexing.stretches import SourceStretches
+from pliant._sources.images import BadImageError, SceneError
+from pliant._sources.scenes.headers import is_scene
 from pliant._sources.scenes.identity import content_digest, digest_extras
 from pliant._sources.scenes.tiling import Grid, Tiling
 from pliant._store import scenes as store
 from pliant._store.survey import Survey
 from pliant._store.writer import Entry, Writer
 
-Stretch = tuple[float, float]  # the values that are drawn as black and as white
-
-_STRETCH_SAMPLE_SIZE = 64  # scenes from which one shared stretch is estimated
-_FALLBACK_STRETCH = (0, 1)  # for a scene whose values give no range
 _MAX_CONSECUTIVE_FAILURES = 20  # tiles of a scene on the web, after which its server is given up on
 
 
@@ -37,8 +34,6 @@ def is_scene_entry(entry: Entry) -> bool:
     """Return whether a file is to be indexed as a scene, and not as a plain image."""
     if is_address(entry.location):
         return True
-    if not entry.path.lower().endswith(SCENE_SUFFIXES):
-        return False
     has_tile_size = bool(entry.source.tiling.get("tile"))
     return is_scene(Path(entry.location), has_tile_size)
 
@@ -49,21 +44,6 @@ class _Layout(NamedTuple):
     scene: Scene
     grid: Grid
     notes: list[str]
-
-
-@dataclass
-class _Reservoir:
-    """A uniform random sample of a stream of scenes, by reservoir sampling (Algorithm R)."""
-
-    scenes: list[tuple[str, Scene]] = field(default_factory=list)  # each with its location
-    offered: int = 0
-
-    def offer(self, location: str, scene: Scene, rng: random.Random) -> None:
-        if self.offered < _STRETCH_SAMPLE_SIZE:
-            self.scenes.append((location, scene))
-        elif (index := rng.randint(0, self.offered)) < _STRETCH_SAMPLE_SIZE:
-            self.scenes[index] = (location, scene)
-        self.offered += 1
 
 
 @dataclass
@@ -104,16 +84,14 @@ class SceneRun:
         self._survey = survey
         self._encoder = encoder
         self._report = report
-        self._samples: dict[tuple[int, str], _Reservoir] = defaultdict(_Reservoir)  # by source id and kind of scene
-        self._rng = random.Random(0)
+        self._stretches = SourceStretches(writer)
         self.tiles_without_job = 0  # were counted, but are stored already or were given up on
 
     def count_tiles(self, entry: Entry) -> int:
         """Return the number of tiles in a scene, and offer the scene to the sample that decides its stretch."""
         with suppress(PliantError, OSError):  # `jobs` will meet the same error, and report it
             scene, grid, _ = self._lay_out(entry)
-            sample = self._samples[entry.source.id, scene.look.kind]
-            sample.offer(entry.location, scene, self._rng)
+            self._stretches.offer(entry, scene)
             return len(grid)
         return 0
 
@@ -121,7 +99,7 @@ class SceneRun:
         """Yield a job for each tile of a scene that is not stored. The report counts a `moved` scene already."""
         try:
             scene, grid, notes = self._lay_out(entry)
-            stretch = self._choose_stretch(entry, scene)
+            stretch = self._stretches.choose(entry, scene, notes)
             extras = digest_extras(entry.location, scene.look)
             scene = replace(scene, look=replace(scene.look, stretch=stretch, extras=extras))
             state = self._begin(entry, scene, grid, reported=moved)
@@ -132,6 +110,7 @@ class SceneRun:
             return
         for note in notes:
             record_note(self._report, entry.key, note)
+        self._report.tiles_left_out += grid.full_count - len(grid)
         for part, window in grid:
             if store.has_tile(self._writer, state.file, part) or state.is_given_up:
                 self.tiles_without_job += 1
@@ -197,6 +176,7 @@ class SceneRun:
         """Read a scene's header, and cut the scene by its source's tiling."""
         from pliant._sources.scenes.describe import describe
         from pliant._sources.scenes.ground import metres_per_pixel
+        from pliant._sources.scenes.sampling import written_blocks
 
         tiling = Tiling.from_dict(entry.source.tiling)
         scene, notes = describe(entry.location, tiling.bands)
@@ -205,64 +185,42 @@ class SceneRun:
         resolution = metres_per_pixel(scene) if tiling.metres else None
         size = tiling.size(model_size, resolution)
         grid = Grid.over(scene, size, tiling.overlap)
+        if grid.full_count > tiling.max_tiles:
+            raise SceneError(
+                f"it has {grid.full_count:,} tiles, and the limit is {tiling.max_tiles:,}; raise that with --max-tiles"
+            )
+        if grid.size and tiling.min_valid > 0:
+            grid = replace(grid, blocks=written_blocks(entry.location))
         if grid.size and grid.size < size / 2:
             notes = [*notes, f"is narrow, so its tiles have only {grid.size} pixels"]
         return _Layout(scene, grid, notes)
-
-    def _choose_stretch(self, entry: Entry, scene: Scene) -> Stretch | None:
-        """Return the stretch to draw a scene with: its source's, else its own, or None if it needs none."""
-        from pliant._sources.scenes.render import find_stretch
-
-        if shared := self._shared_stretch(entry, scene):
-            return shared
-        if not scene.look.needs_stretch:
-            return None
-        return find_stretch([(entry.location, scene)]) or _FALLBACK_STRETCH
-
-    def _shared_stretch(self, entry: Entry, scene: Scene) -> Stretch | None:
-        """Return and record the stretch that a source's scenes of this kind share. An estimate, once made, stays."""
-        from pliant._sources.scenes.render import find_stretch
-
-        source = entry.source
-        kind = scene.look.kind
-        requested = Tiling.from_dict(source.tiling).stretch
-        recorded = self._writer.stretches(source)
-        stretch: Stretch | None
-        if isinstance(requested, tuple) and (scene.look.needs_stretch or _suits_bytes(requested)):
-            stretch = requested
-        elif not scene.look.needs_stretch or requested == "scene":
-            stretch = None
-        else:
-            sample = self._samples[source.id, kind].scenes
-            stretch = recorded.get(kind) or find_stretch(sample) or find_stretch([(entry.location, scene)])
-        if kind not in recorded or recorded[kind] != stretch:
-            store.set_stretch(self._writer, source, kind, stretch)
-        return stretch
 
     def _begin(self, entry: Entry, scene: Scene, grid: Grid, *, reported: bool) -> _SceneState:
         """Store a scene as unfinished, drop its outdated tiles, and correct the footprints of the others."""
         from pliant._sources.scenes.ground import footprints
 
         sha256 = content_digest(entry.location)
+        recorded = store.recorded_scene(self._writer, entry)
+        kept_parts: set[str] = set()
+        has_moved = False
+        if recorded and recorded.sha256 == sha256 and is_drawn_alike(recorded.scene.look, scene.look):
+            parts = [part for part in store.parts_of(self._writer, recorded.file) if grid.has(part)]
+            max_side = self._encoder.preprocess.decode_size
+            kept_parts = set(parts) - tiles_to_drop(entry.location, recorded.scene.look, scene, parts, max_side)
+            has_moved = replace(recorded.scene, look=scene.look, date=scene.date) != scene
+
         with self._writer.transaction():
-            update = store.begin_scene(self._writer, entry, sha256, scene, grid.has)
-            if update.stale_footprints:
+            update = store.begin_scene(self._writer, entry, sha256, scene, kept_parts)
+            if has_moved:
                 for stored in store.stored_scenes(self._writer, update.file):
                     items, windows = store.tiles_of(self._writer, stored)
                     for item, corners in zip(items.tolist(), footprints(scene, windows), strict=True):
                         store.set_footprint(self._writer, item, corners)
-        kept_tiles = store.has_any_tile(self._writer, update.file)
         return _SceneState(
             entry,
             scene,
             update.file,
-            had_tiles=update.dropped_tiles or kept_tiles,
-            altered=update.dropped_tiles or update.stale_footprints,
+            had_tiles=update.dropped_tiles or bool(kept_parts),
+            altered=update.dropped_tiles or has_moved,
             reported=reported,
         )
-
-
-def _suits_bytes(stretch: Stretch) -> bool:
-    """Return whether a range makes sense for 8-bit values. One such as 0 to 0.3, or 0 to 3000, is for other scenes."""
-    black, white = stretch
-    return black >= 0 and 1 < white <= 255

@@ -8,15 +8,18 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pliant._base.errors import PliantError, gist
+from pliant._base.scene import READING_REVISION
 from pliant._base.text import printable
 from pliant._sources.images import SUFFIXES as IMAGE_SUFFIXES
 from pliant._sources.images import suffix_of
-from pliant._sources.scenes.headers import SCENE_SUFFIXES, sidecars
+from pliant._sources.scenes.headers import PICTURE_WORLD_SUFFIXES, SCENE_SUFFIXES, mapped_picture_driver, sidecars
 from pliant._sources.scenes.identity import members, probe
 from pliant._sources.scenes.products import find_products, is_redundant, product_of
 from pliant._sources.scenes.vrt import uncropped_members
 
 SUFFIXES = {*IMAGE_SUFFIXES, *SCENE_SUFFIXES}
+
+_REVISION_STAMP = f":r{READING_REVISION}"  # ends the stamp of every scene
 
 # Folders that operating systems, archivers and file servers make for themselves, in lower case.
 _SYSTEM_NAMES = {"__macosx", "$recycle.bin", "system volume information", "@eadir", "#recycle", "lost+found"}
@@ -68,10 +71,10 @@ def visit(root: Path, files: Mapping[str, str]) -> Iterator[FoundFile | Unreacha
         try:
             if address:
                 size, stamp = probe(address)
-                yield FoundFile(path, size, stamp)
+                yield FoundFile(path, size, stamp + _REVISION_STAMP)
             else:
                 file = root / path
-                yield _inspect_file(file.parent, file.name, path, file.stat())
+                yield _inspect_file(file.parent, file.name, path, file.stat(), may_have_world_file=True)
         except FileNotFoundError:
             continue
         except (OSError, PliantError) as error:
@@ -95,6 +98,7 @@ def _scan(folder: Path, prefix: str) -> Iterator[FoundFile | Unreachable | str]:
         return
 
     redundant = is_redundant(folder)
+    has_world_files = any(name.lower().endswith(PICTURE_WORLD_SUFFIXES) for name in names)
     product_parts: set[str] = set()
     for product in find_products(folder, names):
         product_parts.update(product.secondary_files)
@@ -118,7 +122,7 @@ def _scan(folder: Path, prefix: str) -> Iterator[FoundFile | Unreachable | str]:
         elif is_folder:
             yield name
         elif stat.S_ISREG(status.st_mode):
-            yield _inspect_file(folder, name, path, status)
+            yield _inspect_file(folder, name, path, status, may_have_world_file=has_world_files)
         else:
             yield Unreachable(path, "not a regular file")
 
@@ -138,10 +142,13 @@ def _folder_to_enter(subfolder: Path, root: Path, link_targets: set[Path]) -> Pa
     return target
 
 
-def _inspect_file(folder: Path, name: str, path: str, status: os.stat_result) -> FoundFile:
+def _inspect_file(
+    folder: Path, name: str, path: str, status: os.stat_result, *, may_have_world_file: bool
+) -> FoundFile:
     """Return the record of a local file. A scene's stamp covers all the files that it is read from."""
     stamp = f"{status.st_mtime_ns}:{status.st_ctime_ns}"
-    if not name.lower().endswith(SCENE_SUFFIXES):
+    is_mapped_picture = may_have_world_file and mapped_picture_driver(folder / name) is not None
+    if not (is_mapped_picture or name.lower().endswith(SCENE_SUFFIXES)):
         return FoundFile(path, status.st_size, stamp)
 
     scene_file = folder / name
@@ -149,7 +156,7 @@ def _inspect_file(folder: Path, name: str, path: str, status: os.stat_result) ->
     related_files = [*member_files, *sidecars(scene_file)]
     if product := product_of(scene_file):
         related_files.extend(folder / band_file for band_file in product.bands.values())
-    stamp += _stamp_suffix(related_files)
+    stamp += _stamp_suffix(related_files) + _REVISION_STAMP
 
     covers: tuple[Path, ...] = ()
     if member_files and name.lower().endswith(".vrt"):

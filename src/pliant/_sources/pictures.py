@@ -21,8 +21,6 @@ from pliant._sources.scenes.tiling import Stretch, Tiling
 # For each source of a collection: the fields of its tiling, and its stretch for each kind of scene.
 SourceLooks = Sequence[tuple[Mapping[str, Any], Mapping[str, Any]]]
 
-_FALLBACK_STRETCH = (0, 1)  # for a scene with no valid pixel to measure
-
 
 def read_picture(picture: Picture, size: int) -> Image.Image:
     """Return a picture as 8-bit RGB. A large one may be read at a lower resolution, down to `size` pixels."""
@@ -67,13 +65,13 @@ def external_picture(path: Path, known: SourceLooks = (), max_pixels: float = ma
             width, height = image_size(path)
             _require_pixel_limit(width, height, max_pixels)
         return Picture(str(path))
-    from pliant._sources.scenes.render import find_stretch
+    from pliant._sources.scenes.stretch import FALLBACK_STRETCH, find_stretch
 
     location = str(path)
     scene, stretch = _describe_like_sources(location, known)
     _require_pixel_limit(scene.width, scene.height, max_pixels)
     if scene.look.needs_stretch and stretch is None:
-        stretch = find_stretch([(location, scene)]) or _FALLBACK_STRETCH
+        stretch = find_stretch([(location, scene)]) or FALLBACK_STRETCH
     return Picture(location, with_stretch(scene, stretch))
 
 
@@ -85,12 +83,16 @@ def with_stretch(scene: Scene, stretch: Stretch | None) -> Scene:
 def _describe_like_sources(location: str, looks: SourceLooks) -> tuple[Scene, Stretch | None]:
     """Return the scene with the bands and the stretch of the first source that has its kind, else with defaults."""
     from pliant._sources.scenes.describe import describe
+    from pliant._sources.scenes.stretch import shared_or_own
 
     for tiling_fields, stretches in looks:
         with suppress(PliantError):  # the scene lacks this source's bands
-            scene, _ = describe(location, Tiling.from_dict(tiling_fields).bands)
+            tiling = Tiling.from_dict(tiling_fields)
+            scene, _ = describe(location, tiling.bands)
             if scene.look.kind in stretches:
-                return scene, stretches[scene.look.kind]
+                stretch = stretches[scene.look.kind]
+                is_measured = stretch is not None and tiling.stretch == "source"
+                return scene, shared_or_own(location, scene, stretch, []) if is_measured else stretch
     scene, _ = describe(location)
     return scene, None
 

@@ -1,7 +1,7 @@
 """The queries and changes that concern scenes, their tiles and their footprints."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Container
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -23,12 +23,19 @@ class StoredScene:
     scene: Scene
 
 
+class RecordedScene(NamedTuple):
+    """A scene as it was last indexed, whether or not it has any item."""
+
+    file: int
+    sha256: bytes
+    scene: Scene
+
+
 class SceneUpdate(NamedTuple):
-    """What `begin_scene` did, and what it leaves to its caller."""
+    """What `begin_scene` did."""
 
     file: int
     dropped_tiles: bool
-    stale_footprints: bool  # the tiles that were kept lie elsewhere on the ground, and need new footprints
 
 
 def stored_scenes(
@@ -181,30 +188,29 @@ def set_footprint(writer: Writer, item: int, corners: Floats | None) -> None:
     writer.db.execute(sql, (item, west, south, east, north, corner_bytes))
 
 
-def begin_scene(
-    writer: Writer, entry: Entry, sha256: bytes, scene: Scene, in_grid: Callable[[str], bool]
-) -> SceneUpdate:
-    """Store a scene as unfinished, and drop its outdated tiles.
+def recorded_scene(reader: Reader, entry: Entry) -> RecordedScene | None:
+    """Return what is stored of the scene at an entry's path, if anything."""
+    sql = "SELECT file, sha256, scene FROM files JOIN scenes ON file = id WHERE source = ? AND path = ?"
+    row = reader.db.execute(sql, (entry.source.id, entry.path)).fetchone()
+    return None if row is None else RecordedScene(row[0], row[1], Scene.from_json(row[2]))
 
-    A tile is kept if its pixels are the same as before and `in_grid` accepts its part.
-    """
-    sql = "SELECT sha256, scene FROM files JOIN scenes ON file = id WHERE source = ? AND path = ?"
-    same_pixels = False
-    same_georeferencing = True
-    if row := writer.db.execute(sql, (entry.source.id, entry.path)).fetchone():
-        old_sha256, old_json = row
-        old = Scene.from_json(old_json)
-        same_pixels = old_sha256 == sha256 and _look_keeps_tiles(old, scene)
-        same_georeferencing = old.crs == scene.crs and old.transform == scene.transform
 
+def parts_of(reader: Reader, file: int) -> list[str]:
+    """Return the endings of the ids of a scene's tiles, in the order of indexing."""
+    return [part for (part,) in reader.db.execute("SELECT part FROM items WHERE file = ? ORDER BY id", (file,))]
+
+
+def has_look(reader: Reader, source: Source, kind: str, revision: int) -> bool:
+    """Return whether any of a source's scenes of one kind was read by this revision."""
+    sql = """SELECT 1 FROM scenes JOIN files ON id = file WHERE source = ?
+             AND json_extract(scene, '$.look.kind') = ? AND json_extract(scene, '$.look.revision') = ?"""
+    return reader.value(sql, source.id, kind, revision) is not None
+
+
+def begin_scene(writer: Writer, entry: Entry, sha256: bytes, scene: Scene, kept_parts: Container[str]) -> SceneUpdate:
+    """Store a scene as unfinished, and drop all of its tiles but some."""
     file = writer.record_file(replace(entry, stamp=""), sha256)
-    writer.db.create_function("is_kept", 1, lambda part: same_pixels and in_grid(part))
+    writer.db.create_function("is_kept", 1, lambda part: part in kept_parts)
     dropped = writer.db.execute("DELETE FROM items WHERE file = ? AND NOT is_kept(part)", (file,)).rowcount
     writer.db.execute("REPLACE INTO scenes VALUES (?, ?, ?)", (file, scene.date, scene.to_json()))
-    return SceneUpdate(file, dropped_tiles=dropped > 0, stale_footprints=same_pixels and not same_georeferencing)
-
-
-def _look_keeps_tiles(old: Scene, new: Scene) -> bool:
-    """Return whether tiles drawn with the old look are right for the new one. A lower `min_valid` only adds tiles."""
-    drawn_alike = replace(old.look, min_valid=0) == replace(new.look, min_valid=0)
-    return drawn_alike and new.look.min_valid <= old.look.min_valid
+    return SceneUpdate(file, dropped_tiles=dropped > 0)

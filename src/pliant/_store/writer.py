@@ -91,10 +91,13 @@ class Writer(Reader):
             self.db.execute(sql, (str(folder), _files_json(files), source.id))
 
     def set_tiling(self, source: Source, tiling: Mapping[str, Any], suffixes: Iterable[str]) -> None:
-        """Set a source's tiling, and mark its files with these suffixes unfinished so that they are read again."""
+        """Set a source's tiling, and mark its scenes and its files with these suffixes to be read again."""
         self.db.execute("UPDATE sources SET tiling = ? WHERE id = ?", (json.dumps(tiling), source.id))
         for suffix in suffixes:
             self.db.execute("UPDATE files SET stamp = '' WHERE source = ? AND path LIKE ?", (source.id, "%" + suffix))
+        self.db.execute(
+            "UPDATE files SET stamp = '' WHERE source = ? AND id IN (SELECT file FROM scenes)", (source.id,)
+        )
 
     def remove_source(self, source: Source) -> None:
         """Remove a source with its files, items and labels. Its answers wait for the files to return."""

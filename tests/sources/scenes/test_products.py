@@ -11,6 +11,9 @@ JP2 = "JP2OpenJPEG"
 SCL_CLOUD = 9
 SCL_VEGETATION = 4
 QA_CLOUD = 0b1000
+QA_CIRRUS = 0b100
+FMASK_CLOUD = 0b10
+FMASK_WATER = 0b100000
 QA_CLEAR = 0b1000000
 
 
@@ -47,14 +50,16 @@ def test_a_safe_folder_is_one_scene_without_its_clouds(empty, folder):
     np.testing.assert_array_equal(drawn(empty, empty.ids[0]), RGB_NIR[[3, 0, 1], :32, 64:96])
 
 
-@pytest.mark.parametrize(("mission", "rgb_bands"), [("LC08", (4, 3, 2)), ("LT05", (3, 2, 1))])
-def test_landsat(empty, folder, mission, rgb_bands):
+@pytest.mark.parametrize(
+    ("mission", "rgb_bands", "flag"), [("LC08", (4, 3, 2), QA_CIRRUS), ("LT05", (3, 2, 1), QA_CLOUD)]
+)
+def test_landsat(empty, folder, mission, rgb_bands, flag):
     product = f"{mission}_L2SP_199024_20110519_20200822_02_T1"
     for band, values in zip((*rgb_bands, 7), RGB_NIR, strict=True):
         reflectance = values / 1000
         stored = np.rint((reflectance + 0.2) / 2.75e-5).astype("uint16")
         write(folder / f"{product}_SR_B{band}.TIF", stored)
-    write(folder / f"{product}_QA_PIXEL.TIF", np.where(LEFT_HALF, QA_CLOUD, QA_CLEAR).astype("uint16"))
+    write(folder / f"{product}_QA_PIXEL.TIF", np.where(LEFT_HALF, flag, QA_CLEAR).astype("uint16"))
 
     report = empty.index(folder, stretch=(0, 0.255))
     assert counts(report) == {"added": 1}
@@ -64,6 +69,52 @@ def test_landsat(empty, folder, mission, rgb_bands):
 
     write(folder / f"{product}_SR_B2.TIF", RGB_16_BIT[:1])
     assert counts(empty.index()) == {"changed": 1}
+
+
+@pytest.mark.parametrize(
+    ("name", "numbers", "red"),
+    [
+        ("LE07_L1TP_199024_20020601_stack.tif", "123457", 3),
+        ("LC08_L1TP_199024_20220601_stack.tif", "1234567", 4),
+        ("LT05_L1TP_199024_20020601_stack.tif", None, 3),
+        ("stack.tif", "123457", 3),
+    ],
+)
+def test_a_landsat_stack_gets_its_own_missions_bands(empty, folder, name, numbers, red):
+    stack = np.full((len(numbers or "123457"), 70, 100), 9, "uint8")
+    stack[[red - 1, red - 2, red - 3]] = RGB
+    descriptions = numbers and {"descriptions": [f"SR_B{number}" for number in numbers]}
+    report = empty.index(write(folder / name, stack, after=descriptions))
+    np.testing.assert_array_equal(drawn(empty, empty.ids[0]), RGB[:, :32, :32])
+    is_guess = numbers is None or name == "stack.tif"
+    assert ["guess" in note["note"] for note in report.notes] == [True] * is_guess
+
+
+def test_hls_is_one_dated_scene_without_its_clouds(empty, folder):
+    prefix = "HLS.L30.T31UES.2023152T104621.v2.0"
+    for layer, values in zip(("B04", "B03", "B02", "SZA"), RGB_NIR, strict=True):
+        write(folder / f"{prefix}.{layer}.tif", values.astype("int16") * 10, nodata=-9999)
+    write(folder / f"{prefix}.Fmask.tif", np.where(LEFT_HALF, FMASK_CLOUD, FMASK_WATER).astype("uint8"))
+
+    report = empty.index(folder, stretch="0,0.255")
+    assert (counts(report), report.tiles_left_out, empty.info()["dates"][0]) == ({"added": 1}, 6, "2023-06-01")
+    np.testing.assert_array_equal(drawn(empty, empty.ids[0]), RGB[:, :32, 64:96])
+
+
+def test_earth_searchs_other_layers_are_no_scenes(empty, folder):
+    for layer in ("B04", "B03", "B02", "CLD_20m", "SNW_20m", "L2A_PVI", "PVI"):
+        write(folder / f"{layer}.tif", RGB_16_BIT[0])
+    assert counts(empty.index(folder)) == {"added": 1}
+
+
+@pytest.mark.parametrize(("year", "added_offset"), [(2021, 0), (2025, 1000), (2025, 0)])
+@pytest.mark.parametrize("stretch", ["0,2550", "0,0.255"])
+def test_esas_offset_is_found_outside_a_safe_folder(empty, folder, year, added_offset, stretch):
+    for band, values in zip(("B04", "B03", "B02"), RGB_16_BIT, strict=True):
+        write(folder / f"T31UES_{year}0601T104619_{band}_10m.tif", values + added_offset)
+    report = empty.index(folder, stretch=stretch)
+    np.testing.assert_array_equal(drawn(empty, empty.ids[0]), RGB[:, :32, :32])
+    assert any("offset of 1000" in note["note"] for note in report.notes) == (year == 2025)
 
 
 def test_pictures_that_are_only_named_like_bands_stay_apart(empty, folder):

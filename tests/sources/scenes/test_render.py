@@ -6,6 +6,9 @@ import rasterio
 from helpers import counts
 from rasters import LEFT_HALF, RGB, RGB_16_BIT, drawn, pixels, write
 
+from pliant._collection.facade import core_of
+from pliant._sources.pictures import thumbnail
+
 
 def write_with_corrupt_block(path, values, column, row):
     """Write a compressed TIFF in blocks of 64 pixels, and overwrite the start of one block."""
@@ -87,3 +90,45 @@ def test_a_corrupt_block_under_the_sample_of_alpha_costs_only_its_tiles(empty, f
     opaque = np.full((1, 192, 192), 255, "uint8")
     write_with_corrupt_block(folder / "a.tif", np.concatenate([pixels(0, 192, 192), opaque]), column=1, row=1)
     assert counts(empty.index(folder)) == {"added": 1, "skipped": 4}
+
+
+@pytest.mark.parametrize("scale", [1e-4, 2e-5])
+def test_a_stretch_in_stored_numbers_suits_a_file_that_declares_a_scale(empty, folder, scale):
+    report = empty.index(write(folder / "a.tif", RGB_16_BIT * 20, after={"scales": [scale] * 3}), stretch="0,51000")
+    np.testing.assert_array_equal(drawn(empty, "a.tif#0,0,32"), RGB[:, :32, :32])
+    assert "other units" in report.notes[-1]["note"]
+
+
+def test_unrelated_single_bands_each_show_their_contrast(empty, folder):
+    write(folder / "elevation.tif", RGB[0].astype("float32") * 10)
+    write(folder / "reflectance.tif", RGB[1].astype("float32") / 1000)
+    empty.index(folder, tile=100)
+    assert [np.ptp(drawn(empty, key)) for key in empty.ids] == [255, 255]
+
+
+@pytest.mark.parametrize("values", [RGB, RGB_16_BIT])
+def test_a_white_collar_is_neither_indexed_nor_stretched_for(empty, folder, values):
+    white = np.iinfo(values.dtype).max
+    report = empty.index(write(folder / "a.tif", np.where(LEFT_HALF, white, values), photometric="RGB"))
+    assert report.tiles_left_out == 6
+    assert np.corrcoef(drawn(empty, "a.tif#64,0,32").ravel(), RGB[:, :32, 64:96].ravel())[0, 1] > 0.99
+    assert drawn(empty, "a.tif#64,0,32").mean() > 50
+
+
+def test_a_mostly_empty_scene_with_near_infrared_keeps_its_water(empty, folder):
+    values = np.zeros((4, 640, 640), "uint8")
+    values[:3, 64:96, 64:96] = RGB[:, :32, :32]
+    values[3, 64:72, 64:96] = 140  # the rest is water, which is black in the near-infrared
+    empty.index(write(folder / "a.tif", values))
+    np.testing.assert_array_equal(drawn(empty, "a.tif#64,64,32"), RGB[:, :32, :32])
+
+
+@pytest.mark.parametrize("gap", [np.nan, -9999])
+def test_undeclared_gaps_do_not_spread_when_a_tile_is_shrunk(empty, folder, gap):
+    values = np.full((256, 256), 0.5, "float32")
+    values[::4] = gap
+    path = write(folder / "a.tif", values)
+    assert len(empty.index(path, tile=256, stretch="0,1", min_valid=0.74).notes) == 0
+    assert np.all(np.asarray(thumbnail(core_of(empty).items(["a.tif"])[0].picture, 32)) == 128)
+    empty.index(min_valid=0.76)
+    assert len(empty) == 0

@@ -4,12 +4,13 @@ import shutil
 
 import numpy as np
 import pytest
+import rasterio
 from helpers import by_id, counts, modules_after
 from hypothesis import given
 from hypothesis import strategies as st
 from PIL import Image
 from rasterio import Affine
-from rasters import RGB, drawn, write
+from rasters import RGB, UTM, drawn, pixels, write
 
 from pliant._base.scene import Look, Scene
 from pliant._sources.scenes.tiling import Grid
@@ -85,10 +86,28 @@ def test_the_sample_scenes(data, empty, folder):
     shutil.copytree(data / "scenes", folder)
     report = empty.index(folder, tile=224)
     assert counts(report) == {"added": 7}
-    assert report.tiles_added == 169
-    assert report.tiles_left_out == 23
+    assert report.tiles_added == 168
+    assert report.tiles_left_out == 24  # one of them is 49.6% valid
     assert [note["path"] for note in report.notes] == ["uint16-nodata.tif"]
     assert all(drawn(empty, key).std() > 3 for key in empty.ids)
+
+
+def write_sparse(path, side):
+    """Write a scene of which only one block, at column 512 and row 256, holds anything."""
+    path.parent.mkdir(exist_ok=True)
+    profile = {"count": 3, "dtype": "uint8", "tiled": True, "blockxsize": 512, "blockysize": 512, **UTM}
+    with rasterio.open(path, "w", width=side, height=side, sparse_ok=True, compress="deflate", **profile) as file:
+        file.write(pixels(1, 256, 256), window=((256, 512), (512, 768)))
+
+
+def test_a_huge_sparse_scene_is_refused_and_then_costs_only_its_data(empty, folder):
+    write_sparse(folder / "a.tif", 300_000)
+    (skip,) = empty.index(folder, tile=256).skipped
+    assert skip["reason"] == "it has 1,373,584 tiles, and the limit is 1,000,000; raise that with --max-tiles"
+
+    totals = []
+    report = empty.index(max_tiles=2_000_000, progress=lambda stage, done, total: totals.append(total))
+    assert (empty.ids, report.tiles_left_out, max(totals)) == (["a.tif#512,256,256"], 1_373_583, 4)
 
 
 def test_odd_scenes_are_noted(empty, folder):
@@ -101,3 +120,23 @@ def test_odd_scenes_are_noted(empty, folder):
         "strip.tif": "is narrow, so its tiles have only 10 pixels",
     }
     assert drawn(empty, "classes.tif#0,0,32").max() > 60
+
+
+@pytest.mark.parametrize(
+    ("name", "tiles"),
+    [
+        ("landsat7_stack", 1),
+        ("hls", 1),
+        ("s2_planetary", 2),
+        ("south_up", 1),
+        ("world_tfw_prj", 4),
+        ("drone_white_collar", 1),
+        ("naip_collar", 1),
+    ],
+)
+def test_the_awkward_samples_look_like_their_reference(data, empty, name, tiles):
+    reference = np.asarray(Image.open(data / "awkward/photos/reference.png").convert("RGB").resize((224, 224)))
+    empty.index(data / "awkward" / name, tile=224)
+    assert len(empty) == tiles
+    for key in empty.ids:
+        assert np.abs(drawn(empty, key).transpose(1, 2, 0) - reference).mean() < 15

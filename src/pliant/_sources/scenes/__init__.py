@@ -1,5 +1,5 @@
 """Satellite and aerial scenes.
 
-`access`, `describe`, `bands`, `render` and `ground` load rasterio, which is slow, so code outside this package
-imports them inside functions. The other modules work without it.
+`dates`, `headers`, `identity`, `products`, `sensors`, `tiling` and `vrt` work without rasterio. The others load it,
+which is slow, so code outside this package imports them inside functions.
 """

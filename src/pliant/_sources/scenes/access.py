@@ -16,7 +16,7 @@ from rasterio._err import CPLE_BaseError
 from pliant._base.errors import gist
 from pliant._base.scene import is_address
 from pliant._sources.images import BadImageError, SceneError
-from pliant._sources.scenes.headers import detect_driver
+from pliant._sources.scenes.headers import detect_driver, mapped_picture_driver
 from pliant._sources.scenes.identity import RETRIES, RETRY_DELAY
 from pliant._sources.scenes.vrt import vrt_members
 
@@ -99,7 +99,7 @@ def _open_remote(address: str) -> Any:
 
 def _open_local(path: Path) -> Any:
     """Open a local raster, after checking that nothing in or beside it can lead GDAL to a server."""
-    driver_name = detect_driver(path)
+    driver_name = detect_driver(path) or mapped_picture_driver(path)
     if driver_name is None:
         raise BadImageError("not a TIFF, JPEG 2000 or VRT file" if path.stat().st_size else "the file is empty")
 

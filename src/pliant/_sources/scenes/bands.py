@@ -4,20 +4,30 @@ Bands are numbered from 1, as in GDAL. A function that takes `notes` appends to 
 """
 
 import math
-from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from rasterio.errors import RasterioError
-from rasterio.windows import Window as RasterWindow
 
 from pliant._base.errors import listing
-from pliant._base.scene import Layer, Look
+from pliant._base.scene import Layer, Look, Window
+from pliant._base.vectors import Floats
 from pliant._sources.images import SceneError
 from pliant._sources.scenes.access import open_raster
-from pliant._sources.scenes.products import RGB_BANDS, Product, QualityFile, band_number, calibration
-from pliant._sources.scenes.render import sample_windows
+from pliant._sources.scenes.products import Product
+from pliant._sources.scenes.sampling import nonzero_sample, read_windows
+from pliant._sources.scenes.sensors import (
+    AS_STORED,
+    EARLY_LANDSAT_RGB_BANDS,
+    LANDSAT,
+    RGB_BANDS,
+    UNKNOWN,
+    band_number,
+    implied_calibration,
+    rgb_bands_of,
+    sensor_of,
+)
 
 _COLOUR_NAMES = ("red", "green", "blue")
 _RGB_BY_BAND_COUNT = {
@@ -25,32 +35,59 @@ _RGB_BY_BAND_COUNT = {
     12: (4, 3, 2),  # Sentinel-2, level 2A
     13: (4, 3, 2),  # Sentinel-2, level 1C
 }
+_EARLY_LANDSAT_BANDS = ("1", "2", "3", "4", "5", "7")  # their band 6 is thermal, and comes apart
+_OLI_BAND_COUNT = 7  # a stack of Landsat 8 or 9 with fewer begins with blue
 _MAX_BANDS_LISTED = 13  # all of Sentinel-2's
 
 _LOSSY_COMPRESSIONS = ("jpeg", "webp")
-_LOSSY_BLACK = 8  # lossy compression lifts a black border up to this value
+_LOSSY_MARGIN = 8  # lossy compression moves a border up to this far from black or white
+_CORNER_SIDE = 16  # pixels
 
-_ALPHA_SAMPLE_WINDOWS = 9
-_ALPHA_EXTREMES = (0, 255, 65535)  # transparent, and opaque in 8 and in 16 bits
-_MIN_EXTREME_SHARE = 0.8  # of the pixels in a true alpha band
+_OPAQUE = (255, 65535)  # in 8 and in 16 bits
+_MIN_OPAQUE_SHARE = 0.8  # of the pixels that are not transparent, in a true alpha band
 
 
-def product_look(lead: Any, path: Path, product: Product, bands: tuple[str, ...] | None, notes: list[str]) -> Look:
+def product_look(
+    lead: Any, path: Path, product: Product, bands: tuple[str, ...] | None, date: str | None, notes: list[str]
+) -> Look:
     """Return the look of a product with a file for each band. `lead` is the open dataset at `path`."""
     numbers = [band_number(name) for name in bands] if bands else product.rgb_bands
     layers = [_product_layer(lead, path, product, number) for number in numbers]
-    if product.sensor == "unknown" and not bands:
+    if product.sensor == UNKNOWN and not bands:
         notes.append("has files B4, B3 and B2, which are guessed to be red, green and blue; choose others with --bands")
-    kind = _scene_kind(lead, layers, product.sensor, ",".join(bands) if bands else "rgb")
+
+    def sample() -> Floats:
+        values = []
+        for number in product.rgb_bands:
+            with open_raster(str(path.with_name(product.bands[number]))) as dataset:
+                values.append(nonzero_sample(dataset, [1]))
+        return np.concatenate(values)
+
+    if _holds_stored_numbers(lead, layers):
+        scale, offset = implied_calibration(product.sensor, path, lead.tags(), date, sample, notes)
+        layers = [replace(layer, scale=scale, offset=offset) for layer in layers]
+    kind = scene_kind(lead, layers, product.sensor, ",".join(bands) if bands else "rgb")
     return Look(tuple(layers), kind, quality=product.quality)
 
 
-def file_look(dataset: Any, bands: tuple[str, ...] | None, quality: QualityFile | None, notes: list[str]) -> Look:
-    """Return the look of a scene whose bands are all in one dataset."""
+def file_look(dataset: Any, path: Path, bands: tuple[str, ...] | None, date: str | None, notes: list[str]) -> Look:
+    """Return the look of a scene whose bands are all in one dataset. `path` may be that of an address."""
     roles = [role.name for role in dataset.colorinterp]
     alpha = _find_alpha_band(dataset, roles, notes)
-    chosen = [_find_band(dataset, name) for name in bands] if bands else _default_bands(dataset, roles, alpha, notes)
+    if bands:
+        chosen = [_find_band(dataset, name) for name in bands]
+    else:
+        chosen = _default_bands(dataset, path.name, roles, alpha, notes)
     layers = [_file_layer(dataset, band) for band in chosen]
+
+    sensor = sensor_of(path.name)
+    maker = f"{dataset.count} bands"
+    if sensor != UNKNOWN and len(layers) == 3 and _holds_stored_numbers(dataset, layers):
+        scale, offset = implied_calibration(
+            sensor, path, dataset.tags(), date, lambda: nonzero_sample(dataset, chosen), notes
+        )
+        layers = [replace(layer, scale=scale, offset=offset) for layer in layers]
+        maker = maker if scale == 1 else sensor
 
     first_index = chosen[0] - 1
     mask_flags = {flag.name for flag in dataset.mask_flag_enums[first_index]}
@@ -60,19 +97,17 @@ def file_look(dataset: Any, bands: tuple[str, ...] | None, quality: QualityFile 
     # Black is taken for a border in any colour picture. In a single band zero may well be data, so it is a border
     # only if the band is unsigned and the file has no other way to mark one.
     can_mark_border = layers[0].nodata is not None or alpha or has_mask or has_palette
-    is_unsigned = dataset.dtypes[0].startswith("u")
-    black = None
-    if len(layers) == 3 or (is_unsigned and not can_mark_border):
-        black = _LOSSY_BLACK if _is_lossy(dataset) else 0
+    has_unmarked_border = dataset.dtypes[0].startswith("u") and not can_mark_border
+    margin = _LOSSY_MARGIN if _is_lossy(dataset) else 0
 
     return Look(
         tuple(layers),
-        _scene_kind(dataset, layers, f"{dataset.count} bands", ",".join(map(str, chosen))),
+        scene_kind(dataset, layers, maker, ",".join(map(str, chosen))),
         palette=has_palette and len(layers) == 1,
         alpha=None if alpha in chosen else alpha,
         masked=has_mask,
-        black=black,
-        quality=quality,
+        black=margin if len(layers) == 3 or has_unmarked_border else None,
+        white=_white_border(dataset, chosen, margin, notes) if has_unmarked_border else None,
     )
 
 
@@ -82,16 +117,36 @@ def _product_layer(lead: Any, path: Path, product: Product, number: str) -> Laye
         raise SceneError(f"it has no band {number}, only {listing(product.bands, _MAX_BANDS_LISTED)}")
     name = product.bands[number]
     with open_raster(str(path.with_name(name))) as dataset:
-        coarsest_pixel = max(*dataset.res, *lead.res)
-        if not np.allclose(dataset.bounds, lead.bounds, rtol=0, atol=coarsest_pixel):
-            raise SceneError(f"its band {name} covers a different area")
-        scale = dataset.scales[0]
-        offset = dataset.offsets[0]
-        if scale == 1 and offset == 0:
-            scale, offset = calibration(product, path)
-        nodata = _finite_or_none(dataset.nodata) or 0  # both sensors fill with zero
-    file = "" if name == path.name else name
-    return Layer(file, band=1, scale=scale, offset=offset, nodata=nodata)
+        require_same_ground(lead, dataset, name)
+        layer = _file_layer(dataset, 1)
+    return replace(layer, file="" if name == path.name else name, nodata=layer.nodata or 0)  # products fill with zero
+
+
+def require_same_ground(lead: Any, dataset: Any, name: str) -> None:
+    coarsest_pixel = max(*dataset.res, *lead.res)
+    if not np.allclose(dataset.bounds, lead.bounds, rtol=0, atol=coarsest_pixel):
+        raise SceneError(f"its band {name} covers a different area")
+
+
+def _holds_stored_numbers(dataset: Any, layers: list[Layer]) -> bool:
+    """Whether layers are 16-bit numbers with no scale or offset of their own, as the sensors' makers store them."""
+    is_undeclared = all((layer.scale, layer.offset) == AS_STORED for layer in layers)
+    return is_undeclared and dataset.dtypes[0] in ("uint16", "int16")
+
+
+def _white_border(dataset: Any, bands: list[int], margin: int, notes: list[str]) -> int | None:
+    """Return the value from which pixels are border, if a corner of a placed scene is nothing but white."""
+    side = min(_CORNER_SIDE, min(dataset.shape) // 4)
+    if dataset.transform.is_identity or not side:
+        return None
+    white = int(np.iinfo(dataset.dtypes[0]).max) - margin
+    corners = [
+        Window(column, row, side, side) for column in (0, dataset.width - side) for row in (0, dataset.height - side)
+    ]
+    if not any(corner.min() >= white for corner in read_windows(dataset, bands, corners)):
+        return None
+    notes.append("has a pure white corner, so white is guessed to be a border and not data")
+    return white
 
 
 def _file_layer(dataset: Any, band: int) -> Layer:
@@ -115,27 +170,29 @@ def _find_alpha_band(dataset: Any, roles: list[str], notes: list[str]) -> int | 
 
 
 def _looks_like_alpha(dataset: Any, band: int) -> bool:
-    """Return whether a sample of a band is nearly all transparent or opaque, or else cannot be read at all."""
-    extreme_shares = []
-    for window in sample_windows(dataset.width, dataset.height, _ALPHA_SAMPLE_WINDOWS):
-        with suppress(RasterioError):  # a corrupt block costs only its tiles
-            values = dataset.read(band, window=RasterWindow(*window))
-            extreme_shares.append(np.isin(values, _ALPHA_EXTREMES).mean())
-    if not extreme_shares:
-        return True
-    return bool(np.mean(extreme_shares) >= _MIN_EXTREME_SHARE)
+    """Return whether nearly all that is not transparent in a sample of a band is opaque. Zero may be dark water."""
+    values = nonzero_sample(dataset, [band])
+    return not len(values) or bool(np.isin(values, _OPAQUE).mean() >= _MIN_OPAQUE_SHARE)
 
 
-def _default_bands(dataset: Any, roles: list[str], alpha: int | None, notes: list[str]) -> list[int]:
+def _default_bands(dataset: Any, name: str, roles: list[str], alpha: int | None, notes: list[str]) -> list[int]:
     """Return the bands to draw: by their descriptions, else by their colour interpretation, else by their count."""
     descriptions = [(description or "").lower() for description in dataset.descriptions]
     sensor_numbers = [band_number(description.rpartition("_")[2]) for description in descriptions]  # "sr_b4" is "4"
-    for labels, wanted in ((descriptions, _COLOUR_NAMES), (sensor_numbers, RGB_BANDS), (roles, _COLOUR_NAMES)):
+    rgb_numbers = rgb_bands_of(name)
+    if sensor_of(name) == UNKNOWN and tuple(sensor_numbers) == _EARLY_LANDSAT_BANDS:
+        rgb_numbers = EARLY_LANDSAT_RGB_BANDS
+        notes.append("has the bands of Landsat 4 to 7, so 3,2,1 is guessed to be red, green and blue")
+    for labels, wanted in ((descriptions, _COLOUR_NAMES), (sensor_numbers, rgb_numbers), (roles, _COLOUR_NAMES)):
         if all(label in labels for label in wanted):
             return [labels.index(label) + 1 for label in wanted]
 
     count = dataset.count - 1 if alpha else dataset.count
-    if count >= 3:
+    if count > 3 and sensor_of(name) == LANDSAT:
+        has_coastal_band = rgb_numbers == RGB_BANDS and count >= _OLI_BAND_COUNT
+        chosen = [4, 3, 2] if has_coastal_band else [3, 2, 1]
+        meaning = "red, green and blue"
+    elif count >= 3:
         chosen = list(_RGB_BY_BAND_COUNT.get(count, (1, 2, 3)))
         meaning = "red, green and blue"
     else:
@@ -164,10 +221,10 @@ def _is_lossy(dataset: Any) -> bool:
     if dataset.dtypes[0] != "uint8":
         return False
     compression = str(dataset.compression).lower()
-    return any(name in compression for name in _LOSSY_COMPRESSIONS)
+    return dataset.driver == "JPEG" or any(name in compression for name in _LOSSY_COMPRESSIONS)
 
 
-def _scene_kind(dataset: Any, layers: list[Layer], sensor: str, bands: str) -> str:
+def scene_kind(dataset: Any, layers: list[Layer], sensor: str, bands: str) -> str:
     """Return the stored key under which scenes share a stretch, such as "uint16 scaled, landsat, rgb"."""
     sample_type = dataset.dtypes[layers[0].band - 1]
     if any(layer.scale != 1 for layer in layers):

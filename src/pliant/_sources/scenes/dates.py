@@ -22,6 +22,9 @@ _DATE = re.compile(
     """,
     re.VERBOSE,
 )
+_DAY_OF_YEAR = re.compile(
+    r"^(?:HLS\.\w+\.\w+\.|L[COTEM][4-9]\d{6})(?P<date>(?:19|20)\d{5})"
+)  # of HLS and old Landsat ids
 # Only the folder of a Sentinel or Landsat product is trusted: a date in any other may be that of a backup.
 _PRODUCT_FOLDER = re.compile(r"S[12][A-D]_|L[COTEM]0[4-9]_|L[12][AC]_T\d\d")
 
@@ -35,7 +38,7 @@ def date_of(tags: Mapping[str, str], path: Sequence[str]) -> str | None:
     folders = path[:-1]
     file_name = path[-1]
     candidates = [value for name, value in tags.items() if _DATE_TAG.search(name)]
-    candidates.append(file_name)
+    candidates.extend([_with_calendar_date(file_name), file_name])
     candidates.extend(folder for folder in reversed(folders) if _PRODUCT_FOLDER.match(folder))
     candidates.append(tags.get("TIFFTAG_DATETIME", ""))
 
@@ -44,3 +47,11 @@ def date_of(tags: Mapping[str, str], path: Sequence[str]) -> str | None:
             with suppress(ValueError):  # digits that are no date, such as a 13th month
                 return datetime.date(int(match["year"]), int(match["month"]), int(match["day"])).isoformat()
     return None
+
+
+def _with_calendar_date(name: str) -> str:
+    """Return the date of a name that gives it as a day of the year, as in 2023152; or else nothing."""
+    if match := _DAY_OF_YEAR.match(name):
+        with suppress(ValueError):
+            return datetime.datetime.strptime(match["date"], "%Y%j").date().isoformat()
+    return ""

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 from rasterio import Affine, warp
+from rasterio.control import GroundControlPoint
 from rasterio.crs import CRS
+from rasterio.transform import GCPTransformer
 
 from pliant._base.errors import PliantError
 from pliant._base.scene import Scene, Window
@@ -26,6 +28,7 @@ _OUTLINE_STEPS = 4  # along each edge of a scene, which is a curve in another pr
 _WEB_MERCATOR = 3857  # its EPSG code
 
 
+@np.errstate(invalid="ignore")  # a point off the globe is infinite
 def footprints(scene: Scene, windows: Sequence[Window]) -> list[Floats | None]:
     """Return each window's corners as a (4, 2) array of longitude and latitude, in degrees.
 
@@ -87,6 +90,10 @@ def to_pixels(scene: Scene, longitudes: Floats, latitudes: Floats) -> tuple[Floa
         period = _width_of_globe(crs)
     x, y = np.reshape(points, (2, *longitudes.shape))
 
+    if scene.control_points:
+        with gdal_env(""), _spline(scene) as spline:
+            rows, columns = spline.rowcol(x.ravel(), y.ravel(), op=np.positive)
+        return np.reshape(columns, x.shape), np.reshape(rows, x.shape)
     if period is not None:  # the scene may run on past the edge of its CRS
         a, b, c = scene.transform[:3]
         centre_x = a * scene.width / 2 + b * scene.height / 2 + c
@@ -96,6 +103,13 @@ def to_pixels(scene: Scene, longitudes: Floats, latitudes: Floats) -> tuple[Floa
     return inverse.a * x + inverse.b * y + inverse.c, inverse.d * x + inverse.e * y + inverse.f
 
 
+def _spline(scene: Scene) -> GCPTransformer:
+    """Return the thin-plate spline through a scene's control points."""
+    return GCPTransformer(
+        [GroundControlPoint(row, column, x, y) for column, row, x, y in scene.control_points], tps=True
+    )
+
+
 def _width_of_globe(crs: CRS) -> float | None:
     """Return the distance in x after which a CRS repeats itself, if it does."""
     if crs.is_geographic:
@@ -103,6 +117,7 @@ def _width_of_globe(crs: CRS) -> float | None:
     return 2 * np.pi * _SEMI_MAJOR_AXIS if crs.to_epsg() == _WEB_MERCATOR else None
 
 
+@np.errstate(invalid="ignore")
 def metres_per_pixel(scene: Scene) -> float | None:
     """Return the size of a pixel on the ground at the scene's centre, whatever the projection; None without a CRS.
 
@@ -125,7 +140,7 @@ def metres_per_pixel(scene: Scene) -> float | None:
 
     jacobian = [east[1:] - east[0], north[1:] - north[0]]
     area = float(abs(np.linalg.det(jacobian)))
-    return area**0.5 or None
+    return area**0.5 if 0 < area < np.inf else None
 
 
 def _to_degrees(scene: Scene, columns: Floats, rows: Floats) -> Floats:
@@ -134,5 +149,8 @@ def _to_degrees(scene: Scene, columns: Floats, rows: Floats) -> Floats:
     x = a * columns + b * rows + c
     y = d * columns + e * rows + f
     with gdal_env(""):
+        if scene.control_points:
+            with _spline(scene) as spline:
+                x, y = np.array(spline.xy(rows.ravel(), columns.ravel(), offset="ul"))
         points = warp.transform(scene.crs, "EPSG:4326", x.ravel(), y.ravel())
     return np.transpose(points).reshape(*columns.shape, 2)

@@ -16,7 +16,16 @@ TIFF_SUFFIXES = (".tif", ".tiff")
 SCENE_SUFFIXES = (*TIFF_SUFFIXES, ".jp2", ".vrt")
 
 _WORLD_FILE_SUFFIXES = (".tfw", ".TFW", ".tifw", ".wld", ".j2w")  # these replace the scene's own suffix
+_PROJECTION_SUFFIXES = (".prj", ".PRJ")  # and so do these
 _SIDECAR_SUFFIXES = (".aux.xml", ".msk", ".ovr")  # these follow it
+
+# An ordinary picture is a scene if it has a world file. For each such suffix: GDAL's driver, and those files' suffixes.
+_MAPPED_PICTURES = {
+    ".jpg": ("JPEG", (".jgw", ".jpgw", ".wld")),
+    ".jpeg": ("JPEG", (".jgw", ".jpegw", ".wld")),
+    ".png": ("PNG", (".pgw", ".pngw", ".wld")),
+}
+PICTURE_WORLD_SUFFIXES = tuple({suffix for _, suffixes in _MAPPED_PICTURES.values() for suffix in suffixes})
 
 _SIGNATURE_BYTES = 1024  # a VRT's root element may come after a declaration or a comment
 _TIFF_SIGNATURES = (b"II*\0", b"II+\0", b"MM\0*", b"MM\0+")  # classic and BigTIFF, in either byte order
@@ -48,11 +57,11 @@ def is_scene(path: Path, tiled: bool = False) -> bool:
     """Return whether a file is read as a scene, with GDAL, rather than as an ordinary picture.
 
     JPEG 2000 and VRT files always are. A TIFF is if it is georeferenced or has bands that no photograph has.
-    With `tiled`, every TIFF is.
+    With `tiled`, every TIFF is. A JPEG or PNG file is if it has a world file.
     """
     suffix = path.suffix.lower()
     if suffix not in TIFF_SUFFIXES:
-        return suffix in SCENE_SUFFIXES
+        return suffix in SCENE_SUFFIXES or mapped_picture_driver(path) is not None
     tags = _read_tiff_tags(path)
     if tags is None:
         return False
@@ -61,6 +70,12 @@ def is_scene(path: Path, tiled: bool = False) -> bool:
     if any(file.exists() for file in _world_files(path)):
         return True
     return _is_multispectral(tags)
+
+
+def mapped_picture_driver(path: Path) -> str | None:
+    """Return GDAL's name for the format of a JPEG or PNG file that has a world file, or None for any other file."""
+    driver, _ = _MAPPED_PICTURES.get(path.suffix.lower(), (None, ()))
+    return driver if driver and any(file.is_file() for file in _world_files(path)) else None
 
 
 def is_georeferenced_band(path: Path) -> bool:
@@ -72,12 +87,19 @@ def is_georeferenced_band(path: Path) -> bool:
 
 
 def sidecars(path: Path) -> list[Path]:
-    """Return the files beside a scene that GDAL would read with it, whether they exist or not."""
+    """Return the files beside a scene that are read with it, whether they exist or not."""
     auxiliary_files = [path.with_name(path.name + suffix) for suffix in _SIDECAR_SUFFIXES]
-    return _world_files(path) + auxiliary_files
+    return _world_files(path) + auxiliary_files + projection_files(path)
+
+
+def projection_files(path: Path) -> list[Path]:
+    return [path.with_suffix(suffix) for suffix in _PROJECTION_SUFFIXES]
 
 
 def _world_files(path: Path) -> list[Path]:
+    if path.suffix.lower() in _MAPPED_PICTURES:
+        _, suffixes = _MAPPED_PICTURES[path.suffix.lower()]
+        return [path.with_suffix(form) for suffix in suffixes for form in (suffix, suffix.upper())]
     return [path.with_suffix(suffix) for suffix in _WORLD_FILE_SUFFIXES]
 
 

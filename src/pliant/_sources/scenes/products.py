@@ -1,4 +1,4 @@
-"""Recognising Sentinel-2 and Landsat products, which have a file for each band.
+"""Recognising Sentinel-2, Landsat and HLS products, which have a file for each band.
 
 A product is indexed as one scene, under the name of its red band's file.
 """
@@ -10,37 +10,33 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pliant._sources.scenes.headers import is_georeferenced_band
+from pliant._sources.scenes.sensors import HLS, LANDSAT, SENTINEL, UNKNOWN, band_number, rgb_bands_of, sensor_of
 
-# A file that marks clouds, relative to the scene's folder, and its scheme: "landsat" or "sentinel-2".
+# A file that marks clouds, relative to the scene's folder, and its scheme, as `render` knows it.
 QualityFile = tuple[str, str]
-
-RGB_BANDS = ("4", "3", "2")  # Sentinel-2, and Landsat 8 and 9
-_EARLY_LANDSAT_RGB_BANDS = ("3", "2", "1")  # Landsat 4 to 7
 
 # T31UES_20230614T105031_B04_10m.jp2, LC08_..._SR_B4.TIF or B04.tif
 _BAND_FILE = re.compile(r"(?P<prefix>|.*[_.-])B(?P<band>\d\d?|8A)(?P<suffix>(_\d\dm)?\.(tiff?|jp2))", re.IGNORECASE)
 # A product id such as LC08_L2SP_199024_20210519_20210528_02_T1_, or a scene id such as LC81990242021139LGN00_
-_LANDSAT_ID = re.compile(r"L[COTEM]0?(?P<mission>[4-9])(_L\w{3}_\d{6}_\d{8}_\d{8}_\d\d_\w\w|\d{13}\w{5})_")
-_LANDSAT_SURFACE_REFLECTANCE = re.compile(r"_02_\w\w_SR_")  # of Collection 2
-_SENTINEL_BASELINE = re.compile(r"_MSIL\w\w_\d{8}T\d{6}_N(\d{4})_")
+_LANDSAT_ID = re.compile(r"L[COTEM]0?[4-9](_L\w{3}_\d{6}_\d{8}_\d{8}_\d\d_\w\w|\d{13}\w{5})_")
 _TRUE_COLOUR_FILE = re.compile(r"(?P<prefix>|.*_)(TCI|visual)(_\d\dm)?\.\w+")
 # These two match what follows a Sentinel-2 product's prefix.
-_SENTINEL_LAYER = re.compile(r"(B\d\d|B8A|TCI|SCL|AOT|WVP|PVI|visual)(_\d\dm)?\.\w+", re.IGNORECASE)
+_SENTINEL_LAYER = re.compile(
+    r"(B\d\d|B8A|TCI|SCL|AOT|WVP|CLD|SNW|(L2A_)?PVI|visual|thumbnail|preview)(_\d\dm)?\.\w+", re.IGNORECASE
+)
 _CLASSIFICATION_LAYER = re.compile(r"SCL(_\d\dm)?\.(tiff?|jp2)", re.IGNORECASE)
 
-_RESOLUTION_FOLDERS = ("R10m", "R20m", "R60m")  # of a .SAFE product, finest first
+# For each sensor, what is in the name of the file that marks its clouds, and that file's scheme.
+_QUALITY_FILES = {LANDSAT: ("_QA_PIXEL.", "landsat with cirrus"), HLS: (".FMASK.", "hls")}
 
-_LANDSAT_REFLECTANCE_SCALE = 2.75e-5
-_LANDSAT_REFLECTANCE_OFFSET = -0.2
-_SENTINEL_OFFSET = -1000
-_FIRST_BASELINE_WITH_OFFSET = "0400"
+_RESOLUTION_FOLDERS = ("R10m", "R20m", "R60m")  # of a .SAFE product, finest first
 
 
 @dataclass(frozen=True)
 class Product:
     """The files of one satellite product in a folder."""
 
-    sensor: str  # "sentinel-2", "landsat", or "unknown" if the names give only band numbers
+    sensor: str  # as in `sensors`; unknown if the names give only band numbers
     bands: dict[str, str]  # each band's file, by its number without leading zeros
     rgb_bands: tuple[str, ...]  # the numbers of red, green and blue
     quality: QualityFile | None
@@ -93,6 +89,11 @@ def product_of(path: Path) -> Product | None:
     return None
 
 
+def is_band_name(name: str) -> bool:
+    """Return whether a file is named as one band of a product is, such as B04.tif."""
+    return _BAND_FILE.fullmatch(name) is not None
+
+
 def true_colour_quality(path: Path) -> QualityFile | None:
     """Return the scene classification of a Sentinel-2 true-colour image, or None for any other file."""
     match = _TRUE_COLOUR_FILE.fullmatch(path.name)
@@ -110,46 +111,25 @@ def is_redundant(folder: Path) -> bool:
     return in_safe_product and folder.name != "IMG_DATA"
 
 
-def calibration(product: Product, path: Path) -> tuple[float, float]:
-    """Return the scale and offset that a product's name implies, for files that declare none.
-
-    Since processing baseline 04.00, ESA adds 1000 to every Sentinel-2 value. The offset takes it off again, so that
-    older and newer products are comparable.
-    """
-    if product.sensor == "landsat":
-        if _LANDSAT_SURFACE_REFLECTANCE.search(path.name):
-            return _LANDSAT_REFLECTANCE_SCALE, _LANDSAT_REFLECTANCE_OFFSET
-        return 1, 0
-    baselines = _SENTINEL_BASELINE.findall(str(path))
-    if baselines and baselines[-1] >= _FIRST_BASELINE_WITH_OFFSET:
-        return 1, _SENTINEL_OFFSET
-    return 1, 0
-
-
-def band_number(name: str) -> str:
-    """Return a band's name in the form in which bands are compared: "B04" gives "4", and "b8a" gives "8A"."""
-    return name.upper().removeprefix("B").lstrip("0")
-
-
 def _assemble_product(folder: Path, names: Sequence[str], prefix: str, bands: dict[str, str]) -> Product | None:
     """Return the product made of band files with a common prefix, or None if they only have names like bands."""
-    landsat_id = _LANDSAT_ID.match(prefix)
-    is_early_landsat = landsat_id is not None and int(landsat_id["mission"]) < 8
-    rgb_bands = _EARLY_LANDSAT_RGB_BANDS if is_early_landsat else RGB_BANDS
+    rgb_bands = rgb_bands_of(prefix)
     if not all(number in bands for number in rgb_bands):
         return None
     lead = bands[rgb_bands[0]]
     if not is_georeferenced_band(folder / lead):
         return None
 
-    if landsat_id:
-        sensor = "landsat"
-        files = {name for name in names if name.startswith(landsat_id[0])}
+    sensor = sensor_of(prefix)
+    if sensor in _QUALITY_FILES:
+        landsat_id = _LANDSAT_ID.match(prefix)
+        files = {name for name in names if name.startswith(landsat_id[0] if landsat_id else prefix)}
+        mark, scheme = _QUALITY_FILES[sensor]
         # In this order, the raster comes before any side file of it, such as its .aux.xml.
-        quality = next(((name, "landsat") for name in sorted(files) if "_QA_PIXEL." in name.upper()), None)
+        quality = next(((name, scheme) for name in sorted(files) if mark in name.upper()), None)
     else:
         has_two_digit_bands = "b04" in lead.removeprefix(prefix).lower()
-        sensor = "sentinel-2" if has_two_digit_bands else "unknown"
+        sensor = SENTINEL if has_two_digit_bands else UNKNOWN
         files = {*bands.values(), *_layer_files(names, prefix, _SENTINEL_LAYER)}
         quality = _find_classification(folder, prefix, names)
     return Product(sensor, bands, rgb_bands, quality, frozenset(files - {lead}))

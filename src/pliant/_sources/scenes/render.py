@@ -1,12 +1,11 @@
-"""Drawing windows of a scene as RGB pictures, and measuring the contrast stretch to draw them with.
+"""Drawing windows of a scene as RGB pictures.
 
-A pixel is *valid* if it holds data and is neither cloud nor black border.
+A pixel is *valid* if it holds data and is neither cloud nor border.
 """
 
-import math
 import os
 import threading
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Self
@@ -22,18 +21,19 @@ from pliant._base.scene import Scene, Window
 from pliant._base.vectors import Floats
 from pliant._sources.images import FILL_VALUE, SceneError
 from pliant._sources.scenes.access import gdal_env, open_raster
-from pliant._sources.scenes.tiling import Stretch
+from pliant._sources.scenes.sampling import SAMPLE_SIDE
 
 Mask = NDArray[np.bool_]
 
-_STRETCH_PERCENTILES = (0.5, 99)  # of the valid values, which are drawn black and white
-_SAMPLE_SIDE = 64  # pixels
-_STRETCH_SAMPLE_WINDOWS = 144  # shared among the scenes that a stretch is measured on
-_MIN_WINDOWS_PER_SCENE = 4
-_REFLECTANCE_KINDS = ("sentinel-2", "scaled, landsat")  # parts of `Look.kind`
+_FINE_SIDE = 1024  # pixels; gaps in a window that is to be reduced are found at up to this size
+_MAX_WINDOW_PIXELS = 2**34  # that are read from a file without overviews
 
 _SENTINEL_UNUSABLE_CLASSES = (0, 1, 3, 8, 9, 10)  # SCL: no data, defective, cloud shadow, cloud (two classes), cirrus
-_LANDSAT_UNUSABLE_BITS = 0b11001  # QA_PIXEL, from the lowest bit: fill, cloud, cloud shadow
+_UNUSABLE_BITS = {  # by scheme, from the lowest bit
+    "landsat with cirrus": 0b11101,  # QA_PIXEL: fill, cirrus, cloud, cloud shadow
+    "landsat": 0b11001,  # the same without cirrus, which collections of format 1 hold
+    "hls": 0b1011,  # Fmask: cirrus, cloud, cloud shadow. Its fill, 255, has them all.
+}
 
 _MAIN_FILE = ""  # how a `Layer` names the scene's own file
 
@@ -43,11 +43,23 @@ class _Pixels(NamedTuple):
 
     raw: NDArray[Any]  # (layers, height, width), before scale and offset
     has_data: Mask  # (height, width)
-    is_clear: Mask  # (height, width): neither cloud nor black border
+    is_clear: Mask  # (height, width): neither cloud nor border
 
     @property
     def valid(self) -> Mask:
         return self.has_data & self.is_clear
+
+
+class Inspection(NamedTuple):
+    """The share of a window that is valid, and whether reducing it would spread gaps that GDAL knows nothing of."""
+
+    valid_share: float
+    has_undeclared_gaps: bool
+
+
+class _Reading(NamedTuple):
+    pixels: _Pixels
+    inspection: Inspection
 
 
 class SceneReader:
@@ -80,13 +92,16 @@ class SceneReader:
 
         Pixels without data are black. Clouds are drawn, although they are not valid.
         """
-        pixels = self._read(window, max_side)
-        image = Image.fromarray(self._colours(pixels) * pixels.has_data[:, :, None])
-        return image, float(np.mean(pixels.valid))
+        pixels, inspection = self._read(window, max_side)
+        rgb = self._colours(pixels) * pixels.has_data[:, :, None]
+        return Image.fromarray(rgb[::-1] if self._look.mirrored else rgb), inspection.valid_share
+
+    def inspect(self, window: Window, max_side: int) -> Inspection:
+        return self._read(window, max_side).inspection
 
     def cutout(self, window: Window, max_side: int) -> Image.Image:
-        """Return a window as `picture` does, but as RGBA in which a border and pixels without data are clear."""
-        pixels = self._read(window, max_side)
+        """Return a window with its rows as stored, as RGBA in which a border and pixels without data are clear."""
+        pixels, _ = self._read(window, max_side)
         is_shown = pixels.has_data if self._look.quality else pixels.valid  # clouds are shown
         return Image.fromarray(np.dstack([self._colours(pixels), is_shown * np.uint8(255)]))
 
@@ -98,7 +113,7 @@ class SceneReader:
         values = [np.empty(0, np.float32)]
         for window in windows:
             with suppress(PliantError):
-                pixels = self._read(window, _SAMPLE_SIDE)
+                pixels, _ = self._read(window, SAMPLE_SIDE)
                 values.append(self._calibrate(pixels.raw)[:, pixels.valid].ravel())
         return np.concatenate(values)
 
@@ -130,11 +145,33 @@ class SceneReader:
         with np.errstate(all="ignore"):
             return raw.astype(np.float32) * scales[:, None, None] + offsets[:, None, None]
 
-    def _read(self, window: Window, max_side: int) -> _Pixels:
-        """Read a window's layers and masks, reduced if need be to `max_side` pixels each way."""
+    def _read(self, window: Window, max_side: int) -> _Reading:
+        """Read a window, reduced if need be to `max_side` pixels each way.
+
+        An average hides small gaps, or else spreads them. So where there can be any, single pixels are read as well.
+        """
         look = self._look
         shape = _reduced_shape(window, max_side)
-        resampling = Resampling.nearest if look.palette else Resampling.average
+        pixels = self._read_as(window, shape, Resampling.nearest if look.palette else Resampling.average)
+        is_unsigned = pixels.raw.dtype.kind == "u"
+        can_have_gaps = not is_unsigned or look.layers[0].nodata is not None
+        if shape == (window.height, window.width) or not can_have_gaps:
+            return _Reading(pixels, Inspection(float(pixels.valid.mean()), has_undeclared_gaps=False))
+
+        fine = self._read_as(window, _reduced_shape(window, max(max_side, _FINE_SIDE)), Resampling.nearest)
+        has_undeclared_gaps = not is_unsigned and self._has_undeclared_gaps(fine.raw)
+        if has_undeclared_gaps:
+            pixels = _mean_of_data(fine, shape)
+        return _Reading(pixels, Inspection(float(fine.valid.mean()), has_undeclared_gaps))
+
+    def _has_undeclared_gaps(self, raw: NDArray[Any]) -> bool:
+        declared = [np.nan if layer.nodata is None else layer.nodata for layer in self._look.layers]
+        with np.errstate(all="ignore"):
+            return bool(np.any(~_is_measurement(raw) & (raw != np.reshape(declared, (-1, 1, 1)))))
+
+    def _read_as(self, window: Window, shape: tuple[int, int], resampling: Any) -> _Pixels:
+        """Read a window's layers and masks at one size."""
+        look = self._look
         with self._lock, gdal_env(self._location):
             bands = [self._read_band(layer.file, layer.band, window, shape, resampling) for layer in look.layers]
             raw = np.stack(bands)
@@ -147,12 +184,13 @@ class SceneReader:
                 layer_has_data = [band != layer.nodata for band, layer in zip(raw, look.layers, strict=True)]
             has_data &= np.any(layer_has_data, axis=0)
         if raw.dtype.kind != "u":
-            is_measurement = np.isfinite(raw) & (raw.astype(np.float64) > FILL_VALUE)
-            has_data &= is_measurement.all(axis=0)
+            has_data &= _is_measurement(raw).all(axis=0)
         if look.black == 0:
             is_clear &= (raw != 0).any(axis=0)  # a negative value is not border
         elif look.black is not None:
             is_clear &= (raw > look.black).any(axis=0)
+        if look.white is not None:
+            is_clear &= (raw < look.white).any(axis=0)
         return _Pixels(raw, has_data, is_clear)
 
     def _read_data_mask(self, window: Window, shape: tuple[int, int]) -> Mask:
@@ -172,8 +210,8 @@ class SceneReader:
             return np.ones(shape, bool)
         file, scheme = self._look.quality
         quality = self._read_band(file, 1, window, shape)
-        if scheme == "landsat":
-            return (quality & _LANDSAT_UNUSABLE_BITS) == 0
+        if scheme in _UNUSABLE_BITS:
+            return (quality & _UNUSABLE_BITS[scheme]) == 0
         return ~np.isin(quality, _SENTINEL_UNUSABLE_CLASSES)
 
     def _read_band(
@@ -181,6 +219,8 @@ class SceneReader:
     ) -> NDArray[Any]:
         """Read the ground under `window` from one band of a file, whose pixels may be coarser or finer."""
         dataset = self._dataset(file)
+        if window.width * window.height > _MAX_WINDOW_PIXELS and not dataset.overviews(band):
+            raise SceneError("it is too large to draw whole without overviews")
         x_scale = dataset.width / self._scene.width
         y_scale = dataset.height / self._scene.height
         file_window = RasterWindow(
@@ -204,45 +244,6 @@ class SceneReader:
         return dataset
 
 
-def sample_windows(width: int, height: int, count: int) -> list[Window]:
-    """Return up to `count` small windows, spread evenly over a raster of this size."""
-    window_width = min(width, _SAMPLE_SIDE)
-    window_height = min(height, _SAMPLE_SIDE)
-    per_side = math.isqrt(count)
-    columns = _spread_starts(width, window_width, per_side)
-    windows: list[Window] = []
-    for row in _spread_starts(height, window_height, per_side):
-        windows.extend(Window(column, row, window_width, window_height) for column in columns)
-    return windows
-
-
-def find_stretch(scenes: Sequence[tuple[str, Scene]]) -> Stretch | None:
-    """Return a percentile stretch for scenes of one kind, given with their locations; None if no pixel is valid.
-
-    All bands get the same range, which keeps their colour balance.
-    """
-    samples = []
-    for location, scene in scenes:
-        window_count = max(_MIN_WINDOWS_PER_SCENE, _STRETCH_SAMPLE_WINDOWS // len(scenes))
-        with suppress(OSError), SceneReader(location, scene) as reader:
-            values = reader.valid_values(sample_windows(scene.width, scene.height, window_count))
-            if len(values) == 0:
-                values = reader.valid_values([scene.whole])
-            samples.append(values)
-    if not any(len(values) for values in samples):
-        return None
-
-    low, high = np.percentile(np.concatenate(samples), _STRETCH_PERCENTILES).tolist()
-    _, first_scene = scenes[0]
-    is_reflectance = any(kind in first_scene.look.kind for kind in _REFLECTANCE_KINDS)
-    if is_reflectance and high > 0:
-        low = 0  # reflectance has a true black; lifting it would make a desert garish
-    if high > low:
-        return low, high
-    # The sample is constant, so any range around its value will do.
-    return min(low, 0), 2 * abs(high) or 1
-
-
 def _reduced_shape(window: Window, max_side: int) -> tuple[int, int]:
     """Return the height and width at which to read a window so that neither exceeds `max_side`."""
     reduction = max(1, max(window.width, window.height) / max_side)
@@ -251,9 +252,18 @@ def _reduced_shape(window: Window, max_side: int) -> tuple[int, int]:
     return height, width
 
 
-def _spread_starts(length: int, side: int, max_count: int) -> list[int]:
-    """Return the offsets of up to `max_count` windows of `side` pixels, centred in equal parts of `length`."""
-    count = min(max_count, math.ceil(length / side))
-    centres = (np.arange(count) + 0.5) / count * length
-    starts = (centres - side / 2).clip(0, length - side).astype(int)
-    return np.unique(starts).tolist()
+def _mean_of_data(fine: _Pixels, shape: tuple[int, int]) -> _Pixels:
+    """Reduce pixels to `shape`. Each becomes the mean of those under it that have data."""
+
+    def shrink(values: NDArray[Any]) -> Floats:
+        return np.asarray(Image.fromarray(values.astype(np.float32)).resize(shape[::-1], Image.Resampling.BOX))
+
+    coverage = shrink(fine.has_data)
+    has_data = coverage > 0
+    sums = np.stack([shrink(np.where(fine.has_data, band, 0)) for band in fine.raw])
+    return _Pixels(sums / np.where(has_data, coverage, 1), has_data, shrink(fine.is_clear) >= 0.5)
+
+
+def _is_measurement(raw: NDArray[Any]) -> NDArray[np.bool_]:
+    """Return which values are neither NaN, nor infinite, nor one of the very low numbers that mark gaps."""
+    return np.isfinite(raw) & (raw.astype(np.float64) > FILL_VALUE)

@@ -7,8 +7,10 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
+import numpy as np
+
 from pliant._base.errors import PliantError
-from pliant._base.scene import Scene, Window
+from pliant._base.scene import Scene, Window, WrittenBlocks
 from pliant._sources.images import SceneError
 
 Stretch = tuple[float, float]  # the values, after scale and offset, that are drawn black and white
@@ -17,6 +19,7 @@ MIN_TILE_PIXELS = 8
 MAX_TILE_PIXELS = 8192
 MAX_OVERLAP = 0.9  # as a share of a tile
 MAX_CHIP_TILES = 1.5  # a scene of at most this many tiles each way is a chip, which is indexed as one item
+MAX_TILES = 1_000_000  # by default; they take from a day to a week on a few cores
 
 _LENGTH = re.compile(r"(?P<number>[\d.]+) ?(?P<unit>px|m|km)?")
 _METRES_PER_UNIT = {"m": 1, "km": 1000}
@@ -32,6 +35,7 @@ class Tiling:
     bands: tuple[str, ...] | None = None  # grey, or red, green and blue; None chooses them from the header
     stretch: str | Stretch = "source"  # "source" is shared by scenes of one kind; "scene" is measured on each
     min_valid: float = 0.5  # the share of a tile's pixels that must be valid for it to be indexed
+    max_tiles: int = MAX_TILES  # of one scene
 
     @classmethod
     def from_dict(cls, fields: Mapping[str, Any]) -> "Tiling":
@@ -66,6 +70,7 @@ class Grid:
     scene: Scene
     size: int | None  # a tile's side in pixels; None for a chip, whose one window is the whole scene
     step: int  # pixels from one tile's start to the next
+    blocks: WrittenBlocks | None = None  # of a sparse file, whose tiles that meet none are left out
 
     @classmethod
     def over(cls, scene: Scene, size: int, overlap: float) -> "Grid":
@@ -79,16 +84,27 @@ class Grid:
         step = max(1, round(fitted_size * (1 - overlap_share)))
         return cls(scene, fitted_size, step)
 
+    @property
+    def full_count(self) -> int:
+        """The number of tiles, with the empty ones of a sparse file."""
+        if self.size is None:
+            return 1
+        return math.prod(
+            math.ceil((length - self.size) / self.step) + 1 for length in (self.scene.width, self.scene.height)
+        )
+
     def __len__(self) -> int:
-        return len(self._starts(self.scene.width)) * len(self._starts(self.scene.height))
+        if self.blocks is None or self.size is None:
+            return self.full_count
+        return sum(len(columns) for _, columns in self._rows(self.size))
 
     def __iter__(self) -> Iterator[tuple[str, Window]]:
         """Yield the ending of each tile's id, and its window, row by row. A chip's id has no ending."""
         if self.size is None:
             yield "", self.scene.whole
             return
-        for row in self._starts(self.scene.height):
-            for column in self._starts(self.scene.width):
+        for row, columns in self._rows(self.size):
+            for column in columns:
                 window = Window(column, row, self.size, self.size)
                 yield window.part, window
 
@@ -105,18 +121,25 @@ class Grid:
             and self._is_start(window.row, last_start=self.scene.height - self.size)
         )
 
-    def _starts(self, length: int) -> list[int]:
+    def _rows(self, size: int) -> Iterator[tuple[int, list[int]]]:
+        """Yield where each row of tiles begins, and where its tiles do."""
+        columns = np.array(self._starts(self.scene.width, size))
+        for row in self._starts(self.scene.height, size):
+            kept = columns if self.blocks is None else columns[self.blocks.meet(row, columns, size)]
+            yield row, kept.tolist()
+
+    def _starts(self, length: int, size: int) -> list[int]:
         """Return the offsets at which tiles begin along a side of `length` pixels."""
-        if self.size is None:
-            return [0]
-        last_start = length - self.size
+        last_start = length - size
         return [*range(0, last_start, self.step), last_start]
 
     def _is_start(self, offset: int, last_start: int) -> bool:
         return offset == last_start or (offset < last_start and offset % self.step == 0)
 
 
-def parse_tiling_options(tile: Any, overlap: Any, bands: Any, stretch: Any, min_valid: Any) -> dict[str, Any]:
+def parse_tiling_options(
+    tile: Any, overlap: Any, bands: Any, stretch: Any, min_valid: Any, max_tiles: Any = None
+) -> dict[str, Any]:
     """Parse a user's arguments into the fields of `Tiling` that they set.
 
     None leaves a field as it is. "auto" resets `tile`, `bands` or `stretch` to its default.
@@ -132,6 +155,8 @@ def parse_tiling_options(tile: Any, overlap: Any, bands: Any, stretch: Any, min_
         fields["stretch"] = _parse_stretch(stretch)
     if min_valid is not None:
         fields["min_valid"] = _parse_min_valid(min_valid)
+    if max_tiles is not None:
+        fields["max_tiles"] = _parse_max_tiles(max_tiles)
     return fields
 
 
@@ -204,6 +229,13 @@ def _parse_min_valid(min_valid: Any) -> float:
     if not 0 <= share <= 1:
         raise PliantError(f"The minimum share of valid pixels must be from 0 to 1, not {min_valid!r}.")
     return share
+
+
+def _parse_max_tiles(max_tiles: Any) -> int:
+    count = _to_float(max_tiles)
+    if not (count >= 1 and count.is_integer()):
+        raise PliantError(f"The most tiles of a scene must be a whole number from 1 up, not {max_tiles!r}.")
+    return int(count)
 
 
 def _to_strings(value: Any) -> list[str]:

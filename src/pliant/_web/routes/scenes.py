@@ -1,5 +1,6 @@
 """The routes for scenes: their list, their previews, their tiles, and heat maps of a search."""
 
+from dataclasses import replace
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -64,7 +65,8 @@ def scene_routes(service: Service) -> APIRouter:
         window = Window(column, row, width, height) if width and height else stored.scene.whole
         if column + window.width > stored.scene.width or row + window.height > stored.scene.height:
             raise PliantError("That window is not inside the scene.")
-        picture = Picture(stored.picture.location, stored.scene, window)
+        as_stored = replace(stored.scene, look=replace(stored.scene.look, mirrored=False))  # as windows count rows
+        picture = Picture(stored.picture.location, as_stored, window)
         try:
             if window == stored.scene.whole:
                 return picture_response(draw_whole(picture, size, scenes.epoch()))
