@@ -18,6 +18,7 @@ DEFAULT_BENCHMARKS = (
     "catalogue",
     "review_speed",
     "scenes",
+    "change",
     "warm",
     "large",
     "on_ray",

@@ -128,7 +128,9 @@ def test_geoparquet_round_trips(years, tiny, tmp_path):
     copy = pliant.Collection.create(tmp_path / "copy", tiny)
     copy.import_file(tmp_path / "all.parquet")
     assert_same_items(years, copy)
-    assert list(copy.labels) == ["date"]
+    assert copy.labels == {}
+    first, second = (one.search(plus="field", k=99, max_overlap=1) for one in (years, copy))
+    assert (first.ids, first.dates, first.footprints) == (second.ids, second.dates, second.footprints)
 
 
 @pytest.mark.parametrize(

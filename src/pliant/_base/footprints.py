@@ -1,10 +1,12 @@
-"""Footprints: four corners in degrees of longitude and latitude.
+"""Footprints: where items lie on the ground, in degrees of longitude and latitude.
 
-Longitudes run on without a jump, so those of a footprint across the antimeridian pass 180. The
+Every footprint has four corners. They coincide for a point, and they only enclose a footprint that has a `shape` of
+another kind. Longitudes run on without a jump, so those of a footprint across the antimeridian pass 180. The
 westernmost is always from −180 up to 180.
 """
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,17 +14,57 @@ import numpy as np
 from pliant._base.vectors import Floats
 
 LONGITUDE_SHIFTS = (-360, 0, 360)  # the shifts of longitude, in degrees, under which two footprints can meet
+EARTH_RADIUS = 6_371_009  # metres; the mean
 
 _ANTIMERIDIAN_TOLERANCE = 1e-9  # degrees; a footprint that passes 180 by less only touches the antimeridian
 _CENTRE_DECIMALS = 6  # of a degree, which is about 10 cm
 _GEOJSON_DECIMALS = 8  # of a degree, which is about a millimetre
+_RING_OF_FOUR = 5  # points, since the last repeats the first
+_MAX_UNWRAPPED_WIDTH = 180  # degrees
 
 
-def polygons(corners: Floats) -> Any:
-    """Return (n, 4, 2) corners as an array of n Shapely polygons."""
+def geometries(corners: Floats, shapes: Sequence[bytes | None] = ()) -> Any:
+    """Return (n, 4, 2) corners as an array of Shapely polygons and points, or as their `shapes` in WKB if given."""
     import shapely
 
-    return shapely.polygons(corners)
+    result = shapely.polygons(corners)
+    is_point = are_points(corners)
+    result[is_point] = shapely.points(corners[is_point, 0])
+    for index, shape in enumerate(shapes):
+        if shape is not None:
+            result[index] = shapely.from_wkb(shape)
+    return result
+
+
+def are_points(corners: Floats) -> Any:
+    """Return whether each of some footprints (n, 4, 2) has no extent."""
+    return np.all(corners == corners[:, :1], axis=(1, 2))
+
+
+def corners_and_shapes(given: Any) -> tuple[Floats, list[bytes | None]]:
+    """Undo `geometries`, for an array of n that are `unwrapped` and not empty."""
+    import shapely
+
+    kinds = shapely.get_type_id(given)
+    is_point = kinds == shapely.GeometryType.POINT
+    has_four_corners = (kinds == shapely.GeometryType.POLYGON) & (shapely.get_num_coordinates(given) == _RING_OF_FOUR)
+    corners = shapely.bounds(given)[:, [[0, 3], [0, 1], [2, 1], [2, 3]]]  # anticlockwise from the north-west
+    corners[has_four_corners] = shapely.get_coordinates(given[has_four_corners]).reshape(-1, _RING_OF_FOUR, 2)[:, :4]
+    return corners, shapely.to_wkb(np.where(is_point | has_four_corners, None, given)).tolist()
+
+
+def unwrapped(geometry: Any) -> Any:
+    """Return a small geometry in degrees with its longitudes as footprints have them, also if it was cut at 180°."""
+    import shapely
+
+    west, _, east, _ = geometry.bounds
+    if east - west > _MAX_UNWRAPPED_WIDTH:
+        joined = shapely.transform(geometry, lambda points: np.column_stack([points[:, 0] % 360, points[:, 1]]))
+        west, _, east, _ = joined.bounds
+        if 0 < east - west <= _MAX_UNWRAPPED_WIDTH:
+            parts = shapely.make_valid(shapely.get_parts(joined))
+            geometry = shapely.union_all(parts).simplify(_ANTIMERIDIAN_TOLERANCE)
+    return shifted(geometry, -360 * ((geometry.bounds[0] + 180) // 360))
 
 
 def centre(corners: Floats | None) -> tuple[float | None, float | None]:
@@ -33,6 +75,20 @@ def centre(corners: Floats | None) -> tuple[float | None, float | None]:
     return round((longitude + 180) % 360 - 180, _CENTRE_DECIMALS), round(latitude, _CENTRE_DECIMALS)
 
 
+def on_sphere(points: Floats) -> Floats:
+    """Return longitudes and latitudes (..., 2) as (..., 3) metres from the Earth's centre, where nothing wraps."""
+    longitudes, latitudes = np.moveaxis(np.radians(points), -1, 0)
+    axes = [np.cos(latitudes) * np.cos(longitudes), np.cos(latitudes) * np.sin(longitudes), np.sin(latitudes)]
+    return EARTH_RADIUS * np.stack(axes, axis=-1)
+
+
+def in_metres(corners: Floats, origins: Floats) -> Floats:
+    """Return footprints (n, 4, 2) in metres east and north of a place (n, 2) that is near each."""
+    degrees = corners - origins[:, None]
+    degrees[..., 0] = ((degrees[..., 0] + 180) % 360 - 180) * np.cos(np.radians(origins[:, 1:]))
+    return EARTH_RADIUS * np.radians(degrees)
+
+
 def shifted(geometry: Any, degrees: float) -> Any:
     """Return a Shapely geometry, or an array of them, moved east by `degrees`."""
     import shapely
@@ -40,20 +96,22 @@ def shifted(geometry: Any, degrees: float) -> Any:
     return shapely.transform(geometry, lambda points: points + np.array([degrees, 0]))
 
 
-def standard_polygon(corners: Floats) -> Any:
-    """Return (4, 2) corners as RFC 7946 and GeoParquet want them: anticlockwise, and cut in two at the antimeridian."""
+def standard(given: Any) -> Any:
+    """Return an array of geometries as RFC 7946 and GeoParquet want them: anticlockwise, and cut at 180°."""
     import shapely
 
-    polygon = shapely.Polygon(corners)
-    if corners[:, 0].max() > 180 + _ANTIMERIDIAN_TOLERANCE:
-        halves = [shapely.clip_by_rect(shifted(polygon, turn), -180, -90, 180, 90) for turn in (0, -360)]
-        polygon = shapely.MultiPolygon([part for part in shapely.get_parts(halves) if part.area])
-    return shapely.orient_polygons(polygon)
+    result = np.array(given, object)
+    for index in np.flatnonzero(shapely.bounds(result)[:, 2] > 180 + _ANTIMERIDIAN_TOLERANCE):
+        whole = result[index]
+        halves = [shapely.clip_by_rect(shifted(whole, turn), -180, -90, 180, 90) for turn in (0, -360)]
+        parts = [part for part in shapely.get_parts(halves) if part.area or not whole.area]
+        result[index] = shapely.MultiPolygon(parts) if whole.area else shapely.union_all(parts)
+    return shapely.orient_polygons(result)
 
 
-def geojson(corners: Floats) -> dict[str, Any]:
-    """Return (4, 2) corners as a GeoJSON geometry, rounded to about a millimetre."""
+def geojson(given: Any) -> list[dict[str, Any] | None]:
+    """Return an array of geometries and None in GeoJSON's form, rounded to about a millimetre."""
     import shapely
 
-    rounded = shapely.transform(standard_polygon(corners), lambda points: points.round(_GEOJSON_DECIMALS))
-    return json.loads(shapely.to_geojson(rounded))
+    rounded = shapely.transform(standard(given), lambda points: points.round(_GEOJSON_DECIMALS))
+    return [None if text is None else json.loads(text) for text in shapely.to_geojson(rounded)]

@@ -25,7 +25,9 @@ def info(collection: CollectionPath, as_json: AsJson = False) -> None:
         for kind, (low, high) in source["stretches"].items():
             say(f"Stretch     {low:.5g} to {high:.5g} for {kind}")
     if about["scenes"]:
-        say(f"Scenes      {_describe_scenes(about)}")
+        say(f"Scenes      {', '.join([format(about['scenes'], ','), *_where_and_when(about)])}")
+    elif parts := _where_and_when(about):
+        say(f"Places      {', '.join(parts)}")
     for factor, counts in about["labels"].items():
         say(f"Labels      {factor}: {len(counts):,} values on {sum(counts.values()):,} items: {listing(counts, 6)}")
     if about["remembers"]:
@@ -61,11 +63,11 @@ def _describe_model(about: dict[str, Any]) -> str:
     return ", ".join(parts)
 
 
-def _describe_scenes(about: dict[str, Any]) -> str:
-    parts = [f"{about['scenes']:,}"]
+def _where_and_when(about: dict[str, Any]) -> list[str]:
+    parts = []
     if about["extent"]:
         parts.append("within " + ",".join(f"{edge:.4f}" for edge in about["extent"]))
     if about["dates"]:
         first, last = about["dates"]
         parts.append(f"from {first} to {last}")
-    return ", ".join(parts)
+    return parts

@@ -24,7 +24,7 @@ Like = Annotated[Texts, typer.Option(metavar="ID_OR_FILE", help="An example imag
 Unlike = Annotated[Texts, typer.Option(metavar="ID_OR_FILE", help="A counter-example. Repeatable.")]
 At = Annotated[
     str | None,
-    typer.Option(metavar="PLACE", help="Take as the example the tile at LON,LAT, or the tiles in a GeoJSON file."),
+    typer.Option(metavar="PLACE", help="Take as the example the tile at LON,LAT, or the tiles in a file's shapes."),
 ]
 Minus = Annotated[
     Texts, typer.Option(metavar="TEXT", help="Words to take away. Write water::2 to give a weight. Repeatable.")
@@ -47,12 +47,23 @@ Paths = Annotated[
 Within = Annotated[
     str | None,
     typer.Option(
-        "--within", "--bbox", metavar="PLACE", help="Take only tiles in WEST,SOUTH,EAST,NORTH or a GeoJSON file."
+        "--within",
+        "--bbox",
+        metavar="PLACE",
+        help="Take only tiles in WEST,SOUTH,EAST,NORTH, or in a GeoJSON, GeoPackage, Shapefile or GeoParquet file.",
     ),
 ]
 Dates = Annotated[
     str | None, typer.Option(metavar="FROM/TO", help="Take only tiles of these dates, such as 2024 or 2024-06/2024-08.")
 ]
+Near = Annotated[str | None, typer.Option(metavar="WORDS", help="Take only tiles near one that shows these words.")]
+Distance = Annotated[
+    str | None, typer.Option(metavar="LENGTH", help="How near, from edge to edge, such as 2km. The default is 500m.")
+]
+Before = Annotated[
+    str | None, typer.Option(metavar="DATES", help="Search for change: the dates at which the ground was --minus.")
+]
+After = Annotated[str | None, typer.Option(metavar="DATES", help="The dates at which it is --plus.")]
 
 _COORDINATES = re.compile(r"[-+.,\d\seE]*")
 

@@ -45,6 +45,10 @@ def start(
     path: query.Paths = None,
     within: query.Within = None,
     dates: query.Dates = None,
+    near: query.Near = None,
+    distance: query.Distance = None,
+    before: query.Before = None,
+    after: query.After = None,
     runtime: RuntimeName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -68,6 +72,10 @@ def start(
         path=path,
         within=parse_place(within),
         dates=dates,
+        near=near,
+        distance=distance,
+        before=before,
+        after=after,
     )
     _show_summary(review.summary(), as_json)
     tell("Teach it with 'pliant review next', and measure it with 'pliant review audit'.")
@@ -155,13 +163,16 @@ def show(collection: CollectionPath, name: Name, as_json: AsJson = False) -> Non
 def export(
     collection: CollectionPath,
     name: Name,
-    output: Annotated[Path, typer.Argument(metavar="FILE", help="A .csv, .parquet or .geojson file.")],
+    output: Annotated[Path, typer.Argument(metavar="FILE", help="A .csv, .parquet, .geojson or .gpkg file.")],
     only_yes: Annotated[bool, typer.Option("--only-yes", help="Write only the images that are yes.")] = False,
+    merge: Annotated[
+        bool, typer.Option("--merge", help="Write neighbouring tiles that are yes as one polygon, with its area.")
+    ] = False,
 ) -> None:
     """Write the result for every image, with its probability, who decided it, and the estimate."""
     opened = Collection.open(collection)
     refuse_overwriting(core_of(opened), [output])
-    opened.review(name).export(output, only_yes=only_yes)
+    opened.review(name).export(output, only_yes=only_yes, merge=merge)
     say(f"Wrote {output}.")
 
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from pliant._base.errors import listing
+from pliant._base.errors import PliantError, listing
 from pliant._base.text import tidy
 from pliant._cli import query
 from pliant._cli.console import is_standard_output, require_one_printer, save_csv, say, show_json, show_table, tell
@@ -15,13 +15,14 @@ from pliant._cli.query import parse_example, parse_place, parse_weights, parse_w
 from pliant._collection.facade import Collection, core_of
 from pliant._output.contact_sheet import MAX_HITS, sheet_format
 from pliant._output.score_maps import write_scores
-from pliant._output.search_results import summary_line, write_geojson, write_search_sheet
+from pliant._output.search_results import summary_line, write_search_sheet
 from pliant._output.tables import hit_rows
 from pliant._search.hits import Hits
 from pliant._search.methods.registry import AUTO
 from pliant._search.query import ALPHA
 from pliant._search.sentences import describe, was_split
 from pliant._search.tile_nms import MAX_OVERLAP
+from pliant._sources.geo.layers import layer_format
 
 
 def search(
@@ -41,6 +42,10 @@ def search(
     path: query.Paths = None,
     within: query.Within = None,
     dates: query.Dates = None,
+    near: query.Near = None,
+    distance: query.Distance = None,
+    before: query.Before = None,
+    after: query.After = None,
     max_overlap: Annotated[
         float,
         typer.Option(
@@ -58,7 +63,18 @@ def search(
     distinct: Annotated[bool, typer.Option("--distinct", help="Show each group of near-duplicates once.")] = False,
     csv: CsvPath = None,
     sheet: SheetPath = None,
-    geojson: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the hits' footprints as GeoJSON.")] = None,
+    geojson: Annotated[
+        Path | None,
+        typer.Option(
+            "--geojson",
+            "--layer",
+            metavar="FILE",
+            help="Write the hits' footprints: to .gpkg or .parquet, or else as GeoJSON.",
+        ),
+    ] = None,
+    merge: Annotated[
+        bool, typer.Option("--merge", help="In that file, merge neighbouring hits into polygons with their area.")
+    ] = False,
     scores: Annotated[
         Path | None,
         typer.Option(
@@ -73,6 +89,10 @@ def search(
     require_one_printer(as_json, csv)
     if sheet:
         sheet_format(sheet)  # refuses a bad name before the slow work
+    if geojson:
+        layer_format(geojson)
+    elif merge:
+        raise PliantError("--merge applies to a layer. Name its file with --layer.")
     opened = Collection.open(collection, runtime=runtime)
     core = core_of(opened)
     like = like or []
@@ -101,6 +121,10 @@ def search(
         path=path,
         within=parse_place(within),
         dates=dates,
+        near=near,
+        distance=distance,
+        before=before,
+        after=after,
         min_score=min_score,
         max_overlap=max_overlap,
         exact=exact,
@@ -116,8 +140,9 @@ def search(
         tell(f"Drew {sheet}, with the first {MAX_HITS} hits." if len(hits) > MAX_HITS else f"Drew {sheet}.")
     if geojson:
         if lacking := hits.footprints.count(None):
-            tell(f"{lacking:,} of the hits have no footprint, so their geometry is null.")
-        write_geojson(geojson, hits)
+            outcome = "they are left out" if merge else "their geometry is null"
+            tell(f"{lacking:,} of the hits have no footprint, so {outcome}.")
+        hits.export(geojson, merge=merge)
     if scores:
         tell(f"Wrote {listing(write_scores(core.scenes, hits, scores), 3)}.")
     if csv:

@@ -16,7 +16,9 @@ VectorPath = Annotated[Path, typer.Argument(metavar="FILE", help="A .npy, .npz o
 
 def import_vectors(
     collection: CollectionPath,
-    file: VectorPath,
+    file: Annotated[
+        Path, typer.Argument(metavar="FILE", help="A .npy, .npz or .parquet file, or a folder of Parquet files.")
+    ],
     ids: Annotated[
         Path | None,
         typer.Option(

@@ -6,10 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from pliant._base.cache import SharedCache
+from pliant._base.dates import span_of
 from pliant._base.errors import PliantError
 from pliant._base.scene import Scene
 from pliant._base.vectors import Floats
-from pliant._search.dates import span_of
 from pliant._store.database import Database
 from pliant._store.scenes import StoredScene, stored_scenes
 

@@ -37,8 +37,8 @@ class Browser:
 
     def page(self, filters: Filters, offset: int, limit: int, *, varied: bool = False) -> Page:
         """Return the items that pass some filters, from `offset` on: in the order of indexing, or else `varied`."""
-        with self._viewing() as (reader, cache, _):
-            items = cache.items[filters.mask(reader, cache)] if len(cache) else cache.items
+        with self._viewing() as (reader, cache, context):
+            items = cache.items[filters.mask(reader, cache, context)] if len(cache) else cache.items
             total = len(items)
             end = min(offset + limit, total)
             if varied and end:
@@ -48,9 +48,9 @@ class Browser:
 
     def filter_problem(self, filters: Filters) -> str | None:
         """Return why some filters cannot be applied, if they cannot."""
-        with self._viewing() as (reader, cache, _):
+        with self._viewing() as state:
             try:
-                filters.mask(reader, cache)
+                filters.mask(*state)
             except PliantError as error:
                 return str(error)
         return None

@@ -30,11 +30,11 @@ from pliant._search.knowledge import KnowledgeKind
 from pliant._search.request import Request
 from pliant._search.searcher import Searcher
 from pliant._sources.tables.labels import LabelReport, LabelTable
+from pliant._sources.tables.vector_batches import VectorBatch
 from pliant._sources.tables.vector_files import VectorFile, write_vectors
-from pliant._sources.tables.vector_readers import VectorBatch
 from pliant._store.database import Database
+from pliant._store.places import places_and_dates
 from pliant._store.reader import Item
-from pliant._store.scenes import footprints_and_dates
 from pliant._store.writer import Writer
 
 if TYPE_CHECKING:
@@ -139,7 +139,7 @@ class CollectionCore:
         card = self.card()
         with self._database.reading() as reader:
             vectors = self._searcher.vector_files.current(reader).vectors
-            content = VectorFile(vectors, reader.keys(), reader.label_columns(), card, footprints_and_dates(reader))
+            content = VectorFile(vectors, reader.keys(), reader.label_columns(), card, places_and_dates(reader))
         write_vectors(path, content)
 
     # Its model

@@ -23,7 +23,8 @@ from pliant._search.terms import Templates, Words
 from pliant._search.tile_nms import MAX_OVERLAP
 from pliant._sources.scenes.tiling import parse_tiling_options
 from pliant._sources.tables.labels import LabelReport
-from pliant._sources.tables.vector_readers import VectorBatch, read_vectors
+from pliant._sources.tables.vector_batches import VectorBatch
+from pliant._sources.tables.vector_readers import read_vectors
 from pliant._store.database import Database
 
 
@@ -204,7 +205,9 @@ class Collection:
         return self._core.import_vectors([rows], card, replace=replace)
 
     def import_file(self, path: StrPath, *, ids: StrPath | None = None, replace: bool = False) -> IndexReport:
-        """Add the vectors of a .npy, .npz or Parquet file, as `add_vectors` does.
+        """Add the vectors of a .npy, .npz or Parquet file, or of a folder of Parquet files, as `add_vectors` does.
+
+        A Parquet file's geometry and dates are kept.
 
         Parameters
         ----------
@@ -273,6 +276,10 @@ class Collection:
         path: Paths = None,
         within: Any = None,
         dates: Any = None,
+        near: str | None = None,
+        distance: float | str | None = None,
+        before: Any = None,
+        after: Any = None,
         min_score: float | None = None,
         max_overlap: float = MAX_OVERLAP,
         exact: bool = False,
@@ -292,8 +299,8 @@ class Collection:
             The words to take away and to add: a text, a list of texts, or ``{text: weight}``. A plus word such
             as ``"not blue"`` is taken as a minus word.
         at
-            A place whose tiles are the example: ``(lon, lat)``, ``(west, south, east, north)``, or GeoJSON
-            as a dictionary or a `Path`.
+            A place whose tiles are the example: ``(lon, lat)``, ``(west, south, east, north)``, GeoJSON as a
+            dictionary, or the `Path` of a GeoJSON, GeoPackage, Shapefile or GeoParquet file.
         k
             The most hits to return. The default is 10, or no limit if `min_score` is given.
         method
@@ -316,6 +323,11 @@ class Collection:
             Only tiles that meet this place are returned. It takes the same forms as `at`.
         dates
             Only tiles of these dates are returned: ``"2024-06"``, ``"2024-06-01/2024-08-31"``, or a pair.
+        near, distance
+            Only tiles within this distance of one that shows these words are returned. The default is ``"500m"``.
+        before, after
+            Two dates in the forms of `dates`, which make this a search for change: ground that was `minus` before and
+            is `plus` after. With no words, the pairs are ranked by how much they have changed.
         min_score
             Only hits that score at least this are returned.
         max_overlap
@@ -337,7 +349,16 @@ class Collection:
             method=method,
             vocabulary=vocabulary,
             composer=None if composer is None else self._core.checked_composer(composer),
-            filters=Filters(where=where, path=path, within=within, dates=dates),
+            filters=Filters(
+                where=where,
+                path=path,
+                within=within,
+                dates=dates,
+                near=near,
+                distance=distance,
+                before=before,
+                after=after,
+            ),
             k=k,
             min_score=min_score,
             max_overlap=max_overlap,
@@ -358,7 +379,8 @@ class Collection:
             As for `search`. Filters limit the review to some images. The arguments that only cut a list of hits
             short have no effect: `k`, `min_score`, `max_overlap`, `exact` and `distinct`.
         """
-        filters = Filters(**{name: arguments.pop(name, None) for name in ("where", "path", "within", "dates")})
+        filter_names = ("where", "path", "within", "dates", "near", "distance", "before", "after")
+        filters = Filters(**{name: arguments.pop(name, None) for name in filter_names})
         if arguments.get("composer") is not None:
             arguments["composer"] = self._core.checked_composer(arguments["composer"])
         request = Request(text=text, filters=filters, **arguments)

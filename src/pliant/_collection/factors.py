@@ -146,7 +146,7 @@ class Factors:
             return LabelledFactor(factor, {label: cache.indices_of(own) for label, own in items.items()}, len(cache))
 
         def lay_out() -> CombinationGrid:
-            indices = np.flatnonzero(request.filters.mask(reader, cache))
+            indices = np.flatnonzero(request.filters.mask(reader, cache, context))
             factors = (labelled(request.factors[0]), labelled(request.factors[1]))
             return CombinationGrid(context, indices, factors, classifier, self._composer(reader, request.vocabulary))
 

@@ -1,15 +1,20 @@
 """Working on a collection that may not exist yet."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 from pliant._base.errors import PliantError
 from pliant._collection.facade import Collection, core_of
-from pliant._encoders.registry import DEFAULT_MODEL
+from pliant._encoders.registry import DEFAULT_MODEL, EXTERNAL, resolve
 from pliant._indexing.report import IndexReport
+from pliant._sources.tables.vector_batches import VectorBatch
 from pliant._sources.tables.vector_readers import read_vectors
 from pliant._store.database import is_collection
+
+_log = logging.getLogger("pliant")
 
 
 @contextmanager
@@ -35,7 +40,20 @@ def import_into(
 ) -> tuple[Collection, IndexReport]:
     """Import a file of vectors. A new collection takes the model that the file names, unless `model` is given."""
     content = read_vectors(file, ids)
-    if model is None and content.card is not None and not is_collection(path):
-        model = content.card.name
+    batches = iter(content.batches)
+    if model is None and not is_collection(path):
+        first = next(batches, None)
+        model = content.card.name if content.card else _model_for(first, file)
+        batches = chain([first] if first else [], batches)
     with opened_or_created(path, model) as collection:
-        return collection, core_of(collection).import_vectors(content.batches, content.card, replace=replace)
+        return collection, core_of(collection).import_vectors(batches, content.card, replace=replace)
+
+
+def _model_for(batch: VectorBatch | None, file: Path) -> str:
+    """Return the default model for vectors of its length, and an external one for any others."""
+    shape: tuple[int, ...] = () if batch is None else batch.vectors.shape
+    if len(shape) != 2 or shape[1] == resolve(DEFAULT_MODEL).card.dim:
+        return DEFAULT_MODEL
+    name = EXTERNAL + file.resolve().stem
+    _log.warning("The vectors have %d dimensions and name no model, so they are of %s, with no words.", shape[1], name)
+    return name

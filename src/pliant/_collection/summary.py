@@ -6,14 +6,16 @@ from typing import Any
 
 from pliant._search.knowledge import KNOWLEDGE_NAMES
 from pliant._sources.scenes.tiling import Tiling
+from pliant._store.places import all_dates, extent
 from pliant._store.reader import Reader, Source
 from pliant._store.reviews import review_names
-from pliant._store.scenes import count_scenes, date_range, extent
+from pliant._store.scenes import count_scenes
 
 
 def summary(reader: Reader, path: Path) -> dict[str, Any]:
     """Return the content of `Collection.info`."""
     card = reader.card()
+    dates = all_dates(reader)
     return {
         "path": str(path),
         "format": reader.format(),
@@ -27,7 +29,7 @@ def summary(reader: Reader, path: Path) -> dict[str, Any]:
         "reviews": review_names(reader),
         "scenes": count_scenes(reader),
         "extent": extent(reader),
-        "dates": date_range(reader),
+        "dates": [dates[0], dates[-1]] if dates else None,
     }
 
 

@@ -7,12 +7,14 @@ from typing import Any
 import numpy as np
 
 from pliant._base.errors import PliantError
+from pliant._base.footprints import corners_and_shapes
 from pliant._base.text import fold_header, fold_label
 from pliant._base.vectors import Floats, as_matrix, unit_rows
 from pliant._indexing.columns import checked_ids, checked_labels
-from pliant._indexing.report import IndexReport, record_stored
+from pliant._indexing.report import IndexReport, record_note, record_stored
 from pliant._sources.tables.formats import cell_text
-from pliant._sources.tables.vector_readers import VectorBatch
+from pliant._sources.tables.vector_batches import VectorBatch
+from pliant._store.places import place_imported
 from pliant._store.vector_import import SeenItems, import_transaction
 from pliant._store.writer import Writer
 
@@ -21,7 +23,7 @@ _SAME_VECTOR_COSINE = 0.99999  # what a round trip through float16 keeps
 
 
 def import_vectors(writer: Writer, batches: Iterable[VectorBatch], overwrite: bool) -> IndexReport:
-    """Store batches of vectors with their ids and labels, in one transaction.
+    """Store batches of vectors with all that is known of them, in one transaction.
 
     An id that the collection holds with a different vector is an error, unless `overwrite` is set.
     """
@@ -43,7 +45,7 @@ class _Importer:
         self._rows_done = 0
 
     def add_batch(self, rows: VectorBatch) -> None:
-        """Check a batch, then store its vectors and labels."""
+        """Check a batch, then store its vectors, labels, places and dates."""
         card = self._writer.card()
         matrix = as_matrix(rows.vectors, card.dim)
         keys = checked_ids(rows.ids, len(matrix), first_row=self._rows_done)
@@ -57,7 +59,21 @@ class _Importer:
                 self._add_vector(key, vector)
         for factor, column in columns.items():
             self._writer.set_labels(_label_rows(keys, fold_header(str(factor)), column))
+        if rows.places is not None or rows.dates is not None:
+            self._place(keys, rows)
+        for path, note in rows.notes:
+            if {"path": path, "note": note} not in self.report.notes:
+                record_note(self.report, path, note)
         self._rows_done += len(keys)
+
+    def _place(self, keys: list[str], rows: VectorBatch) -> None:
+        footprints: dict[int, tuple[Floats, bytes | None]] = {}
+        if rows.places is not None:
+            placed = [row for row, place in enumerate(rows.places) if place is not None]
+            footprints = dict(zip(placed, zip(*corners_and_shapes(rows.places[placed]), strict=True), strict=True))
+        for row, key in enumerate(keys):
+            corners, shape = footprints.get(row, (None, None))
+            place_imported(self._writer, key, corners, shape, rows.dates[row] if rows.dates else None)
 
     def _add_vector(self, key: str, vector: Floats) -> None:
         if (item := self._writer.item(key)) is not None:

@@ -24,6 +24,7 @@ from pliant._sources.scenes.headers import is_scene
 from pliant._sources.scenes.identity import content_digest, digest_extras
 from pliant._sources.scenes.tiling import Grid, Tiling
 from pliant._store import scenes as store
+from pliant._store.places import set_footprint
 from pliant._store.survey import Survey
 from pliant._store.writer import Entry, Writer
 
@@ -153,7 +154,7 @@ class SceneRun:
             self._writer.put_part(state.file, state.entry, part, job.vector)
             item = self._writer.item(key)
             assert item is not None
-            store.set_footprint(self._writer, item, corners)
+            set_footprint(self._writer, item, corners)
             self._report.tiles_added += 1
             state.altered = True
 
@@ -215,7 +216,7 @@ class SceneRun:
                 for stored in store.stored_scenes(self._writer, update.file):
                     items, windows = store.tiles_of(self._writer, stored)
                     for item, corners in zip(items.tolist(), footprints(scene, windows), strict=True):
-                        store.set_footprint(self._writer, item, corners)
+                        set_footprint(self._writer, item, corners)
         return _SceneState(
             entry,
             scene,

@@ -15,6 +15,7 @@ from pliant._base.text import printable
 from pliant._output.fonts import font
 from pliant._search.hits import Hits, details_of
 from pliant._sources.pictures import thumbnail
+from pliant._store.reader import Item
 
 MAX_HITS = 200
 MAX_EXAMPLES = 20
@@ -32,6 +33,8 @@ _HEADING_HEIGHT = 34
 _CAPTION_HEIGHT = 38
 _OUTLINE_WIDTH = 3
 _COLUMN_PITCH = _TILE_SIDE + _GAP
+_PAIR_GAP = 3
+_PAIR_PITCH = 2 * _COLUMN_PITCH + _PAIR_GAP
 _ROW_PITCH = _TILE_SIDE + _CAPTION_HEIGHT + _GAP
 
 _INK = "#1c2330"
@@ -45,6 +48,14 @@ class Tile:
     picture: Picture | None
     caption: str
     name: str
+    earlier: "Tile | None" = None  # stands on its left
+
+    @classmethod
+    def of(cls, item: Item, caption: str) -> "Tile":
+        if item.earlier is None:
+            return cls(item.picture, caption, item.id)
+        earlier = cls(item.earlier.picture, caption, f"before: {item.earlier.date}")
+        return cls(item.picture, f"after: {item.date}", item.id, earlier)
 
 
 @dataclass(frozen=True)
@@ -59,7 +70,7 @@ class Strip:
 def hit_tiles(hits: Hits) -> list[Tile]:
     """Return the first `MAX_HITS` hits as tiles, captioned with their rank and score."""
     scored = zip(details_of(hits).items[:MAX_HITS], hits.scores[:MAX_HITS], strict=True)
-    return [Tile(item.picture, f"{rank}.  {score:.3f}", item.id) for rank, (item, score) in enumerate(scored, 1)]
+    return [Tile.of(item, f"{rank}.  {score:.3f}") for rank, (item, score) in enumerate(scored, 1)]
 
 
 def sheet_format(path: Path) -> str:
@@ -76,13 +87,17 @@ def write_contact_sheet(path: Path, strips: Sequence[Strip], columns: int = 5) -
 
 def sheet_bytes(strips: Sequence[Strip], image_format: str, columns: int = 5) -> bytes:
     """Draw strips one below another. Examples stand in a column on the left, and the hits beside them."""
+    pitch = _COLUMN_PITCH
+    if any(tile.earlier for strip in strips for tile in strip.hits):
+        pitch = _PAIR_PITCH
+        columns = math.ceil(columns / 2)
     if max(len(strip.hits) for strip in strips) > _MAX_ROWS * columns:
         columns *= 2
     hits_left = _GAP
     if any(strip.examples for strip in strips):
         hits_left += _COLUMN_PITCH + _EXAMPLE_GAP
     row_counts = [_count_rows(strip, columns) for strip in strips]
-    width = hits_left + columns * _COLUMN_PITCH
+    width = hits_left + columns * pitch
     height = _GAP + sum(_HEADING_HEIGHT + rows * _ROW_PITCH for rows in row_counts)
 
     sheet = Image.new("RGB", (width, height), "white")
@@ -94,7 +109,9 @@ def sheet_bytes(strips: Sequence[Strip], image_format: str, columns: int = 5) ->
             _draw_tile(sheet, tile, _GAP, top + row * _ROW_PITCH, is_example=True)
         for rank, tile in enumerate(strip.hits):
             row, column = divmod(rank, columns)
-            _draw_tile(sheet, tile, hits_left + column * _COLUMN_PITCH, top + row * _ROW_PITCH, is_example=False)
+            for place, shown in enumerate([tile.earlier, tile] if tile.earlier else [tile]):
+                left = hits_left + column * pitch + place * (_TILE_SIDE + _PAIR_GAP)
+                _draw_tile(sheet, shown, left, top + row * _ROW_PITCH, is_example=False)
         top += rows * _ROW_PITCH
 
     data = io.BytesIO()

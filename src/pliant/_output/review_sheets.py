@@ -29,7 +29,7 @@ def write_question_sheet(path: Path, heading: str, proposals: Sequence[Proposal]
     tiles = []
     for number, proposal in enumerate(proposals, 1):
         caption = f"{number}.  {', '.join(_words(proposal))}?" if with_proposals else f"{number}."
-        tiles.append(Tile(proposal.item.picture, caption, proposal.item.id))
+        tiles.append(Tile.of(proposal.item, caption))
     write_contact_sheet(path, [Strip(heading, [], tiles)])
 
 

@@ -1,10 +1,8 @@
-"""One search's result as a line of text, a contact sheet, or a GeoJSON file."""
+"""One search's result as a line of text or a contact sheet."""
 
-import json
 from collections.abc import Sequence
 from pathlib import Path
 
-from pliant._base.files import writing
 from pliant._collection.core import CollectionCore
 from pliant._output.contact_sheet import MAX_EXAMPLES, Strip, Tile, hit_tiles, write_contact_sheet
 from pliant._search.hits import Hits, details_of
@@ -46,13 +44,11 @@ def write_search_sheet(
     terms = [str(example) for example in like]
     terms += [f"− {word}" for word in minus]
     terms += [f"+ {word}" for word in plus]
+    arguments = details_of(hits).arguments
+    if "before" in arguments:
+        terms.append(f"from {arguments['before']} to {arguments['after']}")
     heading = f"{'  '.join(terms)}    ({summary_line(hits)})"
     write_contact_sheet(path, [Strip(heading, examples, hit_tiles(hits))])
-
-
-def write_geojson(path: Path, hits: Hits) -> None:
-    with writing(path) as file:
-        file.write(json.dumps(hits.to_geojson(), ensure_ascii=False).encode())
 
 
 def _example_tile(core: CollectionCore, example: Example, caption: str) -> Tile:

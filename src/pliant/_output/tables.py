@@ -9,7 +9,7 @@ from rich.text import Text
 
 from pliant._base.footprints import centre
 from pliant._base.text import printable
-from pliant._search.hits import Hits, details_of
+from pliant._search.hits import Hits, date_columns, details_of
 from pliant._sources.tables.csv_output import Cell
 from pliant._sources.tables.own_columns import GUESS_COLUMNS, NONE_OF_THESE, PROBABILITY, label_column
 
@@ -46,7 +46,7 @@ def hit_rows(hits: Hits) -> tuple[list[str], list[list[Cell]]]:
     if any(item.corners is not None for item in items):
         columns["lon"], columns["lat"] = zip(*(centre(item.corners) for item in items), strict=True)
     if any(hits.dates):
-        columns["date"] = hits.dates
+        columns |= date_columns(items)
     for factor in sorted({factor for labels in hits.labels for factor in labels}):
         name = f"label:{factor}" if factor in columns else factor
         columns[name] = [labels.get(factor) for labels in hits.labels]

@@ -1,26 +1,21 @@
 """From the arguments of a search to a review's question, and back to a search."""
 
-import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from pliant._base.errors import PliantError
-from pliant._base.text import printable
 from pliant._base.vectors import Floats
 from pliant._review.question import Question, checked_vocabulary
 from pliant._search.concepts.vocabulary import Vocabulary
-from pliant._search.examples import listed_examples
-from pliant._search.geography import as_geojson
+from pliant._search.filters import Filters
 from pliant._search.knowledge import COMPOSER
 from pliant._search.methods.edit_scorer import EditScorer
-from pliant._search.methods.registry import AUTO
-from pliant._search.query import ALPHA, Part
+from pliant._search.provenance import query_arguments
+from pliant._search.query import Part
 from pliant._search.request import Request
 from pliant._search.searcher import CollectionState, PreparedQuery, Searcher
-from pliant._search.terms import checked_alpha, weighted_words
 from pliant._store.reviews import YES_OR_NO, NewAnswer
 
 _SAME_VECTOR = 0.9999  # cosine
@@ -37,16 +32,19 @@ class NewReview(NamedTuple):
 def asks_nothing(request: Request) -> bool:
     """Whether a request has no part of a question, so that it can only open a review."""
     has_knowledge = request.vocabulary is not None or request.composer is not None
-    return not (_query_arguments(request) or has_knowledge or request.filters.are_given)
+    return not (query_arguments(request) or has_knowledge or request.filters.are_given)
 
 
 def new_review(request: Request, searcher: Searcher, view: CollectionState) -> NewReview:
     """Return the review that a request asks for, after checking all of it against the collection."""
-    if not request.filters.mask(view.reader, view.cache).any():
+    if not request.filters.mask(*view).any():
         raise PliantError("No image passes these filters, so there is nothing to review.")
     filters = request.filters.to_dict()
-    arguments = _query_arguments(request)
-    if arguments.keys().isdisjoint({"text", "plus", "minus", "like", "unlike", "at"}):
+    arguments = query_arguments(request)
+    has_terms = not arguments.keys().isdisjoint({"text", "plus", "minus", "like", "unlike", "at"})
+    if request.filters.is_change and (has_terms or request.vocabulary is None):
+        return _review_of_change(request, searcher, view, arguments, filters)
+    if not has_terms:
         if request.vocabulary is None:
             raise PliantError("A review needs a question. Give words or an example, or else a vocabulary.")
         vocabulary = checked_vocabulary(request.vocabulary)
@@ -66,38 +64,26 @@ def new_review(request: Request, searcher: Searcher, view: CollectionState) -> N
     return NewReview(question, composer, _marks(prepared, view))
 
 
+def _review_of_change(
+    request: Request, searcher: Searcher, view: CollectionState, arguments: dict[str, Any], filters: dict[str, Any]
+) -> NewReview:
+    """Its examples become answers, and are no part of the question: they are tiles, which may leave the collection."""
+    _, (_, liked, unliked) = searcher.score_change(view, request)
+    query = {name: value for name, value in arguments.items() if name not in ("like", "unlike", "at")}
+    query |= {"before": filters["before"], "after": filters["after"]}
+    vocabulary = None if request.vocabulary is None else Vocabulary.of(request.vocabulary).to_dict()
+    values = dict.fromkeys(liked, True) | dict.fromkeys(unliked, False)
+    marks = [NewAnswer(item, YES_OR_NO, value) for item, value in values.items()]
+    return NewReview(Question(query=query, vocabulary=vocabulary, filters=filters), None, marks)
+
+
 def as_request(question: Question, composer: bytes | None) -> Request:
-    """Return the search, without its filters, from which a question of yes or no starts."""
+    """Return the search from which a question of yes or no starts. Its only filters are the dates of a change."""
     arguments = {name: value for name, value in question.query.items() if name not in ("like", "unlike", "at")}
     arguments |= {side: np.array(vectors, np.float32) for side, vectors in question.examples.items()}
     decoded = None if composer is None else COMPOSER.decode(composer)
-    return Request(**arguments, vocabulary=question.vocabulary, composer=decoded)
-
-
-def _query_arguments(request: Request) -> dict[str, Any]:
-    """Return, as plain data, those of a request's arguments that rank and are not at their defaults."""
-    templates = request.templates
-    arguments: dict[str, Any] = {
-        "text": weighted_words(request.text, "text"),
-        "like": [_example_name(example) for example in listed_examples(request.like)],
-        "unlike": [_example_name(example) for example in listed_examples(request.unlike)],
-        "at": None if request.at is None else as_geojson(request.at),
-        "minus": weighted_words(request.minus, "minus"),
-        "plus": weighted_words(request.plus, "plus"),
-        "templates": [templates] if isinstance(templates, str) else list(templates or []),
-    }
-    arguments = {name: value for name, value in arguments.items() if value}
-    if request.method != AUTO:
-        arguments["method"] = request.method
-    if checked_alpha(request.alpha) != ALPHA:
-        arguments["alpha"] = checked_alpha(request.alpha)
-    return arguments
-
-
-def _example_name(example: Any) -> str:
-    if isinstance(example, os.PathLike):
-        return printable(Path(example).name)
-    return str(example) if isinstance(example, str) else "an image"
+    dates = Filters(before=arguments.pop("before", None), after=arguments.pop("after", None))
+    return Request(**arguments, filters=dates, vocabulary=question.vocabulary, composer=decoded)
 
 
 def _marks(prepared: PreparedQuery, view: CollectionState) -> list[NewAnswer]:

@@ -12,15 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from pliant._base.areas import own_areas
 from pliant._base.cache import SharedCache
 from pliant._base.errors import PliantError, unknown
+from pliant._base.footprints import are_points
 from pliant._base.vectors import Floats, Ints
 from pliant._review import exports
 from pliant._review.answer_tables import has_unstored_answers, read_answers
 from pliant._review.answers import checked_answers
 from pliant._review.asking import asks_nothing, new_review
 from pliant._review.audit import design
-from pliant._review.audit.areas import own_areas
 from pliant._review.audit.estimates import Interval
 from pliant._review.learners.base import Predictions
 from pliant._review.learners.fitting import Fitter
@@ -33,8 +34,8 @@ from pliant._search.request import Request
 from pliant._search.searcher import CollectionState, Searcher
 from pliant._store import reviews as store
 from pliant._store.database import Database
+from pliant._store.places import all_footprints
 from pliant._store.reader import Item, Reader
-from pliant._store.scenes import all_footprints
 from pliant._store.vector_cache import digest
 
 MAX_NEXT = 1_000  # images
@@ -239,9 +240,9 @@ class Reviews:
         with self._result(name) as result:
             return result.summary()
 
-    def export(self, name: str, file_format: str, *, only_yes: bool) -> bytes:
+    def export(self, name: str, file_format: str, *, only_yes: bool, merge: bool = False) -> bytes:
         with self._result(name) as result:
-            return exports.export(result, file_format, only_yes=only_yes)
+            return exports.export(result, file_format, only_yes=only_yes, merge=merge)
 
     @contextmanager
     def _viewing(self) -> Iterator[CollectionState]:
@@ -263,16 +264,15 @@ class Reviews:
             yield Result(name, self._fitter.fit(state), lambda indices: self._own_areas(state.view, indices))
 
     def _own_areas(self, view: CollectionState, indices: Ints) -> Floats | None:
-        """Return each image's own area, which is zero without a footprint; or None if none has a footprint."""
-        items, corners = all_footprints(view.reader)
+        """Return each image's own area, which is zero without a footprint; or None if none has an area."""
+        everything = all_footprints(view.reader)
         wanted = view.cache.items[indices]
-        is_wanted = np.isin(items, wanted)
-        if not is_wanted.any():
+        footprints = everything.only(np.isin(everything.items, wanted) & ~are_points(everything.corners))
+        if not len(footprints.items):
             return None
-        corners = corners[is_wanted]
         areas = np.zeros(len(indices))
-        own = self._areas.get_or_make(digest(corners), lambda: own_areas(corners))
-        areas[np.searchsorted(wanted, items[is_wanted])] = own
+        own = self._areas.get_or_make(digest(footprints.corners), lambda: own_areas(footprints.geometries()))
+        areas[np.searchsorted(wanted, footprints.items)] = own
         return areas
 
 
@@ -295,7 +295,7 @@ def _merged(stored: store.StoredReview, asked: Question) -> Question:
 
 
 def _proposals(state: ReviewState, predictions: Predictions) -> list[Proposal]:
-    items = state.view.reader.describe(state.view.cache.items[predictions.indices].tolist())
+    items = state.describe(predictions.indices)
     values = as_values(state.question, predictions.classes)
     probabilities = reported_probabilities(state.question, predictions).T.tolist()
     return list(map(Proposal, items, values, probabilities, deciders(predictions).T.tolist()))

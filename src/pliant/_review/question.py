@@ -1,6 +1,5 @@
 """What a review asks of each image: yes or no to a query, or a word for each factor of a vocabulary."""
 
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -13,6 +12,7 @@ from pliant._base.text import fold_header, printable, tidy
 from pliant._search.concepts.spelling import SpellingIndex
 from pliant._search.concepts.vocabulary import Vocabulary
 from pliant._search.filters import Filters
+from pliant._search.provenance import in_one_line
 from pliant._sources.tables.own_columns import NONE_OF_THESE
 from pliant._store.reviews import YES_OR_NO
 
@@ -20,7 +20,6 @@ NO, YES = 0, 1  # the classes of a question of yes or no
 MAX_NAME_LENGTH = 100
 
 _SAME_EXAMPLE = 0.999  # the cosine from which two vectors are of one example; machines differ in their last digits
-_MAX_DESCRIBED_VALUE = 200  # characters
 
 
 @dataclass(frozen=True)
@@ -32,7 +31,8 @@ class Question:
     Attributes
     ----------
     query
-        The arguments of a search, apart from its filters. It is empty if the question is a vocabulary's.
+        The arguments of a search, apart from its filters, but with the dates of a change.
+        It is empty if the question is a vocabulary's.
     examples
         The vectors of its examples under "like" and "unlike". The query holds only their names.
     vocabulary
@@ -82,9 +82,9 @@ class Question:
 
     def describe(self) -> str:
         """Return the question in one line, for people."""
-        parts = dict(self.query) if self.is_yes_or_no else dict(self.vocabulary or {})
-        described = [f"{name}: {_describe(value)}" for name, value in [*parts.items(), *self.filters.items()]]
-        return "; ".join(described)
+        if self.is_yes_or_no:
+            return in_one_line(self.query | self.filters)
+        return "; ".join(in_one_line(part) for part in (self.vocabulary or {}, self.filters) if part)
 
     def with_words(self, added: Mapping[str, Any]) -> "Question":
         """Return the question with more words or factors. Its words keep their order, so classes keep their numbers."""
@@ -140,12 +140,3 @@ def checked_vocabulary(given: Any) -> dict[str, list[str]]:
         if NONE_OF_THESE in words:
             raise PliantError(f"Every factor has {NONE_OF_THESE!r} already. Remove it from {factor!r}.")
     return lists
-
-
-def _describe(value: Any) -> str:
-    if isinstance(value, dict) and all(isinstance(weight, int | float) for weight in value.values()):
-        return ", ".join(word if weight == 1 else f"{word}::{weight:g}" for word, weight in value.items())
-    if isinstance(value, list):
-        return ", ".join(map(str, value))
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
-    return text if len(text) <= _MAX_DESCRIBED_VALUE else text[:_MAX_DESCRIBED_VALUE] + "…"

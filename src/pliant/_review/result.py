@@ -12,7 +12,7 @@ from pliant._review.learners.base import Learner, Predictions
 from pliant._review.question import YES, Question
 from pliant._search.concepts.zero_shot import UNKNOWN
 from pliant._store.reviews import audit_of, count_absent
-from pliant._store.scenes import has_only_scenes, has_scenes
+from pliant._store.scenes import has_only_tiles, has_scenes
 
 PERSON, LABEL, MODEL = "person", "label", "model"  # who can have decided a class
 
@@ -53,7 +53,7 @@ class Result:
             "name": self.name,
             "question": state.question.describe(),
             "vocabulary": None if state.question.is_yes_or_no else state.question.vocabulary,
-            "unit": "tiles" if has_only_scenes(reader) else "images",
+            "unit": "tiles" if has_only_tiles(reader) else "images",
             "total": len(self.predictions.indices),
             "answered": int(np.count_nonzero(state.in_scope & state.is_answered)),
             "skipped": int(np.count_nonzero(state.in_scope & state.skipped & ~state.is_answered)),

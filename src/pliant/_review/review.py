@@ -99,10 +99,13 @@ class Review:
         """Return the question, the progress, the estimate and any notes, as ``pliant review show --json`` does."""
         return self._reviews.summary(self._name)
 
-    def export(self, path: StrPath, *, only_yes: bool = False) -> None:
-        """Write a row for every image, or only for those that are yes, to a .csv, .parquet or .geojson file."""
+    def export(self, path: StrPath, *, only_yes: bool = False, merge: bool = False) -> None:
+        """Write a row for every image, or only for those that are yes, to a .csv, .parquet, .geojson or .gpkg file.
+
+        With `merge`, a row is a polygon of neighbouring tiles that are yes, with its area.
+        """
         self._reviews.refuse_overwriting(Path(path))
-        content = self._reviews.export(self._name, format_of(Path(path)), only_yes=only_yes)
+        content = self._reviews.export(self._name, format_of(Path(path)), only_yes=only_yes, merge=merge)
         with writing(path) as file:
             file.write(content)
 

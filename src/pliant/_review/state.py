@@ -10,7 +10,9 @@ from pliant._base.vectors import Ints
 from pliant._review.question import Question
 from pliant._search.concepts.few_shot import Labels
 from pliant._search.concepts.zero_shot import UNKNOWN
+from pliant._search.pairs import Pairs
 from pliant._search.searcher import CollectionState
+from pliant._store.reader import Item
 from pliant._store.reviews import Answer, Draw, answers_of
 
 Mask = NDArray[np.bool_]
@@ -64,7 +66,7 @@ class ReviewState:
             question=question,
             view=view,
             draws=draws,
-            in_scope=question.scope.mask(view.reader, view.cache, strict=False),
+            in_scope=question.scope.mask(*view, strict=False),
             answered=np.full(shape, UNKNOWN, np.int16),
             taught=np.full(shape, UNKNOWN, np.int16),
             held_out=np.zeros(shape, bool),
@@ -89,6 +91,18 @@ class ReviewState:
         """The images that the audit still waits for, in the order of their draws."""
         drawn = self.view.cache.find([draw.item for draw in self.draws])
         return drawn[self.in_scope[drawn] & ~self.is_answered[drawn] & ~self.declined[drawn]]
+
+    @cached_property
+    def pairs(self) -> Pairs | None:
+        """Those of a review of change."""
+        scope = self.question.scope
+        return scope.pairs(self.view.reader) if scope.is_change else None
+
+    def describe(self, indices: Ints) -> list[Item]:
+        """Return the records of some images. In a review of change, each has its earlier tile."""
+        items = self.view.cache.items[indices]
+        records = self.view.reader.describe(items.tolist())
+        return records if self.pairs is None else self.pairs.with_earlier(self.view.reader, items, records)
 
     def askable(self, count: int) -> Mask:
         """Return which images (n,) to choose `count` from. Labelled ones wait while there are enough others."""

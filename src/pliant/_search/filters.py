@@ -13,8 +13,11 @@ from numpy.typing import NDArray
 from pliant._base.errors import PliantError, unknown
 from pliant._base.text import fold_header, fold_label, printable
 from pliant._base.vectors import Ints
-from pliant._search.dates import items_between
-from pliant._search.geography import as_geojson, items_within
+from pliant._search.context import SearchContext
+from pliant._search.geography import items_between, items_within
+from pliant._search.nearby import Nearby, find_nearby, metres_of
+from pliant._search.pairs import Pairs, find_pairs
+from pliant._sources.geo.places import as_geojson
 from pliant._store.reader import Reader
 from pliant._store.vector_cache import VectorCache
 
@@ -28,41 +31,65 @@ _ID_ENDINGS = ("", "/*", "#*")  # after a pattern: the id itself, all in that fo
 class Filters:
     """The conditions on labels, ids, place and date, as `Collection.search` takes them.
 
-    `id_contains` is the page's own: any part of an id, in any case.
+    `id_contains` is the page's own: any part of an id, in any case. `before` and `after` let through the later tiles
+    that have earlier ones.
     """
 
     where: Where = None
     path: Paths = None
     within: Any = None
     dates: Any = None
+    near: str | None = None
+    distance: Any = None
+    before: Any = None
+    after: Any = None
     id_contains: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.distance is not None and self.near is None:
+            raise PliantError("A distance is from something. Say from what, as in near 'water'.")
+
+    @property
+    def is_change(self) -> bool:
+        return self.before is not None or self.after is not None
+
+    def pairs(self, reader: Reader) -> Pairs:
+        return find_pairs(reader, self.before, self.after)
+
+    def nearby(self, reader: Reader, cache: VectorCache, context: SearchContext) -> Nearby:
+        dates = self.after if self.dates is None else self.dates
+        return find_nearby(reader, cache, context, self.near, self.distance, dates)
 
     @property
     def are_given(self) -> bool:
         has_text_condition = bool(self.where or _as_texts(self.path) or self.id_contains)
-        return has_text_condition or self.within is not None or self.dates is not None
+        has_other = any(condition is not None for condition in (self.within, self.dates, self.near))
+        return has_text_condition or has_other or self.is_change
 
     def to_dict(self) -> dict[str, Any]:
         """Return the conditions that are given as plain data, which needs no file. `mask` must have accepted them."""
-        dates = self.dates
-        if isinstance(dates, tuple | list):
-            dates = "/".join("" if end is None else str(end) for end in dates)
         conditions = {
             "where": {fold_header(factor): _as_texts(values) for factor, values in (self.where or {}).items()},
             "path": _as_texts(self.path),
             "within": None if self.within is None else as_geojson(self.within),
-            "dates": None if dates is None else str(dates),
+            "dates": _dates_as_text(self.dates),
+            "near": self.near,
+            "distance": None if self.near is None else f"{metres_of(self.distance):.2f}".removesuffix(".00") + "m",
+            "before": _dates_as_text(self.before),
+            "after": _dates_as_text(self.after),
             "id_contains": self.id_contains,
         }
         return {name: condition for name, condition in conditions.items() if condition}
 
-    def mask(self, reader: Reader, cache: VectorCache, *, strict: bool = True) -> NDArray[np.bool_]:
+    def mask(
+        self, reader: Reader, cache: VectorCache, context: SearchContext, *, strict: bool = True
+    ) -> NDArray[np.bool_]:
         """Return, for each row of the cache, whether it passes every condition.
 
         A value that the collection lacks is probably mistyped, and is an error. If not `strict`, it passes nothing.
         """
         mask = np.ones(len(cache), dtype=bool)
-        for alternatives in self._conditions(reader):
+        for alternatives in self._conditions(reader, cache, context):
             passes = np.zeros_like(mask)
             for find_items in alternatives:
                 with nullcontext() if strict else suppress(PliantError):
@@ -70,7 +97,7 @@ class Filters:
             mask &= passes
         return mask
 
-    def _conditions(self, reader: Reader) -> list[list[Callable[[], Ints]]]:
+    def _conditions(self, reader: Reader, cache: VectorCache, context: SearchContext) -> list[list[Callable[[], Ints]]]:
         """Return each condition as its alternatives, and each alternative as a function that gives its items."""
         if self.where is not None and not isinstance(self.where, Mapping):
             raise PliantError(f"where must map factors to values, as in {{'class': 'runway'}}, not {self.where!r}.")
@@ -84,9 +111,19 @@ class Filters:
             conditions.append([partial(items_within, reader, self.within)])
         if self.dates is not None:
             conditions.append([partial(items_between, reader, self.dates)])
+        if self.is_change:
+            conditions.append([lambda: self.pairs(reader).later])
+        if self.near is not None:
+            conditions.append([lambda: self.nearby(reader, cache, context).items])
         if self.id_contains:
             conditions.append([partial(_items_containing, reader, self.id_contains)])
         return conditions
+
+
+def _dates_as_text(dates: Any) -> str | None:
+    if isinstance(dates, tuple | list):
+        return "/".join("" if end is None else str(end) for end in dates)
+    return None if dates is None else str(dates)
 
 
 def _as_texts(values: Paths) -> list[str]:

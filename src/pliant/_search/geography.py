@@ -1,23 +1,22 @@
-"""Places on the ground (points, boxes and polygons), as examples and as filters."""
+"""Places on the ground (points, boxes and polygons) and dates, as examples and as filters."""
 
-import json
 import math
-import os
-from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from pliant._base.errors import PliantError, gist
-from pliant._base.footprints import LONGITUDE_SHIFTS, polygons, shifted
+from pliant._base.dates import span_of
+from pliant._base.errors import PliantError
+from pliant._base.footprints import LONGITUDE_SHIFTS, are_points, on_sphere, shifted
 from pliant._base.vectors import Ints
 from pliant._search.terms import MAX_TERMS
+from pliant._sources.geo.places import read_place
+from pliant._store.places import all_dates, all_footprints, extent, footprints_near, has_footprints, items_dated
 from pliant._store.reader import Reader
-from pliant._store.scenes import dates_of, extent, footprints_near, has_footprints
 
-_FORMS = "LON,LAT; WEST,SOUTH,EAST,NORTH; or GeoJSON in degrees"
 _MOSTLY_INSIDE = 0.5  # the share of a tile's area
+_SAME_POINT = 0.01  # metres
+_POINT_REACH = 1_000  # metres, within which the nearest of a collection's points stands for a place
 
 
 class _Intersections(NamedTuple):
@@ -27,16 +26,25 @@ class _Intersections(NamedTuple):
     """
 
     items: Ints
-    tiles: Any  # Shapely polygons
+    dates: Any
+    tiles: Any  # Shapely geometries
     shapes: Any
+
+
+def items_between(reader: Reader, dates: Any) -> Ints:
+    """Return the items of some dates, in any form that `span_of` takes."""
+    first, last = span_of(dates)
+    if not all_dates(reader):
+        raise PliantError("No scene of this collection has a date, so dates cannot filter it.")
+    return items_dated(reader, first, last)
 
 
 def items_within(reader: Reader, place: Any) -> Ints:
     """Return the items whose footprints share some ground with a place. To touch an area's edge is not enough."""
     import shapely
 
-    items, tiles, shapes = _intersect(reader, place)
-    is_point_or_line = shapely.area(shapes) == 0
+    items, _, tiles, shapes = _intersect(reader, read_place(place))
+    is_point_or_line = (shapely.area(shapes) == 0) | (shapely.area(tiles) == 0)
     return items[is_point_or_line | ~shapely.touches(tiles, shapes)]
 
 
@@ -47,14 +55,13 @@ def items_at(reader: Reader, place: Any) -> list[int]:
     """
     import shapely
 
-    items, tiles, shapes = _intersect(reader, place)
+    geometry = read_place(place)
+    items, dates, tiles, shapes = _intersect(reader, geometry)
     if not len(items):
-        box = ", ".join(f"{edge:.5f}" for edge in extent(reader) or ())
-        raise PliantError(f"No tile covers that place. Longitude comes first, and the collection spans {box}.")
+        return [_nearest_point(reader, geometry)]
 
-    is_inside = shapely.area(shapely.intersection(tiles, shapes)) / shapely.area(tiles) >= _MOSTLY_INSIDE
+    is_inside = shapely.area(shapely.intersection(tiles, shapes)) >= _MOSTLY_INSIDE * shapely.area(tiles)
     eligible = is_inside if is_inside.any() else np.ones(len(items), bool)
-    dates = np.array(dates_of(reader, items))
     latest = eligible & (dates == max(dates[eligible].tolist()))
 
     if is_inside.any():
@@ -64,68 +71,37 @@ def items_at(reader: Reader, place: Any) -> list[int]:
     return [int(items[latest][distances.argmin()])]
 
 
-def as_geojson(place: Any) -> dict[str, Any]:
-    """Return a place in any accepted form as a GeoJSON geometry."""
-    import shapely
-
-    return json.loads(shapely.to_geojson(_read_place(place)))
-
-
-def _intersect(reader: Reader, place: Any) -> _Intersections:
-    """Find the tiles that meet a place. Footprints may run past 180°, so it is tried at each turn of the globe."""
-    import shapely
-
-    geometry = _read_place(place)
+def require_footprints(reader: Reader) -> None:
     if not has_footprints(reader):
         raise PliantError("No image of this collection has a footprint. Index georeferenced scenes to search by place.")
 
+
+def _nearest_point(reader: Reader, geometry: Any) -> int:
+    """Return the latest item at the nearest footprint that is a point, since a place hardly ever meets one."""
+    footprints = all_footprints(reader)
+    points = footprints.only(are_points(footprints.corners))
+    target = on_sphere(np.array(geometry.centroid.coords[0][:2]))
+    distances = np.linalg.norm(on_sphere(points.corners[:, 0]) - target, axis=1)
+    if not np.any(distances <= _POINT_REACH):
+        box = ", ".join(f"{edge:.5f}" for edge in extent(reader) or ())
+        raise PliantError(f"No tile covers that place. Longitude comes first, and the collection spans {box}.")
+    nearest = points.only(distances <= distances.min() + _SAME_POINT)
+    return int(nearest.items[nearest.dates.argmax()])
+
+
+def _intersect(reader: Reader, geometry: Any) -> _Intersections:
+    """Find the tiles that meet a place. Footprints may run past 180°, so it is tried at each turn of the globe."""
+    import shapely
+
+    require_footprints(reader)
     found = []
     for turn in LONGITUDE_SHIFTS:
         shape = shifted(geometry, turn)
         shapely.prepare(shape)
-        items, corners = footprints_near(reader, *shape.bounds)
-        tiles = polygons(corners)
+        near = footprints_near(reader, *shape.bounds)
+        tiles = near.geometries()
         meets = shapely.intersects(shape, tiles)
         shapes = np.empty(np.count_nonzero(meets), object)
         shapes.fill(shape)
-        found.append((items[meets], tiles[meets], shapes))
+        found.append((near.items[meets], near.dates[meets], tiles[meets], shapes))
     return _Intersections(*(np.concatenate(arrays) for arrays in zip(*found, strict=True)))
-
-
-def _read_place(place: Any) -> Any:
-    """Return a place in any accepted form as a Shapely geometry in degrees."""
-    import shapely
-
-    try:
-        if isinstance(place, os.PathLike):
-            place = json.loads(Path(place).read_bytes())
-        place = getattr(place, "__geo_interface__", place)
-        if isinstance(place, Mapping):
-            parts = shapely.get_parts(shapely.from_geojson(json.dumps(place)))
-            shape = shapely.union_all(shapely.make_valid(parts))
-        else:
-            shape = _point_or_box(place)
-    except OSError as error:
-        raise PliantError(f"Cannot read {place}: {gist(error)}.") from error
-    except (ValueError, TypeError, RecursionError, shapely.errors.ShapelyError) as error:
-        raise PliantError(f"That is not a place ({gist(error)}). Give {_FORMS}.") from error
-
-    west, south, east, north = shape.bounds
-    if not (-360 <= west <= east <= 540 and -90 <= south <= north <= 90):
-        raise PliantError(f"That place is empty, or not in degrees with longitude first. Give {_FORMS}.")
-    return shape
-
-
-def _point_or_box(place: Any) -> Any:
-    """Return two numbers as a point, and four as a box. They may be one text with commas."""
-    import shapely
-
-    numbers = [float(number) for number in (place.split(",") if isinstance(place, str) else place)]
-    if len(numbers) == 2:
-        return shapely.Point(numbers)
-    west, south, east, north = numbers
-    if not south <= north:
-        raise ValueError("its southern edge lies north of its northern edge")
-    if east < west:  # the box crosses the antimeridian
-        east += 360
-    return shapely.box(west, south, east, north).envelope  # the envelope of a box with no extent is a point

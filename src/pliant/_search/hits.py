@@ -1,17 +1,21 @@
 """The result of a search."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from pliant._base.errors import PliantError
+from pliant._base.files import StrPath, writing
 from pliant._base.footprints import geojson
 from pliant._base.vectors import Floats, Ints
 from pliant._search.confidence.verdict import Verdict
-from pliant._store.reader import Item
-
-_GEOJSON_PROPERTIES = ("rank", "id", "score", "date")
+from pliant._search.provenance import in_one_line
+from pliant._sources.geo.layers import DATE_COLUMNS, GEOJSON, Layer, layer_format
+from pliant._sources.tables.own_columns import LABEL_PREFIX
+from pliant._store.reader import Item, footprints_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +26,8 @@ class HitDetails:
     ----------
     items, examples
         The records of the hits, and of the examples that are in the collection.
+    model, arguments
+        The model's name, and the query with its filters as plain data.
     judge
         Computes the verdict, which costs time that many callers need not spend.
     score_items
@@ -32,6 +38,8 @@ class HitDetails:
 
     items: list[Item]
     examples: list[Item]
+    model: str
+    arguments: dict[str, Any]
     judge: Callable[[], Verdict]
     score_items: Callable[[Ints], Floats]
     passing_items: Callable[[], Ints]
@@ -42,7 +50,7 @@ class HitDetails:
 
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the verdict, and not the functions, which hold the whole collection."""
-        return {"items": self.items, "examples": self.examples, "verdict": self.verdict}
+        return {name: getattr(self, name) for name in ("items", "examples", "model", "arguments", "verdict")}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -97,16 +105,27 @@ class Hits:
     @cached_property
     def footprints(self) -> list[dict[str, Any] | None]:
         """Each hit's outline on the ground as a GeoJSON geometry, or None."""
-        return [None if item.corners is None else geojson(item.corners) for item in self._details.items]
+        items = self._details.items
+        return geojson(footprints_of(items)) if any(item.corners is not None for item in items) else [None] * len(items)
 
     @cached_property
     def dates(self) -> list[str | None]:
         """Each hit's date as ``YYYY-MM-DD``, or None."""
         return [item.date for item in self._details.items]
 
+    @cached_property
+    def before_ids(self) -> list[str | None]:
+        """In a search for change, the id of the earlier tile that covers most of each hit; otherwise None."""
+        return [item.earlier.id if item.earlier else None for item in self._details.items]
+
+    @cached_property
+    def before_dates(self) -> list[str | None]:
+        """The dates of those tiles. A hit's own id and date are those of its later tile."""
+        return [item.earlier.date if item.earlier else None for item in self._details.items]
+
     @property
     def confidence(self) -> float | None:
-        """For a search with words, the probability that most of the top ten are what was asked; otherwise None.
+        """With words or for change, the probability that most of the top ten are what was asked; otherwise None.
 
         It is computed when it is first read.
         """
@@ -135,9 +154,9 @@ class Hits:
         for item, score, footprint in zip(self._details.items, self.scores.tolist(), self.footprints, strict=True):
             path = None if item.path is None else str(item.path)
             hit = {"id": item.id, "score": score, "path": path, "labels": item.labels}
-            if item.picture and item.picture.scene:
+            if (item.picture and item.picture.scene) or footprint or item.date:
                 hit["footprint"] = footprint
-                hit["date"] = item.date
+                hit |= {name: value for name, (value,) in date_columns([item]).items()}
             hits.append(hit)
         return {
             "method": self.method,
@@ -152,17 +171,56 @@ class Hits:
             "hits": hits,
         }
 
-    def to_geojson(self) -> dict[str, Any]:
-        """Return the hits as a GeoJSON feature collection (RFC 7946). A hit with no footprint has a null geometry."""
-        features = []
-        rows = zip(self._details.items, self.scores.tolist(), self.footprints, strict=True)
-        for rank, (item, score, footprint) in enumerate(rows, 1):
-            properties = {"rank": rank, "id": item.id, "score": score, "date": item.date}
-            for factor, value in item.labels.items():
-                name = f"label:{factor}" if factor in _GEOJSON_PROPERTIES else factor
-                properties[name] = value
-            features.append({"type": "Feature", "geometry": footprint, "properties": properties})
-        return {"type": "FeatureCollection", "features": features}
+    def to_geojson(self, *, merge: bool = False) -> dict[str, Any]:
+        """Return the hits as a GeoJSON feature collection (RFC 7946). A hit with no footprint has a null geometry.
+
+        With `merge`, a feature is a polygon of neighbouring hits, with its area and the rank of its best hit.
+        """
+        collection = _layer(self, GEOJSON, merge=merge).to_geojson()
+        for feature in collection["features"]:  # a hit has only its own labels
+            cells = feature["properties"].items()
+            feature["properties"] = {name: cell for name, cell in cells if cell is not None or name == "date"}
+        return collection
+
+    def export(self, path: StrPath, *, merge: bool = False) -> None:
+        """Write the hits with their query and model as a layer for a GIS: .gpkg, .parquet, or else GeoJSON.
+
+        `merge` is as for `to_geojson`.
+        """
+        file_format = layer_format(Path(path))
+        if file_format == GEOJSON:
+            content = json.dumps(self.to_geojson(merge=merge), ensure_ascii=False).encode()
+        else:
+            content = _layer(self, file_format, merge=merge).to_bytes(file_format)
+        with writing(path) as file:
+            file.write(content)
+
+
+def date_columns(items: Sequence[Item]) -> dict[str, list[str | None]]:
+    """Return a table's column of dates, and for pairs those of the earlier tiles' ids and dates."""
+    columns = {"date": [item.date for item in items]}
+    if any(item.earlier for item in items):
+        columns["before_id"] = [item.earlier.id if item.earlier else None for item in items]
+        columns["before_date"] = [item.earlier.date if item.earlier else None for item in items]
+    return columns
+
+
+def _layer(hits: Hits, file_format: str, *, merge: bool) -> Layer:
+    details = details_of(hits)
+    items = details.items
+    own: dict[str, Sequence[Any]] = {"rank": range(1, len(items) + 1), "id": hits.ids, "score": hits.scores.tolist()}
+    own |= date_columns(items)
+    constants = {"query": in_one_line(details.arguments), "model": details.model, "method": hits.method}
+    taken = {*own} if file_format == GEOJSON else {*own, *constants, *DATE_COLUMNS, "geometry"}
+
+    labels = {}
+    for factor in dict.fromkeys(factor for item in items for factor in item.labels):
+        labels[LABEL_PREFIX + factor if factor in taken else factor] = [item.labels.get(factor) for item in items]
+    metadata = {**constants, "query": details.arguments, "confidence": hits.confidence}
+    layer = Layer("hits", own | labels, footprints_of(items), metadata, constants)
+    if merge and items and all(item.corners is None for item in items):
+        raise PliantError("These hits have no footprints, so they cannot be merged.")
+    return layer.merged(list(own)) if merge else layer
 
 
 def details_of(hits: Hits) -> HitDetails:

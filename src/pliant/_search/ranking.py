@@ -33,11 +33,15 @@ class Candidates:
 
 @dataclass(frozen=True)
 class Ranking:
-    """The best images, best first: their item numbers, their scores, and their records."""
+    """The best images, best first: their item numbers, their scores, and their records.
+
+    `overlapping` holds the scores of the tiles that were passed over because they overlap a better one.
+    """
 
     items: Ints
     scores: Floats
     records: list[Item]
+    overlapping: Floats
 
 
 def top_indices(scores: Floats, mask: NDArray[np.bool_], k: int | None) -> Ints:
@@ -61,6 +65,7 @@ def rank(reader: Reader, candidates: Candidates, count: int, nms: TileNMS | None
     """Return the best `count` candidates. `nms` and `copies` pass over those that repeat a better one."""
     chosen: list[int] = []
     records: list[Item] = []
+    overlapping: list[int] = []
     examined = 0
     while len(chosen) < count:
         depth = 2 * examined + count
@@ -69,12 +74,15 @@ def rank(reader: Reader, candidates: Candidates, count: int, nms: TileNMS | None
         for index, record in zip(new.tolist(), reader.describe(candidates.items[new].tolist()), strict=True):
             if len(chosen) == count:
                 break
-            is_copy = copies is not None and not copies.accept(int(candidates.items[index]))
-            if not is_copy and (nms is None or nms.accept(record)):
+            if copies is not None and not copies.accept(int(candidates.items[index])):
+                continue
+            if nms is None or nms.accept(record):
                 chosen.append(index)
                 records.append(record)
+            else:
+                overlapping.append(index)
         if len(ranked) < depth:  # there are no more
             break
         examined = depth
     indices = np.array(chosen, np.int64)
-    return Ranking(candidates.items[indices], candidates.scores[indices], records)
+    return Ranking(candidates.items[indices], candidates.scores[indices], records, candidates.scores[overlapping])

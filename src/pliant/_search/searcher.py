@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,10 @@ from numpy.typing import NDArray
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints
 from pliant._encoders.encoder import Encoder
-from pliant._encoders.registry import EXTERNAL, same_model
+from pliant._encoders.registry import DEFAULT_MODEL, EXTERNAL, resolve, same_model
 from pliant._search import shortlist
 from pliant._search.answered import answered_labels
+from pliant._search.change.search import ScoredChange
 from pliant._search.concepts.vocabulary import Vocabulary
 from pliant._search.confidence.calibration import calibration_for
 from pliant._search.confidence.verdict import Verdict, judge
@@ -28,6 +29,8 @@ from pliant._search.hits import HitDetails, Hits
 from pliant._search.knowledge import CALIBRATION, COMPOSER, KnowledgeCache
 from pliant._search.methods.base import Method
 from pliant._search.methods.registry import AUTO, METHODS, choose_method
+from pliant._search.notes import notes_on_near, notes_on_overlap
+from pliant._search.provenance import query_arguments
 from pliant._search.query import Part, Query
 from pliant._search.ranking import Candidates, rank
 from pliant._search.request import Request
@@ -35,6 +38,7 @@ from pliant._search.scorer import Scorer
 from pliant._search.sentences import Parsed, Reading, read_sentences
 from pliant._search.terms import checked_alpha, weighted_words, with_templates
 from pliant._search.tile_nms import TileNMS
+from pliant._store.places import has_footprints
 from pliant._store.pq_index import PQIndexFiles
 from pliant._store.reader import Reader
 from pliant._store.scenes import has_scenes
@@ -55,7 +59,7 @@ class CollectionState(NamedTuple):
     context: SearchContext
 
 
-class _ResolvedQuery(NamedTuple):
+class ResolvedQuery(NamedTuple):
     """A query with its sentences read, and the collection's items that are its examples and its counter-examples."""
 
     reading: Reading
@@ -81,6 +85,18 @@ class _Confidence(NamedTuple):
     judge: Callable[[], Verdict] = Verdict
     calibrated: bool | None = None
     notes: tuple[str, ...] = ()
+
+
+class _Scored(NamedTuple):
+    """A query's scores, before they are ranked. `confidence` takes the item numbers of the top hits."""
+
+    resolved: ResolvedQuery
+    method: str
+    candidates: Candidates
+    score_items: Callable[[Ints], Floats]
+    confidence: Callable[[Ints], _Confidence]
+    explanation: dict[str, Any] | None
+    notes: list[str]
 
 
 class Searcher:
@@ -138,40 +154,102 @@ class Searcher:
         scorer = method.scorer(reading.query, state.context)
         return PreparedQuery(reading.query, method, scorer, liked, unliked, reading.parsed, [*reading.notes, *notes])
 
+    def score_all(self, state: CollectionState, request: Request) -> Floats:
+        """Return every vector's score (n,), whatever the filters. In a search for change, one with no pair is last."""
+        if not request.filters.is_change:
+            return self.prepare(state, request).scorer.score(state.context.collection)
+        change, _ = self.score_change(state, request)
+        return np.nan_to_num(change.score_items(state.cache.items), nan=change.scores.min())
+
+    def score_change(self, state: CollectionState, request: Request) -> tuple[ScoredChange, ResolvedQuery]:
+        reader, cache, context = state
+        pairs = request.filters.pairs(reader)
+        resolved = self._resolve_query(state, request)
+        examples = [resolved.liked, resolved.unliked]
+        return ScoredChange.of(pairs, cache, context, resolved.reading.query, examples, request.method), resolved
+
     def _search(self, state: CollectionState, request: Request) -> Hits:
         reader, cache, context = state
-        passes_filters = request.filters.mask(reader, cache)
-        query, method, scorer, liked, unliked, parsed, notes = self.prepare(state, request)
-        allowed = passes_filters.copy()
-        allowed[cache.find(liked + unliked)] = False
-        candidates = self._score_candidates(state, scorer, allowed, request)
+        passes_filters = request.filters.mask(*state)
+        scoring = self._change_scoring if request.filters.is_change else self._scoring
+        scored = scoring(state, request, passes_filters.copy())
+        (query, parsed, _), liked, _ = scored.resolved
 
         examples = reader.describe(liked[:_MAX_DESCRIBED_EXAMPLES])
-        nms = TileNMS(examples, request.max_overlap) if request.max_overlap < 1 and has_scenes(reader) else None
+        can_overlap = request.max_overlap < 1 and (has_scenes(reader) or has_footprints(reader))
+        nms = TileNMS(examples, request.max_overlap) if can_overlap else None
         copies = CopyFilter(reader, cache, liked) if request.distinct else None
         # The confidence is about the top ten, however few hits are asked for.
-        ranking = rank(reader, candidates, max(_count_hits(candidates.scores, request), TOP), nms, copies)
-        confidence = self._confidence(state, method, query, scorer, ranking.items[:TOP])
+        ranking = rank(reader, scored.candidates, max(_count_hits(scored.candidates.scores, request), TOP), nms, copies)
+        confidence = scored.confidence(ranking.items[:TOP])
 
         count = _count_hits(ranking.scores, request)
+        records = ranking.records[:count]
+        if request.filters.is_change:
+            records = request.filters.pairs(reader).with_earlier(reader, ranking.items[:count], records)
+        notes = [*scored.notes, *confidence.notes, *notes_on_overlap(ranking, count, request)]
+        if request.filters.near is not None:
+            calibration = self.knowledge.remembered(reader, CALIBRATION)
+            notes += notes_on_near(request.filters.nearby(*state), context, calibration)
         return Hits(
             scores=ranking.scores[:count],
-            method=method.name,
+            method=scored.method,
             calibrated=confidence.calibrated,
-            explanation=scorer.explanation,
+            explanation=scored.explanation,
             entanglement=query.entanglement if context.has_text_model else None,
             parsed=parsed,
-            notes=[*notes, *confidence.notes, *scorer.notes],
+            notes=notes,
             _details=HitDetails(
-                items=ranking.records[:count],
+                items=records,
                 examples=examples,
+                model=self._encoder.card.name.rpartition("/")[2],
+                arguments=query_arguments(request) | request.filters.to_dict(),
                 judge=confidence.judge,
-                score_items=partial(_score_items, scorer, cache),
+                score_items=scored.score_items,
                 passing_items=lambda: cache.items[passes_filters],
             ),
         )
 
-    def _resolve_query(self, state: CollectionState, request: Request) -> _ResolvedQuery:
+    def _scoring(self, state: CollectionState, request: Request, allowed: NDArray[np.bool_]) -> _Scored:
+        """Score the images. `allowed` (n,) loses the examples."""
+        query, method, scorer, liked, unliked, parsed, notes = self.prepare(state, request)
+        allowed[state.cache.find(liked + unliked)] = False
+        return _Scored(
+            resolved=ResolvedQuery(Reading(query, parsed, notes), liked, unliked),
+            method=method.name,
+            candidates=self._score_candidates(state, scorer, allowed, request),
+            score_items=partial(_score_items, scorer, state.cache),
+            confidence=partial(self._confidence, state, method, query, scorer),
+            explanation=scorer.explanation,
+            notes=[*notes, *scorer.notes],
+        )
+
+    def _change_scoring(self, state: CollectionState, request: Request, allowed: NDArray[np.bool_]) -> _Scored:
+        """Do as `_scoring`, for the pairs of two dates."""
+        change, resolved = self.score_change(state, request)
+        pairs = change.scorer.pairs
+        allowed[state.cache.find(resolved.liked + resolved.unliked)] = False
+
+        def confidence(top_items: Ints) -> _Confidence:
+            if not (change.has_confidence and len(top_items)):
+                return _Confidence()
+            is_own = same_model(resolve(DEFAULT_MODEL).card, self._encoder.card)
+            note = "The confidence of change was calibrated on synthetic mosaics" + (
+                "." if is_own else ", with another model."
+            )
+            return _Confidence(partial(change.judge, top_items), calibrated=is_own, notes=(note,))
+
+        return _Scored(
+            resolved=resolved,
+            method=change.method,
+            candidates=Candidates(pairs.later, change.scores, allowed[state.cache.indices_of(pairs.later)]),
+            score_items=change.score_items,
+            confidence=confidence,
+            explanation=None,
+            notes=[*resolved.reading.notes, *pairs.notes],
+        )
+
+    def _resolve_query(self, state: CollectionState, request: Request) -> ResolvedQuery:
         """Check the words, look up or embed the examples, add what the collection remembers, and read the text."""
         reader = state.reader
         alpha = checked_alpha(request.alpha)
@@ -212,7 +290,7 @@ class Searcher:
         # A method that ignores minus words would lose a part of a split text.
         keeps_text_whole = [name for name, method in METHODS.items() if Part.MINUS in method.ignores]
         reading = read_sentences(query, texts, split=request.method not in keeps_text_whole)
-        return _ResolvedQuery(reading, liked, unliked)
+        return ResolvedQuery(reading, liked, unliked)
 
     def _score_candidates(
         self, state: CollectionState, scorer: Scorer, allowed: NDArray[np.bool_], request: Request

@@ -1,12 +1,13 @@
 """Non-maximum suppression (NMS) of tiles: of several that cover the same ground, only the best is a hit."""
 
 import itertools
-from collections.abc import Sequence
+import math
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pliant._base.footprints import LONGITUDE_SHIFTS, polygons
+from pliant._base.footprints import LONGITUDE_SHIFTS, geometries
 from pliant._base.scene import Window
 from pliant._base.vectors import Floats
 from pliant._store.reader import Item
@@ -14,9 +15,9 @@ from pliant._store.reader import Item
 MAX_OVERLAP = 0.2  # the default share of its ground that a hit may have in common with a better one
 
 _ROUNDING = 1e-9  # so that an overlap of exactly the limit passes
-_FIRST_CAPACITY = 16  # scenes
+_MIN_CELL = 1e-5  # degrees, which is about a metre
 
-File = int | None  # a scene's number in the database
+File = int | None  # a scene's number in the database; an imported vector has none
 
 
 class TileNMS:
@@ -71,51 +72,63 @@ class _WindowGrid:
         return False
 
 
+class _Footprint(NamedTuple):
+    file: File
+    corners: Floats  # (4, 2)
+    box: tuple[float, float, float, float]  # west, south, east and north
+
+
 class _Footprints:
-    """Footprints (4, 2) by scene, with a bounding box for each scene so that most scenes need no closer look."""
+    """Footprints, hashed into square cells. Each size of footprint has a grid whose cells are about that large."""
 
     def __init__(self, max_overlap: float) -> None:
         self._max_overlap = max_overlap
-        self._row_of: dict[File, int] = {}
-        self._footprints: list[list[Floats]] = []  # for each row
-        self._boxes = np.empty((_FIRST_CAPACITY, 2, 2))  # for each row, the south-west and north-east corners
+        self._grids: dict[float, dict[tuple[int, int], list[_Footprint]]] = {}  # by the side of their cells
 
     def add(self, file: File, corners: Floats) -> None:
-        if file not in self._row_of:
-            self._add_scene(file)
-        row = self._row_of[file]
-        self._footprints[row].append(corners)
-        self._boxes[row, 0] = np.minimum(self._boxes[row, 0], corners.min(axis=0))
-        self._boxes[row, 1] = np.maximum(self._boxes[row, 1], corners.max(axis=0))
+        footprint = _footprint(file, corners)
+        west, south, east, north = footprint.box
+        side = 2.0 ** math.ceil(math.log2(max(east - west, north - south, _MIN_CELL)))
+        grid = self._grids.setdefault(side, {})
+        for cell in itertools.product(*_cell_ranges(footprint, side)):
+            grid.setdefault(cell, []).append(footprint)
 
     def overlaps(self, file: File, corners: Floats) -> bool:
-        """Whether a footprint shares too much of the larger of the two with one of another scene."""
-        return any(self._overlaps_at(file, corners + np.array([turn, 0])) for turn in LONGITUDE_SHIFTS)
+        """Whether a footprint shares too much of the larger of the two with one that is not of its own scene."""
+        return any(self._overlaps(_footprint(file, corners + np.array([turn, 0]))) for turn in LONGITUDE_SHIFTS)
 
-    def _add_scene(self, file: File) -> None:
-        row = self._row_of[file] = len(self._footprints)
-        if row == len(self._boxes):
-            self._boxes = np.concatenate([self._boxes, np.empty_like(self._boxes)])
-        self._boxes[row] = [[np.inf], [-np.inf]]
-        self._footprints.append([])
-
-    def _overlaps_at(self, file: File, corners: Floats) -> bool:
-        rows = np.flatnonzero(_boxes_meet(self._boxes[: len(self._footprints)], corners))
-        nearby = [footprint for row in rows if row != self._row_of.get(file) for footprint in self._footprints[row]]
-        if not nearby:
+    def _overlaps(self, footprint: _Footprint) -> bool:
+        west, south, east, north = footprint.box
+        others = [
+            other.corners
+            for other in self._in_cells_of(footprint)
+            if (other.file is None or other.file != footprint.file)
+            and (other.box[0] <= east and other.box[1] <= north and other.box[2] >= west and other.box[3] >= south)
+        ]
+        if not others:
             return False
 
         import shapely
 
-        footprints = np.array(nearby)
-        boxes = np.stack([footprints.min(axis=1), footprints.max(axis=1)], axis=1)
-        others = polygons(footprints[_boxes_meet(boxes, corners)])
-        polygon = polygons(corners)
-        shared = shapely.area(shapely.intersection(polygon, others))
-        return bool(np.any(shared > self._max_overlap * np.maximum(polygon.area, shapely.area(others))))
+        shapes = shapely.convex_hull(geometries(np.array([footprint.corners, *others])))
+        areas = shapely.area(shapes)
+        shared = shapely.area(shapely.intersection(shapes[0], shapes[1:]))
+        larger = np.maximum(areas[0], areas[1:])
+        return bool(np.any((shared > self._max_overlap * larger) | (larger == 0)))  # two points here are one place
+
+    def _in_cells_of(self, footprint: _Footprint) -> Iterator[_Footprint]:
+        for side, grid in self._grids.items():
+            columns, rows = _cell_ranges(footprint, side)
+            cells = itertools.product(columns, rows) if len(columns) * len(rows) <= len(grid) else grid
+            for cell in cells:
+                yield from grid.get(cell, ())
 
 
-def _boxes_meet(boxes: Floats, corners: Floats) -> NDArray[np.bool_]:
-    """Return which of some boxes (n, 2, 2) meet the bounding box of a footprint (4, 2)."""
-    meets = (boxes[:, 0] < corners.max(axis=0)) & (boxes[:, 1] > corners.min(axis=0))
-    return np.all(meets, axis=1)
+def _footprint(file: File, corners: Floats) -> _Footprint:
+    longitudes, latitudes = corners.T.tolist()
+    return _Footprint(file, corners, (min(longitudes), min(latitudes), max(longitudes), max(latitudes)))
+
+
+def _cell_ranges(footprint: _Footprint, side: float) -> tuple[range, range]:
+    west, south, east, north = (math.floor(edge / side) for edge in footprint.box)
+    return range(west, east + 1), range(south, north + 1)

@@ -67,8 +67,24 @@ def _add_reviews(db: sqlite3.Connection) -> None:
     )
 
 
+def _add_catalogues_and_imported_places(db: sqlite3.Connection) -> None:
+    """Format 3 has STAC catalogues as sources, and shapes and dates for imported vectors."""
+    db.execute("ALTER TABLE sources ADD COLUMN stac TEXT")
+    db.execute("ALTER TABLE footprints ADD COLUMN shape BLOB")
+    db.execute(
+        """CREATE TABLE imported_dates (
+               item INTEGER PRIMARY KEY REFERENCES items ON DELETE CASCADE, date TEXT NOT NULL
+           ) STRICT"""
+    )
+    db.execute("CREATE INDEX imported_by_date ON imported_dates (date)")
+    db.execute(
+        """CREATE VIEW item_dates AS SELECT id AS item, date FROM scenes JOIN items USING (file)
+           UNION ALL SELECT item, date FROM imported_dates"""
+    )
+
+
 # A step takes a connection inside a transaction. It must leave the tables as `schema.SCHEMA` makes them.
-COLLECTION: Format[sqlite3.Connection] = Format("collection", steps=[_add_reviews])
+COLLECTION: Format[sqlite3.Connection] = Format("collection", steps=[_add_reviews, _add_catalogues_and_imported_places])
 
 # A step takes the file's arrays by name, with the parsed description under "about".
 COMPOSER: Format[dict[str, Any]] = Format("composer", steps=[])

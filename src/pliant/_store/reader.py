@@ -12,6 +12,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pliant._base.cache import SharedCache
+from pliant._base.footprints import geometries
 from pliant._base.model import ModelCard
 from pliant._base.scene import Picture, Scene, is_address
 from pliant._base.vectors import Floats, Ints
@@ -51,6 +52,9 @@ class Item:
     labels: dict[str, str]
     file: int | None = None
     corners: Floats | None = None  # (4, 2) longitudes and latitudes
+    shape: bytes | None = None  # WKB, if the corners only enclose its footprint
+    date: str | None = None  # YYYY-MM-DD
+    earlier: "Item | None" = None  # in a search for change, the same ground at the earlier date
 
     @property
     def path(self) -> Path | None:
@@ -59,12 +63,15 @@ class Item:
             return None
         return Path(self.picture.location)
 
-    @property
-    def date(self) -> str | None:
-        """The date of the item's scene as YYYY-MM-DD, if that is known."""
-        if self.picture is None or self.picture.scene is None:
-            return None
-        return self.picture.scene.date
+
+def footprints_of(items: Sequence[Item]) -> Any:
+    """Return an array with each item's footprint as a Shapely geometry, or None."""
+    placed = {index: item for index, item in enumerate(items) if item.corners is not None}
+    result = np.full(len(items), None, object)
+    if placed:
+        corners = np.array([item.corners for item in placed.values()])
+        result[list(placed)] = geometries(corners, [item.shape for item in placed.values()])
+    return result
 
 
 def as_corners(data: bytes) -> Floats:
@@ -76,7 +83,7 @@ class Reader:
     """Reads one open database.
 
     Here an item is named by its item number, which is `items.id`. What users call an id is the item's key.
-    `db`, `value` and `select_items` deal in SQL, and are only for the modules of this package.
+    `db`, `cached`, `value` and `select_items` deal in SQL, and are only for the modules of this package.
     """
 
     def __init__(self, db: sqlite3.Connection, results: SharedCache[Hashable, Any] | None = None) -> None:
@@ -84,7 +91,7 @@ class Reader:
         self.db = db
         self._results = results
 
-    def _cached(self, name: Hashable, query: Callable[[], Result]) -> Result:
+    def cached(self, name: Hashable, query: Callable[[], Result]) -> Result:
         """Return a query's result, which is reused until the collection changes. The caller must not alter it."""
         if self._results is None:
             return query()
@@ -233,7 +240,7 @@ class Reader:
             sql = "SELECT value, json_group_array(item) FROM item_labels WHERE factor = ? GROUP BY value"
             return {label: np.array(json.loads(items), np.int64) for label, items in self.db.execute(sql, (factor,))}
 
-        return self._cached(("items by label", factor), by_value).get(value, np.empty(0, np.int64))
+        return self.cached(("items by label", factor), by_value).get(value, np.empty(0, np.int64))
 
     def items_of(self, source: Source) -> Ints:
         sql = "SELECT items.id FROM files JOIN items ON file = files.id WHERE source = ?"
@@ -248,7 +255,7 @@ class Reader:
         """Return the items whose key matches a pattern of SQLite's GLOB, whatever the case and the Unicode form."""
         self.db.create_function("caseless", 1, _caseless, deterministic=True)
         sql = "SELECT id FROM items WHERE caseless(key) GLOB ?"
-        return self._cached(("items by key", glob), lambda: self.select_items(sql, (_caseless(glob),)))
+        return self.cached(("items by key", glob), lambda: self.select_items(sql, (_caseless(glob),)))
 
     def describe(self, items: Iterable[int]) -> list[Item]:
         """Return an `Item` for each item number, in the same order."""
@@ -256,9 +263,11 @@ class Reader:
         return [self._describe(item, sources) for item in items]
 
     def _describe(self, item: int, sources: Mapping[int, Source]) -> Item:
-        sql = """SELECT key, part, file, source, path, scene, corners FROM items LEFT JOIN files ON files.id = file
-                 LEFT JOIN scenes USING (file) LEFT JOIN footprints ON item = items.id WHERE items.id = ?"""
-        key, part, file, source, path, scene_json, corner_bytes = self.db.execute(sql, (item,)).fetchone()
+        sql = """SELECT key, part, file, source, path, scene, corners, shape, coalesce(scenes.date, imported_dates.date)
+                 FROM items LEFT JOIN files ON files.id = file LEFT JOIN scenes USING (file)
+                 LEFT JOIN footprints ON footprints.item = items.id
+                 LEFT JOIN imported_dates ON imported_dates.item = items.id WHERE items.id = ?"""
+        key, part, file, source, path, scene_json, corner_bytes, shape, date = self.db.execute(sql, (item,)).fetchone()
         if file is None:
             picture = None
         elif scene_json is None:
@@ -268,7 +277,7 @@ class Reader:
             picture = Picture(sources[source].location(path), scene, scene.window(part))
         corners = None if corner_bytes is None else as_corners(corner_bytes)[0]
         labels = self.db.execute("SELECT factor, value FROM item_labels WHERE item = ? ORDER BY factor", (item,))
-        return Item(key, picture, dict(labels), file, corners)
+        return Item(key, picture, dict(labels), file, corners, shape, date)
 
     # Vectors
 
@@ -307,7 +316,7 @@ class Reader:
         """Return, for each factor, how many items have each value."""
         sql = "SELECT factor, value, count(*) FROM item_labels GROUP BY factor, value"
         counts: dict[str, dict[str, int]] = {}
-        for factor, value, count in self._cached("label counts", lambda: self.db.execute(sql).fetchall()):
+        for factor, value, count in self.cached("label counts", lambda: self.db.execute(sql).fetchall()):
             counts.setdefault(factor, {})[value] = count
         return counts
 

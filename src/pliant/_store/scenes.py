@@ -1,4 +1,4 @@
-"""The queries and changes that concern scenes, their tiles and their footprints."""
+"""The queries and changes that concern scenes and their tiles."""
 
 import json
 from collections.abc import Container
@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from pliant._base.scene import Picture, Scene, Window
-from pliant._base.vectors import Floats, Ints
-from pliant._store.reader import CORNER_TYPE, Reader, Source, as_corners
+from pliant._base.vectors import Ints
+from pliant._store.reader import Reader, Source
 from pliant._store.writer import Entry, Writer
 
 
@@ -88,17 +88,11 @@ def has_scenes(reader: Reader) -> bool:
     return reader.value("SELECT 1 FROM scenes") is not None
 
 
-def has_only_scenes(reader: Reader) -> bool:
-    """Return whether every item is a scene or a tile of one."""
-    return reader.value("SELECT 1 FROM items WHERE file IS NULL OR file NOT IN (SELECT file FROM scenes)") is None
-
-
-def has_dates(reader: Reader) -> bool:
-    return reader.value("SELECT 1 FROM scenes WHERE date IS NOT NULL") is not None
-
-
-def has_footprints(reader: Reader) -> bool:
-    return reader.value("SELECT 1 FROM footprints") is not None
+def has_only_tiles(reader: Reader) -> bool:
+    """Return whether every item is a scene, a tile of one, or an imported vector with a footprint."""
+    sql = """SELECT 1 FROM items
+             WHERE iif(file IS NULL, id NOT IN (SELECT item FROM footprints), file NOT IN (SELECT file FROM scenes))"""
+    return reader.value(sql) is None
 
 
 def is_stored_as_scene(reader: Reader, file: int) -> bool:
@@ -117,75 +111,11 @@ def count_scenes(reader: Reader) -> int:
     return reader.value("SELECT count(*) FROM scenes")
 
 
-def date_range(reader: Reader) -> list[str] | None:
-    """Return the earliest and the latest date of any scene, or None if no scene has a date."""
-    first, last = reader.db.execute("SELECT min(date), max(date) FROM scenes").fetchone()
-    return None if first is None else [first, last]
-
-
-def footprints_near(reader: Reader, west: float, south: float, east: float, north: float) -> tuple[Ints, Floats]:
-    """Return the items whose bounding boxes meet this box, (n,), and their corners, (n, 4, 2)."""
-    sql = "SELECT item, corners FROM footprints WHERE east >= ? AND north >= ? AND west <= ? AND south <= ?"
-    rows = reader.db.execute(sql, (west, south, east, north)).fetchall()
-    items = np.array([item for item, _ in rows], np.int64)
-    corners = as_corners(b"".join(corner_bytes for _, corner_bytes in rows))
-    return items, corners
-
-
-def extent(reader: Reader) -> list[float] | None:
-    """Return the west, south, east and north bounds of all footprints, or None if there is no footprint."""
-    bounds = reader.db.execute("SELECT min(west), min(south), max(east), max(north) FROM footprints").fetchone()
-    return None if bounds[0] is None else list(bounds)
-
-
-def dates_of(reader: Reader, items: Ints) -> list[str]:
-    """Return each item's date, or an empty string for an item that has none."""
-    sql = "SELECT date FROM items JOIN scenes USING (file) WHERE id = ?"
-    return [reader.value(sql, item) or "" for item in items.tolist()]
-
-
-def items_dated(reader: Reader, first: str, last: str) -> Ints:
-    """Return the items whose date is from `first` to `last`, both included."""
-    sql = "SELECT items.id FROM scenes JOIN items USING (file) WHERE date BETWEEN ? AND ?"
-    return reader.select_items(sql, (first, last))
-
-
-def footprints_and_dates(reader: Reader) -> tuple[list[Floats | None], list[str | None]] | None:
-    """Return every item's (4, 2) corners and every item's date, in order, or None if no item has a footprint."""
-    if not has_footprints(reader):
-        return None
-    sql = """SELECT corners, date FROM items LEFT JOIN footprints ON item = items.id LEFT JOIN scenes USING (file)
-             ORDER BY items.id"""
-    corners: list[Floats | None] = []
-    dates: list[str | None] = []
-    for corner_bytes, date in reader.db.execute(sql):
-        corners.append(None if corner_bytes is None else as_corners(corner_bytes)[0])
-        dates.append(date)
-    return corners, dates
-
-
-def all_footprints(reader: Reader) -> tuple[Ints, Floats]:
-    """Return the items that have footprints, (n,), and their corners, (n, 4, 2)."""
-    return footprints_near(reader, -np.inf, -np.inf, np.inf, np.inf)
-
-
 def set_stretch(writer: Writer, source: Source, kind: str, stretch: tuple[float, float] | None) -> None:
     """Record the (black, white) range that a source's scenes of one kind share, or None if they share none."""
     stretches = writer.stretches(source)
     stretches[kind] = stretch
     writer.db.execute("UPDATE sources SET stretches = ? WHERE id = ?", (json.dumps(stretches), source.id))
-
-
-def set_footprint(writer: Writer, item: int, corners: Floats | None) -> None:
-    """Store an item's (4, 2) corners with their bounding box. None removes its footprint."""
-    if corners is None:
-        writer.db.execute("DELETE FROM footprints WHERE item = ?", (item,))
-        return
-    west, south = corners.min(axis=0).tolist()
-    east, north = corners.max(axis=0).tolist()
-    corner_bytes = corners.astype(CORNER_TYPE).tobytes()
-    sql = "REPLACE INTO footprints VALUES (?, ?, ?, ?, ?, ?)"
-    writer.db.execute(sql, (item, west, south, east, north, corner_bytes))
 
 
 def recorded_scene(reader: Reader, entry: Entry) -> RecordedScene | None:

@@ -16,7 +16,8 @@ CREATE TABLE sources (
     prefix TEXT NOT NULL UNIQUE,  -- begins the ids of its items
     files TEXT,  -- NULL for all; or JSON, from each path to its whole address, which is empty for a local file
     tiling TEXT NOT NULL DEFAULT '{{}}',  -- JSON
-    stretches TEXT NOT NULL DEFAULT '{{}}'  -- JSON, from each kind of scene to its range or null
+    stretches TEXT NOT NULL DEFAULT '{{}}',  -- JSON, from each kind of scene to its range or null
+    stac TEXT  -- JSON: the STAC searches that list its files, if it is a catalogue
 ) STRICT;
 
 CREATE TABLE files (
@@ -53,8 +54,12 @@ CREATE TABLE vectors (
 CREATE TABLE footprints (
     item INTEGER PRIMARY KEY REFERENCES items ON DELETE CASCADE,
     west REAL NOT NULL, south REAL NOT NULL, east REAL NOT NULL, north REAL NOT NULL,
-    corners BLOB NOT NULL  -- four of longitude and latitude, little-endian float64
+    corners BLOB NOT NULL,  -- four of longitude and latitude, little-endian float64
+    shape BLOB  -- WKB, if the corners only enclose the footprint
 ) STRICT;
+
+CREATE TABLE imported_dates (item INTEGER PRIMARY KEY REFERENCES items ON DELETE CASCADE, date TEXT NOT NULL) STRICT;
+CREATE INDEX imported_by_date ON imported_dates (date);
 
 -- By key, not by item: labels outlive a file that is half written or damaged for a while.
 CREATE TABLE labels (
@@ -105,6 +110,9 @@ CREATE TABLE audits (
     shares TEXT NOT NULL,  -- JSON: each stratum's share of the draws
     draws TEXT NOT NULL  -- JSON: in order, each drawn item with the id of the last answer before its draw
 ) STRICT;
+
+CREATE VIEW item_dates AS
+    SELECT id AS item, date FROM scenes JOIN items USING (file) UNION ALL SELECT item, date FROM imported_dates;
 
 CREATE VIEW item_labels AS
     SELECT items.id AS item, factor, value FROM items JOIN labels USING (key)

@@ -143,6 +143,8 @@ class Writer(Reader):
             "UPDATE items SET file = ?, part = ?, folder_label = ? WHERE key = ?",
             (file, part, folder_label, key),
         )
+        if replaced:  # it may have been an imported vector
+            self.db.execute("DELETE FROM imported_dates WHERE item = ?", (self.item(key),))
         return replaced
 
     def put_vector(self, key: str, vector: Floats) -> bool:

@@ -29,12 +29,11 @@ class Fitter:
         return FactorLearner(state, [factor_prior(words[:-1], context) for words in state.question.choices.words])
 
     def _query_prior(self, state: ReviewState) -> Prior:
-        reader, cache, context = state.view
+        reader, cache, _ = state.view
 
         def score() -> Prior:
             request = as_request(state.question, composer_of(reader, state.id))
-            scorer = self._searcher.prepare(state.view, request).scorer
-            return Prior.of(scorer.score(context.collection), state.in_scope)
+            return Prior.of(self._searcher.score_all(state.view, request), state.in_scope)
 
         knowledge = self._searcher.knowledge.version(reader)
         return self._query_priors.get_or_make((state.id, cache, knowledge, digest(state.in_scope)), score)

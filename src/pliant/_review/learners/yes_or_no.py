@@ -143,11 +143,18 @@ class YesOrNoLearner(Learner):
         return ranked[np.minimum(ranks, len(ranked) - 1)]
 
     def _features(self, indices: Ints, vectors: Floats) -> _Features:
-        stats = self.state.view.context.stats
+        """In a review of change, the coordinates of both dates stand one above the other."""
+        _, cache, context = self.state.view
+        dates = [vectors]
+        if (pairs := self.state.pairs) is not None:
+            found, is_paired = pairs.find(cache.items[indices])
+            earlier, _ = pairs.vectors(cache, found)
+            dates.append(np.where(is_paired[:, None], earlier, vectors))
+        scale = np.float32(len(dates) ** -0.5)
         return _Features(
             self._prior.logits[indices],
-            smooth_space(stats).coordinates(vectors),
-            local_space(stats).directions(vectors),
+            scale * np.concatenate([smooth_space(context.stats).coordinates(some) for some in dates]),
+            scale * np.concatenate([local_space(context.stats).directions(some) for some in dates]),
         )
 
 

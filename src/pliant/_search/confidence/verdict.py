@@ -22,14 +22,16 @@ class Verdict:
     suggestion: str | None = None
 
 
+def too_few_hits(count: int) -> Verdict:
+    return Verdict(0, f"Only {count} of the images can be hits, and a confidence needs six.", "Judge them by eye.")
+
+
 def judge(
     method: Method, query: Query, scorer: Scorer, context: SearchContext, top: Floats, calibration: Calibration
 ) -> Verdict:
     """Return the verdict on a search whose best hits are `top` (at most ten, d)."""
     if len(top) <= TOP // 2:
-        return Verdict(
-            0, f"Only {len(top)} of the images can be hits, and a confidence needs six.", "Judge them by eye."
-        )
+        return too_few_hits(len(top))
 
     features = measure_features(method.features, query, scorer, context, top)
     chances = calibration.chances(method.name, features)

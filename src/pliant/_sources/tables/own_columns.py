@@ -11,7 +11,8 @@ NONE_OF_THESE = "none of these"  # says that none of a factor's words suits an i
 PROBABILITY = "probability"  # alone, or before a colon and a factor
 DECIDED_BY = "decided_by"  # likewise
 GUESS_COLUMNS = ("rank", "score", "seen")  # of `pliant classify`
-REVIEW_COLUMNS = ("lon", "lat", "date", "geometry", "review", "query", "model", "estimate")  # of a review's export
+PLACE_COLUMNS = ("lon", "lat", "date", "before_id", "before_date", "geometry")
+REVIEW_COLUMNS = (*PLACE_COLUMNS, "review", "query", "model", "estimate")  # of a review's export
 
 _SEEN_VALUES = {"yes", "no", ""}
 

@@ -10,23 +10,19 @@ import numpy as np
 
 from pliant._base.errors import PliantError, listing
 from pliant._base.files import writing
-from pliant._base.footprints import standard_polygon
 from pliant._base.model import ModelCard
+from pliant._sources.geo.geoparquet import geometry_column
 from pliant._sources.tables.labels import ID_COLUMNS
 from pliant._sources.tables.own_columns import LABEL_PREFIX
 
-SUFFIXES = (".npy", ".npz", ".parquet")
+PARQUET_SUFFIXES = (".parquet", ".geoparquet", ".gpq")
+SUFFIXES = (".npy", ".npz", *PARQUET_SUFFIXES)
 
 VECTOR_NAMES = ("vectors", "vector", "embeddings", "embedding", "features")  # of the array or column of vectors
 MODEL_METADATA_KEY = "pliant.model"  # in a Parquet file's schema
 
 _RESERVED_COLUMNS = (*ID_COLUMNS, *VECTOR_NAMES, "geometry", "date")
 _ROW_GROUP_SIZE = 16_384  # rows; small enough for a reader to hold one group at a time
-_GEOPARQUET_METADATA = {  # with no "crs", coordinates are longitude and latitude on WGS 84
-    "version": "1.0.0",
-    "primary_column": "geometry",
-    "columns": {"geometry": {"encoding": "WKB", "geometry_types": ["Polygon", "MultiPolygon"]}},
-}
 
 
 @dataclass(frozen=True)
@@ -37,9 +33,7 @@ class VectorFile:
     ids: Sequence[str]
     labels: Mapping[str, Sequence[str | None]]  # by factor
     card: ModelCard
-    footprints_and_dates: tuple[Sequence[Any], Sequence[str | None]] | None = (
-        None  # footprints' corners and dates, for GeoParquet
-    )
+    places_and_dates: tuple[Any, Sequence[str | None]] | None = None  # the places are an array of geometries
 
 
 def write_vectors(path: Path, content: VectorFile) -> None:
@@ -66,14 +60,6 @@ def vector_suffix(path: Path) -> str:
 def sidecar(path: Path) -> Path:
     """Return the JSON file that holds the ids, labels and model of a .npy file."""
     return path.with_suffix(".ids.json")
-
-
-def geometry_column(footprints: Sequence[Any]) -> tuple[Any, str]:
-    """Return footprints' corners (4, 2), or None, as GeoParquet's column "geometry" and its metadata "geo"."""
-    import pyarrow as pa
-
-    geometries = [None if corners is None else standard_polygon(corners).wkb for corners in footprints]
-    return pa.array(geometries, pa.binary()), json.dumps(_GEOPARQUET_METADATA)
 
 
 def _write_sidecar(path: Path, content: VectorFile) -> None:
@@ -104,8 +90,9 @@ def _write_parquet(file: IO[bytes], content: VectorFile) -> None:
         columns[name] = pa.array(values, pa.string())
 
     metadata = {MODEL_METADATA_KEY: json.dumps(content.card.to_dict())}
-    if content.footprints_and_dates:
-        footprints, dates = content.footprints_and_dates
+    if content.places_and_dates:
+        footprints, dates = content.places_and_dates
         columns["date"] = pa.array(dates, pa.string()).cast(pa.date32())
-        columns["geometry"], metadata["geo"] = geometry_column(footprints)
+        columns["geometry"], about_geometry = geometry_column(footprints)
+        metadata |= about_geometry
     pq.write_table(pa.table(columns, metadata=metadata), file, row_group_size=_ROW_GROUP_SIZE)

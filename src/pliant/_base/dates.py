@@ -1,4 +1,4 @@
-"""Ranges of dates, as a filter on scenes."""
+"""Ranges of dates, as users write them."""
 
 import calendar
 import datetime
@@ -6,21 +6,10 @@ import re
 from typing import Any
 
 from pliant._base.errors import PliantError
-from pliant._base.vectors import Ints
-from pliant._store.reader import Reader
-from pliant._store.scenes import has_dates, items_dated
 
 _RANGE_SEPARATOR = re.compile(r"/|\.\.")
 _DATE = re.compile(r"(?P<year>\d{4})(?:-(?P<month>\d\d?)(?:-(?P<day>\d\d?)(?:[T ].*)?)?)?")
 _ALL_TIME = ("0000", "9999")  # dates are compared as text
-
-
-def items_between(reader: Reader, dates: Any) -> Ints:
-    """Return the items of some dates, in any form that `span_of` takes."""
-    first, last = span_of(dates)
-    if not has_dates(reader):
-        raise PliantError("No scene of this collection has a date, so dates cannot filter it.")
-    return items_dated(reader, first, last)
 
 
 def span_of(dates: Any) -> tuple[str, str]:

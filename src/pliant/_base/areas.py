@@ -1,0 +1,81 @@
+"""The areas of footprints on the WGS 84 ellipsoid, and the patches that neighbouring footprints form."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from pliant._base.footprints import standard
+from pliant._base.vectors import Floats, Ints
+
+_EQUATORIAL_RADIUS_KM = 6378.137
+_ECCENTRICITY = 0.0818191908426
+
+_GRID_KM = 1e-6  # corners are rounded to a millimetre, so that the edges of neighbouring tiles coincide
+_SEAM_SHARE = 0.002  # of a footprint's width. Edges that are straight in a scene's CRS miss each other by less.
+
+
+class Patch(NamedTuple):
+    """Footprints that touch: their indices in rising order, their union, and its area."""
+
+    members: Ints
+    geometry: Any
+    square_kilometres: float
+
+
+def own_areas(footprints: Any) -> Floats:
+    """Return the square kilometres (n,) of an array of geometries, with shared ground divided equally among them.
+
+    Their edges cut the ground into pieces, each of which lies wholly inside or outside any of them.
+    The result sums to the area of their union.
+    """
+    import shapely
+
+    tiles = shapely.transform(standard(footprints), _equal_area)
+    edges = shapely.union_all(shapely.boundary(tiles), grid_size=_GRID_KM)
+    pieces: Any = shapely.get_parts(shapely.polygonize(shapely.get_parts(edges)))
+    piece, tile = shapely.STRtree(tiles).query(shapely.point_on_surface(pieces), predicate="within")
+    shares = shapely.area(pieces)[piece] / np.bincount(piece)[piece]
+    return np.bincount(tile, shares, len(footprints)).astype(np.float64)
+
+
+def patches(footprints: Any) -> list[Patch]:
+    """Merge an array of geometries where they overlap or share an edge or a corner. None belongs to no patch.
+
+    The patches are in the order of their first members.
+    """
+    import shapely
+    from scipy.sparse import coo_array
+    from scipy.sparse.csgraph import connected_components
+
+    (placed,) = np.nonzero(~shapely.is_missing(footprints))
+    parts = shapely.make_valid(standard(footprints[placed]))
+    seams = _SEAM_SHARE * np.sqrt(shapely.area(parts))
+    tree = shapely.STRtree(parts)
+    links = [tree.query(parts, "dwithin", seams)]
+    links.append(tree.query(shapely.transform(parts, lambda points: points - [360, 0]), "dwithin", seams))
+    first, second = np.concatenate(links, axis=1)
+    graph = coo_array((np.ones(len(first)), (first, second)), shape=(len(parts), len(parts)))
+    _, groups = connected_components(graph, directed=False)
+
+    order = np.argsort(groups, kind="stable")
+    result = []
+    for members in np.split(order, np.flatnonzero(np.diff(groups[order])) + 1) if len(order) else []:
+        union = _closed(shapely.union_all(parts[members]), seams[members].min())
+        result.append(Patch(placed[members], union, shapely.transform(union, _equal_area).area))
+    return result
+
+
+def _closed(geometry: Any, seam: float) -> Any:
+    """Return a geometry without the slits that are narrower than two seams."""
+    if not seam:
+        return geometry
+    return geometry.buffer(seam, join_style="mitre").buffer(-seam, join_style="mitre").simplify(seam / 10)
+
+
+def _equal_area(points: Floats) -> Floats:
+    """Project longitudes and latitudes (n, 2) to kilometres on Lambert's cylinder (Snyder, 1987, equation 3-12)."""
+    longitudes, latitudes = np.radians(points).T
+    e = _ECCENTRICITY
+    sines = np.sin(latitudes)
+    q = (1 - e**2) * (sines / (1 - (e * sines) ** 2) + np.arctanh(e * sines) / e)
+    return _EQUATORIAL_RADIUS_KM * np.column_stack([longitudes, q / 2])

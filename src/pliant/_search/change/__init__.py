@@ -1,0 +1,1 @@
+"""Ranking pairs of tiles by how their ground has changed between two dates."""

@@ -1,0 +1,1 @@
+"""Vector data: the places that users give, and the layers that Pliant writes for a GIS."""

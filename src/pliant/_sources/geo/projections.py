@@ -1,0 +1,62 @@
+"""Bringing geometries from the coordinate reference system (CRS) of a file into longitude and latitude."""
+
+import json
+import re
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from pliant._base.errors import PliantError, gist
+from pliant._base.footprints import unwrapped
+from pliant._base.vectors import Floats
+
+# As in EPSG:32631, urn:ogc:def:crs:EPSG::32631, an address that ends in EPSG/0/32631, or Parquet's srid:32631
+_CODE = re.compile(r"(?:.*[:/])?(?P<authority>EPSG|ESRI|SRID)[:/](?:[\d.]*[:/])?(?P<code>\d+)", re.IGNORECASE)
+_DEGREES = re.compile(r".*(CRS:?84|EPSG:+4326)", re.IGNORECASE)
+_MAX_LONGITUDES = (-360, 540)
+
+
+def to_degrees(given: Any, crs: Any) -> Any:
+    """Return an array of Shapely geometries, or of None, in two dimensions on WGS 84, with unwrapped longitudes.
+
+    `crs` is a code, WKT or PROJJSON, or None if the geometries are in degrees. Their first coordinate is the easting.
+    """
+    import shapely
+
+    result = shapely.force_2d(given)
+    if crs is not None and not (isinstance(crs, str) and _DEGREES.fullmatch(crs)):
+        result = shapely.transform(result, lambda points: _unproject(points, crs))
+
+    west, south, east, north = shapely.bounds(result).T
+    is_off_earth = (west < _MAX_LONGITUDES[0]) | (east > _MAX_LONGITUDES[1]) | (south < -90) | (north > 90)
+    if is_off_earth.any():
+        problem = "names no CRS, and is not in degrees" if crs is None else "has coordinates that its CRS does not have"
+        raise PliantError(f"it {problem}")
+    for index in np.flatnonzero((east - west > 180) | (west < -180) | (west >= 180)):
+        result[index] = unwrapped(result[index])
+    return result
+
+
+def _unproject(points: Floats, crs: Any) -> Floats:
+    from rasterio import warp
+
+    from pliant._sources.scenes.access import gdal_env
+
+    try:
+        with gdal_env(""):
+            return np.transpose(warp.transform(_parse(crs), "EPSG:4326", *points.T)).reshape(-1, 2)
+    except ValueError as error:
+        raise PliantError(f"its CRS cannot be used ({gist(error.__cause__ or error)})") from error
+
+
+def _parse(crs: Any) -> Any:
+    """Return a CRS of rasterio. Its own parser would take a text for the name of a file or for an address."""
+    from rasterio.crs import CRS
+
+    if isinstance(crs, Mapping) or str(crs).startswith("{"):
+        return CRS.from_user_input(json.dumps(dict(crs) if isinstance(crs, Mapping) else json.loads(crs)))
+    if match := _CODE.fullmatch(str(crs)):
+        authority = match["authority"].upper().replace("SRID", "EPSG")
+        return CRS.from_user_input(f"{authority}:{match['code']}")
+    return CRS.from_wkt(str(crs))
