@@ -77,7 +77,7 @@ def test_a_sample_is_classified_and_every_label_counts(serve, guessing_shop, mon
 def test_labels_guesses_and_none_are_told_apart_and_obey_the_filters(page, serve, guessing_shop):
     page.goto(serve(guessing_shop) + "?view=combinations")
     cells = page.locator("td button")
-    expect(cells).to_have_text(["6", "5", "4", "3?", "7", "0"])
+    expect(cells).to_have_text(["6+2?", "5", "4", "3?", "7+1?", "0"])
     expect(page.locator(".headline strong")).to_have_text("6 combinations: 4 labelled, 1 guessed, 1 missing")
     expect(cells.last.locator("img")).to_have_count(0)
     assert page.locator(".scroller").bounding_box()["width"] > 1200

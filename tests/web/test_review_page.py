@@ -5,7 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from helpers import save_picture
-from pages import downloaded
+from pages import downloaded, press
 from playwright.sync_api import expect
 
 import pliant
@@ -61,6 +61,34 @@ def test_from_a_search_to_an_estimate_by_mouse_and_keys(page, serve, many):
     name, text = downloaded(page, page.get_by_role("button", name="Download CSV"))
     assert name == "red blue.csv"
     assert text.count(",person,") == 12
+
+
+def test_keys_work_at_once_and_choices_outlast_the_audit_tab_and_undo(page, serve, many):
+    page.goto(serve(many) + "?plus=red")
+    page.get_by_role("button", name="Find them all").click()
+    ids = shown_ids(page)
+    expect(page.locator(".questions .stop").first).to_be_focused()
+    flipped = {key: not many.review("red").predict()[key] for key in ids[:2]}
+    page.get_by_label(f"{'Yes' if flipped[ids[0]] else 'No'}: {ids[0]}").click()
+    press(page, "ArrowRight", "y" if flipped[ids[1]] else "n", "s")
+
+    page.get_by_role("button", name="Audit", exact=True).click()
+    expect(page.get_by_role("button", name="Draw 100 images")).to_be_visible()
+    page.get_by_role("button", name="Teach", exact=True).click()
+    for _ in ("after the other tab", "after Undo"):
+        expect(page.get_by_label(f"Skip {ids[2]}")).to_be_checked()
+        page.get_by_role("button", name="Confirm these").click()
+        expect(page.locator(".progress")).to_contain_text("answered 11 of 40")
+        assert flipped.items() <= many.review("red").answers.items()
+        page.get_by_role("button", name="Undo").click()
+
+
+def test_confirm_covers_no_card(phone, serve, many):
+    many.review("red", plus="red")
+    phone.goto(serve(many) + "?view=review&review=red")
+    shown_ids(phone)
+    last_card = phone.locator(".questions .card").last.bounding_box()
+    assert phone.locator(".confirm").bounding_box()["y"] >= last_card["y"] + last_card["height"]
 
 
 def test_a_typed_vocabulary_labels_images_and_choices_outlast_a_change(page, serve, many, images):
@@ -129,9 +157,15 @@ def test_duplicates_are_shown_and_a_check_that_fails_can_be_left(page, serve, em
     shutil.copy(images / "cats/a.png", images / "cats/again.png")
     empty.index(images / "cats")
     page.goto(serve(empty) + "?view=review&check=labels")
-    expect(page.get_by_role("alert")).to_contain_text("To check a factor's labels")
+    expect(page.get_by_role("alert")).to_contain_text("no labels to check")
     page.get_by_role("button", name="All reviews").click()
     page.get_by_role("button", name="Find duplicates").click()
     expect(page.locator(".copies .card")).to_have_text(["a.png", "again.png"])
     _, text = downloaded(page, page.get_by_role("button", name="CSV"))
     assert text == "group,id\n1,a.png\n1,again.png\n"
+
+    page.get_by_label("Keep again.png").check()
+    expect(page.get_by_role("button", name="List of 0 spares")).to_be_visible()
+    page.get_by_label("Keep a.png").uncheck()
+    page.reload()
+    assert downloaded(page, page.get_by_role("button", name="List of 1 spare")) == ("spares.txt", "a.png\n")

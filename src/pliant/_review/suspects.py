@@ -90,6 +90,8 @@ def _vocabulary(columns: LabelColumns, wanted: Iterable[str] | None) -> tuple[Vo
                 raise unknown("factor", factor, columns)
     else:
         factors = [factor for factor in usable if factor not in _NOT_FACTORS]
+    if not columns:
+        raise PliantError("This collection has no labels to check. A review with a vocabulary can give it some.")
     if not factors or not set(usable).issuperset(factors):
         raise PliantError(
             f"To check a factor's labels, Pliant needs from 2 to {MAX_WORDS:,} words, with several images of each."

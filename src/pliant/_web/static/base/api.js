@@ -52,7 +52,12 @@ const DOWNLOAD_URL_LIFETIME_MS = 60_000; // ample time for the browser to save t
 
 /** Call a route that answers with a file, and have the browser save that under `fileName`. */
 export async function download(path, fileName, body) {
-  const url = URL.createObjectURL(await callApi(path, { body }));
+  saveFile(await callApi(path, { body }), fileName);
+}
+
+/** Have the browser save a Blob. */
+export function saveFile(blob, fileName) {
+  const url = URL.createObjectURL(blob);
   Object.assign(document.createElement("a"), { href: url, download: fileName }).click();
   setTimeout(() => URL.revokeObjectURL(url), DOWNLOAD_URL_LIFETIME_MS);
 }

@@ -73,7 +73,7 @@ function stockText(grid) {
   const parts = [
     count("labelled") > 0 && `${count("labelled")} labelled`,
     count("guessed") > 0 && `${count("guessed")} guessed`,
-    `${count("none") || "none"} missing`,
+    (count("none") > 0 || count("guessed") === 0) && `${count("none") || "none"} missing`,
   ];
   return `${countOf(cells.length, "combination")}: ${parts.filter(Boolean).join(", ")}`;
 }

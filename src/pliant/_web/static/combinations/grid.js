@@ -28,11 +28,13 @@ export function describeCell({ labelled, guessed }) {
 /** Build the key to the kinds of cell that the grid has. */
 export function gridKey(grid) {
   const has = (kind) => grid.cells.flat().some((cell) => kindOf(cell) === kind);
+  const hasBoth = grid.cells.flat().some((cell) => cell.labelled > 0 && cell.guessed > 0);
   const entry = (kind, sample, text) => h("li", {}, h("span", { class: `swatch ${kind}` }, sample), text);
   return h(
     "ul",
     { class: "key" },
     has("labelled") && entry("labelled", "5", "images with these labels"),
+    hasBoth && entry("labelled", "5+3?", "and three more that the model guesses"),
     has("guessed") && entry("guessed", "5?", "none labelled, but the model guesses so"),
     entry("none", "0", "none"),
   );
@@ -68,9 +70,9 @@ function cellButton(cell, isSelected) {
   };
   if (cell.count === 0) return h("button", properties, "0");
 
-  const count = cell.labelled > 0 ? COMPACT.format(cell.labelled) : `${COMPACT.format(cell.guessed)}?`;
+  const counts = [cell.labelled && COMPACT.format(cell.labelled), cell.guessed && `${COMPACT.format(cell.guessed)}?`];
   const picture = h("img", { loading: "lazy", src: imageUrl(cell.id, IMAGE_SIZE), alt: "" });
-  return h("button", properties, picture, h("span", {}, count));
+  return h("button", properties, picture, h("span", {}, counts.filter(Boolean).join("+")));
 }
 
 /** Return "labelled" for a cell with any labelled image, or else "guessed" or "none". */

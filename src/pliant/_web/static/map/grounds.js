@@ -37,6 +37,18 @@ export class Earth {
     return scene && item.corners ? this.nearTo(middleLongitude(scene.outline), item.corners) : null;
   }
 
+  /** Return whether a tile's centre lies in a scene: whether a ray to the east crosses its outline an odd count. */
+  covers({ outline }, item) {
+    const corners = this.tileOutline(item);
+    if (!corners) return false;
+    const [x, y] = [0, 1].map((axis) => (corners[0][axis] + corners[2][axis]) / 2);
+    const crossings = outline.filter(([x1, y1], index) => {
+      const [x0, y0] = outline.at(index - 1);
+      return y0 > y !== y1 > y && x < x0 + ((y - y0) / (y1 - y0)) * (x1 - x0);
+    });
+    return crossings.length % 2 === 1;
+  }
+
   /** Return some points, moved by whole turns of the globe to lie near a longitude. */
   nearTo(longitude, points) {
     const shift = 360 * Math.round((longitude - middleLongitude(points)) / 360);

@@ -12,7 +12,7 @@ import { Earth, ScenePixels } from "./grounds.js";
 import { Layer } from "./layers.js";
 import { tilePopup } from "./popup.js";
 import { Sheet } from "./sheet.js";
-import { areaButtons, dateMenu, sceneMenu } from "./toolbar.js";
+import { areaButtons, dateMenu, outlineKey, sceneMenu } from "./toolbar.js";
 
 const HIT_MARGIN = 1.5; // tiles that are shown on each side of a hit
 
@@ -157,6 +157,7 @@ class MapView {
       sceneMenu(layout.scenes, scene, hits),
       ground.isEarth && dateMenu(ground.scenes, state.date),
       layer.controls(),
+      outlineKey(results, hits.some(this.#otherDateTest(state, ground))),
       areaButtons(this.#useGround(ground), scene),
     );
     redraw(this.#list, results?.cards({ click: { verb: "Go to", run: this.#goToHit }, currentId: state.hit }));
@@ -174,11 +175,24 @@ class MapView {
       hitLists: columns.map(({ hits }) => hits),
       examples: columns[0]?.result?.examples ?? [],
       box: ground.isEarth ? ground.boxCorners(state.within) : null,
-      date: state.date,
+      isOfOtherDate: this.#otherDateTest(state, ground),
     };
     outlines.drawScenes();
     outlines.drawTiles(tiles, this.#goToHit);
     outlines.highlight(state.hit);
+  }
+
+  /** Return a function that tells whether the picture under a hit is of another date than the hit. */
+  #otherDateTest(state, ground) {
+    const top = this.#sceneOf(state.scene);
+    const hitDates = new Set(this.#content.hits.map(({ date }) => date));
+    const passesFilter = ({ date }) => date && (!state.dates || hitDates.has(date));
+    const dated = ground.isEarth ? ground.scenes.filter(passesFilter) : [];
+    const stack = dated.toSorted((a, b) => (b === top) - (a === top) || b.date.localeCompare(a.date));
+    return (hit) => {
+      const shown = state.date || stack.find((scene) => ground.covers(scene, hit))?.date;
+      return Boolean(shown) && shown !== hit.date;
+    };
   }
 
   /** Return the fields of a request that say which scenes are on show. */

@@ -1,7 +1,7 @@
 // The lines on the map: round the scenes, the hits, the examples and the filter's box.
 
 import { h } from "../base/dom.js";
-import { countOf, fileName } from "../base/format.js";
+import { countOf, fileName, joinWithDots } from "../base/format.js";
 import * as L from "./leaflet.js";
 
 const DOT_SPACING = 24; // screen pixels; the scenes in a square of this side share a dot
@@ -63,10 +63,10 @@ export class Outlines {
    * @param {object[][]} content.hitLists The hits of one method, or of two.
    * @param {object[]} content.examples
    * @param {?number[][]} content.box Two of its corners.
-   * @param {string} content.date The date on show, if one is chosen. Hits of other dates are dashed.
+   * @param {(hit: object) => boolean} content.isOfOtherDate Whether the map shows a hit's ground at another date.
    * @param {(hit: object) => void} onRankClick
    */
-  drawTiles({ hitLists, examples, box, date }, onRankClick) {
+  drawTiles({ hitLists, examples, box, isOfOtherDate }, onRankClick) {
     this.#tiles.clearLayers();
     this.#shapes = [];
     if (box) this.#tiles.addLayer(L.rectangle(this.#sheet.latLngs(box), { className: "box", interactive: false }));
@@ -74,7 +74,7 @@ export class Outlines {
     for (const [column, hits] of hitLists.entries()) {
       const kind = column === 0 ? "hit" : "hit versus";
       for (const [index, hit] of hits.entries()) {
-        const corners = this.#outline(hit, date && hit.date !== date ? `${kind} other-date` : kind);
+        const corners = this.#outline(hit, isOfOtherDate(hit) ? `${kind} other-date` : kind);
         if (corners) this.#rank(hit, index + 1, column, corners, onRankClick);
       }
     }
@@ -102,7 +102,8 @@ export class Outlines {
       iconSize: RANK_SIZE,
       iconAnchor: column === 0 ? [0, 0] : RANK_SIZE,
     });
-    const settings = { icon, keyboard: false, title: hit.id, zIndexOffset: TOP_RANK_Z - Z_PER_RANK * rank };
+    const title = joinWithDots([hit.id, hit.date]);
+    const settings = { icon, keyboard: false, title, zIndexOffset: TOP_RANK_Z - Z_PER_RANK * rank };
     this.#add(
       hit,
       L.marker(corners[2 * column], settings).on("click", () => onClick(hit)),

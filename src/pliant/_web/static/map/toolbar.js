@@ -26,6 +26,16 @@ export function dateMenu(scenes, selected) {
   return dates.length > 1 && menu({ "aria-label": "Date" }, [["", "All dates"], ...dates], selected, onChoose);
 }
 
+/** Build the key to the ranks of two methods, and to dashed outlines, as far as the map has those. */
+export function outlineKey(results, hasOtherDates) {
+  const methods = (results?.columns ?? []).map(({ request, result }) => result?.method ?? request.method);
+  const swatch = (kind) => h("span", { class: `swatch ${kind}` });
+  return [
+    methods.length > 1 && faint(swatch("first"), ` ${methods[0]} `, swatch("second"), ` ${methods[1]}`),
+    hasOtherDates && faint(swatch("other-date"), " hit of another date"),
+  ];
+}
+
 /** Build the buttons that make an area the filter. Each replaces the area before it. */
 export function areaButtons(sheet, scene) {
   const useBox = (corners) => corners && updateState({ within: sheet.ground.boxText(...corners), inside: "" });

@@ -2,7 +2,16 @@
 
 import { inWords } from "../base/format.js";
 import { showNotice } from "../base/notice.js";
-import { currentState, hasAny, NO_EXAMPLES, NO_FILTERS, NO_WORDS, updateState, without } from "../base/state.js";
+import {
+  currentState,
+  hasAny,
+  NO_EXAMPLES,
+  NO_FILTERS,
+  NO_WORDS,
+  recordState,
+  updateState,
+  without,
+} from "../base/state.js";
 
 /** Change the query, and go to a view that shows its hits. */
 export function updateQuery(changes) {
@@ -29,12 +38,13 @@ export function offerUndo(text) {
   showNotice(text, { undo: () => history.back() });
 }
 
-/** Mark a hit as "good" or "bad". In the viewer this adds no step to the history, so that Back still closes it. */
+/** Mark a hit as "good" or "bad". Under an open viewer goes a step with the mark, so that Back only closes it. */
 export function markHit(mark, id) {
   const state = currentState();
   const marks = { good: without(state.good, id), bad: without(state.bad, id) };
   marks[mark].push(id);
-  updateState(marks, { replace: Boolean(state.show) });
+  if (state.show) recordState({ ...marks, show: "" });
+  updateState({ ...marks, show: state.show });
 }
 
 /** Remove a value from one of the state's lists. */

@@ -23,12 +23,14 @@ export const NONE_OF_THESE = "none of these";
  * @param {object} settings
  * @param {?Object<string, string[]>} settings.vocabulary The words of each factor, or null for yes or no.
  * @param {boolean} settings.withProposals Whether the cards start with the predictions chosen.
+ * @param {object} [settings.drafts] Answers in the form that `read` gives. Their cards start with those instead.
  */
-export function questionGrid(items, { vocabulary, withProposals }) {
+export function questionGrid(items, { vocabulary, withProposals, drafts = {} }) {
   const cards = items.map((item) => {
-    const proposal = withProposals ? item.prediction : undefined;
+    const draft = Object.hasOwn(drafts, item.id) ? drafts[item.id] : undefined;
+    const chosen = draft ?? (withProposals ? item.prediction : undefined);
     const words = item.vocabulary ?? vocabulary;
-    return questionCard(item, words ? wordMenus(item, words, proposal) : yesOrNo(item, proposal));
+    return questionCard(item, words ? wordMenus(item, words, chosen) : yesOrNo(item, chosen), draft === null);
   });
 
   function read() {
@@ -43,8 +45,13 @@ export function questionGrid(items, { vocabulary, withProposals }) {
 }
 
 /** Build a card around its `controls`. Its `read` gives their answer, null for a skip, or undefined for none yet. */
-function questionCard(item, controls) {
-  const skip = h("input", { type: "checkbox", tabindex: -1, "aria-label": `Skip ${item.id}` });
+function questionCard(item, controls, isSkipped) {
+  const skip = h("input", { type: "checkbox", checked: isSkipped, tabindex: -1, "aria-label": `Skip ${item.id}` });
+
+  /** The keys work on the picture, so it gets the focus after a click anywhere on the card but its menus. */
+  function onclick({ target }) {
+    if (!target.closest(".menus, .stop")) picture.focus({ preventScroll: true });
+  }
 
   function runShortcut(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
@@ -63,7 +70,7 @@ function questionCard(item, controls) {
   const name = h("span", { class: "name faint", title: item.id }, fileName(item.id));
   const caption = h("div", { class: "caption" }, name, h("label", {}, skip, "Skip"));
   const note = item.note && h("span", {}, item.note);
-  const element = h("li", { class: "card", "data-id": item.id }, picture, note, controls.element, caption);
+  const element = h("li", { class: "card", "data-id": item.id, onclick }, picture, note, controls.element, caption);
   return { element, offer: controls.offer, read: () => (skip.checked ? null : controls.read()) };
 }
 

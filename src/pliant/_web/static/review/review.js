@@ -7,7 +7,7 @@ import { countOf } from "../base/format.js";
 import { options } from "../base/menus.js";
 import { noticingErrors, oneAtATime, showNotice } from "../base/notice.js";
 import { persistent } from "../base/patch.js";
-import { StaleState, updateState } from "../base/state.js";
+import { recordState, StaleState, updateState } from "../base/state.js";
 import { questionGrid, SCREENFUL } from "./cards.js";
 import { CHECKS, checkView } from "./checks.js";
 import { ReviewHome } from "./home.js";
@@ -42,9 +42,10 @@ export async function reviewView(state, collection, signal) {
 
   const { reviews } = await callApi("reviews", { signal });
   if (reviews.some(({ name }) => name === state.review)) {
-    if (workspace?.name !== state.review) workspace = new Workspace(state.review, collection);
+    const isNew = workspace?.name !== state.review;
+    if (isNew) workspace = new Workspace(state.review, collection);
     await workspace.show(Object.hasOwn(TASKS, state.task) ? state.task : "teach");
-    return workspace.element;
+    return Object.assign(workspace.element, { onceInPage: () => isNew && workspace.focusFirstImage() });
   }
 
   if (state.review) {
@@ -62,7 +63,8 @@ class Workspace {
   #task = null;
   #summary = null;
   #grid = null;
-  #batches = []; // the numbers of the answers sent from here, which Undo takes back
+  #batches = []; // the number, the task and the answers of each screenful sent from here, which Undo takes back
+  #drafts = {}; // for each task, the answers that are chosen and not stored
   #wordForm = null;
 
   #heading = h("div", { class: "headline" });
@@ -85,7 +87,13 @@ class Workspace {
   async show(task) {
     await this.#loadSummary();
     if (task === this.#task) return;
+    if (this.#grid) this.#drafts[this.#task] = this.#grid.read().answers;
     await this.#loadQuestions(task);
+  }
+
+  /** Let the keys work at once. */
+  focusFirstImage() {
+    this.#questions.querySelector(".stop")?.focus({ preventScroll: true });
   }
 
   #call(route, body) {
@@ -104,7 +112,8 @@ class Workspace {
     const { items } = await asked;
 
     this.#task = task;
-    const settings = { vocabulary: this.#summary.vocabulary, withProposals: task === "teach" };
+    const { vocabulary } = this.#summary;
+    const settings = { vocabulary, withProposals: task === "teach", drafts: this.#drafts[task] };
     this.#grid = items.length ? questionGrid(items, settings) : null;
     const hadFocus = this.element.contains(document.activeElement);
     this.#drawTasks();
@@ -121,16 +130,21 @@ class Workspace {
       return;
     }
     const { batch } = await this.#call("answers", { answers });
-    this.#batches.push(batch);
+    this.#batches.push({ batch, task: this.#task, answers });
+    delete this.#drafts[this.#task];
     await this.#loadSummary();
     await this.#loadQuestions();
   });
 
   #undo = oneAtATime(this.#questions, async () => {
-    const { ids } = await this.#call("undo", { batch: this.#batches.at(-1) });
+    const { batch, task, answers } = this.#batches.at(-1);
+    const { ids } = await this.#call("undo", { batch });
     this.#batches.pop();
+    if (this.#grid) this.#drafts[this.#task] = this.#grid.read().answers;
+    this.#drafts[task] = answers;
+    recordState({ task });
     await this.#loadSummary();
-    await this.#loadQuestions(this.#task, this.#task === "teach" ? ids : null);
+    await this.#loadQuestions(task, ids);
   });
 
   #drawAudit = oneAtATime(this.#questions, async () => {

@@ -1,0 +1,69 @@
+// The groups of copies, in each of which the user chooses what to keep. The browser remembers the choices.
+
+import { callApi, download, imageUrl, saveFile } from "../base/api.js";
+import { faint, h, message } from "../base/dom.js";
+import { countOf } from "../base/format.js";
+import { noticingErrors } from "../base/notice.js";
+
+const GROUPS_AT_A_TIME = 20;
+const MAX_SHOWN_COPIES = 100; // of one group
+
+/** Which images are kept. Until the user says otherwise, that is the first of each group. */
+class Choices {
+  #storageKey;
+  #isKeptById;
+
+  constructor(collection) {
+    this.#storageKey = `kept copies of ${collection.name}`;
+    this.#isKeptById = new Map(JSON.parse(localStorage.getItem(this.#storageKey)));
+  }
+
+  isKept(id, group) {
+    return this.#isKeptById.get(id) ?? id === group[0];
+  }
+
+  set(id, isKept) {
+    this.#isKeptById.set(id, isKept);
+    localStorage.setItem(this.#storageKey, JSON.stringify([...this.#isKeptById]));
+  }
+}
+
+/** Fetch and build the check's content. */
+export async function copyCheck(collection, signal) {
+  const { groups } = await callApi("duplicates", { signal });
+  if (!groups.length) return message("No duplicates", "No two images are the same picture.");
+
+  const choices = new Choices(collection);
+  const spares = () => groups.flatMap((group) => group.filter((id) => !choices.isKept(id, group)));
+  const saveSpares = () => saveFile(new Blob(spares().map((id) => `${id}\n`)), "spares.txt");
+  const sparesButton = h("button", { onclick: saveSpares });
+  function countSpares() {
+    sparesButton.textContent = `↓ List of ${countOf(spares().length, "spare")}`;
+  }
+
+  const list = h("div", { class: "copies", onchange: countSpares });
+  const more = h("button", { class: "more", onclick: showMore }, "Show more");
+  function showMore() {
+    const start = list.childElementCount;
+    list.append(...groups.slice(start, start + GROUPS_AT_A_TIME).map((group) => copyGroup(group, choices)));
+    more.hidden = list.childElementCount === groups.length;
+  }
+  showMore();
+  countSpares();
+
+  const saveGroups = noticingErrors(() => download("duplicates.csv", "duplicates.csv"));
+  const text = `${countOf(groups.length, "group")}. Tick what to keep. Pliant lists the rest, and deletes no file.`;
+  const groupsButton = h("button", { onclick: saveGroups }, "↓ All groups as CSV");
+  return [h("p", { class: "lead" }, faint(text), sparesButton, groupsButton), list, more];
+}
+
+function copyGroup(group, choices) {
+  const cards = group.slice(0, MAX_SHOWN_COPIES).map((id) => {
+    const picture = h("img", { src: imageUrl(id), alt: "", loading: "lazy" });
+    const onchange = ({ target }) => choices.set(id, target.checked);
+    const checked = choices.isKept(id, group);
+    const box = h("input", { type: "checkbox", checked, "aria-label": `Keep ${id}`, onchange });
+    return h("li", { class: "card" }, picture, h("label", {}, box, id));
+  });
+  return h("section", {}, h("h2", {}, countOf(group.length, "image")), h("ul", { class: "cards" }, cards));
+}
