@@ -12,7 +12,7 @@ demo: .venv/.base
 test: .venv/.dev
 	$(BIN)/pytest
 
-test-full: .venv/.dev
+test-full: .venv/.dev .venv/seaweedfs
 	$(BIN)/pytest -m ""
 
 lint: .venv/.dev
@@ -31,6 +31,10 @@ docs: .venv/.dev
 
 surface: .venv/.dev
 	PLIANT_RECORD_SURFACE=1 $(BIN)/pytest -m "" tests/released/test_surface.py
+
+# An S3 server for the tests, which skip without it.
+.venv/seaweedfs: | $(BIN)/pip
+	-micromamba create --yes --quiet --prefix $(CURDIR)/$@ --override-channels --channel conda-forge seaweedfs
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Pliant needs Python 3.11 or newer: run make PYTHON=python3.11")'

@@ -1,6 +1,8 @@
 """Writing small scenes for tests, reading their tiles back, and serving them with range requests."""
 
 import re
+import shutil
+import subprocess
 import threading
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -8,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 import rasterio
 from helpers import picture
 from rasterio import Affine
@@ -81,6 +84,13 @@ def drawn(collection, key):
     (item,) = core_of(collection).items([key])
     image = read_picture(item.picture, _FULL_RESOLUTION)
     return np.asarray(image).transpose(2, 0, 1).astype(int)
+
+
+def tool(*command, text=""):
+    """Run one of GDAL's programs, and return what it prints."""
+    if not shutil.which(command[0]):
+        pytest.skip("GDAL's tools are not installed (Debian's gdal-bin)")
+    return subprocess.run([*map(str, command)], input=text, capture_output=True, text=True, check=True).stdout
 
 
 @contextmanager

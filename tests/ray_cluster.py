@@ -14,6 +14,12 @@ from pathlib import Path
 
 UNSHARE = ["unshare", "--map-root-user", "--net", "--pid", "--fork", "--kill-child", "--mount-proc"]
 
+# Makes one file end any process that opens it, as a decoder's crash would.
+DIE_ON_OPENING = """
+import os, sys
+sys.addaudithook(lambda event, details: event == "open" and str(details[0]).endswith("/0/7.png") and os._exit(1))
+"""
+
 
 def isolated(*command):
     """Return a command line that runs `command` in namespaces of its own, with loopback up."""
@@ -48,11 +54,11 @@ def worker_pids():
 
 
 def main(images, model, work):
-    """Index into three collections under `work`: with a worker killed, with the driver killed, and on local Ray."""
+    """Index into four collections under `work`: with a worker killed, the driver killed, local Ray, a deadly file."""
     import pliant
 
-    def start(name, address):
-        command = [sys.executable, "-m", "pliant", "index", images, "-c", f"{work}/{name}", "--model", model]
+    def start(name, address, source=images):
+        command = [sys.executable, "-m", "pliant", "index", source, "-c", f"{work}/{name}", "--model", model]
         with Path(work, f"{name}.json").open("w") as report:
             return subprocess.Popen([*command, "--ray", address, "--json"], stdout=report)
 
@@ -79,6 +85,10 @@ def main(images, model, work):
         assert process.wait() == -signal.SIGKILL
         assert start("driver-killed", address).wait() == 0
     assert start("local", "local").wait() == 0
+
+    Path(work, "sitecustomize.py").write_text(DIE_ON_OPENING)
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [work, os.environ.get("PYTHONPATH")]))
+    assert start("deadly", "local", f"{images}/0").wait() == 0
 
 
 if __name__ == "__main__":

@@ -1,8 +1,6 @@
 """Footprints, searching by place, and the files that go to a GIS, checked with GDAL's own tools."""
 
 import json
-import shutil
-import subprocess
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -11,7 +9,7 @@ import shapely
 from helpers import assert_same_items
 from PIL import Image
 from rasterio import Affine
-from rasters import UTM, pixels, write
+from rasters import UTM, pixels, tool, write
 
 import pliant
 from pliant import PliantError
@@ -27,12 +25,6 @@ PLACES = {
     "antimeridian": {"crs": "EPSG:32760", "transform": Affine(100, 0, 815_000, 0, -100, 8_120_000)},
     "past 180": {"crs": "EPSG:4326", "transform": Affine(0.01, 0, 179.5, 0, -0.01, -17)},
 }
-
-
-def tool(*command, text=""):
-    if not shutil.which(command[0]):
-        pytest.skip("GDAL's tools are not installed (Debian's gdal-bin)")
-    return subprocess.run([*map(str, command)], input=text, capture_output=True, text=True, check=True).stdout
 
 
 @pytest.mark.parametrize("name", PLACES)

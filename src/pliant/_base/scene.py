@@ -4,6 +4,7 @@ The fields of `Scene`, `Look` and `Layer` are keys of the JSON that collections 
 """
 
 import json
+import re
 from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -13,6 +14,10 @@ from numpy.typing import NDArray
 
 # Raise this when scenes come to be read differently. The next indexing run then looks at each again.
 READING_REVISION = 2
+
+STAC_PREFIX = "stac:"  # begins the location of a STAC item
+
+_QUERY = re.compile(r"""\?[^\s"']+""")
 
 ControlPoint = tuple[float, float, float, float]  # a column and a row, and their x and y in the scene's CRS
 
@@ -35,7 +40,7 @@ class Window(NamedTuple):
 class Layer:
     """One band that is drawn. A pixel's value is its raw value × `scale` + `offset`."""
 
-    file: str  # relative to the folder of the scene's main file; empty for the main file itself
+    file: str  # relative to the folder of the scene's main file, or the key of a STAC asset; empty for the main file
     band: int
     scale: float = 1
     offset: float = 0
@@ -114,7 +119,7 @@ def _look_from_dict(stored: dict[str, Any]) -> Look:
 
 @dataclass(frozen=True, eq=False)
 class WrittenBlocks:
-    """Which blocks of a sparse file hold anything, as (rows, columns), and a block's size in pixels."""
+    """Which blocks of a scene are worth reading, as (rows, columns), and a block's size in pixels."""
 
     is_written: NDArray[np.bool_]
     width: int
@@ -137,7 +142,7 @@ class WrittenBlocks:
 
 @dataclass(frozen=True)
 class Picture:
-    """Where an item's pixels are: an image file, or a window of a scene in a file or at a web address."""
+    """Where an item's pixels are: an image file, or a window of a scene in a file, at an address or in a STAC item."""
 
     location: str
     scene: Scene | None = None
@@ -147,3 +152,22 @@ class Picture:
 def is_address(location: object) -> bool:
     """Return whether a location is an http(s) address."""
     return isinstance(location, str) and location.lower().startswith(("http://", "https://"))
+
+
+def is_remote(location: object) -> bool:
+    """Return whether a location is an http(s) address, or one on S3, which only the asset of a STAC item can be."""
+    return is_address(location) or (isinstance(location, str) and location.startswith("s3://"))
+
+
+def is_stac_item(location: object) -> bool:
+    return isinstance(location, str) and location.startswith(STAC_PREFIX)
+
+
+def is_file(location: object) -> bool:
+    """Return whether a location is the path of one local file."""
+    return not (is_remote(location) or is_stac_item(location))
+
+
+def without_queries(text: str) -> str:
+    """Return a text without the queries of the addresses in it. They may hold signatures, which are secret."""
+    return _QUERY.sub("", text)

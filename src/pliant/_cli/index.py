@@ -9,6 +9,7 @@ import typer
 from pliant._base.errors import listing
 from pliant._cli.console import progress_display, say, show_json, tell
 from pliant._cli.options import AsJson, CollectionPath, Model, RuntimeName
+from pliant._cli.query import parse_place
 from pliant._collection.facade import Collection
 from pliant._collection.opening import opened_or_created
 from pliant._indexing.report import IndexReport
@@ -23,7 +24,8 @@ def index(
         list[str] | None,
         typer.Argument(
             metavar="SOURCE...",
-            help="Folders, files or addresses of cloud-optimised GeoTIFFs. With none, every known source is updated.",
+            help="Folders, files, addresses of cloud-optimised GeoTIFFs, or STAC items, catalogues and APIs. "
+            "With none, every known source is updated.",
         ),
     ] = None,
     model: Model = None,
@@ -67,6 +69,24 @@ def index(
     max_tiles: Annotated[
         int | None, typer.Option(metavar="N", help="Skip a scene with more tiles than this. The default is a million.")
     ] = None,
+    stac_collection: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Take the STAC items of this collection. It may be repeated.")
+    ] = None,
+    within: Annotated[
+        str | None,
+        typer.Option(
+            metavar="PLACE", help="Take the STAC items in W,S,E,N or a file's shapes, and cut only that area."
+        ),
+    ] = None,
+    dates: Annotated[
+        str | None, typer.Option(metavar="FROM/TO", help="Take the STAC items of these dates, such as 2024-06/2024-08.")
+    ] = None,
+    max_cloud: Annotated[
+        float | None, typer.Option(metavar="PERCENT", help="Take the STAC items with at most this much cloud.")
+    ] = None,
+    max_items: Annotated[
+        int | None, typer.Option(metavar="N", help="Refuse a STAC search that finds more items. The default is 1,000.")
+    ] = None,
     ray: Annotated[
         str | None,
         typer.Option(
@@ -88,6 +108,11 @@ def index(
             stretch=stretch,
             min_valid=min_valid,
             max_tiles=max_tiles,
+            stac_collection=stac_collection,
+            within=parse_place(within),
+            dates=dates,
+            max_cloud=max_cloud,
+            max_items=max_items,
             ray=ray,
             progress=progress,
         )

@@ -10,7 +10,10 @@ from pliant._base.dates import span_of
 from pliant._base.errors import PliantError
 from pliant._base.scene import Scene
 from pliant._base.vectors import Floats
+from pliant._collection.imported_ground import IMPORTED, ImportedGround
 from pliant._store.database import Database
+from pliant._store.places import imported_footprints
+from pliant._store.reader import Reader
 from pliant._store.scenes import StoredScene, stored_scenes
 
 MAX_SCENES = 5_000  # that are listed; any other is found by its number
@@ -39,6 +42,7 @@ class Layout(NamedTuple):
     scenes: list[MappedScene]
     meridian: float
     has_more: bool  # whether the collection has scenes beyond these
+    imported: ImportedGround
 
 
 class Atlas:
@@ -50,7 +54,7 @@ class Atlas:
         """Return the first `MAX_SCENES` scenes."""
         with self._database.reading() as reader:
             version = reader.meta("version")
-            return self._layouts.get_or_make(version, lambda: _lay_out(stored_scenes(reader, limit=MAX_SCENES + 1)))
+            return self._layouts.get_or_make(version, lambda: _lay_out(reader))
 
     def find(self, number: int) -> MappedScene:
         with self._database.reading() as reader:
@@ -66,7 +70,7 @@ class Atlas:
         """
         scenes = [mapped for mapped in self.layout().scenes if mapped.stored.file != top]
         scenes.sort(key=_date_of, reverse=True)
-        if top is not None:
+        if top is not None and top != IMPORTED:
             scenes.insert(0, self.find(top))
         if dates:
             first, last = span_of(dates)
@@ -78,11 +82,15 @@ def _date_of(mapped: MappedScene) -> str:
     return mapped.stored.scene.date or ""
 
 
-def _lay_out(found: list[StoredScene]) -> Layout:
+def _lay_out(reader: Reader) -> Layout:
+    found = stored_scenes(reader, limit=MAX_SCENES + 1)
     scenes = found[:MAX_SCENES]
     outlines = [_outline(stored.scene) for stored in scenes]
-    meridian = _central_meridian([_middle_longitude(outline) for outline in outlines if outline is not None])
-    return Layout([_mapped(stored, meridian) for stored in scenes], meridian, has_more=len(found) > MAX_SCENES)
+    footprints = imported_footprints(reader)
+    longitudes = [_middle_longitude(outline) for outline in outlines if outline is not None]
+    meridian = _central_meridian([*longitudes, *np.unique(footprints.corners[:, 0, 0].round(1)).tolist()])
+    mapped = [_mapped(stored, meridian) for stored in scenes]
+    return Layout(mapped, meridian, len(found) > MAX_SCENES, ImportedGround.of(footprints, meridian))
 
 
 def _central_meridian(longitudes: list[float]) -> float:

@@ -46,6 +46,10 @@ class Browser:
                 items = items[highest(items * _GOLDEN_RATIO % 1, end)]
             return Page(reader.describe(items[min(offset, end) : end].tolist()), total)
 
+    def item(self, number: int) -> Item:
+        with self._database.reading() as reader:
+            return reader.describe([number])[0]
+
     def filter_problem(self, filters: Filters) -> str | None:
         """Return why some filters cannot be applied, if they cannot."""
         with self._viewing() as state:

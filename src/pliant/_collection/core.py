@@ -17,11 +17,12 @@ from pliant._collection.scenes import Scenes
 from pliant._collection.summary import summary
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.registry import resolve, same_model
+from pliant._indexing.catalogues import refresh_catalogues
 from pliant._indexing.importing import import_vectors
 from pliant._indexing.on_ray import ray_workers
 from pliant._indexing.report import IndexReport, Progress
 from pliant._indexing.run import IndexRun
-from pliant._indexing.sources import named_source, register, require_source
+from pliant._indexing.sources import named_source, register, require_sources
 from pliant._review.core import Reviews
 from pliant._search.confidence.calibration import Calibration
 from pliant._search.context import SearchContext
@@ -29,6 +30,7 @@ from pliant._search.hits import Hits
 from pliant._search.knowledge import KnowledgeKind
 from pliant._search.request import Request
 from pliant._search.searcher import Searcher
+from pliant._sources.stac.search import Search
 from pliant._sources.tables.labels import LabelReport, LabelTable
 from pliant._sources.tables.vector_batches import VectorBatch
 from pliant._sources.tables.vector_files import VectorFile, write_vectors
@@ -226,23 +228,26 @@ class CollectionCore:
 
     def index(
         self,
-        sources: Sequence[StrPath],
+        sources: Sequence[Any],
         *,
         labels: StrPath | None,
         replaces: str | None,
         tiling: dict[str, Any],
+        search: Search,
         ray: str | None,
         progress: Progress | None,
     ) -> IndexReport:
-        """Do `Collection.index`. `tiling` holds the settings for scenes that are to change."""
-        checked_sources = [require_source(source) for source in sources]
+        """Do `Collection.index`. `tiling` holds the settings for scenes that change, and `search` is for STAC."""
+        checked_sources = require_sources(sources, search)
         table = None if labels is None else LabelTable.read(labels)
         with self._changing_vectors() as writer, ray_workers(ray, self.encoder) as embed:
             registered = register(writer, checked_sources, replaces, tiling)
             if not registered and table is None:
                 raise PliantError("The collection has no source yet. Name a folder of images.")
             self.encoder.pin(writer.card())
-            report = IndexRun(writer, self.encoder, registered, progress or _ignore_progress, embed).run()
+            catalogues = [source.catalogue for source in checked_sources if source.catalogue]
+            registered, skipped = refresh_catalogues(writer, registered, catalogues)
+            report = IndexRun(writer, self.encoder, registered, progress or _ignore_progress, embed).run(skipped)
             if table is not None:
                 report.labels = _store_labels(writer, table)
         return report

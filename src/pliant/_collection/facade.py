@@ -22,6 +22,7 @@ from pliant._search.request import Request
 from pliant._search.terms import Templates, Words
 from pliant._search.tile_nms import MAX_OVERLAP
 from pliant._sources.scenes.tiling import parse_tiling_options
+from pliant._sources.stac.search import Search
 from pliant._sources.tables.labels import LabelReport
 from pliant._sources.tables.vector_batches import VectorBatch
 from pliant._sources.tables.vector_readers import read_vectors
@@ -119,7 +120,7 @@ class Collection:
 
     def index(
         self,
-        *sources: StrPath | Iterable[StrPath],
+        *sources: Any,
         labels: StrPath | None = None,
         replaces: str | None = None,
         tile: int | str | None = None,
@@ -128,6 +129,11 @@ class Collection:
         stretch: str | tuple[float, float] | None = None,
         min_valid: float | None = None,
         max_tiles: int | None = None,
+        stac_collection: str | Iterable[str] | None = None,
+        within: Any = None,
+        dates: Any = None,
+        max_cloud: float | None = None,
+        max_items: int | None = None,
         ray: str | None = None,
         progress: Progress | None = None,
     ) -> IndexReport:
@@ -139,7 +145,8 @@ class Collection:
         Parameters
         ----------
         sources
-            Folders, files or web addresses. With none, every source that the collection knows is updated.
+            Folders, files, web addresses, or STAC: an item, a list of items, a catalogue or an API, by its path or
+            address or as an object of pystac. With none, every source that the collection knows is updated.
         labels
             A table to pass to `add_labels` afterwards.
         replaces
@@ -156,16 +163,25 @@ class Collection:
             The share of a tile's pixels that must be valid.
         max_tiles
             A scene with more tiles than this is skipped. The default is a million.
+        stac_collection, within, dates, max_cloud
+            Which STAC items to take: of these collections, in this place, of these dates, and with at most this
+            percentage of cloud. `within` and `dates` are as for `search`. Only the tiles that meet the place are cut.
+        max_items
+            A STAC search that finds more items than this is refused. The default is 1,000.
         ray
             The address of a Ray cluster to embed on, or ``local``. Its machines must see the files at the same paths.
         progress
             A function that is called with the stage, the files done and the files in all.
         """
-        flattened: list[StrPath] = []
+        flattened: list[Any] = []
         for source in sources:
-            flattened += [source] if isinstance(source, str | os.PathLike) else source
+            is_one = isinstance(source, str | os.PathLike) or not isinstance(source, Iterable)
+            flattened += [source] if is_one else source
         tiling = parse_tiling_options(tile, overlap, bands, stretch, min_valid, max_tiles)
-        return self._core.index(flattened, labels=labels, replaces=replaces, tiling=tiling, ray=ray, progress=progress)
+        search = Search.of(stac_collection, within, dates, max_cloud, max_items)
+        return self._core.index(
+            flattened, labels=labels, replaces=replaces, tiling=tiling, search=search, ray=ray, progress=progress
+        )
 
     def add_labels(self, table: StrPath) -> LabelReport:
         """Label items from a table, and return a `LabelReport`.

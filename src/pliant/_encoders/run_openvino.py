@@ -12,7 +12,7 @@ from pliant._encoders.converted import converted_model
 from pliant._encoders.fingerprint import fingerprint_pixels
 from pliant._encoders.privacy import import_openvino
 from pliant._encoders.registry import ModelSpec
-from pliant._encoders.runtime import RuntimeUnavailableError
+from pliant._encoders.runtime import RuntimeUnavailableError, thread_limit
 from pliant._encoders.tokenizer import PortableTokenizer, Tokenize
 
 Part = TypeVar("Part")
@@ -93,6 +93,8 @@ class OpenVinoRuntime:
             self._core = import_openvino().Core()
         except (ImportError, RuntimeError) as error:
             raise RuntimeUnavailableError(f"it does not load: {gist(error)}") from error
+        if threads := thread_limit():  # other processes then share the machine, so no core is claimed
+            self._core.set_property("CPU", {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False})
         self._spec = spec
         self._float32 = float32
         self._converted = converted_model(spec)

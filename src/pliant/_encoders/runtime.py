@@ -7,11 +7,12 @@ import sys
 from functools import cache
 from typing import Protocol
 
-from pliant._base.errors import unknown
+from pliant._base.errors import PliantError, unknown
 from pliant._base.model import ModelCard
 from pliant._base.vectors import Floats, Ints, Pixels
 
 RUNTIMES = ("auto", "openvino", "openvino-float32", "cuda", "mps", "torch-cpu")
+THREADS_VARIABLE = "PLIANT_THREADS"
 
 _CUDA_SUCCESS = 0
 
@@ -53,6 +54,14 @@ def requested_runtime(name: str | None) -> str:
     if name not in RUNTIMES:
         raise unknown("runtime", name, RUNTIMES)
     return name
+
+
+def thread_limit() -> int | None:
+    """Return the most threads on which the model may run, or None for all the cores."""
+    limit = os.environ.get(THREADS_VARIABLE)
+    if limit and not (limit.isdecimal() and int(limit) > 0):
+        raise PliantError(f"{THREADS_VARIABLE} must be a whole number from 1 up, not {limit!r}.")
+    return int(limit) if limit else None
 
 
 @cache

@@ -8,20 +8,19 @@ import os
 import pickle
 import sys
 from collections.abc import Generator, Iterable, Iterator
-from contextlib import closing, contextmanager, redirect_stdout
-from typing import Any, NamedTuple
-
-import numpy as np
+from contextlib import contextmanager, redirect_stdout
+from functools import partial
+from typing import Any
 
 from pliant._base.errors import PliantError, gist, import_extra
-from pliant._base.model import ModelCard
-from pliant._base.scene import Picture
-from pliant._base.vectors import Floats
 from pliant._encoders.encoder import Encoder
-from pliant._indexing.pipeline import Embed, Job, batches, embed_jobs
+from pliant._indexing.pipeline import Embed, Job, batches
+from pliant._indexing.ray_worker import JOBS_PER_TASK, Ask, Ledger, Worker
 
-JOBS_PER_TASK = 64  # go to a worker together; a scene's neighbouring tiles share decoded blocks
 JOBS_PER_ROUND = 250_000  # are held by the driver at once; the workers live for one round
+
+_MAX_WORKER_CORES = 16  # one task has this many batches of the model, so more cores would idle
+_MIN_USED_SHARE = 0.9  # of a cluster's cores
 
 _QUIET_ENVIRONMENT = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -29,44 +28,6 @@ _QUIET_ENVIRONMENT = {
     "RAY_DATA_DISABLE_PROGRESS_BARS": "1",
 }
 _LOCAL_CLUSTER_OPTIONS = {"include_dashboard": False, "_node_ip_address": "127.0.0.1"}
-
-
-class Outcome(NamedTuple):
-    """The fields of a finished `Job` that a worker sends back."""
-
-    sha256: bytes
-    vector: Floats | None
-    error: Exception | None
-
-
-class Worker:
-    """A Ray actor that embeds pictures. It holds the model from its first task on.
-
-    A task is a pickled pair of its number and its pictures. A result is a pickled pair of that number
-    and either an `Outcome` for each picture or one PliantError.
-    """
-
-    def __init__(self) -> None:
-        self._encoder: Encoder | None = None
-
-    def __call__(self, batch: dict[str, Any], card: ModelCard, runtime: str) -> dict[str, Any]:
-        if self._encoder is None:
-            self._encoder = Encoder(card, runtime)
-        results = []
-        for task in batch["task"]:
-            number, pictures = pickle.loads(task)
-            outcomes = _embed_pictures(self._encoder, pictures)
-            results.append(pickle.dumps((number, outcomes)))
-        return {"result": np.array(results, object)}
-
-
-def _embed_pictures(encoder: Encoder, pictures: list[Picture]) -> list[Outcome] | PliantError:
-    """Return each picture's outcome, or the error if the model does not load, which Ray would bury if it was raised."""
-    try:
-        with closing(embed_jobs(encoder, map(Job, pictures), JOBS_PER_TASK)) as jobs:
-            return [Outcome(job.sha256, job.vector, job.error) for job in jobs]
-    except PliantError as error:
-        return error
 
 
 @contextmanager
@@ -123,12 +84,12 @@ def _run_round(ray: Any, tasks: list[list[Job]], encoder: Encoder) -> Iterator[J
     for number, jobs in enumerate(tasks):
         pictures = [job.picture for job in jobs]
         rows.append({"task": pickle.dumps((number, pictures))})
-    worker_count, worker_resources = _plan_workers(ray)
+    worker_count, worker_resources = _plan_workers([node["Resources"] for node in ray.nodes() if node["Alive"]])
     unfinished = dict(enumerate(tasks))
     try:
         results = ray.data.from_items(rows, override_num_blocks=len(rows)).map_batches(
             Worker,
-            fn_args=(card, encoder.requested_runtime),
+            fn_constructor_args=(card, encoder.requested_runtime, worker_resources.get("num_cpus"), _start_ledger(ray)),
             compute=ray.data.ActorPoolStrategy(size=min(worker_count, len(rows))),
             batch_size=None,
             **worker_resources,
@@ -156,19 +117,31 @@ def _finish_task(result: bytes, unfinished: dict[int, list[Job]]) -> Iterator[Jo
         yield job
 
 
-def _plan_workers(ray: Any) -> tuple[int, dict[str, float]]:
-    """Return how many workers to start, and the resources that each one reserves.
+def _start_ledger(ray: Any) -> Ask:
+    """Start a `Ledger` on this machine, which must live as long as the run anyway. It ends with its last user."""
+    here = ray.util.scheduling_strategies.NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), True)
+    options = {"num_cpus": 0, "max_restarts": -1, "max_task_retries": -1, "scheduling_strategy": here}
+    return partial(_ask, ray.remote(Ledger).options(**options).remote())
 
-    There is a worker for each GPU, if there are any. Otherwise each worker gets as many cores as the
-    smallest machine has, since the model uses all the cores of its machine.
+
+def _ask(ledger: Any, method: str, *arguments: Any) -> Any:
+    import ray
+
+    return ray.get(getattr(ledger, method).remote(*arguments))
+
+
+def _plan_workers(machines: list[dict[str, float]]) -> tuple[int, dict[str, int]]:
+    """Return how many workers to start on machines with these resources, and what each one reserves.
+
+    There is a worker for each GPU, if there are any. Otherwise the workers are as large as they can be while they
+    use nearly all cores, since each holds a copy of the model.
     """
-    machines = [node["Resources"] for node in ray.nodes() if node["Alive"]]
     gpu_count = int(sum(machine.get("GPU", 0) for machine in machines))
     if gpu_count:
         return gpu_count, {"num_gpus": 1}
-    core_counts = [machine["CPU"] for machine in machines if machine.get("CPU", 0) >= 1]
-    if not core_counts:
+    core_counts = [int(machine.get("CPU", 0)) for machine in machines]
+    if not any(core_counts):
         raise PliantError("The Ray cluster has no CPU to work on. Add a node.")
-    cores_per_worker = min(core_counts)
-    worker_count = int(sum(cores // cores_per_worker for cores in core_counts))
-    return worker_count, {"num_cpus": cores_per_worker}
+    worker_counts = {size: sum(cores // size for cores in core_counts) for size in range(1, _MAX_WORKER_CORES + 1)}
+    size = max(size for size, count in worker_counts.items() if size * count >= _MIN_USED_SHARE * sum(core_counts))
+    return worker_counts[size], {"num_cpus": size}

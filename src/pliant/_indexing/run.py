@@ -12,6 +12,7 @@ from functools import partial
 from pliant._base.errors import gist
 from pliant._base.scene import Picture
 from pliant._encoders.encoder import Encoder
+from pliant._indexing.catalogues import Problem
 from pliant._indexing.pipeline import Embed, Job, embed_jobs
 from pliant._indexing.recognise import recognise
 from pliant._indexing.report import IndexReport, Progress, record_skip, record_stored
@@ -71,8 +72,10 @@ class IndexRun:
         self._report = IndexReport()
         self._scenes = SceneRun(writer, self._survey, encoder, self._report)
 
-    def run(self) -> IndexReport:
-        """Do the run and return its report. Call this once."""
+    def run(self, skipped: Sequence[Problem] = ()) -> IndexReport:
+        """Do the run and return its report, which begins with what was `skipped` before. Call this once."""
+        for path, reason in skipped:
+            record_skip(self._report, path, reason)
         for source in self._sources:
             self._survey_source(source)
         recognise(self._writer, self._survey, self._report, self._progress)
@@ -85,7 +88,7 @@ class IndexRun:
         """Compare a source's files with what is stored, and report what could not be read."""
         listing = _SourceListing(source)
         self._report.unchanged += self._survey.compare(source, listing, listing.covered)
-        has_reason_for_each_file = bool(source.files and listing.unreachable)
+        has_reason_for_each_file = bool(source.files and listing.unreachable) or source.searches is not None
         if listing.file_count == 0 and not has_reason_for_each_file:
             record_skip(self._report, str(source.folder), "the source is absent or has no images; its items are kept")
             return

@@ -4,6 +4,7 @@ A scene is marked unfinished until every tile is dealt with, so the next run goe
 The modules that need rasterio are imported inside functions, so that indexing photos never loads it.
 """
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -12,7 +13,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from pliant._base.errors import PliantError, gist
-from pliant._base.scene import Picture, Scene, is_address
+from pliant._base.scene import Picture, Scene, is_file
 from pliant._base.vectors import Floats
 from pliant._encoders.encoder import Encoder
 from pliant._indexing.kept_tiles import is_drawn_alike, tiles_to_drop
@@ -28,12 +29,13 @@ from pliant._store.places import set_footprint
 from pliant._store.survey import Survey
 from pliant._store.writer import Entry, Writer
 
+_AREA_CELLS_ACROSS_TILE = 8  # how finely a wanted area is drawn
 _MAX_CONSECUTIVE_FAILURES = 20  # tiles of a scene on the web, after which its server is given up on
 
 
 def is_scene_entry(entry: Entry) -> bool:
     """Return whether a file is to be indexed as a scene, and not as a plain image."""
-    if is_address(entry.location):
+    if not is_file(entry.location):
         return True
     has_tile_size = bool(entry.source.tiling.get("tile"))
     return is_scene(Path(entry.location), has_tile_size)
@@ -64,7 +66,7 @@ class _SceneState:
 
     @property
     def is_given_up(self) -> bool:
-        return self.consecutive_failures >= _MAX_CONSECUTIVE_FAILURES and is_address(self.entry.location)
+        return self.consecutive_failures >= _MAX_CONSECUTIVE_FAILURES and not is_file(self.entry.location)
 
 
 class _TileTag(NamedTuple):
@@ -111,7 +113,8 @@ class SceneRun:
             return
         for note in notes:
             record_note(self._report, entry.key, note)
-        self._report.tiles_left_out += grid.full_count - len(grid)
+        if is_file(entry.location):  # else they lie outside the area that was asked for
+            self._report.tiles_left_out += grid.full_count - len(grid)
         for part, window in grid:
             if store.has_tile(self._writer, state.file, part) or state.is_given_up:
                 self.tiles_without_job += 1
@@ -178,6 +181,7 @@ class SceneRun:
         from pliant._sources.scenes.describe import describe
         from pliant._sources.scenes.ground import metres_per_pixel
         from pliant._sources.scenes.sampling import written_blocks
+        from pliant._sources.scenes.wanted_area import wanted_blocks
 
         tiling = Tiling.from_dict(entry.source.tiling)
         scene, notes = describe(entry.location, tiling.bands)
@@ -190,7 +194,10 @@ class SceneRun:
             raise SceneError(
                 f"it has {grid.full_count:,} tiles, and the limit is {tiling.max_tiles:,}; raise that with --max-tiles"
             )
-        if grid.size and tiling.min_valid > 0:
+        if grid.size and not is_file(entry.location):
+            cell_side = math.ceil(grid.size / _AREA_CELLS_ACROSS_TILE)
+            grid = replace(grid, blocks=wanted_blocks(entry.location, scene, cell_side))
+        elif grid.size and tiling.min_valid > 0:
             grid = replace(grid, blocks=written_blocks(entry.location))
         if grid.size and grid.size < size / 2:
             notes = [*notes, f"is narrow, so its tiles have only {grid.size} pixels"]

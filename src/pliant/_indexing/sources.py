@@ -14,11 +14,13 @@ from pliant._base.errors import PliantError, gist, listing, unknown
 from pliant._base.files import StrPath
 from pliant._base.scene import is_address
 from pliant._base.text import printable
+from pliant._indexing.catalogues import Catalogue, is_catalogue, is_stac_object, remember_search, require_catalogue
 from pliant._sources.folders import SUFFIXES, FoundFile, Unreachable, has_images, walk
 from pliant._sources.scenes.headers import SCENE_SUFFIXES
 from pliant._sources.scenes.identity import content_digest, probe
 from pliant._sources.scenes.products import product_of
 from pliant._sources.scenes.tiling import Tiling, update_tiling
+from pliant._sources.stac.search import Search
 from pliant._store.reader import Reader, Source
 from pliant._store.scenes import set_stretch
 from pliant._store.writer import Writer
@@ -32,19 +34,37 @@ _log = logging.getLogger("pliant")
 
 @dataclass(frozen=True)
 class SourceLocation:
-    """What the user asked to index: a whole folder, one file in a folder, or one file on the web."""
+    """What the user asked to index: a whole folder, one file in a folder, one on the web, or a STAC catalogue."""
 
-    folder: Path | str  # a string is a web address without its last segment
+    folder: Path | str  # a string is a web address without its last segment, or a catalogue's place
     files: dict[str, str] | None = None  # as in `Source.files`
+    catalogue: Catalogue | None = None
 
 
-def require_source(given: StrPath) -> SourceLocation:
-    """Check that a folder, file or web address can be indexed, and return its location."""
+def require_sources(given: Sequence[Any], search: Search) -> list[SourceLocation]:
+    """Check that folders, files, addresses and objects of pystac can be indexed, and return their locations."""
+    objects = [one for one in given if is_stac_object(one)]
+    named: list[Any] = [one for one in given if not is_stac_object(one)]
+    locations = []
+    for one in [*named, objects] if objects else named:
+        if one is objects or is_catalogue(one, search):
+            catalogue = require_catalogue(one, search)
+            locations.append(SourceLocation(catalogue.place, {}, catalogue))
+        else:
+            locations.append(_require_source(one))
+    if search != Search() and not any(location.catalogue for location in locations):
+        raise PliantError("An area, dates, a collection and cloud cover choose among STAC items. Name a STAC source.")
+    return locations
+
+
+def _require_source(given: StrPath) -> SourceLocation:
     text = os.fspath(given)
     if is_address(text):
         return _require_address(text)
     if _OTHER_SCHEME.match(text):
-        raise PliantError(f"Pliant reads local files and http(s) addresses, not {text}. Give its https address.")
+        raise PliantError(
+            f"Pliant reads local files and http(s) addresses, not {text}. Give its https address, or a STAC item."
+        )
     path = Path(given).expanduser()
     # Unlike `Path.is_file`, `os.path.isfile` never raises. `require_images` explains whatever is wrong.
     if not os.path.isfile(path) or not _is_printable(str(path.absolute())):  # noqa: PTH113
@@ -107,7 +127,7 @@ def named_source(reader: Reader, name: str) -> Source:
     """Return the source with this name, or else the one with this folder."""
     sources = reader.sources()
     for source in sources:
-        if name == source.name:
+        if name == source.name or name.rstrip("/") == source.url:
             return source
     for source in sources:
         if Path(name).resolve() == source.folder:
@@ -127,6 +147,10 @@ def register(
         raise PliantError(f"Give exactly one folder to replace the source {replaces!r}.")
     with writer.transaction():
         source_ids = [_find_or_add(writer, location, replaces) for location in given]
+        for source_id, location in zip(source_ids, given, strict=True):
+            if location.catalogue:
+                (source,) = [source for source in writer.sources() if source.id == source_id]
+                remember_search(writer, source, location.catalogue)
         for source in writer.sources():
             if source.id in source_ids or not given:
                 _change_tiling(writer, source, tiling)
@@ -157,10 +181,13 @@ def _find_or_add(writer: Writer, location: SourceLocation, replaces: str | None)
         _require_no_overlap(location, sources, ignoring=replaced)
         if replaced.files is None and location.files:
             raise PliantError(f"The source {replaced.name!r} is a whole folder, so only a folder can replace it.")
+        if (replaced.searches is None) != (location.catalogue is None):
+            raise PliantError("Only a STAC catalogue can replace a STAC catalogue, and it can replace nothing else.")
         return _relocate(writer, replaced, location)
 
     for source in sources:
-        if (source.url or source.folder) == location.folder:
+        is_same_kind = (source.searches is None) == (location.catalogue is None)
+        if (source.url or source.folder) == location.folder and is_same_kind:
             _require_no_overlap(location, sources, ignoring=source)
             writer.move_source(source, location.folder, _merged_files(source, location))
             return source.id
@@ -171,7 +198,8 @@ def _find_or_add(writer: Writer, location: SourceLocation, replaces: str | None)
     _require_no_overlap(location, sources, ignoring=moved)
     if moved:
         return _relocate(writer, moved, location)
-    name = _unused_name(Path(location.folder), {source.name for source in sources})
+    wanted_name = location.catalogue.name if location.catalogue else Path(location.folder).name
+    name = _unused_name(wanted_name, {source.name for source in sources})
     prefix = f"{name}:" if sources else ""  # the ids of the first source are plain paths
     return writer.add_source(name, location.folder, prefix, location.files)
 
@@ -236,9 +264,9 @@ def _has_moved(reader: Reader, source: Source, folder: Path) -> bool:
     return matches > len(sample) / 2
 
 
-def _unused_name(folder: Path, taken: set[str]) -> str:
-    """Return a name for a new source: that of its folder, with a number after it if that is taken."""
-    stem = re.sub("[:#]", "-", folder.name) or "root"  # in an id, ':' ends the source and '#' begins the tile
+def _unused_name(wanted: str, taken: set[str]) -> str:
+    """Return a name for a new source, with a number after it if it is taken."""
+    stem = re.sub("[:#]", "-", wanted) or "root"  # in an id, ':' ends the source and '#' begins the tile
     name = stem
     number = 1
     while name in taken:

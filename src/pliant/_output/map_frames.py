@@ -125,18 +125,23 @@ class Frame:
         placement = Placement(scene, xs, ys, columns, rows)
         return placement if placement.window.width and placement.window.height else None
 
+    def pixels_of(self, points: Floats) -> Floats:
+        """Return points (..., 2), in the units of the frame's edges, in pixels of the picture."""
+        xs, ys = np.moveaxis(points, -1, 0)
+        if self.in_pixels:
+            down = (ys - self.top) / (self.bottom - self.top)
+        else:
+            down = (_northing(ys) - _northing(self.top)) / (_northing(self.bottom) - _northing(self.top))
+        across = (xs - self.left) / (self.right - self.left)
+        return np.stack([across * self.width, down * self.height], axis=-1)
+
     def _bounds(self, mapped: MappedScene) -> tuple[Floats, Floats]:
         """Return the top left and bottom right (2,) of a scene's bounding box, in pixels of the picture."""
-        if self.in_pixels:
-            eastings = np.array([0, mapped.stored.scene.width])
-            down = (np.array([0, mapped.stored.scene.height]) - self.top) / (self.bottom - self.top)
-        else:
-            assert mapped.outline is not None
-            eastings, latitudes = mapped.outline.T
-            down = (_northing(latitudes) - _northing(self.top)) / (_northing(self.bottom) - _northing(self.top))
-        across = (eastings - self.left) / (self.right - self.left)
-        points = np.stack([across * self.width, down * self.height])
-        return points.min(axis=1), points.max(axis=1)
+        scene = mapped.stored.scene
+        outline = np.array([(0, 0), (scene.width, scene.height)]) if self.in_pixels else mapped.outline
+        assert outline is not None
+        points = self.pixels_of(outline)
+        return points.min(axis=0), points.max(axis=0)
 
 
 def _mesh_lines(low: float, high: float, length: int) -> Ints:

@@ -8,12 +8,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pliant._base.errors import PliantError, gist
-from pliant._base.scene import READING_REVISION
+from pliant._base.scene import READING_REVISION, is_stac_item
 from pliant._base.text import printable
 from pliant._sources.images import SUFFIXES as IMAGE_SUFFIXES
 from pliant._sources.images import suffix_of
 from pliant._sources.scenes.headers import PICTURE_WORLD_SUFFIXES, SCENE_SUFFIXES, mapped_picture_driver, sidecars
 from pliant._sources.scenes.identity import members, probe
+from pliant._sources.scenes.item_scene import ItemScene
 from pliant._sources.scenes.products import find_products, is_redundant, product_of
 from pliant._sources.scenes.vrt import uncropped_members
 
@@ -65,18 +66,21 @@ def walk(root: Path) -> Iterator[FoundFile | Unreachable]:
 def visit(root: Path, files: Mapping[str, str]) -> Iterator[FoundFile | Unreachable]:
     """Yield what `walk` would for the given files only, and skip those that do not exist.
 
-    `files` maps each relative path to its web address, or to "" if the file lies under `root`.
+    `files` maps each relative path to its web address or STAC item, or to "" if the file lies under `root`.
     """
     for path, address in files.items():
         try:
-            if address:
+            if is_stac_item(address):
+                yield FoundFile(path, 0, ItemScene.at(address).stamp() + _REVISION_STAMP)
+            elif address:
                 size, stamp = probe(address)
                 yield FoundFile(path, size, stamp + _REVISION_STAMP)
             else:
                 file = root / path
                 yield _inspect_file(file.parent, file.name, path, file.stat(), may_have_world_file=True)
-        except FileNotFoundError:
-            continue
+        except FileNotFoundError as error:
+            if address:
+                yield Unreachable(path, f"its asset {error.filename} does not exist")
         except (OSError, PliantError) as error:
             yield Unreachable(path, gist(error))
 

@@ -14,7 +14,7 @@ import numpy as np
 from pliant._base.cache import SharedCache
 from pliant._base.footprints import geometries
 from pliant._base.model import ModelCard
-from pliant._base.scene import Picture, Scene, is_address
+from pliant._base.scene import Picture, Scene, is_address, is_file
 from pliant._base.vectors import Floats, Ints
 
 Result = TypeVar("Result")
@@ -35,7 +35,8 @@ class Source:
     prefix: str  # begins the keys of its items
     files: Mapping[str, str] | None = None  # None for the whole folder; else each path, with its address or ""
     tiling: Mapping[str, Any] = field(default_factory=dict)
-    url: str | None = None  # set for a source on the web, whose `folder` means nothing
+    url: str | None = None  # set for a source on the web or a STAC catalogue, whose `folder` means nothing
+    searches: Sequence[Mapping[str, Any]] | None = None  # set for a STAC catalogue
 
     def location(self, path: str) -> str:
         """Return the web address or the full path of one of the source's files."""
@@ -59,7 +60,7 @@ class Item:
     @property
     def path(self) -> Path | None:
         """The item's file, if it has one on a local disk."""
-        if self.picture is None or is_address(self.picture.location):
+        if self.picture is None or not is_file(self.picture.location):
             return None
         return Path(self.picture.location)
 
@@ -140,9 +141,9 @@ class Reader:
 
     def sources(self) -> list[Source]:
         """Return every source, oldest first."""
-        sql = "SELECT id, name, folder, prefix, files, tiling FROM sources ORDER BY id"
+        sql = "SELECT id, name, folder, prefix, files, tiling, stac FROM sources ORDER BY id"
         sources = []
-        for number, name, folder, prefix, files, tiling in self.db.execute(sql):
+        for number, name, folder, prefix, files, tiling, stac in self.db.execute(sql):
             source = Source(
                 id=number,
                 name=name,
@@ -150,7 +151,8 @@ class Reader:
                 prefix=prefix,
                 files=None if files is None else json.loads(files),
                 tiling=json.loads(tiling),
-                url=folder if is_address(folder) else None,
+                url=folder if is_address(folder) or stac else None,
+                searches=None if stac is None else json.loads(stac),
             )
             sources.append(source)
         return sources

@@ -14,7 +14,7 @@ CREATE TABLE sources (
     name TEXT NOT NULL UNIQUE,
     folder TEXT NOT NULL,  -- or the start of a web address
     prefix TEXT NOT NULL UNIQUE,  -- begins the ids of its items
-    files TEXT,  -- NULL for all; or JSON, from each path to its whole address, which is empty for a local file
+    files TEXT,  -- NULL for all; or JSON, from each path to its address or STAC item, or to '' for a local file
     tiling TEXT NOT NULL DEFAULT '{{}}',  -- JSON
     stretches TEXT NOT NULL DEFAULT '{{}}',  -- JSON, from each kind of scene to its range or null
     stac TEXT  -- JSON: the STAC searches that list its files, if it is a catalogue

@@ -90,6 +90,10 @@ class Writer(Reader):
             sql = "UPDATE sources SET folder = ?, files = ? WHERE id = ?"
             self.db.execute(sql, (str(folder), _files_json(files), source.id))
 
+    def set_searches(self, source: Source, searches: list[dict[str, Any]]) -> None:
+        """Make a source a STAC catalogue with these searches."""
+        self.db.execute("UPDATE sources SET stac = ? WHERE id = ?", (json.dumps(searches), source.id))
+
     def set_tiling(self, source: Source, tiling: Mapping[str, Any], suffixes: Iterable[str]) -> None:
         """Set a source's tiling, and mark its scenes and its files with these suffixes to be read again."""
         self.db.execute("UPDATE sources SET tiling = ? WHERE id = ?", (json.dumps(tiling), source.id))

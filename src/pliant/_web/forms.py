@@ -36,13 +36,18 @@ class Filters(Form):
     """West, south, east and north, or GeoJSON."""
     dates: Text | None = None
     """As in 2024, or 2024-06/2024-08."""
+    near: Text | None = None
+    """Words for what must lie nearby."""
+    distance: Text | float | None = None
+    """How near, in metres or as in 2km."""
+    before: Text | None = None
+    """With `after`, the dates between which to look for change."""
+    after: Text | None = None
     id_contains: Id | None = None
     """Any part of an id, in any case. It may hold the wildcards * and ?."""
 
     def to_filters(self) -> filters.Filters:
-        return filters.Filters(
-            where=self.where, path=self.path, within=self.within, dates=self.dates, id_contains=self.id_contains
-        )
+        return filters.Filters(**self.model_dump(include=set(Filters.model_fields)))
 
 
 class Browse(Filters):
@@ -123,6 +128,8 @@ class MapScenes(Form):
 class MapPoint(MapScenes):
     point: tuple[Coordinate, Coordinate]
     """Longitude and latitude."""
+    reach: Annotated[float, Field(ge=0, le=360)] = 0
+    """How many degrees from the point an imported vector's footprint may lie."""
 
 
 class MapFrame(MapScenes):

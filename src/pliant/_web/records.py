@@ -2,9 +2,12 @@
 
 from typing import Any
 
+import numpy as np
+
 from pliant._collection.atlas import MappedScene
 from pliant._collection.core import CollectionCore
 from pliant._collection.factors import CombinationHits, Grid
+from pliant._collection.imported_ground import IMPORTED, ImportedGround
 from pliant._review.core import Proposal
 from pliant._search.combinations import Cell
 from pliant._search.hits import Hits, details_of
@@ -41,10 +44,14 @@ def collection_record(core: CollectionCore) -> dict[str, Any]:
 def item_record(item: Item) -> dict[str, Any]:
     record: dict[str, Any] = {"id": item.id, "labels": item.labels}
     if item.picture and item.picture.window:
-        record["scene"] = item.file
-        record["window"] = item.picture.window
+        record |= {"scene": item.file, "window": item.picture.window}
+    elif item.corners is not None:
+        record["scene"] = IMPORTED
+    if "scene" in record or item.date:
         record["date"] = item.date
         record["corners"] = None if item.corners is None else item.corners.round(_DEGREE_DECIMALS).tolist()
+    if item.earlier:
+        record["earlier"] = item_record(item.earlier)
     return record
 
 
@@ -103,6 +110,15 @@ def combination_record(combination: CombinationHits) -> dict[str, Any]:
 def mapped_scene_record(mapped: MappedScene) -> dict[str, Any]:
     outline = None if mapped.outline is None else mapped.outline.round(_DEGREE_DECIMALS).tolist()
     return {**scene_record(mapped.stored), "outline": outline}
+
+
+def imported_record(ground: ImportedGround) -> dict[str, Any] | None:
+    """Return the imported vectors' ground in the form of a scene, with its latest `dates`; or None if it is empty."""
+    if not len(ground):
+        return None
+    dates = [date for date in np.unique(ground.footprints.dates).tolist() if date][-_MAX_FILTER_VALUES:]
+    outline = ground.outline.round(_DEGREE_DECIMALS).tolist()
+    return {"number": IMPORTED, "id": "imported vectors", "date": None, "dates": dates, "outline": outline}
 
 
 def scene_record(stored: StoredScene) -> dict[str, Any]:

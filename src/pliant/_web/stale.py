@@ -43,3 +43,6 @@ def _single_filters(query: forms.Query) -> Iterator[tuple[str, Any, Filters]]:
         yield "path", path, Filters(path=path)
     yield "within", query.within, Filters(within=query.within)
     yield "dates", query.dates, Filters(dates=query.dates)
+    yield "before", query.before, Filters(before=query.before, after=query.after)
+    if query.near is not None:
+        yield "near", query.near, Filters(near=query.near, distance=query.distance)

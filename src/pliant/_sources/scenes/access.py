@@ -2,6 +2,7 @@
 
 import logging
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -14,7 +15,7 @@ import rasterio
 from rasterio._err import CPLE_BaseError
 
 from pliant._base.errors import gist
-from pliant._base.scene import is_address
+from pliant._base.scene import is_remote, without_queries
 from pliant._sources.images import BadImageError, SceneError
 from pliant._sources.scenes.headers import detect_driver, mapped_picture_driver
 from pliant._sources.scenes.identity import RETRIES, RETRY_DELAY
@@ -22,6 +23,7 @@ from pliant._sources.scenes.vrt import vrt_members
 
 _BLOCK_CACHE_BYTES = 160 * 2**20
 _TIMEOUT_SECONDS = 60
+_REFUSAL = re.compile(r"\b40[013]\b")  # the HTTP statuses with which servers refuse a signature
 _PROXY_OPTIONS = ("GDAL_HTTP_PROXY", "GDAL_HTTPS_PROXY")
 _OVERVIEW_AND_MASK_SUFFIXES = (".ovr", ".OVR", ".msk", ".MSK")
 
@@ -41,7 +43,7 @@ _REMOTE_OPTIONS = {
     "GDAL_HTTP_MAX_RETRY": RETRIES,
     "GDAL_HTTP_RETRY_DELAY": RETRY_DELAY,
     "GDAL_HTTP_TIMEOUT": _TIMEOUT_SECONDS,
-    "CPL_VSIL_CURL_NON_CACHED": "/vsicurl/",  # what was read is forgotten on closing, since the file may change
+    "CPL_VSIL_CURL_NON_CACHED": "/vsicurl/:/vsis3/",  # what was read is forgotten on closing, since it may change
 }
 
 logging.getLogger("rasterio").addHandler(logging.NullHandler())
@@ -56,20 +58,26 @@ def gdal_env(location: str) -> Iterator[None]:
     may be at fault rather than the content.
     """
     try:
-        options = _remote_options(location) if is_address(location) else _LOCAL_OPTIONS
+        options = _remote_options(location) if is_remote(location) else _LOCAL_OPTIONS
         with rasterio.Env(**_COMMON_OPTIONS, **options):
             yield
     except (rasterio.errors.RasterioError, CPLE_BaseError) as error:
-        cause = gist(error.__cause__ or error)
-        if is_address(location):
-            cause = cause.replace(location, "the address")  # which may hold a signature
-            raise SceneError(f"it cannot be fetched or read ({cause})") from error
-        raise BadImageError(f"the scene is truncated or damaged ({cause})") from error
+        cause = error.__cause__ or error
+        if is_remote(location):
+            raise SceneError(_fetch_failure(location, str(cause))) from error
+        raise BadImageError(f"the scene is truncated or damaged ({gist(cause)})") from error
+
+
+def _fetch_failure(address: str, cause: str) -> str:
+    """Say why an address cannot be read, and leave out any signature."""
+    cause = gist(ValueError(without_queries(cause.replace(address, "the address"))))
+    hint = "; its signature may have expired" if "?" in address and _REFUSAL.search(cause) else ""
+    return f"it cannot be fetched or read ({cause}){hint}"
 
 
 def open_raster(location: str) -> Any:
     """Return the rasterio dataset at a path or an address. Call this, and use the dataset, inside `gdal_env`."""
-    if is_address(location):
+    if is_remote(location):
         return _open_remote(location)
     return _open_local(Path(location).absolute())
 
@@ -80,21 +88,31 @@ def _remote_options(address: str) -> dict[str, Any]:
     Every key of `_LOCAL_OPTIONS` is set here too, because an option that the main thread sets holds for any other
     thread that does not set it.
     """
-    url = urlsplit(address)
+    url = urlsplit(_s3_endpoint() if address.startswith("s3://") else address)
     system_proxy = "" if proxy_bypass(url.netloc) else getproxies().get(url.scheme, "")
     default_proxy = os.environ.get("GDAL_HTTP_PROXY", system_proxy)
 
     options = dict(_REMOTE_OPTIONS)
     for name in _PROXY_OPTIONS:
         options[name] = os.environ.get(name) or default_proxy
-    options["CPL_VSIL_CURL_ALLOWED_FILENAME"] = f"/vsicurl/{address}"
+    options["CPL_VSIL_CURL_ALLOWED_FILENAME"] = _gdal_path(address)
     return options
+
+
+def _s3_endpoint() -> str:
+    """Return the server that GDAL's usual settings name."""
+    endpoint = os.environ.get("AWS_S3_ENDPOINT", "s3.amazonaws.com")
+    return endpoint if "://" in endpoint else f"https://{endpoint}"
+
+
+def _gdal_path(address: str) -> str:
+    return address.replace("s3://", "/vsis3/", 1) if address.startswith("s3://") else f"/vsicurl/{address}"
 
 
 def _open_remote(address: str) -> Any:
     without_query = address.partition("?")[0]
     driver_name = "JP2OpenJPEG" if without_query.lower().endswith(".jp2") else "GTiff"
-    return rasterio.open(f"/vsicurl/{address}", driver=driver_name)
+    return rasterio.open(_gdal_path(address), driver=driver_name)
 
 
 def _open_local(path: Path) -> Any:

@@ -63,7 +63,7 @@ def product_look(
                 values.append(nonzero_sample(dataset, [1]))
         return np.concatenate(values)
 
-    if _holds_stored_numbers(lead, layers):
+    if holds_stored_numbers(lead, layers):
         scale, offset = implied_calibration(product.sensor, path, lead.tags(), date, sample, notes)
         layers = [replace(layer, scale=scale, offset=offset) for layer in layers]
     kind = scene_kind(lead, layers, product.sensor, ",".join(bands) if bands else "rgb")
@@ -78,11 +78,11 @@ def file_look(dataset: Any, path: Path, bands: tuple[str, ...] | None, date: str
         chosen = [_find_band(dataset, name) for name in bands]
     else:
         chosen = _default_bands(dataset, path.name, roles, alpha, notes)
-    layers = [_file_layer(dataset, band) for band in chosen]
+    layers = [file_layer(dataset, band) for band in chosen]
 
     sensor = sensor_of(path.name)
     maker = f"{dataset.count} bands"
-    if sensor != UNKNOWN and len(layers) == 3 and _holds_stored_numbers(dataset, layers):
+    if sensor != UNKNOWN and len(layers) == 3 and holds_stored_numbers(dataset, layers):
         scale, offset = implied_calibration(
             sensor, path, dataset.tags(), date, lambda: nonzero_sample(dataset, chosen), notes
         )
@@ -118,7 +118,7 @@ def _product_layer(lead: Any, path: Path, product: Product, number: str) -> Laye
     name = product.bands[number]
     with open_raster(str(path.with_name(name))) as dataset:
         require_same_ground(lead, dataset, name)
-        layer = _file_layer(dataset, 1)
+        layer = file_layer(dataset, 1)
     return replace(layer, file="" if name == path.name else name, nodata=layer.nodata or 0)  # products fill with zero
 
 
@@ -128,7 +128,7 @@ def require_same_ground(lead: Any, dataset: Any, name: str) -> None:
         raise SceneError(f"its band {name} covers a different area")
 
 
-def _holds_stored_numbers(dataset: Any, layers: list[Layer]) -> bool:
+def holds_stored_numbers(dataset: Any, layers: list[Layer]) -> bool:
     """Whether layers are 16-bit numbers with no scale or offset of their own, as the sensors' makers store them."""
     is_undeclared = all((layer.scale, layer.offset) == AS_STORED for layer in layers)
     return is_undeclared and dataset.dtypes[0] in ("uint16", "int16")
@@ -149,7 +149,7 @@ def _white_border(dataset: Any, bands: list[int], margin: int, notes: list[str])
     return white
 
 
-def _file_layer(dataset: Any, band: int) -> Layer:
+def file_layer(dataset: Any, band: int) -> Layer:
     index = band - 1
     nodata = _finite_or_none(dataset.nodatavals[index])
     return Layer(file="", band=band, scale=dataset.scales[index], offset=dataset.offsets[index], nodata=nodata)

@@ -10,8 +10,9 @@ from http import HTTPStatus
 from pathlib import Path
 
 from pliant._base.errors import PliantError, gist
-from pliant._base.scene import Look, is_address
+from pliant._base.scene import Look, is_address, is_file, is_stac_item
 from pliant._sources.images import SceneError, content_hash
+from pliant._sources.scenes.item_scene import ItemScene
 from pliant._sources.scenes.products import product_of
 from pliant._sources.scenes.vrt import vrt_members
 
@@ -29,6 +30,8 @@ def content_digest(location: str | Path) -> bytes:
     For one file it is the hash of its content. For a scene of several files it chains their hashes. For an address
     it is the hash of what `probe` returns.
     """
+    if is_stac_item(location):
+        return ItemScene.at(str(location)).digest()
     if is_address(location):
         size_and_stamp = probe(str(location))
         return hashlib.sha256(repr(size_and_stamp).encode()).digest()
@@ -79,7 +82,7 @@ def digest_extras(location: str, look: Look) -> str:
 
     These are a mask beside the scene, and any bands that were chosen instead of a product's default ones.
     """
-    if is_address(location):
+    if not is_file(location):
         return ""
     path = Path(location)
     files = {path.parent / layer.file for layer in look.layers if layer.file}

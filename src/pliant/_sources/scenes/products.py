@@ -9,10 +9,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from pliant._sources.scenes.clouds import FMASK, QA_PIXEL, SCL
 from pliant._sources.scenes.headers import is_georeferenced_band
 from pliant._sources.scenes.sensors import HLS, LANDSAT, SENTINEL, UNKNOWN, band_number, rgb_bands_of, sensor_of
 
-# A file that marks clouds, relative to the scene's folder, and its scheme, as `render` knows it.
+# A file that marks clouds, relative to the scene's folder, and its scheme, as `clouds` knows it.
 QualityFile = tuple[str, str]
 
 # T31UES_20230614T105031_B04_10m.jp2, LC08_..._SR_B4.TIF or B04.tif
@@ -27,7 +28,7 @@ _SENTINEL_LAYER = re.compile(
 _CLASSIFICATION_LAYER = re.compile(r"SCL(_\d\dm)?\.(tiff?|jp2)", re.IGNORECASE)
 
 # For each sensor, what is in the name of the file that marks its clouds, and that file's scheme.
-_QUALITY_FILES = {LANDSAT: ("_QA_PIXEL.", "landsat with cirrus"), HLS: (".FMASK.", "hls")}
+_QUALITY_FILES = {LANDSAT: ("_QA_PIXEL.", QA_PIXEL), HLS: (".FMASK.", FMASK)}
 
 _RESOLUTION_FOLDERS = ("R10m", "R20m", "R60m")  # of a .SAFE product, finest first
 
@@ -144,7 +145,7 @@ def _find_classification(folder: Path, prefix: str, names: Sequence[str]) -> Qua
             if sibling.is_dir():
                 sibling_files = _layer_files(_list_names(sibling), prefix, _CLASSIFICATION_LAYER)
                 candidates.extend(f"../{resolution}/{name}" for name in sibling_files)
-    return (candidates[0], "sentinel-2") if candidates else None
+    return (candidates[0], SCL) if candidates else None
 
 
 def _layer_files(names: Sequence[str], prefix: str, layer: re.Pattern[str]) -> list[str]:

@@ -17,23 +17,18 @@ from rasterio.enums import Resampling
 from rasterio.windows import Window as RasterWindow
 
 from pliant._base.errors import PliantError
-from pliant._base.scene import Scene, Window
+from pliant._base.scene import Scene, Window, is_stac_item
 from pliant._base.vectors import Floats
 from pliant._sources.images import FILL_VALUE, SceneError
 from pliant._sources.scenes.access import gdal_env, open_raster
+from pliant._sources.scenes.clouds import are_clear
+from pliant._sources.scenes.item_scene import ItemScene
 from pliant._sources.scenes.sampling import SAMPLE_SIDE
 
 Mask = NDArray[np.bool_]
 
 _FINE_SIDE = 1024  # pixels; gaps in a window that is to be reduced are found at up to this size
 _MAX_WINDOW_PIXELS = 2**34  # that are read from a file without overviews
-
-_SENTINEL_UNUSABLE_CLASSES = (0, 1, 3, 8, 9, 10)  # SCL: no data, defective, cloud shadow, cloud (two classes), cirrus
-_UNUSABLE_BITS = {  # by scheme, from the lowest bit
-    "landsat with cirrus": 0b11101,  # QA_PIXEL: fill, cirrus, cloud, cloud shadow
-    "landsat": 0b11001,  # the same without cirrus, which collections of format 1 hold
-    "hls": 0b1011,  # Fmask: cirrus, cloud, cloud shadow. Its fill, 255, has them all.
-}
 
 _MAIN_FILE = ""  # how a `Layer` names the scene's own file
 
@@ -69,7 +64,8 @@ class SceneReader:
     """
 
     def __init__(self, location: str, scene: Scene) -> None:
-        self._location = location
+        self._assets = ItemScene.at(location).hrefs if is_stac_item(location) else {}
+        self._location = self._assets.get(_MAIN_FILE, location)
         self._scene = scene
         self._look = scene.look
         self._open_datasets: dict[str, Any] = {}
@@ -209,16 +205,20 @@ class SceneReader:
         if not self._look.quality:
             return np.ones(shape, bool)
         file, scheme = self._look.quality
-        quality = self._read_band(file, 1, window, shape)
-        if scheme in _UNUSABLE_BITS:
-            return (quality & _UNUSABLE_BITS[scheme]) == 0
-        return ~np.isin(quality, _SENTINEL_UNUSABLE_CLASSES)
+        return are_clear(self._read_band(file, 1, window, shape), scheme)
 
     def _read_band(
         self, file: str, band: int, window: Window, shape: tuple[int, int], resampling: Any = Resampling.nearest
     ) -> NDArray[Any]:
         """Read the ground under `window` from one band of a file, whose pixels may be coarser or finer."""
-        dataset = self._dataset(file)
+        if file == _MAIN_FILE or file not in self._assets:
+            return self._read_dataset(self._dataset(file), band, window, shape, resampling)
+        with gdal_env(self._assets[file]):  # each asset may be on a server of its own
+            return self._read_dataset(self._dataset(file), band, window, shape, resampling)
+
+    def _read_dataset(
+        self, dataset: Any, band: int, window: Window, shape: tuple[int, int], resampling: Any
+    ) -> NDArray[Any]:
         if window.width * window.height > _MAX_WINDOW_PIXELS and not dataset.overviews(band):
             raise SceneError("it is too large to draw whole without overviews")
         x_scale = dataset.width / self._scene.width
@@ -235,8 +235,10 @@ class SceneReader:
         return self._open_datasets[file]
 
     def _open(self, file: str) -> Any:
+        if self._assets and file not in self._assets:
+            raise SceneError("the item has changed since it was indexed")
         if file != _MAIN_FILE:
-            return open_raster(os.path.normpath(Path(self._location).parent / file))
+            return open_raster(self._assets.get(file) or os.path.normpath(Path(self._location).parent / file))
         dataset = open_raster(self._location)
         if dataset.shape != (self._scene.height, self._scene.width):
             dataset.close()

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rasterio.errors import RasterioError
 from rasterio.windows import Window as RasterWindow
 
-from pliant._base.scene import Window, WrittenBlocks, is_address
+from pliant._base.scene import Window, WrittenBlocks, is_file
 from pliant._sources.scenes.access import gdal_env, open_raster
 
 SAMPLE_SIDE = 64  # pixels
@@ -53,7 +53,7 @@ def read_windows(dataset: Any, bands: list[int], windows: list[Window]) -> Itera
 
 def written_blocks(location: str) -> WrittenBlocks | None:
     """Return which blocks of a local GeoTIFF were ever written, or None if all were, or if it is no such file."""
-    if is_address(location):
+    if not is_file(location):
         return None
     with gdal_env(location), open_raster(location) as dataset:
         pixel_bytes = dataset.width * dataset.height * dataset.count * np.dtype(dataset.dtypes[0]).itemsize

@@ -8,9 +8,10 @@ import numpy as np
 from pliant._base.scene import Look, Scene
 from pliant._base.vectors import Floats
 from pliant._sources.scenes.render import SceneReader
-from pliant._sources.scenes.sampling import sample_windows, written_blocks
+from pliant._sources.scenes.sampling import SAMPLE_SIDE, sample_windows, written_blocks
 from pliant._sources.scenes.sensors import HLS, LANDSAT, REFLECTANCE_SCALE, SENTINEL
 from pliant._sources.scenes.tiling import Stretch
+from pliant._sources.scenes.wanted_area import wanted_blocks
 
 FALLBACK_STRETCH = (0, 1)  # for a scene with no valid pixel to measure
 
@@ -84,6 +85,8 @@ def in_units_of(look: Look, given: Stretch, notes: list[str]) -> Stretch:
 def _sample(location: str, scene: Scene, window_count: int) -> Floats:
     """Return some valid values of a scene. If even windows find none, look where there can be any."""
     with suppress(OSError), SceneReader(location, scene) as reader:
+        if (wanted := wanted_blocks(location, scene, SAMPLE_SIDE)) is not None:
+            return reader.valid_values(wanted.some_windows(scene, window_count))
         values = reader.valid_values(sample_windows(scene.width, scene.height, window_count))
         if len(values):
             return values

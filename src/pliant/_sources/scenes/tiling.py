@@ -70,7 +70,7 @@ class Grid:
     scene: Scene
     size: int | None  # a tile's side in pixels; None for a chip, whose one window is the whole scene
     step: int  # pixels from one tile's start to the next
-    blocks: WrittenBlocks | None = None  # of a sparse file, whose tiles that meet none are left out
+    blocks: WrittenBlocks | None = None  # of a sparse file or a wanted area; tiles that meet none are left out
 
     @classmethod
     def over(cls, scene: Scene, size: int, overlap: float) -> "Grid":

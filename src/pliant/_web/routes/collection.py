@@ -35,7 +35,7 @@ def collection_routes(service: Service) -> APIRouter:
     async def items(form: forms.Browse) -> dict[str, Any]:
         """A page of the items that pass some filters, in the order of indexing unless it is `varied`."""
         # A client's empty fields, such as a box for dates that was left blank, ask for no filter.
-        is_filtered = any([form.where, form.path, form.within, form.dates, form.id_contains])
+        is_filtered = any(getattr(form, name) for name in forms.Filters.model_fields)
         filters = form.to_filters() if is_filtered else Filters()
         page = await service.in_turn(lambda: core.browser.page(filters, form.offset, form.limit, varied=form.varied))
         return {"total": page.total, "items": [item_record(item) for item in page.items]}

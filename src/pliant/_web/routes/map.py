@@ -12,10 +12,12 @@ from starlette.exceptions import HTTPException
 from pliant._base.cache import SharedCache
 from pliant._base.errors import PliantError
 from pliant._collection.atlas import MappedScene
+from pliant._collection.imported_ground import ImportedGround
+from pliant._output.map_footprints import colour_footprints, draw_footprints
 from pliant._output.map_frames import Frame
 from pliant._output.map_pictures import MapPicture, TileLayer, draw_layer, draw_scenes, heat_layer, review_layer
 from pliant._web import forms
-from pliant._web.records import item_record, mapped_scene_record
+from pliant._web.records import imported_record, item_record, mapped_scene_record
 from pliant._web.service import Service
 
 _CACHED_LAYERS = 4  # so that moving the map does not search again
@@ -35,24 +37,35 @@ def map_routes(service: Service) -> APIRouter:
             raise PliantError("A view in pixels needs a scene.")
         return [core.atlas.find(form.scene)]
 
+    def imported(form: forms.MapScenes) -> ImportedGround | None:
+        ground = core.atlas.layout().imported.dated(form.dates)
+        return ground if len(ground) and not form.pixels else None
+
     def frame(form: forms.MapFrame) -> Frame:
         left, top, right, bottom = form.box
         return Frame(left, top, right, bottom, form.width, form.height, in_pixels=form.pixels)
 
     @api.get("")
     async def layout() -> dict[str, Any]:
-        """The first 5,000 `scenes`, each with its `outline` if it has a place on the map, and any `basemap`."""
-        scenes, meridian, has_more = await service.in_turn(core.atlas.layout)
+        """The first 5,000 `scenes`, each with its `outline` if it has a place on the map, and any `basemap`.
+
+        `imported` is like a scene, and stands for all the imported vectors that have footprints.
+        """
+        scenes, meridian, has_more, ground = await service.in_turn(core.atlas.layout)
         basemap = None if service.basemap is None else asdict(service.basemap)
         records = [mapped_scene_record(mapped) for mapped in scenes]
-        return {"scenes": records, "has_more": has_more, "meridian": meridian, "basemap": basemap}
+        sheet = {"has_more": has_more, "meridian": meridian, "basemap": basemap}
+        return {"scenes": records, "imported": await service.in_turn(lambda: imported_record(ground)), **sheet}
 
     @api.post("/scenes")
     async def scenes_picture(form: forms.MapFrame) -> dict[str, Any]:
         """A `picture` of the scenes in a frame, as a data URL, with `notes` on what it lacks."""
 
         def draw() -> dict[str, Any]:
-            return _picture_record(draw_scenes(core.scenes, frame(form), stack(form)), _SCENE_ENCODING)
+            picture = draw_scenes(core.scenes, frame(form), stack(form))
+            if ground := imported(form):
+                picture.image.alpha_composite(draw_footprints(frame(form), ground))
+            return _picture_record(picture, _SCENE_ENCODING)
 
         return await service.in_turn(draw)
 
@@ -70,14 +83,20 @@ def map_routes(service: Service) -> APIRouter:
         def draw() -> dict[str, Any]:
             subject = form.model_dump_json(include={"search", "review", "factor", "word"})
             layer = layers.get_or_make((subject, core.status()["version"]), make_layer)
-            return _picture_record(draw_layer(core.scenes, frame(form), stack(form), layer), _LAYER_ENCODING)
+            picture = draw_layer(core.scenes, frame(form), stack(form), layer)
+            if ground := imported(form):
+                picture.image.alpha_composite(colour_footprints(frame(form), ground, *layer))
+            return _picture_record(picture, _LAYER_ENCODING)
 
         return await service.in_turn(draw)
 
     @api.post("/tile")
     def tile(form: forms.MapPoint) -> dict[str, Any]:
-        """The tile that is best centred on a point, in the topmost scene that has one there."""
+        """The imported vector at a point, or else the tile best centred on it in the topmost scene that has one."""
         x, y = form.point
+        ground = None if form.scene else imported(form)  # a scene that is chosen lies on top
+        if ground and (item := ground.item_at(x, y, form.reach)) is not None:
+            return item_record(core.browser.item(item))
         for mapped in stack(form):
             pixel = (x, y) if form.pixels else mapped.pixel_at(x, y)
             key = None if pixel is None else core.scenes.tile_at(mapped.stored, *map(math.floor, pixel))

@@ -11,7 +11,12 @@ from pliant._web.records import proposals_record
 from pliant._web.service import Service
 
 _UNDO_LATEST = forms.Undo()
-_MEDIA_TYPES = {"csv": "text/csv", "parquet": "application/vnd.apache.parquet", "geojson": "application/geo+json"}
+_MEDIA_TYPES = {
+    "csv": "text/csv",
+    "parquet": "application/vnd.apache.parquet",
+    "geojson": "application/geo+json",
+    "gpkg": "application/geopackage+sqlite3",
+}
 
 
 def review_routes(service: Service) -> APIRouter:
@@ -47,10 +52,13 @@ def _reading_routes(service: Service) -> APIRouter:
 
     @api.get("/{name}/export")
     async def export(
-        name: str, format: Literal["csv", "parquet", "geojson"] = "csv", only_yes: bool = False
+        name: str,
+        format: Literal["csv", "parquet", "geojson", "gpkg"] = "csv",
+        only_yes: bool = False,
+        merge: bool = False,
     ) -> Response:
-        """The result for every image, as a file."""
-        content = await service.in_turn(lambda: reviews.export(name, format, only_yes=only_yes))
+        """The result for every image, as a file. With `merge`, neighbouring tiles of yes become polygons."""
+        content = await service.in_turn(lambda: reviews.export(name, format, only_yes=only_yes, merge=merge))
         return Response(content, media_type=_MEDIA_TYPES[format])
 
     return api

@@ -25,7 +25,7 @@ const VIEWS = {
   map: {
     title: "Map",
     build: async (...parts) => (await import("./map/map.js")).mapView(...parts), // only the map needs Leaflet
-    isOffered: (collection) => collection.scenes > 0,
+    isOffered: (collection) => collection.scenes > 0 || Boolean(collection.extent),
   },
   combinations: {
     title: "Combinations",

@@ -16,6 +16,8 @@ export function requestFilters(state) {
     path: state.inside ? [state.inside] : [],
     dates: state.dates || null,
     within: state.within || null,
+    near: state.near || null,
+    distance: (state.near && state.distance) || null,
   };
 }
 
@@ -30,6 +32,8 @@ export function queryRequest(state, method = state.method) {
     vocabulary: parseVocabulary(state.vocabulary),
     method,
     alpha: Number(state.alpha),
+    before: state.before || null,
+    after: state.after || null,
     ...requestFilters(state),
   };
 }

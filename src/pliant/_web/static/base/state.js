@@ -24,6 +24,11 @@ export const DEFAULTS = {
   inside: "", // the id of the one scene to search
   dates: "",
   within: "",
+  near: "", // words for what must lie nearby
+  distance: "",
+
+  before: "", // with `after`, the dates between which to look for change
+  after: "",
 
   vocabulary: "", // as the user typed it
   method: "auto",
@@ -49,7 +54,8 @@ export const DEFAULTS = {
 
 export const NO_EXAMPLES = { like: [], upload: [], good: [], bad: [] };
 export const NO_WORDS = { plus: [], minus: [] };
-export const NO_FILTERS = { where: [], path: "", inside: "", dates: "", within: "" };
+export const NO_FILTERS = { where: [], path: "", inside: "", dates: "", within: "", near: "" };
+export const NO_CHANGE = { before: "", after: "" };
 
 /** A change to one of these starts a new list, from its top. A mark only reorders the list. */
 const SUBJECT = [
@@ -59,7 +65,7 @@ const SUBJECT = [
   "like",
   "upload",
   "vocabulary",
-  ...Object.keys({ ...NO_WORDS, ...NO_FILTERS }),
+  ...Object.keys({ ...NO_WORDS, ...NO_FILTERS, ...NO_CHANGE }),
 ];
 
 /** Thrown while drawing, for a part of the address that no longer fits. The `changes` drop that part. */
@@ -117,7 +123,7 @@ export function leaveState(changes) {
 /** Clear the query, the filters and the method. The view, the vocabulary and the map's position stay. */
 export function resetState() {
   const { method, versus, alpha, k } = DEFAULTS;
-  updateState({ ...NO_EXAMPLES, ...NO_WORDS, ...NO_FILTERS, method, versus, alpha, k, cell: [] });
+  updateState({ ...NO_EXAMPLES, ...NO_WORDS, ...NO_FILTERS, ...NO_CHANGE, method, versus, alpha, k, cell: [] });
 }
 
 /** Return whether the state has a value for any of the parameters of a group, such as `NO_WORDS`. */
@@ -125,9 +131,14 @@ export function hasAny(state, group) {
   return Object.keys(group).some((name) => state[name].length > 0);
 }
 
-/** Return whether the state has anything to search by: an example, a mark or a word. */
+/** Return whether the state has anything to search by: an example, a mark, a word or two dates. */
 export function hasQuery(state) {
-  return hasAny(state, NO_EXAMPLES) || hasAny(state, NO_WORDS);
+  return hasAny(state, NO_EXAMPLES) || hasAny(state, NO_WORDS) || isChange(state);
+}
+
+/** Return whether the state's search is for change. Its minus words are then what was, and its plus words what is. */
+export function isChange(state) {
+  return hasAny(state, NO_CHANGE);
 }
 
 /** Return whether the state has an image to start from. */

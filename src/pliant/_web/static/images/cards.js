@@ -1,12 +1,13 @@
 // A grid of image cards, each of which can be picked as the example, marked, or viewed large.
 
-import { imageUrl } from "../base/api.js";
 import { arrowKeyGrid } from "../base/arrow-keys.js";
 import { faint, h, whenDrawn } from "../base/dom.js";
 import { decimal, fileName, joinWithDots } from "../base/format.js";
+import { itemPicture } from "../base/pictures.js";
 import { updateState } from "../base/state.js";
 import { markHit, pickExample } from "../query/actions.js";
 
+const IMAGE_SIZE = 256; // pixels
 const SCORE_DECIMALS = 3;
 const TILE_SUFFIX = /#[\d,]+$/;
 
@@ -66,14 +67,21 @@ function card(item, index, { ranked, withScores, sharedIds, currentId, click }) 
     "data-key": `card ${index}`,
     onclick: () => (click ? click.run(item) : pickExample(item.id)),
   };
-  const picture = h("img", { loading: "lazy", src: imageUrl(item.id), alt: "", draggable: "false" });
+  const picture = itemPicture(item, IMAGE_SIZE, { loading: "lazy" });
   const buttons = actionNames.map((name) => actionButton(name, item));
   const name = item.window ? fileName(item.id).replace(TILE_SUFFIX, "") : fileName(item.id);
   const place = item.window && `at ${item.window[0]}, ${item.window[1]}`;
-  const facts = joinWithDots([item.note, ...Object.values(item.labels), item.date, place]);
+  const facts = joinWithDots([item.note, ...Object.values(item.labels), !item.earlier && item.date, place]);
+  const cardProperties = {
+    class: "card",
+    "data-id": item.id,
+    "data-pair": item.earlier && JSON.stringify({ date: item.date, earlier: item.earlier }), // for the viewer
+    "aria-current": item.id === currentId && "true",
+    onkeydown: runShortcut,
+  };
   return h(
     "li",
-    { class: "card", "data-id": item.id, "aria-current": item.id === currentId && "true", onkeydown: runShortcut },
+    cardProperties,
     h("button", pictureProperties, picture),
     h("div", { class: "actions" }, buttons),
     h(

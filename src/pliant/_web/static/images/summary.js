@@ -80,10 +80,16 @@ function explanationTags(explanation) {
 }
 
 /** Return the start of a file's name that says what was searched, as in "hits-harbor03-runway-without-water". */
-function downloadName({ like, plus, minus }) {
+function downloadName({ like, plus, minus, before, after }) {
   const example = like.slice(0, 1).map((id) => fileName(id).replace(/\.\w+/, ""));
-  const words = ["hits", ...example, ...plus, ...minus.map((word) => `without ${word}`)].join(" ");
+  const edit = [...example, ...plus, ...minus.map((word) => `without ${word}`)];
+  const words = ["hits", ...(before ? [changeName({ plus, minus }), before, after] : edit)].join(" ");
   return words.replace(/[^\p{L}\p{N}]+/gu, "-").slice(0, MAX_NAME_LENGTH);
+}
+
+function changeName({ plus, minus }) {
+  const sides = [minus, plus].map((words) => words.join(" or ") || "anything");
+  return plus.length || minus.length ? sides.join(" to ") : "change";
 }
 
 function downloadButton(formatName, name, request) {
@@ -93,9 +99,10 @@ function downloadButton(formatName, name, request) {
 
 function reviewButton(request) {
   const { k, ...query } = request; // a review is of every image
+  const name = query.before ? changeName(query) : query.plus.join(" ") || "like this";
   const properties = {
     title: "Decide for every image whether it is a hit, and count them",
-    onclick: noticingErrors(() => startReview(query.plus.join(" ") || "like this", query)),
+    onclick: noticingErrors(() => startReview(name, query)),
   };
   return h("button", properties, "Find them all");
 }

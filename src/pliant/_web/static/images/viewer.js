@@ -1,8 +1,8 @@
 // The viewer, which shows one image large. It steps through the cards that are on the page behind it.
 
-import { imageUrl } from "../base/api.js";
 import { byId, faint, h, redraw } from "../base/dom.js";
 import { showNotice } from "../base/notice.js";
+import { itemPicture } from "../base/pictures.js";
 import { currentState, leaveState, recordState } from "../base/state.js";
 import { actionForKey, ACTIONS } from "./cards.js";
 
@@ -74,7 +74,7 @@ function showCard(chosen) {
       stepButton("Next →", 1),
       h("button", { class: "close", onclick: close }, "Close"),
     ),
-    h("img", { src: imageUrl(id, IMAGE_SIZE), alt: id }),
+    itemPicture({ id, ...JSON.parse(card.dataset.pair ?? "{}") }, IMAGE_SIZE, { alt: id }),
     h("p", {}, id, " ", faint(facts)),
     h("div", { class: "lead" }, actionButtons),
   );

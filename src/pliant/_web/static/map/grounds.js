@@ -34,7 +34,8 @@ export class Earth {
   /** Return the corners of a tile, from its top left, or null if it is not on this ground. */
   tileOutline(item) {
     const scene = this.scenes.find(({ number }) => number === item.scene);
-    return scene && item.corners ? this.nearTo(middleLongitude(scene.outline), item.corners) : null;
+    if (!scene || !item.corners) return null;
+    return this.nearTo(item.window ? middleLongitude(scene.outline) : this.meridian, item.corners);
   }
 
   /** Return whether a tile's centre lies in a scene: whether a ray to the east crosses its outline an odd count. */

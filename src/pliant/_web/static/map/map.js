@@ -6,13 +6,13 @@ import { noticingErrors } from "../base/notice.js";
 import { persistent } from "../base/patch.js";
 import { isReturnVisit } from "../base/places.js";
 import { queryRequest } from "../base/requests.js";
-import { currentState, hasQuery, recordState, StaleState, updateState } from "../base/state.js";
+import { currentState, hasQuery, isChange, recordState, StaleState, updateState } from "../base/state.js";
 import { Results } from "../images/results.js";
 import { Earth, ScenePixels } from "./grounds.js";
 import { Layer } from "./layers.js";
 import { tilePopup } from "./popup.js";
 import { Sheet } from "./sheet.js";
-import { areaButtons, dateMenu, outlineKey, sceneMenu } from "./toolbar.js";
+import { areaButtons, dateMenu, datesOf, outlineKey, sceneMenu } from "./toolbar.js";
 
 const HIT_MARGIN = 1.5; // tiles that are shown on each side of a hit
 
@@ -24,11 +24,12 @@ export async function mapView(state, collection, signal) {
     askApi("map", { signal }),
     hasQuery(state) ? Results.fetch(state, collection, signal) : null,
   ]);
-  if (!layout.scenes.length) return message("No scenes", "Index GeoTIFFs to see them here.");
+  const listed = [...layout.scenes, layout.imported].filter(Boolean);
+  if (!listed.length) return message("No scenes", "Index GeoTIFFs to see them here.");
 
-  const hits = results?.columns.flatMap((column) => column.hits).filter((hit) => hit.window) ?? [];
-  const scenes = await withOtherScenes(layout.scenes, hits, state, signal);
-  if (state.date && !scenes.some(({ date }) => date === state.date)) {
+  const hits = results?.columns.flatMap((column) => column.hits).filter(isOnMap) ?? [];
+  const scenes = await withOtherScenes(listed, hits, state, signal);
+  if (state.date && !datesOf(scenes).includes(state.date)) {
     throw new StaleState(`No scene has the date “${state.date}”.`, { date: "" });
   }
   const layer = await Layer.fetch(state, results, signal);
@@ -138,7 +139,7 @@ class MapView {
   }
 
   #goToHit = (hit) => {
-    if (!hit.window) return updateState({ show: hit.id }); // a photo among the scenes
+    if (!isOnMap(hit)) return updateState({ show: hit.id }); // a photo among the scenes
     updateState({ ...onTop(hit, currentState()), hit: hit.id, at: "" });
     whenDrawn(() => this.#stage.scrollIntoView({ block: "nearest" }));
   };
@@ -158,7 +159,7 @@ class MapView {
       ground.isEarth && dateMenu(ground.scenes, state.date),
       layer.controls(),
       outlineKey(results, hits.some(this.#otherDateTest(state, ground))),
-      areaButtons(this.#useGround(ground), scene),
+      areaButtons(this.#useGround(ground), scene === layout.imported ? null : scene),
     );
     redraw(this.#list, results?.cards({ click: { verb: "Go to", run: this.#goToHit }, currentId: state.hit }));
   }
@@ -168,7 +169,8 @@ class MapView {
     const { ground, imagery, colours, outlines } = this.#sheet;
     const scenes = this.#sceneFields(state);
     imagery.show(scenes, collection.items);
-    colours.show(layer.fields && { ...scenes, ...layer.fields }, [collection.version, layer.review]);
+    const scored = state.after && !layer.review ? { dates: state.after } : scenes; // change shows on either date
+    colours.show(layer.fields && { ...scored, ...layer.fields }, [collection.version, layer.review]);
 
     const columns = results?.columns ?? [];
     const tiles = {
@@ -205,11 +207,19 @@ class MapView {
   async #openPopup(point) {
     const sheet = this.#sheet;
     const { layer, collection } = this.#content;
-    const tile = await callApi("map/tile", { body: { ...this.#sceneFields(currentState()), point } });
+    const state = currentState();
+    const tileIn = (fields) => callApi("map/tile", { body: { ...fields, point, reach: sheet.reach } });
+    const wanted = isChange(state) ? [{ dates: state.after }, { dates: state.before }] : [this.#sceneFields(state)];
+    const [tile, earlier] = await Promise.all(wanted.map(tileIn));
     const review = collection.read_only ? null : layer.review;
-    const content = await tilePopup(tile, this.#sceneOf(tile.scene), review, () => sheet.map.closePopup());
+    const scene = tile.window && this.#sceneOf(tile.scene);
+    const content = await tilePopup({ ...tile, earlier }, scene, review, () => sheet.map.closePopup());
     if (sheet.isOpen) sheet.openPopup(point, content);
   }
+}
+
+function isOnMap(hit) {
+  return hit.scene !== undefined;
 }
 
 /** Return the changes that lay a hit's scene on top. A chosen date that would hide it is dropped. */

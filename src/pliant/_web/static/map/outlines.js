@@ -86,11 +86,14 @@ export class Outlines {
   }
 
   /** Return the tile's corners, or null if it is not on this ground. */
-  #outline(item, className) {
+  #outline(item, kind) {
+    const className = item.window ? kind : `${kind} bare`; // with no imagery under it
     const points = this.#sheet.ground.tileOutline(item);
     if (!points) return null;
     const corners = this.#sheet.latLngs(points);
-    this.#add(item, L.polygon(corners, { className, interactive: false }));
+    const style = { className, interactive: false };
+    const isPoint = corners[0].equals(corners[2]);
+    this.#add(item, isPoint ? L.circleMarker(corners[0], { ...style, radius: DOT_RADIUS }) : L.polygon(corners, style));
     return corners;
   }
 

@@ -1,13 +1,16 @@
 // The popup for a tile that the user has clicked on the map.
 
-import { callApi, imageUrl, reviewPath } from "../base/api.js";
+import { callApi, reviewPath } from "../base/api.js";
 import { faint, h } from "../base/dom.js";
 import { fileName } from "../base/format.js";
 import { oneAtATime, showNotice } from "../base/notice.js";
+import { itemPicture } from "../base/pictures.js";
 import { updateState } from "../base/state.js";
 import { pickExample } from "../query/actions.js";
 import { questionGrid } from "../review/cards.js";
 import { searchOnlyIn } from "./toolbar.js";
+
+const IMAGE_SIZE = 256; // pixels
 
 /** Build the content for a tile of a scene. While a `review` that has the tile is on the map, it can be answered. */
 export async function tilePopup(tile, scene, review, close) {
@@ -18,7 +21,7 @@ export async function tilePopup(tile, scene, review, close) {
     };
   }
 
-  const picture = [h("img", { src: imageUrl(tile.id), alt: "" }), h("p", {}, fileName(tile.id), " ", faint(tile.date))];
+  const picture = [itemPicture(tile, IMAGE_SIZE), h("p", {}, fileName(tile.id), " ", faint(tile.date))];
   return h(
     "div",
     { class: "tile-popup", "data-id": tile.id },

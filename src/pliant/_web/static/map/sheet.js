@@ -13,6 +13,8 @@ const ZOOM_SNAP = 0.25;
 const FIT_PADDING = [12, 12]; // screen pixels
 const DOUBLE_CLICK_MS = 300; // a click waits this long for a second one
 const POSITION_DECIMALS = 7;
+const REACH = 8; // screen pixels, within which a click picks a point
+const POINT_ZOOM = 16; // at which a single point is shown
 const BASEMAP_MAX_ZOOM = 19; // few tile servers go further, so closer views enlarge this
 
 export class Sheet {
@@ -62,6 +64,11 @@ export class Sheet {
     return [...centre.map((value) => decimal(value, POSITION_DECIMALS)), this.map.getZoom()].join(",");
   }
 
+  /** How far from a click a point may lie to be picked, in degrees. */
+  get reach() {
+    return this.ground.isEarth ? (REACH * 360) / this.map.options.crs.scale(this.map.getZoom()) : 0;
+  }
+
   /** Go to a `position`, and return whether it was one. */
   goTo(position) {
     const numbers = position.split(",").map(Number);
@@ -75,7 +82,8 @@ export class Sheet {
   /** Show some points, with a margin on each side as a share of their extent. */
   fit(points, margin = 0) {
     const bounds = L.latLngBounds(this.latLngs(points)).pad(margin);
-    this.#jump(() => this.map.fitBounds(bounds, { animate: false, padding: FIT_PADDING }));
+    const maxZoom = bounds.getNorthWest().equals(bounds.getSouthEast()) ? POINT_ZOOM : undefined;
+    this.#jump(() => this.map.fitBounds(bounds, { animate: false, padding: FIT_PADDING, maxZoom }));
   }
 
   fitAll() {

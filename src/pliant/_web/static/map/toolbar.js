@@ -19,9 +19,14 @@ export function sceneMenu(scenes, selected, hits) {
   return menu({ "aria-label": "Scene" }, choices, selected?.number ?? "", onChoose);
 }
 
+/** Return the dates of some scenes, from the latest back. The imported vectors count as a scene with several. */
+export function datesOf(scenes) {
+  return [...new Set(scenes.flatMap((scene) => scene.dates ?? scene.date).filter(Boolean))].sort().reverse();
+}
+
 /** Build the menu that shows the scenes of one date, if there are several. The position and the hits stay. */
 export function dateMenu(scenes, selected) {
-  const dates = [...new Set(scenes.map((scene) => scene.date).filter(Boolean))].sort().reverse();
+  const dates = datesOf(scenes);
   const onChoose = (date) => updateState({ date, scene: "" });
   return dates.length > 1 && menu({ "aria-label": "Date" }, [["", "All dates"], ...dates], selected, onChoose);
 }

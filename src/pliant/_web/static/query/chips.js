@@ -2,7 +2,7 @@
 
 import { byId, h, linkButton, redraw } from "../base/dom.js";
 import { fileName } from "../base/format.js";
-import { hasQuery, resetState, splitLabel, updateState } from "../base/state.js";
+import { hasQuery, isChange, NO_CHANGE, resetState, splitLabel, updateState } from "../base/state.js";
 import { removeFrom } from "./actions.js";
 
 /** For each filter with one value, its chip's text. */
@@ -11,6 +11,7 @@ const FILTER_TEXTS = {
   inside: (id) => `only ${fileName(id)}`,
   dates: (text) => `dated ${text}`,
   within: () => "inside a box",
+  near: (words, state) => `within ${state.distance || "500m"} of ${words}`,
 };
 
 export function drawChips(state) {
@@ -22,9 +23,10 @@ export function drawChips(state) {
 }
 
 function wordChips(state) {
-  const plus = state.plus.map((word) => chip("plus", word, () => removeFrom("plus", word)));
-  const minus = state.minus.map((word) => chip("minus", `without ${word}`, () => removeFrom("minus", word)));
-  return [...plus, ...minus];
+  const chipsOf = (side, prefix) => state[side].map((word) => chip(side, prefix + word, () => removeFrom(side, word)));
+  if (!isChange(state)) return [...chipsOf("plus", ""), ...chipsOf("minus", "without ")];
+  const dates = chip("filter", `changed from ${state.before} to ${state.after}`, () => updateState(NO_CHANGE));
+  return [dates, ...chipsOf("minus", "was "), ...chipsOf("plus", "is now ")];
 }
 
 function filterChips(state) {
@@ -34,7 +36,7 @@ function filterChips(state) {
   });
   const active = Object.keys(FILTER_TEXTS).filter((name) => state[name]);
   const others = active.map((name) =>
-    chip("filter", FILTER_TEXTS[name](state[name]), () => updateState({ [name]: "" })),
+    chip("filter", FILTER_TEXTS[name](state[name], state), () => updateState({ [name]: "" })),
   );
   return [...labels, ...others];
 }

@@ -1,10 +1,10 @@
-// The panel's Filters section: a menu of labels for each factor, and inputs for a path, dates and a bounding box.
+// The panel's Filters section: a menu of labels for each factor, and inputs for a path, dates, a box and nearness.
 
 import { byId, h, redraw } from "../base/dom.js";
 import { menu } from "../base/menus.js";
 import { currentState, updateState } from "../base/state.js";
 
-const TEXT_FILTERS = ["path", "dates", "within"]; // each names a value in the state, and its input
+const TEXT_FILTERS = ["path", "dates", "within", "near", "distance"]; // each names a value in the state, and its input
 
 export function setUpFilters() {
   for (const name of TEXT_FILTERS) {
@@ -19,7 +19,7 @@ export function drawFilters(state, collection) {
     if (input.defaultValue !== state[name]) input.value = input.defaultValue = state[name];
   }
   byId("dates").parentElement.hidden = !collection.dates;
-  byId("within").parentElement.hidden = !collection.extent;
+  for (const name of ["within", "near", "distance"]) byId(name).parentElement.hidden = !collection.extent;
 
   const menus = Object.entries(collection.labels).map(([factor, counts]) => labelMenu(factor, counts, state));
   redraw(byId("where"), menus);

@@ -2,6 +2,7 @@
 // The fixed controls are in index.html. `setUpQuery` connects them once, and `drawQuery` fills them from the state.
 
 import { drawAdvanced, setUpAdvanced } from "./advanced.js";
+import { drawChange, setUpChange } from "./change.js";
 import { drawChips } from "./chips.js";
 import { drawExamples } from "./examples.js";
 import { drawFactorMenus } from "./factors.js";
@@ -13,6 +14,7 @@ import { drawVocabulary, setUpVocabulary } from "./vocabulary.js";
 export function setUpQuery() {
   setUpSearchBox();
   setUpUploads();
+  setUpChange();
   setUpFilters();
   setUpVocabulary();
   setUpAdvanced();
@@ -23,6 +25,7 @@ export async function drawQuery(state, collection, signal) {
   drawSearchBox(state, collection);
   drawChips(state);
   drawExamples(state);
+  drawChange(state, collection);
   drawFilters(state, collection);
   drawVocabulary(state, collection);
   drawAdvanced(state, collection);

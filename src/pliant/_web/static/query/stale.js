@@ -15,6 +15,8 @@ const PARAMETERS = {
   path: ["inside"],
   within: ["within"],
   dates: ["dates"],
+  before: ["before", "after"],
+  near: ["near", "distance"],
   vocabulary: ["vocabulary"],
 };
 

@@ -1,10 +1,10 @@
 // A screenful of images to answer: yes or no, or a word for each factor.
 
-import { imageUrl } from "../base/api.js";
 import { arrowKeyGrid } from "../base/arrow-keys.js";
 import { h } from "../base/dom.js";
 import { fileName } from "../base/format.js";
 import { options } from "../base/menus.js";
+import { itemPicture } from "../base/pictures.js";
 
 export const SCREENFUL = 12; // images
 
@@ -65,7 +65,7 @@ function questionCard(item, controls, isSkipped) {
   const picture = h(
     "button",
     { class: "stop", "aria-label": item.id, title: item.id, onclick: controls.onPictureClick, onkeydown: runShortcut },
-    h("img", { src: imageUrl(item.id, IMAGE_SIZE), alt: "", draggable: "false" }),
+    itemPicture(item, IMAGE_SIZE),
   );
   const name = h("span", { class: "name faint", title: item.id }, fileName(item.id));
   const caption = h("div", { class: "caption" }, name, h("label", {}, skip, "Skip"));

@@ -15,6 +15,14 @@ import { reviewProgress } from "./progress.js";
 
 const AUDIT_SIZE = 100;
 
+const DOWNLOADS = [
+  { title: "CSV", format: "csv" },
+  { title: "Parquet", format: "parquet" },
+  { title: "GeoJSON", format: "geojson", isLayer: true },
+  { title: "GeoPackage", format: "gpkg", isLayer: true },
+  { title: "Polygons", format: "gpkg", isLayer: true, merge: true },
+];
+
 const TASKS = {
   teach: {
     title: "Teach",
@@ -162,15 +170,16 @@ class Workspace {
   });
 
   #drawHeading() {
-    const formats = { CSV: "csv", Parquet: "parquet", ...(this.#collection.extent && { GeoJSON: "geojson" }) };
-    const downloads = Object.entries(formats).map(([title, format]) => {
-      const path = reviewPath(this.name, withParameters("export", { format }));
-      const onclick = noticingErrors(() => download(path, `${this.name}.${format}`));
-      return h("button", { onclick, "aria-label": `Download ${title}`, "data-key": format }, `↓ ${title}`);
+    const { extent, scenes } = this.#collection;
+    const isOffered = ({ isLayer, merge }) => (extent || !isLayer) && !(merge && this.#summary.vocabulary);
+    const downloads = DOWNLOADS.filter(isOffered).map(({ title, format, merge = false }) => {
+      const path = reviewPath(this.name, withParameters("export", { format, merge }));
+      const onclick = noticingErrors(() => download(path, `${this.name}${merge ? " polygons" : ""}.${format}`));
+      return h("button", { onclick, "aria-label": `Download ${title}`, "data-key": title }, `↓ ${title}`);
     });
     const toList = () => updateState({ review: "", task: "teach" });
     const toMap = () => updateState({ view: "map", layer: `review:${this.name}`, word: "" });
-    const mapButton = this.#collection.scenes > 0 && h("button", { onclick: toMap }, "Show on the map");
+    const mapButton = (scenes > 0 || extent) && h("button", { onclick: toMap }, "Show on the map");
     redraw(
       this.#heading,
       linkButton("← All reviews", toList),

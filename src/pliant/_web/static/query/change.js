@@ -1,0 +1,42 @@
+// The panel's Change section, which asks what changed from one thing to another between two dates.
+
+import { byId } from "../base/dom.js";
+import { isChange, NO_EXAMPLES } from "../base/state.js";
+import { updateQuery } from "./actions.js";
+
+export function setUpChange() {
+  byId("change-form").addEventListener("submit", (event) => {
+    event.preventDefault();
+    const { before, after, was, now } = Object.fromEntries(new FormData(event.target));
+    const dates = { before: before.trim(), after: after.trim(), dates: "" };
+    updateQuery({ ...NO_EXAMPLES, ...dates, minus: words(was), plus: words(now), method: "auto", versus: "" });
+  });
+}
+
+/** Show the state's search for change, or else offer the collection's first and last dates. */
+export function drawChange(state, collection) {
+  const [first, last] = collection.dates ?? [];
+  byId("change").hidden = !collection.extent || first === last;
+  if (byId("change").hidden) return;
+
+  const values = isChange(state)
+    ? { before: state.before, after: state.after, was: state.minus.join(", "), now: state.plus.join(", ") }
+    : { ...widestDates(first, last), was: "", now: "" };
+  for (const [name, value] of Object.entries(values)) {
+    const input = byId("change-form").elements[name];
+    if (input.defaultValue !== value) input.value = input.defaultValue = value; // else the user may be typing
+  }
+}
+
+/** Return the years of two days if those differ, or else their months, or else the days. */
+function widestDates(first, last) {
+  const length = ["YYYY", "YYYY-MM"].map((form) => form.length).find((n) => !last.startsWith(first.slice(0, n)));
+  return { before: first.slice(0, length), after: last.slice(0, length) };
+}
+
+function words(text) {
+  return text
+    .split(",")
+    .map((word) => word.trim())
+    .filter(Boolean);
+}
