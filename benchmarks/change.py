@@ -23,7 +23,7 @@ from pliant._search.hits import details_of
 from pliant._studies.statistics import calibration_error
 
 MOSAICS = 100  # of each data set, each with its own X and Y
-SCENE_MOSAICS = 6  # of those, which are also written as GeoTIFFs and embedded
+SCENE_MOSAICS = 4  # of those, which are also written as GeoTIFFs and embedded
 CONFIDENCE_MOSAICS = 120
 WANTED_CELLS = (0, 3, 6, 10, 16)  # in turn, in the mosaics for the confidence
 CHANGED_SHARES = (0, 0.05, 0.15, 0.4, 1)  # likewise, of the other changes

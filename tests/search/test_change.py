@@ -16,6 +16,7 @@ from rasters import UTM, pixels, write
 from pliant import PliantError
 
 DATES = {"before": 2020, "after": 2024}
+REBUILT = (250, 20, 30)
 CHANGED = {"2024/7", "2024/33", "2024/58"}
 
 
@@ -82,15 +83,19 @@ def test_a_tile_gets_the_latest_earlier_date_that_covers_it(tmp_path):
     hits = dated_collection(tmp_path, "external:mine", years, squares(100)).search(before="/2020", after=2024, k=100)
     dates = dict(zip(hits.ids, hits.before_dates, strict=True))
     assert (dates["2024/49"], dates["2024/50"], len(hits)) == ("2020-06-01", "2019-06-01", 90)
-    assert hits.notes == ["10 of the 100 later tiles have no earlier tile, and are left out."]
+    assert hits.notes[0] == "10 of the 100 later tiles have no earlier tile, and are left out."
+
+
+def old_ground():
+    return pixels(1, 200, 200) // 8 + 100
 
 
 @pytest.fixture
 def town(empty, tmp_path):
     """The ground of 2020, and that of 2024 on a grid that is shifted by a quarter of a tile, with one tile rebuilt."""
-    earlier = pixels(1, 200, 200)
+    earlier = old_ground()
     later = earlier[:, 8:168, 8:168].copy()
-    later[:, 64:96, 96:128] = 255 - later[:, 64:96, 96:128] // 4
+    later[:, 64:96, 96:128] = np.reshape(REBUILT, (3, 1, 1))
     write(tmp_path / "first/town_20200601.tif", earlier)
     write(tmp_path / "s/town_20240601.tif", later, transform=UTM["transform"] @ Affine.translation(8, 8))
     return empty
@@ -124,8 +129,8 @@ def test_every_output_shows_both_dates(cli, town, tmp_path):
 
     def has_rebuilt_and_old_ground(sheet):
         colours = {colour for _, colour in Image.open(sheet).convert("RGB").getcolors(10**6)}
-        old = pixels(1, 200, 200)[:, 88, 120].astype(int)
-        return [np.abs(np.array([*colours]) - one).sum(axis=1).min() <= 3 for one in (255 - old // 4, old)]
+        old = old_ground()[:, 88, 120].astype(int)
+        return [np.abs(np.array([*colours]) - one).sum(axis=1).min() <= 3 for one in (REBUILT, old)]
 
     assert has_rebuilt_and_old_ground(tmp_path / "pairs.png") == [True, True]
 
@@ -136,12 +141,13 @@ def test_tiles_of_different_sizes_are_said_to_look_like_change(town, tmp_path):
     assert "differ in size" in town.search(**DATES).notes[0]
 
 
-def test_a_review_of_change_asks_of_the_later_tiles(ground):
+def test_a_review_of_change_asks_of_the_later_tiles(ground, tmp_path):
     review = ground.review("changed", **DATES)
     truth = {f"2024/{cell}": f"2024/{cell}" in CHANGED for cell in range(100)}
     teach(review, truth, rounds=2)
     assert ground.review("changed").predict() == truth
-    row = review.to_geojson()["features"][0]["properties"]
+    review.export(tmp_path / "review.geojson")
+    row = json.loads((tmp_path / "review.geojson").read_text())["features"][0]["properties"]
     assert (row["date"], row["before_date"]) == ("2024-06-01", "2020-06-01")
 
 

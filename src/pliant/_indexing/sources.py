@@ -43,18 +43,21 @@ class SourceLocation:
 
 def require_sources(given: Sequence[Any], search: Search) -> list[SourceLocation]:
     """Check that folders, files, addresses and objects of pystac can be indexed, and return their locations."""
-    objects = [one for one in given if is_stac_object(one)]
-    named: list[Any] = [one for one in given if not is_stac_object(one)]
-    locations = []
-    for one in [*named, objects] if objects else named:
-        if one is objects or is_catalogue(one, search):
-            catalogue = require_catalogue(one, search)
-            locations.append(SourceLocation(catalogue.place, {}, catalogue))
-        else:
-            locations.append(_require_source(one))
+    locations = [_locate(one, search) for one in given if not is_stac_object(one)]
+    if objects := [one for one in given if is_stac_object(one)]:
+        locations.append(_locate_catalogue(objects, search))
     if search != Search() and not any(location.catalogue for location in locations):
         raise PliantError("An area, dates, a collection and cloud cover choose among STAC items. Name a STAC source.")
     return locations
+
+
+def _locate(given: Any, search: Search) -> SourceLocation:
+    return _locate_catalogue(given, search) if is_catalogue(given, search) else _require_source(given)
+
+
+def _locate_catalogue(given: Any, search: Search) -> SourceLocation:
+    catalogue = require_catalogue(given, search)
+    return SourceLocation(catalogue.place, {}, catalogue)
 
 
 def _require_source(given: StrPath) -> SourceLocation:

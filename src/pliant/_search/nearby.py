@@ -21,6 +21,7 @@ from pliant._store.vector_cache import VectorCache
 DEFAULT_DISTANCE = 500  # metres
 
 _MARGIN = 0.5  # standard deviations above a concept's threshold, from which a tile is taken to show it
+_SHARE_OF_CLEAREST = 0.5  # it must also lie this far toward the tile that fits the words best
 _NEAREST = 6  # of those tiles by their centres, whose edges are measured
 _TOUCHING = 0.01  # metres; neighbouring tiles miss each other by less
 _MAX_DISTANCE = 1_000_000  # metres
@@ -62,14 +63,23 @@ def find_nearby(
     def find() -> Nearby:
         footprints = all_footprints(reader)
         concept = context.lexicon.concept(tidy(words))
-        (z_scores,) = context.collection.project(concept.detector[None], context.stats.mean)
-        shows = z_scores[cache.indices_of(footprints.items)] > concept.threshold + _MARGIN
+        shows = _shows(concept, context)[cache.indices_of(footprints.items)]
         if dates is not None:
             shows &= np.isin(footprints.items, items_between(reader, dates))
         is_near = _are_within(footprints.corners, footprints.corners[shows], metres)
         return Nearby(footprints.items[is_near], metres, concept, int(np.count_nonzero(shows)))
 
     return reader.cached(("nearby", tidy(words), metres, str(dates)), find)
+
+
+def _shows(concept: Concept, context: SearchContext) -> Any:
+    """Return (n,) whether each vector is taken to show a concept.
+
+    The concept's threshold divides the collection in two even when the thing is rare. The second condition keeps a
+    rare thing rare: its few tiles stand far out along the axis of its text.
+    """
+    refined, plain = context.collection.project(np.stack([concept.detector, concept.text_axis]), context.stats.mean)
+    return (refined > concept.threshold + _MARGIN) & (plain > _SHARE_OF_CLEAREST * plain.max())
 
 
 def _are_within(corners: Floats, targets: Floats, metres: float) -> Any:
