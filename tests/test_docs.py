@@ -7,6 +7,7 @@ import shutil
 
 import numpy as np
 import pytest
+import stac
 import tiny_models
 import typer
 from helpers import ROOT, sample, save_picture
@@ -19,7 +20,8 @@ from pliant._sources.datasets.registry import DATASETS, class_key
 from tools import python_reference, tutorial
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-PARSED_ONLY = re.compile(r"^pliant (serve|download)|--ray|mit-states")  # they never return, or need what is not here
+# Commands that never return, or that need what is not here.
+PARSED_ONLY = re.compile(r"^pliant (serve|download)|--ray|mit-states|https://")
 COLOURS = ["red", "blue", "green"]
 TYPES = ["shirt", "jeans", "hat"]
 
@@ -58,6 +60,8 @@ def workspace(tmp_path, monkeypatch, long_context_model):
 
     save_picture(tmp_path / "new-photos/a.jpg", 99)
     write(tmp_path / "scenes/a_20240701.tif", pixels(0, 300, 300))
+    write(tmp_path / "scenes/a_20200701.tif", pixels(1, 300, 300))
+    stac.save(tmp_path / "catalog.json", stac.sentinel(tmp_path, "item"))
     (tmp_path / "words.csv").write_text("colour,type\nred,shirt\nblue,jeans\n")
     (tmp_path / "filled.csv").write_text("image,colour,type\nshirt.jpg,red,shirt\n")
     (tmp_path / "edits.csv").write_text("image,factor,subtract,add\nshirt.jpg,colour,red,blue\n")
