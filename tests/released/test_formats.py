@@ -3,6 +3,7 @@
 That of format 1 was made with the default model from the demo's drawings, one of each combination, and a GeoTIFF of
 four of them. The collection remembers a vocabulary, a composer and a calibration, and `expected.json` holds what it
 answered then. That of format 2 is the same collection with two reviews, and with one answered image removed.
+That of format 3 has two STAC items whose files are gone, imported shapes, and a review of change.
 """
 
 import json
@@ -61,6 +62,20 @@ def test_a_collection_of_format_2(format_1):
     assert stars.answers["green-star-1.png"] is True
     assert collection.review("stock").undo() == ["red-heart-1.png"]
     assert collection.labels["colour"][collection.ids.index("red-heart-1.png")] == "red"
+
+
+def test_a_collection_of_format_3(tmp_path):
+    with zipfile.ZipFile(Path(__file__).with_name("format-3.zip")) as archive:
+        archive.extractall(tmp_path)
+    expected = json.loads((tmp_path / "placed.json").read_text())
+    collection = pliant.Collection.open(tmp_path / "placed.pliant")
+    assert collection.review("changed").answers == expected["answers"]
+
+    skipped = collection.index().skipped[0]  # the stored search runs again
+    assert skipped["reason"].endswith("its items are kept")
+    hits = collection.search(like=collection.vectors[0], k=99, max_overlap=1)
+    places = zip(hits.ids, hits.dates, hits.footprints, strict=True)
+    assert {key: [date, footprint] for key, date, footprint in places} == expected["places"]
 
 
 @pytest.mark.parametrize("method", ["joint", "pde"])

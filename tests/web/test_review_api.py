@@ -1,4 +1,6 @@
+import pyogrio
 import pytest
+from grids import changing_ground, dated_collection, squares
 from helpers import call
 
 TOKEN = "a-token-for-these-tests"
@@ -75,3 +77,16 @@ def test_every_write_is_guarded(url, serve, collection):
     for path in ("reviews", "reviews/pets", "reviews/pets/next", "reviews/pets/export", "suspects", "duplicates"):
         assert call(read_only, f"/api/{path}")[0] == 200
     assert call(url, "/api/status")[1] == version
+
+
+def test_a_review_of_change_is_exported_as_polygons(serve, tmp_path):
+    url = serve(dated_collection(tmp_path, "external:mine", changing_ground(changed=(33, 34)), squares(100)))
+    dates = {"before": "2020", "after": "2024"}
+    hits = call(url, "/api/search", {**dates, "k": 2})[1]["hits"]
+    assert {(hit["id"], hit["before_id"]) for hit in hits} == {("2024/33", "2020/33"), ("2024/34", "2020/34")}
+
+    call(url, "/api/reviews", {"name": "built", **dates})
+    call(url, "/api/reviews/built/answers", {"answers": {f"2024/{cell}": cell in (33, 34) for cell in range(100)}})
+    about, _, _, columns = pyogrio.raw.read(call(url, "/api/reviews/built/export?format=gpkg&merge=true")[1])
+    layer = dict(zip(about["fields"], columns, strict=True))
+    assert (list(layer["tiles"]), list(layer["area_km2"])) == ([2], [pytest.approx(2 * 1.113 * 1.106, rel=0.01)])

@@ -8,6 +8,7 @@ from pliant._collection.atlas import MappedScene
 from pliant._collection.core import CollectionCore
 from pliant._collection.factors import CombinationHits, Grid
 from pliant._collection.imported_ground import IMPORTED, ImportedGround
+from pliant._encoders.registry import EXTERNAL
 from pliant._review.core import Proposal
 from pliant._search.combinations import Cell
 from pliant._search.hits import Hits, details_of
@@ -29,6 +30,7 @@ def collection_record(core: CollectionCore) -> dict[str, Any]:
     return {
         "name": core.path.stem,
         "model": summary["model"].rpartition("/")[2],
+        "takes_words": not summary["model"].startswith(EXTERNAL),
         "labels": {name: counts for name, counts in summary["labels"].items() if len(counts) <= _MAX_FILTER_VALUES},
         "vocabulary": None if vocabulary is None else vocabulary.to_dict(),
         "methods": [AUTO, *usable_methods(knowledge)],

@@ -10,18 +10,19 @@ import { Results } from "./results.js";
 
 /** Fetch and build the view's content. */
 export async function imagesView(state, collection, signal) {
-  if (!hasQuery(state)) return browseItems(state, signal);
+  if (!hasQuery(state)) return browseItems(state, collection, signal);
   const results = await Results.fetch(state, collection, signal);
   return [results.summaries(), results.cards()];
 }
 
 /** Build a grid of the items that pass the filters. */
-async function browseItems(state, signal) {
+async function browseItems(state, collection, signal) {
   const { total, items } = await fetchItems(requestFilters(state), Number(state.k), signal);
   if (!total) return message("No images", "None passes these filters.");
 
   const among = hasAny(state, NO_FILTERS) ? " after the filters" : "";
-  const hint = `${countOf(total, "image")}${among}. Search by words above, or pick an image to find others like it.`;
+  const pick = collection.takes_words ? "Search by words above, or pick" : "Pick";
+  const hint = `${countOf(total, "image")}${among}. ${pick} an image to find others like it.`;
   return [h("p", { class: "faint" }, hint), cardGrid(items), items.length < total && showMoreButton(items.length)];
 }
 

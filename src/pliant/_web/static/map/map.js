@@ -145,8 +145,9 @@ class MapView {
   };
 
   #drawAround(state) {
-    const { layout, results, hits, layer } = this.#content;
-    const hint = h("p", { class: "faint" }, "Type words above to search, or click the map to pick an example.");
+    const { layout, results, hits, layer, collection } = this.#content;
+    const click = collection.takes_words ? "Type words above to search, or click" : "Click";
+    const hint = h("p", { class: "faint" }, `${click} the map to pick an example.`);
     const limitNote =
       layout.has_more && h("p", { class: "faint" }, "Only the first scenes, and those of the hits, are outlined.");
     redraw(this.#heading, layer.heading() ?? results?.summaries() ?? hint, limitNote);

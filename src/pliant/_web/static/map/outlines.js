@@ -105,11 +105,13 @@ export class Outlines {
       iconSize: RANK_SIZE,
       iconAnchor: column === 0 ? [0, 0] : RANK_SIZE,
     });
+    const lean = ({ lat, lng }) => lng - lat; // least in the top left; an imported ring may start anywhere
+    const ordered = corners.toSorted((one, other) => lean(one) - lean(other));
     const title = joinWithDots([hit.id, hit.date]);
     const settings = { icon, keyboard: false, title, zIndexOffset: TOP_RANK_Z - Z_PER_RANK * rank };
     this.#add(
       hit,
-      L.marker(corners[2 * column], settings).on("click", () => onClick(hit)),
+      L.marker(ordered.at(-column), settings).on("click", () => onClick(hit)),
     );
   }
 

@@ -21,12 +21,15 @@ export function setUpSearchBox() {
 
 /** Say what the box takes now, and offer the vocabulary's words as completions. */
 export function drawSearchBox(state, collection) {
-  byId("sentence").placeholder = hasExample(state)
-    ? "What to change, as in “but red, without stripes”"
-    : "Describe what to find";
+  byId("sentence").placeholder = invitation(state, collection);
   const words = [...new Set(Object.values(collection.vocabulary ?? {}).flat())].slice(0, MAX_SUGGESTIONS);
   const suggestions = words.map((word) => h("option", { value: word }));
   redraw(byId("words"), suggestions);
+}
+
+function invitation(state, collection) {
+  if (!collection.takes_words && !collection.vocabulary) return "This model takes no words, so pick an example";
+  return hasExample(state) ? "What to change, as in “but red, without stripes”" : "Describe what to find";
 }
 
 /** Ask how the server reads some `text`, `plus` and `minus` words, with the state's vocabulary. */
