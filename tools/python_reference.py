@@ -13,10 +13,12 @@ import griffe
 
 import pliant
 from pliant._indexing.report import IndexReport
+from pliant._search.hit import Hit
 from pliant._sources.tables.labels import LabelReport
+from pliant._studies.public import Study
 
 PAGE = Path(__file__).parents[1] / "docs" / "python.md"
-RESULT_CLASSES = (IndexReport, LabelReport)  # returned by public methods, but not importable from `pliant`
+RESULT_CLASSES = (Hit, Study, IndexReport, LabelReport)  # returned by public methods, but not importable from `pliant`
 MAX_SIGNATURE_WIDTH = 100  # characters; a longer signature gets a line for each parameter
 
 INTRODUCTION = """\
@@ -38,7 +40,7 @@ class Entry(NamedTuple):
 def render_reference() -> str:
     """Return the text of the whole page."""
     objects = public_objects()
-    results = " and ".join(f"`{cls.__name__}`" for cls in RESULT_CLASSES)
+    results = ", ".join(f"`{cls.__name__}`" for cls in RESULT_CLASSES)
     contents = "\n".join(f"- [`{name}`](#{name.lower()})" for name in objects)
     blocks = [INTRODUCTION.format(results=results), contents]
     for name, value in objects.items():

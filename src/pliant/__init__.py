@@ -14,8 +14,22 @@ if _TYPE_CHECKING:
     from pliant._estimator.evaluation import Evaluation, compositional_split, evaluate
     from pliant._review.review import Review
     from pliant._search.hits import Hits
+    from pliant._studies.public import arithmetic_study, composition_study, confidence_study, edit_study
 
-__all__ = ["Collection", "Composer", "Evaluation", "Hits", "PliantError", "Review", "compositional_split", "evaluate"]
+__all__ = [
+    "Collection",
+    "Composer",
+    "Evaluation",
+    "Hits",
+    "PliantError",
+    "Review",
+    "arithmetic_study",
+    "composition_study",
+    "compositional_split",
+    "confidence_study",
+    "edit_study",
+    "evaluate",
+]
 
 _HOMES = {
     "Collection": "pliant._collection.facade",
@@ -26,6 +40,10 @@ _HOMES = {
     "Review": "pliant._review.review",
     "Hits": "pliant._search.hits",
     "PliantError": "pliant._base.errors",
+    "arithmetic_study": "pliant._studies.public",
+    "composition_study": "pliant._studies.public",
+    "confidence_study": "pliant._studies.public",
+    "edit_study": "pliant._studies.public",
 }
 
 

@@ -241,6 +241,21 @@ def test_a_damaged_conversion_is_made_again(tiny, name):
     np.testing.assert_allclose(after._embed_new(TEXTS, bulk=False)[TEXTS[0]], text[TEXTS[0]], atol=1e-5)
 
 
+@pytest.mark.parametrize("is_running", [False, True])
+def test_weights_with_a_few_wrong_bytes_give_no_vector(tiny, is_running):
+    running = Encoder.for_model(tiny)
+    expected = running._embed_new(TEXTS, bulk=False)
+    path = converted_model(resolve(tiny)).folder / "text.bin"
+    sound = path.read_bytes()
+    with path.open("r+b") as file:
+        file.seek(len(sound) // 2)
+        file.write(bytes(4096))
+
+    found = (running if is_running else Encoder.for_model(tiny))._embed_new(TEXTS, bulk=False)
+    np.testing.assert_allclose([*found.values()], [*expected.values()], atol=1e-5)
+    assert path.read_bytes() == sound
+
+
 def test_cached_text_needs_no_model_and_a_damaged_cache_is_harmless(tiny, monkeypatch):
     first = Encoder.for_model(tiny)
     vectors = first.embed_texts(TEXTS)

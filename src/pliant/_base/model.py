@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import numpy as np
 from PIL import Image
@@ -39,6 +39,11 @@ class Preprocess:
     def decode_size(self) -> int:
         """A photo may be decoded this small: its vector barely moves, and decoding is many times faster."""
         return _DECODE_FACTOR * self.resize
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether its settings are such as a model has. Those read from a damaged file may not be."""
+        return self.fit in get_args(Fit) and self.resample.upper() in Image.Resampling.__members__ and self.size > 0
 
     def pixels(self, image: Image.Image) -> Pixels:
         """Return an RGB image as (size, size, 3) bytes. The model itself applies `mean` and `std`."""

@@ -30,16 +30,24 @@ def as_matrix(vectors: Any, width: int | None = None) -> NDArray[Any]:
         vectors = vectors.detach().cpu()
         if vectors.element_size() < _FLOAT32_BYTES:
             vectors = vectors.float()
+    if hasattr(vectors, "toarray"):
+        raise PliantError("Vectors must be a dense array, and not a sparse one.")
     try:
         matrix = np.asarray(vectors)
         if matrix.dtype == object:
             matrix = np.array(matrix.tolist(), dtype=np.float64)
     except (TypeError, ValueError) as error:
         raise PliantError("Vectors must be rows of numbers, all of one length.") from error
+    # The second sentences of these messages have the words that scikit-learn's checks look for.
+    if matrix.dtype.kind == "c":
+        raise PliantError("Vectors must hold real numbers. Complex data not supported.")
     if matrix.dtype.kind not in "fiu":
         raise PliantError(f"Vectors must hold real numbers, not {matrix.dtype.name} values.")
     if matrix.ndim != 2 or matrix.shape[1] == 0:
-        raise PliantError(f"Vectors must form a table with a row for each item, not shape {matrix.shape}.")
+        remedy = "Reshape your data, as vector[None] does for a single vector."
+        if matrix.ndim == 2:
+            remedy = f"These have 0 feature(s) (shape={matrix.shape}) while a minimum of 1 is required."
+        raise PliantError(f"Vectors must form a table with a row for each item, not shape {matrix.shape}. {remedy}")
     if width is not None and matrix.shape[1] != width:
         raise PliantError(
             f"These vectors have {matrix.shape[1]} dimensions where {width} are expected. "

@@ -6,6 +6,7 @@ import typer
 
 import pliant
 from pliant._cli import (
+    check,
     composing,
     concepts,
     datasets,
@@ -54,6 +55,7 @@ app.command()(describe.info)
 app.command("import")(vectors.import_vectors)
 app.command()(vectors.export)
 app.command()(index.forget)
+app.command()(check.check)
 app.command()(describe.models)
 app.command()(datasets.datasets)
 app.command()(datasets.download)

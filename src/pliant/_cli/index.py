@@ -9,10 +9,11 @@ import typer
 from pliant._base.errors import listing
 from pliant._cli.console import progress_display, say, show_json, tell
 from pliant._cli.options import AsJson, CollectionPath, Model, RuntimeName
-from pliant._cli.query import parse_place
 from pliant._collection.facade import Collection
 from pliant._collection.opening import opened_or_created
+from pliant._collection.query_texts import parse_place
 from pliant._indexing.report import IndexReport
+from pliant._sources.folders import count_by_extension
 from pliant._sources.tables.labels import LabelReport
 
 _SKIPS_SHOWN = 20
@@ -37,6 +38,14 @@ def index(
     ] = None,
     replaces: Annotated[
         str | None, typer.Option(metavar="NAME", help="The name of a source that has moved to the given folder.")
+    ] = None,
+    exclude: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="PATTERN",
+            help="Leave out the files and folders that match, as in thumbnails or '*_small.jpg'. Repeatable. "
+            "The source remembers them; '' clears them.",
+        ),
     ] = None,
     tile: Annotated[
         str | None,
@@ -102,6 +111,7 @@ def index(
             sources or [],
             labels=labels,
             replaces=replaces,
+            exclude=exclude or None,
             tile=tile,
             overlap=overlap,
             bands=bands,
@@ -138,6 +148,8 @@ def show_report(report: IndexReport, collection: Collection, as_json: bool) -> N
         return
     counts = [f"{getattr(report, name):,} {name}" for name in ("added", "changed", "moved", "removed", "unchanged")]
     say(f"{', '.join(counts)}, {len(report.skipped):,} skipped. The collection holds {len(collection):,}.")
+    if report.passed_over:
+        say(f"Passed over: {count_by_extension(report.passed_over)}.")
     if report.tiles_added or report.tiles_left_out:
         say(f"Tiles: {report.tiles_added:,} added, {report.tiles_left_out:,} left out for too few valid pixels.")
     if report.labels:

@@ -1,18 +1,14 @@
 """The options that make up a query, which `search` and `review start` share, and how their texts are read."""
 
 import os
-import re
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from pliant._base.errors import PliantError
-from pliant._base.text import fold_header
 from pliant._collection.core import CollectionCore
 from pliant._output.search_results import Example
 from pliant._search.methods.registry import method_names
-from pliant._search.terms import checked_weight
 
 Texts = list[str] | None
 
@@ -65,42 +61,9 @@ Before = Annotated[
 ]
 After = Annotated[str | None, typer.Option(metavar="DATES", help="The dates at which it is --plus.")]
 
-_COORDINATES = re.compile(r"[-+.,\d\seE]*")
-
 
 def parse_example(core: CollectionCore, name: str) -> Example:
     """Take a name as an id if the collection has it, or else as a file if it looks like one."""
     # Unlike Path.exists, os.path.exists is simply false for a name that is empty or too long for a file.
     looks_like_file = Path(name).is_absolute() or os.path.exists(name)  # noqa: PTH110
     return Path(name) if looks_like_file and not core.items([name]) else name
-
-
-def parse_place(text: str | None) -> str | Path | None:
-    """Take a text as coordinates if it has only numbers, or else as a file."""
-    if text is None or _COORDINATES.fullmatch(text):
-        return text
-    return Path(text)
-
-
-def parse_weights(terms: list[str]) -> dict[str, float]:
-    """Return terms such as "water" and "runway::2" as words with weights. A repeated word counts again."""
-    weights: dict[str, float] = {}
-    for term in terms:
-        if "::" in term:
-            words, _, text = term.rpartition("::")
-            weight = checked_weight(text, f"The weight in {term!r}")
-        else:
-            words = term
-            weight = 1
-        weights[words] = weights.get(words, 0) + weight
-    return weights
-
-
-def parse_where(conditions: list[str]) -> dict[str, list[str]]:
-    where: dict[str, list[str]] = {}
-    for condition in conditions:
-        factor, equals, value = condition.partition("=")
-        if not equals:
-            raise PliantError(f"--where takes FACTOR=VALUE, as in class=runway, not {condition!r}.")
-        where.setdefault(fold_header(factor), []).append(value)
-    return where

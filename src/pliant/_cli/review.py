@@ -10,9 +10,10 @@ from pliant._cli import query
 from pliant._cli.console import is_standard_output, save_csv, say, show_json, show_table, tell
 from pliant._cli.options import AsJson, CollectionPath, ComposerPath, CsvPath, RuntimeName, SheetPath, VocabularyPath
 from pliant._cli.overwriting import refuse_overwriting
-from pliant._cli.query import parse_example, parse_place, parse_weights, parse_where
+from pliant._cli.query import parse_example
 from pliant._collection.core import CollectionCore
 from pliant._collection.facade import Collection, core_of
+from pliant._collection.query_texts import parse_place, parse_weights, parse_where
 from pliant._output.contact_sheet import MAX_HITS, sheet_format
 from pliant._output.review_sheets import question_rows, write_question_sheet
 from pliant._review.core import Proposal

@@ -1,7 +1,7 @@
 """`pliant search`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -9,10 +9,12 @@ from pliant._base.errors import PliantError, listing
 from pliant._base.text import tidy
 from pliant._cli import query
 from pliant._cli.console import is_standard_output, require_one_printer, save_csv, say, show_json, show_table, tell
+from pliant._cli.many_searches import search_table
 from pliant._cli.options import AsJson, CollectionPath, ComposerPath, CsvPath, RuntimeName, SheetPath, VocabularyPath
 from pliant._cli.overwriting import refuse_overwriting
-from pliant._cli.query import parse_example, parse_place, parse_weights, parse_where
+from pliant._cli.query import parse_example
 from pliant._collection.facade import Collection, core_of
+from pliant._collection.query_texts import parse_place, parse_weights, parse_where
 from pliant._output.contact_sheet import MAX_HITS, sheet_format
 from pliant._output.score_maps import write_scores
 from pliant._output.search_results import summary_line, write_search_sheet
@@ -82,6 +84,14 @@ def search(
             help="Write scores as GeoTIFF. A .tif gets the best hit's scene, and a folder gets every scene.",
         ),
     ] = None,
+    queries: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="TABLE",
+            help="Run a search for each row of a table, whose columns are options such as like, plus and minus. "
+            "Options that are given here apply where a cell is empty.",
+        ),
+    ] = None,
     runtime: RuntimeName = None,
     as_json: AsJson = False,
 ) -> None:
@@ -100,12 +110,12 @@ def search(
     minus = minus or []
     plus = plus or []
     weighted_text = parse_weights([] if text is None else [text])
-    refuse_overwriting(core, outputs=[sheet, csv, geojson, scores], inputs=[*like, *unlike, at, within])
+    refuse_overwriting(core, outputs=[sheet, csv, geojson, scores], inputs=[*like, *unlike, at, within, queries])
 
     examples = [parse_example(core, name) for name in like]
     counter_examples = [parse_example(core, name) for name in unlike]
-    hits = opened.search(
-        weighted_text,
+    arguments: dict[str, Any] = dict(  # noqa: C408 (as they are written in a call)
+        text=weighted_text,
         like=examples,
         unlike=counter_examples,
         at=parse_place(at),
@@ -130,6 +140,13 @@ def search(
         exact=exact,
         distinct=distinct,
     )
+    if queries:
+        if geojson or scores:
+            raise PliantError("--layer and --scores take the hits of one search, so they cannot go with --queries.")
+        search_table(opened, queries, arguments, csv=csv, sheet=sheet, as_json=as_json)
+        return
+
+    hits = opened.search(**arguments)
     for note in hits.notes:
         tell(note)
 

@@ -3,22 +3,25 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import fields
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
-from pliant._base.errors import PliantError
+from pliant._base.errors import PliantError, unknown
 from pliant._base.files import StrPath
 from pliant._base.model import ModelCard
 from pliant._base.vectors import Floats
 from pliant._collection.atlas import Atlas
 from pliant._collection.browser import Browser
 from pliant._collection.factors import Factors
+from pliant._collection.query_texts import QueryRow
 from pliant._collection.scenes import Scenes
 from pliant._collection.summary import summary
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.registry import resolve, same_model
 from pliant._indexing.catalogues import refresh_catalogues
 from pliant._indexing.importing import import_vectors
+from pliant._indexing.loose import embed_all
 from pliant._indexing.on_ray import ray_workers
 from pliant._indexing.report import IndexReport, Progress
 from pliant._indexing.run import IndexRun
@@ -26,17 +29,20 @@ from pliant._indexing.sources import named_source, register, require_sources
 from pliant._review.core import Reviews
 from pliant._search.confidence.calibration import Calibration
 from pliant._search.context import SearchContext
+from pliant._search.filters import Filters
 from pliant._search.hits import Hits
 from pliant._search.knowledge import KnowledgeKind
+from pliant._search.many import search_many
 from pliant._search.request import Request
 from pliant._search.searcher import Searcher
 from pliant._sources.stac.search import Search
+from pliant._sources.tables.label_checks import warn_of_variants
 from pliant._sources.tables.labels import LabelReport, LabelTable
 from pliant._sources.tables.vector_batches import VectorBatch
 from pliant._sources.tables.vector_files import VectorFile, write_vectors
 from pliant._store.database import Database
 from pliant._store.places import places_and_dates
-from pliant._store.reader import Item
+from pliant._store.reader import Item, Reader
 from pliant._store.writer import Writer
 
 if TYPE_CHECKING:
@@ -45,6 +51,9 @@ if TYPE_CHECKING:
 Value = TypeVar("Value")
 
 LabelColumns = dict[str, list[str | None]]  # for each factor, every item's label or None
+
+FILTER_ARGUMENTS = ("where", "path", "within", "dates", "near", "distance", "before", "after")
+_SEARCH_ARGUMENTS = (*(field.name for field in fields(Request) if field.name != "filters"), *FILTER_ARGUMENTS)
 
 
 class Snapshot(NamedTuple):
@@ -101,7 +110,7 @@ class CollectionCore:
 
     def vectors(self) -> Floats:
         with self._database.reading() as reader:
-            return self._searcher.vector_files.current(reader).vectors
+            return self._searcher.vector_files.matrix(reader)
 
     def labels(self) -> LabelColumns:
         with self._database.reading() as reader:
@@ -109,7 +118,7 @@ class CollectionCore:
 
     def snapshot(self) -> Snapshot:
         with self._database.reading() as reader:
-            vectors = self._searcher.vector_files.current(reader).vectors
+            vectors = self._searcher.vector_files.matrix(reader)
             return Snapshot(reader.keys(), vectors, reader.label_columns())
 
     def status(self) -> dict[str, Any]:
@@ -140,7 +149,7 @@ class CollectionCore:
     def export(self, path: Path) -> None:
         card = self.card()
         with self._database.reading() as reader:
-            vectors = self._searcher.vector_files.current(reader).vectors
+            vectors = self._searcher.vector_files.matrix(reader)
             content = VectorFile(vectors, reader.keys(), reader.label_columns(), card, places_and_dates(reader))
         write_vectors(path, content)
 
@@ -214,11 +223,49 @@ class CollectionCore:
     # Searching it
 
     def search(self, request: Request) -> Hits:
+        with self._searching() as reader:
+            return self._searcher.search(reader, request)
+
+    def search_many(self, queries: Sequence[QueryRow], shared: Mapping[str, Any]) -> list[Hits | PliantError]:
+        """Return each query's hits, or its error. `shared` holds the arguments that a query may override."""
+        self.request(shared)  # a fault in these is the caller's, and no row's
+        shared = dict(shared)
+        if shared.get("composer") is not None:
+            shared["composer"] = self.checked_composer(shared["composer"])  # so that its file is read once
+
+        requests: list[Request | PliantError] = []
+        for _, arguments in queries:
+            try:
+                requests.append(arguments if isinstance(arguments, PliantError) else self.request(shared | arguments))
+            except PliantError as error:
+                requests.append(error)
+        with self._searching() as reader:
+            found = search_many(self._searcher, reader, [one for one in requests if isinstance(one, Request)])
+            return [next(found) if isinstance(one, Request) else one for one in requests]
+
+    def request(self, arguments: Mapping[str, Any]) -> Request:
+        """Return the arguments of `Collection.search` as a request."""
+        for name in arguments:
+            if name not in _SEARCH_ARGUMENTS:
+                raise unknown("argument", name, _SEARCH_ARGUMENTS)
+        own = {name: value for name, value in arguments.items() if name not in FILTER_ARGUMENTS}
+        if own.get("composer") is not None:
+            own["composer"] = self.checked_composer(own["composer"])
+        return Request(filters=Filters(**{name: arguments.get(name) for name in FILTER_ARGUMENTS}), **own)
+
+    def embed_images(self, images: Any) -> Floats:
+        with self._database.reading() as reader:
+            self.encoder.pin(reader.card())
+            known = reader.tilings_and_stretches()
+        return embed_all(images, self.encoder, known)
+
+    @contextmanager
+    def _searching(self) -> Iterator[Reader]:
         with self._database.reading() as reader:
             if reader.is_empty():
                 raise PliantError(f"The collection {self.path} is empty. Index some images first.")
             self.encoder.pin(reader.card())
-            return self._searcher.search(reader, request)
+            yield reader
 
     def new_context(self, vectors: Floats) -> SearchContext:
         """Return a context in which search methods rank only these vectors (n, d), as the studies do."""
@@ -230,9 +277,10 @@ class CollectionCore:
         self,
         sources: Sequence[Any],
         *,
-        labels: StrPath | None,
+        labels: Any,
         replaces: str | None,
         tiling: dict[str, Any],
+        exclude: Sequence[str] | None,
         search: Search,
         ray: str | None,
         progress: Progress | None,
@@ -240,8 +288,9 @@ class CollectionCore:
         """Do `Collection.index`. `tiling` holds the settings for scenes that change, and `search` is for STAC."""
         checked_sources = require_sources(sources, search)
         table = None if labels is None else LabelTable.read(labels)
-        with self._changing_vectors() as writer, ray_workers(ray, self.encoder) as embed:
-            registered = register(writer, checked_sources, replaces, tiling)
+        # First runs that start together all mean to fill the collection, so each waits its turn.
+        with self._changing_vectors(patient=self.count() == 0) as writer, ray_workers(ray, self.encoder) as embed:
+            registered = register(writer, checked_sources, replaces, tiling, exclude)
             if not registered and table is None:
                 raise PliantError("The collection has no source yet. Name a folder of images.")
             self.encoder.pin(writer.card())
@@ -252,8 +301,8 @@ class CollectionCore:
                 report.labels = _store_labels(writer, table)
         return report
 
-    def add_labels(self, path: StrPath) -> LabelReport:
-        table = LabelTable.read(path)
+    def add_labels(self, given: Any) -> LabelReport:
+        table = LabelTable.read(given)
         with self._database.writing() as writer:
             return _store_labels(writer, table)
 
@@ -276,8 +325,8 @@ class CollectionCore:
         self._database.discard_if_empty()
 
     @contextmanager
-    def _changing_vectors(self) -> Iterator[Writer]:
-        with self._database.writing() as writer:
+    def _changing_vectors(self, *, patient: bool = False) -> Iterator[Writer]:
+        with self._database.writing(patient=patient) as writer:
             yield writer
         with self._database.reading() as reader:
             self._searcher.update_index(reader)
@@ -291,4 +340,5 @@ def _store_labels(writer: Writer, table: LabelTable) -> LabelReport:
     labels, report = table.match(writer.keys(), writer.prefixes())
     with writer.transaction():
         writer.set_labels((key, factor, value) for key, row in labels.items() for factor, value in row.items())
+    warn_of_variants(writer.label_counts(), report.factors)
     return report

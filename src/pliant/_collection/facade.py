@@ -1,32 +1,39 @@
 """`Collection`: the user's handle. It documents and unpacks arguments, and `CollectionCore` does the work."""
 
+import logging
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from pliant._base.errors import PliantError
 from pliant._base.files import StrPath
 from pliant._base.vectors import Floats
 from pliant._collection.core import CollectionCore
+from pliant._collection.notebook import collection_html
+from pliant._collection.query_texts import read_queries
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.registry import DEFAULT_MODEL, resolve
 from pliant._indexing.report import IndexReport, Progress
+from pliant._indexing.sources import checked_patterns
 from pliant._review.review import Review
 from pliant._search.concepts.vocabulary import Vocabulary
-from pliant._search.filters import Filters, Paths, Where
+from pliant._search.filters import Paths, Where
 from pliant._search.hits import Hits
 from pliant._search.knowledge import CALIBRATION, COMPOSER, VOCABULARY, KnowledgeKind
 from pliant._search.methods.registry import AUTO
 from pliant._search.query import ALPHA
-from pliant._search.request import Request
 from pliant._search.terms import Templates, Words
 from pliant._search.tile_nms import MAX_OVERLAP
 from pliant._sources.scenes.tiling import parse_tiling_options
 from pliant._sources.stac.search import Search
+from pliant._sources.tables.frames import frame_columns, is_frame
 from pliant._sources.tables.labels import LabelReport
 from pliant._sources.tables.vector_batches import VectorBatch
 from pliant._sources.tables.vector_readers import read_vectors
 from pliant._store.database import Database
+
+_log = logging.getLogger("pliant")
 
 
 class Collection:
@@ -114,6 +121,9 @@ class Collection:
     def __repr__(self) -> str:
         return f"<Collection {self.path}: {len(self):,} items, {self.model}>"
 
+    def _repr_html_(self) -> str:
+        return collection_html(self._core)
+
     def info(self) -> dict[str, Any]:
         """Return the model, sources and labels as plain data, as ``pliant info --json`` prints them."""
         return self._core.summary()
@@ -121,8 +131,9 @@ class Collection:
     def index(
         self,
         *sources: Any,
-        labels: StrPath | None = None,
+        labels: Any = None,
         replaces: str | None = None,
+        exclude: str | Sequence[str] | None = None,
         tile: int | str | None = None,
         overlap: float | str | None = None,
         bands: Sequence[int | str] | None = None,
@@ -151,6 +162,9 @@ class Collection:
             A table to pass to `add_labels` afterwards.
         replaces
             The name of a source that has moved to the one folder given. Pliant recognises most moves without it.
+        exclude
+            Patterns of the files and folders to leave out, such as ``"thumbnails"`` or ``"2019/*.png"``. They replace
+            those that the sources remember.
         tile
             The size of a scene's tiles, in pixels or as a length such as ``"500m"``.
         overlap
@@ -180,13 +194,21 @@ class Collection:
         tiling = parse_tiling_options(tile, overlap, bands, stretch, min_valid, max_tiles)
         search = Search.of(stac_collection, within, dates, max_cloud, max_items)
         return self._core.index(
-            flattened, labels=labels, replaces=replaces, tiling=tiling, search=search, ray=ray, progress=progress
+            flattened,
+            labels=labels,
+            replaces=replaces,
+            tiling=tiling,
+            exclude=checked_patterns(exclude),
+            search=search,
+            ray=ray,
+            progress=progress,
         )
 
-    def add_labels(self, table: StrPath) -> LabelReport:
-        """Label items from a table, and return a `LabelReport`.
+    def add_labels(self, table: Any) -> LabelReport:
+        """Label items from a table's file or a data frame, and return a `LabelReport`.
 
-        The table has one column that names the images, and a column for each factor.
+        The table has one column that names the images, and a column for each factor. In a data frame, the index may
+        name the images.
         """
         return self._core.add_labels(table)
 
@@ -199,7 +221,7 @@ class Collection:
         vectors: Any,
         ids: Iterable[str],
         *,
-        labels: Mapping[str, Sequence[Any]] | None = None,
+        labels: Any = None,
         model: str | None = None,
         replace: bool = False,
     ) -> IndexReport:
@@ -210,12 +232,14 @@ class Collection:
         vectors, ids
             An array of shape (n, d), which is normalised, and n ids.
         labels
-            A column of n values for each factor.
+            A column of n values for each factor, as a dictionary or a data frame.
         model
             The model that made the vectors. It is checked against the collection's.
         replace
             Whether to overwrite the vector of an id that is already there. Otherwise that is an error.
         """
+        if is_frame(labels):
+            labels = frame_columns(labels)
         rows = VectorBatch(vectors, ids, {} if labels is None else labels)
         card = None if model is None else resolve(model).card
         return self._core.import_vectors([rows], card, replace=replace)
@@ -273,6 +297,13 @@ class Collection:
         """Return the model's unit vectors for n texts, as an array of shape (n, d). They are cached on disk."""
         return self._core.encoder.embed_texts([texts] if isinstance(texts, str) else list(texts))
 
+    def embed_images(self, images: Any) -> Floats:
+        """Return the model's unit vectors for n files or Pillow images, as an array of shape (n, d).
+
+        They are drawn as `index` would draw them, and are not added to the collection. A scene is taken whole.
+        """
+        return self._core.embed_images(images)
+
     def search(
         self,
         text: Words = None,
@@ -324,7 +355,7 @@ class Collection:
             ``vocabulary`` and ``lexicon`` change what is named and keep the rest of the picture. The others
             are ``arithmetic``, ``weicom``, ``image`` and ``text``.
         vocabulary
-            ``{factor: words}``, or the path of a table. It comes before what the collection remembers.
+            ``{factor: words}``, a data frame or the path of a table. It comes before what the collection remembers.
         composer
             A fitted `Composer`, or the path of a saved one. It comes before what the collection remembers.
         alpha
@@ -353,35 +384,28 @@ class Collection:
         distinct
             Whether to pass over near-duplicates of a better hit or of an example, so that a group is shown once.
         """
-        request = Request(
-            text=text,
-            like=like,
-            unlike=unlike,
-            at=at,
-            plus=plus,
-            minus=minus,
-            templates=templates,
-            alpha=alpha,
-            method=method,
-            vocabulary=vocabulary,
-            composer=None if composer is None else self._core.checked_composer(composer),
-            filters=Filters(
-                where=where,
-                path=path,
-                within=within,
-                dates=dates,
-                near=near,
-                distance=distance,
-                before=before,
-                after=after,
-            ),
-            k=k,
-            min_score=min_score,
-            max_overlap=max_overlap,
-            exact=exact,
-            distinct=distinct,
-        )
-        return self._core.search(request)
+        arguments = {name: value for name, value in locals().items() if name != "self"}  # all of the above
+        return self._core.search(self._core.request(arguments))
+
+    def search_many(self, queries: Any, **shared: Any) -> list[Hits | PliantError]:
+        """Run many searches, several times faster than a loop, and return the `Hits` of each in order.
+
+        A faulty query does not stop the others. Its place in the list holds its `PliantError`, and a warning is logged.
+
+        Parameters
+        ----------
+        queries
+            A list of texts, or of dictionaries with the arguments of `search`. It may also be a data frame or the path
+            of a table, with a row for each query and those arguments as columns.
+        shared
+            Arguments of `search` for every query that does not give its own.
+        """
+        rows = read_queries(queries)
+        results = self._core.search_many(rows, shared)
+        failed = [(row.name, one) for row, one in zip(rows, results, strict=True) if isinstance(one, PliantError)]
+        if failed:
+            _log.warning("%s of the queries failed. The first is query %s: %s", f"{len(failed):,}", *failed[0])
+        return results
 
     def review(self, name: str, text: Words = None, **arguments: Any) -> Review:
         """Start a `Review`, or open the one with this name.
@@ -395,11 +419,7 @@ class Collection:
             As for `search`. Filters limit the review to some images. The arguments that only cut a list of hits
             short have no effect: `k`, `min_score`, `max_overlap`, `exact` and `distinct`.
         """
-        filter_names = ("where", "path", "within", "dates", "near", "distance", "before", "after")
-        filters = Filters(**{name: arguments.pop(name, None) for name in filter_names})
-        if arguments.get("composer") is not None:
-            arguments["composer"] = self._core.checked_composer(arguments["composer"])
-        request = Request(text=text, filters=filters, **arguments)
+        request = self._core.request({"text": text, **arguments})
         return Review(self._core.reviews, self._core.reviews.start(name, request))
 
     def suspect_labels(self, k: int = 100, *, factors: str | Iterable[str] | None = None) -> list[dict[str, Any]]:

@@ -20,11 +20,11 @@ _log = logging.getLogger("pliant")
 @contextmanager
 def opened_or_created(path: Path, model: str | None = None, runtime: str | None = None) -> Iterator[Collection]:
     """Open or create a collection. A new one is removed again if the work fails before anything is in it."""
-    if is_collection(path):
+    folder_existed = path.exists()
+    collection = _create_if_absent(path, model or DEFAULT_MODEL, runtime)
+    if collection is None:
         yield Collection.open(path, model, runtime=runtime)
         return
-    folder_existed = path.exists()
-    collection = Collection.create(path, model or DEFAULT_MODEL, runtime=runtime)
     try:
         yield collection
     except PliantError:
@@ -32,6 +32,16 @@ def opened_or_created(path: Path, model: str | None = None, runtime: str | None 
             core_of(collection).discard_if_empty()
             if not folder_existed:
                 path.rmdir()
+        raise
+
+
+def _create_if_absent(path: Path, model: str, runtime: str | None) -> Collection | None:
+    """Return None if the collection is there already, or if another process creates it first."""
+    try:
+        return None if is_collection(path) else Collection.create(path, model, runtime=runtime)
+    except PliantError:
+        if is_collection(path):
+            return None
         raise
 
 

@@ -38,6 +38,7 @@ def _source_summary(reader: Reader, source: Source) -> dict[str, Any]:
         "name": source.name,
         "folder": source.url or str(source.folder),
         "only": None if source.files is None else list(source.files),
+        "exclude": list(source.exclude),
         "id_prefix": source.prefix,
         "files": reader.count_files(source),
         "present": None if source.url else source.folder.is_dir(),

@@ -8,6 +8,7 @@ of each factor, so an array of `codes` has the shape (combinations, factors).
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 
 import numpy as np
@@ -30,9 +31,10 @@ class Design:
     primitives: tuple[tuple[str, ...], ...]  # for each factor, sorted
 
     @classmethod
-    def of(cls, factors: Sequence[str], rows: Sequence[Combination]) -> "Design":
-        """Return the design whose primitives are the values that occur in `rows`."""
-        primitives = tuple(tuple(sorted(set(column))) for column in zip(*rows, strict=True))
+    def of(cls, factors: Sequence[str], rows: Sequence[Combination], *, are_numbers: bool = False) -> "Design":
+        """Return the design whose primitives are the values that occur in `rows`, sorted as texts or as numbers."""
+        order = Decimal if are_numbers else str
+        primitives = tuple(tuple(sorted(set(column), key=order)) for column in zip(*rows, strict=True))
         design = cls(tuple(factors), primitives)
         if len(design.names) > MAX_PRIMITIVES:
             sizes = [len(names) for names in primitives]

@@ -63,13 +63,14 @@ class Joint(Model):
     @classmethod
     def fit(cls, data: Training, settings: Settings) -> Self:
         """Regress on all the images, and weight the terms by cross-validation."""
-        gram = _gram(data.vectors)
+        image_count, dim = data.vectors.shape
+        gram = _gram(data.vectors) if image_count > dim else None
         model = cls._fit_regression(data, settings, gram)
 
         folds = []
         for held_out in _held_out_masks(data, model.context):
             fold_data = Training(data.design, data.vectors[~held_out], data.codes[~held_out], data.prompts)
-            fold_gram = gram - _gram(data.vectors[held_out])
+            fold_gram = None if gram is None else gram - _gram(data.vectors[held_out])
             fold_model = cls._fit_regression(fold_data, settings, fold_gram)
             folds.append(_score_held_out(fold_model, data, held_out))
 
@@ -85,12 +86,13 @@ class Joint(Model):
         return replace(model, term_weights=term_weights)
 
     @classmethod
-    def _fit_regression(cls, data: Training, settings: Settings, gram: Floats) -> Self:
+    def _fit_regression(cls, data: Training, settings: Settings, gram: Floats | None) -> Self:
         """Return a model with its words fitted and its term weights still to be set.
 
         Let A be the one-hot matrix of the observed combinations, M their mean vectors, N the diagonal matrix of
         their counts, and μ the mean of all images. The words are then W = (AᵀNA + ridge·I)⁻¹ AᵀN(M − μ), which is the
-        ridge regression of the centred images themselves. `gram` is XᵀX of those images, uncentred.
+        ridge regression of the centred images themselves. `gram` is XᵀX of those images, uncentred; or None
+        if they are fewer than their dimensions, when no (d, d) matrix is needed.
         """
         image_count, dim = data.vectors.shape
         primitive_count = len(data.design.names)
@@ -103,14 +105,17 @@ class Joint(Model):
         normal_matrix = (counted_indicators @ indicators).toarray() + settings.ridge * np.eye(primitive_count)
         words = linalg.solve(normal_matrix, counted_indicators @ centred_means, assume_a="pos")
 
-        # The residuals' scatter is that of the images about their combination's mean, plus that of the means about
-        # their fitted values.
-        root_counts = np.sqrt(data.counts)[:, None]
-        within_scatter = gram - _gram(root_counts * means)
-        misfit_scatter = _gram(root_counts * (centred_means - indicators @ words))
-        covariance = (within_scatter + misfit_scatter) / image_count
-        added_variance = max(COVARIANCE_SHRINKAGE * np.trace(covariance) / dim, settings.epsilon)
-        covariance += added_variance * np.eye(dim)
+        fitted = indicators @ words
+        if gram is None:
+            residuals = data.vectors - context - fitted[data.combination_indices]
+            weighted_words = _weighted_by_residuals(words, residuals, settings)
+        else:
+            # The residuals' scatter is that of the images about their combination's mean, plus that of the means
+            # about their fitted values.
+            root_counts = np.sqrt(data.counts)[:, None]
+            within_scatter = gram - _gram(root_counts * means)
+            misfit_scatter = _gram(root_counts * (centred_means - fitted))
+            weighted_words = _weighted_by_covariance(words, (within_scatter + misfit_scatter) / image_count, settings)
 
         prompts = data.prompts
         if prompts is None:
@@ -121,7 +126,7 @@ class Joint(Model):
             seen=data.seen,
             context=context,
             words=words,
-            weighted_words=linalg.solve(covariance, words.T, assume_a="pos").T,
+            weighted_words=weighted_words,
             prompt_codes=prompts.codes,
             prompt_vectors=prompts.vectors,
             term_weights=np.ones(1),
@@ -169,6 +174,26 @@ class Joint(Model):
         squared_lengths = word_products[codes[:, :, None], codes[:, None, :]].sum(axis=(1, 2))  # vᵀΣ⁻¹v
         weights = one_hot(codes, len(self.words)) @ self.weighted_words.astype(np.float32)
         return Term(weights, -at_context - squared_lengths / 2)
+
+
+def _added_variance(total_variance: float, dim: int, settings: Settings) -> float:
+    return max(COVARIANCE_SHRINKAGE * total_variance / dim, settings.epsilon)
+
+
+def _weighted_by_covariance(words: Floats, covariance: Floats, settings: Settings) -> Floats:
+    """Return Σ⁻¹ times each word (primitives, d), where Σ is the residuals' covariance (d, d) with λ added."""
+    dim = len(covariance)
+    shrunk = covariance + _added_variance(np.trace(covariance), dim, settings) * np.eye(dim)
+    return linalg.solve(shrunk, words.T, assume_a="pos").T
+
+
+def _weighted_by_residuals(words: Floats, residuals: Floats, settings: Settings) -> Floats:
+    """Return the same from the residuals R (n, d), by the Woodbury identity: Σ⁻¹ = (I − Rᵀ(RRᵀ + nλI)⁻¹R) / λ."""
+    count, dim = residuals.shape
+    products = residuals @ residuals.T
+    added = _added_variance(np.trace(products) / count, dim, settings)
+    coefficients = linalg.solve(products + count * added * np.eye(count), residuals @ words.T, assume_a="pos")
+    return (words - coefficients.T @ residuals) / added
 
 
 def _gram(rows: Floats) -> Floats:

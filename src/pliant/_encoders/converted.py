@@ -8,6 +8,7 @@ import shutil
 from dataclasses import dataclass
 from pathlib import Path
 
+import xxhash
 from filelock import FileLock
 
 from pliant._base.errors import gist
@@ -19,6 +20,7 @@ from pliant._encoders.runtime import RuntimeUnavailableError
 _CONVERSION_VERSION = 1  # raise it when the conversion changes, so that old folders are not used
 _NAME_LENGTH = 40  # characters from the end of a model's name that begin the name of its folder
 _DIGEST_LENGTH = 12  # hexadecimal digits that end it
+_WEIGHTS_SUFFIX = ".bin"
 
 _log = logging.getLogger("pliant")
 
@@ -30,6 +32,27 @@ class Converted:
     folder: Path
     card: ModelCard
     context: int
+    hashes: dict[str, str]  # of each file, by its name
+
+    def require_sound(self, *names: str) -> None:
+        """Raise an `OSError` unless these files, or with none named all the small ones, are as they were written."""
+        for name in names or [name for name in self.hashes if not name.endswith(_WEIGHTS_SUFFIX)]:
+            if _hash_of(self.folder / name) != self.hashes.get(name):
+                _log.warning("The cached file %s is damaged, and is made again.", self.folder / name)
+                raise OSError(f"its cached file {name} is damaged")
+
+    def stamp_of(self, name: str) -> tuple[int, ...] | None:
+        """Return what changes when anything writes to a file, or None if it is gone."""
+        try:
+            status = (self.folder / name).stat()
+        except OSError:
+            return None
+        return status.st_ino, status.st_mtime_ns, status.st_ctime_ns
+
+
+def _hash_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
 
 def _folder_name(spec: ModelSpec) -> str:
@@ -63,11 +86,14 @@ def converted_model(spec: ModelSpec, *, again: bool = False) -> Converted:
 
 
 def _read_folder(folder: Path) -> Converted | None:
-    """Return the conversion in a folder, or None unless every file has the size that its manifest lists."""
+    """Return the conversion in a folder, or None unless every file has the size that its manifest lists.
+
+    One whose manifest has no hashes cannot be checked, so it does not count either.
+    """
     try:
         manifest = json.loads((folder / "manifest.json").read_text())
         if all((folder / name).stat().st_size == size for name, size in manifest["sizes"].items()):
-            return Converted(folder, ModelCard.from_dict(manifest["card"]), manifest["context"])
+            return Converted(folder, ModelCard.from_dict(manifest["card"]), manifest["context"], manifest["hashes"])
     except (OSError, ValueError, KeyError, TypeError):
         pass
     return None
@@ -86,10 +112,11 @@ def _write_folder(spec: ModelSpec, folder: Path) -> Converted:
         partial.mkdir()
         convert(towers, partial)
         sizes = {file.name: file.stat().st_size for file in partial.iterdir()}
-        manifest = {"card": towers.card.to_dict(), "context": towers.context, "sizes": sizes}
+        hashes = {name: _hash_of(partial / name) for name in sizes}
+        manifest = {"card": towers.card.to_dict(), "context": towers.context, "sizes": sizes, "hashes": hashes}
         (partial / "manifest.json").write_text(json.dumps(manifest))
         shutil.rmtree(folder, ignore_errors=True)
         partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-    return Converted(folder, towers.card, towers.context)
+    return Converted(folder, towers.card, towers.context, hashes)

@@ -31,6 +31,7 @@ _TEXT_BATCH_SIZE = 32
 _MAX_RECENT_TEXTS = 512  # whose vectors are kept in memory, in front of the cache on disk
 _MAX_SILENT_TEXTS = 256  # embedding more new texts than this takes long enough to tell the user
 _CACHE_NAME_LENGTH = 24  # hexadecimal digits of the fingerprint's hash
+_CACHE_VERSION = 2  # a cache with none may hold vectors from weights that were never checked
 
 _log = logging.getLogger("pliant")
 
@@ -163,7 +164,7 @@ class Encoder:
         """Return the cache on disk. It is named after the fingerprint, so its vectors can only be of these weights."""
         fingerprint = self.card.fingerprint or self.load().fingerprint
         digest = hashlib.sha256(np.array(fingerprint, "<f4").tobytes()).hexdigest()
-        return TextCache(cache_folder() / "texts" / f"{digest[:_CACHE_NAME_LENGTH]}.sqlite")
+        return TextCache(cache_folder() / "texts" / f"{digest[:_CACHE_NAME_LENGTH]}-{_CACHE_VERSION}.sqlite")
 
     def _with_runtime(self, work: Callable[[str, Runtime], Result], *, bulk: bool) -> Result:
         """Call `work` with the name and the object of the best runtime, and fall back on the next if that fails."""

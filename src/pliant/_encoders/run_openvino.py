@@ -3,6 +3,7 @@
 import platform
 import queue
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar
 
 from pliant._base.errors import gist
@@ -100,11 +101,12 @@ class OpenVinoRuntime:
         self._converted = converted_model(spec)
         self._tokenizer: Tokenize | None = None
         self._text_tower: Any = None
+        self._text_stamp: tuple[int, ...] | None = None
         self.card = self._converted.card
         self.context = self._converted.context
 
     def image_runner(self, bulk: bool) -> OpenVinoImages:
-        return self._load_or_reconvert(lambda: self._load_image_tower(bulk))
+        return self._load_or_reconvert(lambda: self._load_image_tower(bulk), "image.bin")
 
     def tokenize(self, text: str) -> list[int]:
         if self._tokenizer is None:
@@ -112,20 +114,33 @@ class OpenVinoRuntime:
         return self._tokenizer(text)
 
     def embed_tokens(self, tokens: Ints) -> Floats:
-        if self._text_tower is None:
-            self._text_tower = self._load_or_reconvert(self._load_text_tower)
+        # The weights stay mapped, so a write to their file would reach a tower that was sound when it was loaded.
+        if self._text_tower is None or self._converted.stamp_of("text.bin") not in (self._text_stamp, None):
+            self._text_tower = self._load_or_reconvert(self._load_text_tower, "text.bin")
+            self._text_stamp = self._converted.stamp_of("text.bin")
         return self._text_tower.create_infer_request().infer(tokens)[0]
 
-    def _load_or_reconvert(self, load: Callable[[], Part]) -> Part:
+    def _load_or_reconvert(self, load: Callable[[], Part], *weights: str) -> Part:
         """Load one part of the model. If its files prove damaged, convert the model again and retry once."""
         try:
-            return load()
+            return self._load_checked(load, weights)
         except _DAMAGED_FILE_ERRORS:
             self._converted = converted_model(self._spec, again=True)
         try:
-            return load()
+            return self._load_checked(load, weights)
         except _DAMAGED_FILE_ERRORS as error:
             raise RuntimeUnavailableError(gist(error)) from error
+
+    def _load_checked(self, load: Callable[[], Part], weights: tuple[str, ...]) -> Part:
+        """Check the small files before they are parsed. The weights are hashed while they load, which takes longer."""
+        self._converted.require_sound()
+        if not weights:
+            return load()
+        with ThreadPoolExecutor(1) as pool:
+            check = pool.submit(self._converted.require_sound, *weights)
+            part = load()
+            check.result()
+        return part
 
     def _load_tokenizer(self) -> Tokenize:
         tokenizer = PortableTokenizer.load(self._converted.folder)

@@ -11,7 +11,7 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils.metaestimators import available_if
 
-from pliant._base.errors import unknown
+from pliant._base.errors import PliantError, unknown
 from pliant._base.files import StrPath
 from pliant._base.vectors import Floats
 from pliant._collection.facade import Collection, core_of
@@ -67,6 +67,8 @@ class Composer(HoldsComposer, BaseEstimator):
         The factors' names.
     primitives_
         For each factor, its sorted values.
+    classes_
+        As in scikit-learn: with one factor the array of its values, and with several an array of such arrays.
     combinations_
         The combinations that were seen in fitting.
     context_
@@ -80,6 +82,8 @@ class Composer(HoldsComposer, BaseEstimator):
     model_
         The name of the embedding model, if the composer was fitted on a collection.
     """
+
+    _label_type = "str"  # also of one that an earlier release has pickled
 
     def __init__(
         self,
@@ -115,6 +119,7 @@ class Composer(HoldsComposer, BaseEstimator):
         X: Any,
         labels: Any = None,
         *,
+        y: Any = None,
         prompts: Mapping[Any, Any] | str | None = None,
         validation: tuple[Any, Any] | None = None,
         factors: Sequence[str] | None = None,
@@ -125,9 +130,9 @@ class Composer(HoldsComposer, BaseEstimator):
         ----------
         X
             Vectors of shape (n, d), which are normalised, or a `Collection`.
-        labels
-            n rows with a string for each factor, a data frame, or ``{factor: column}``. A collection's own
-            labels are the default; if they have a ``split``, only the ``train`` images are used.
+        labels, y
+            Two names for n rows with a value for each factor, a data frame, or ``{factor: column}``. A collection's
+            own labels are the default; if they have a ``split``, only the ``train`` images are used.
         prompts
             ``{combination: text vector}``, for a temperature or as the prior of ``joint``. With a collection's
             own labels, this may be a template such as ``"an image of a {colour} {type}"``. If only some
@@ -137,6 +142,7 @@ class Composer(HoldsComposer, BaseEstimator):
         factors
             The columns to use, or names for columns that have none.
         """
+        labels = _either(labels, y)
         parameters = self.get_params()
         fitting.checked_settings(parameters)
         card = None
@@ -145,6 +151,10 @@ class Composer(HoldsComposer, BaseEstimator):
                 return self._adopt(_fit_own_labels(parameters, X, factors, prompts, validation))
             card = core_of(X).card()
             X = X.vectors
+        elif labels is None:
+            raise PliantError(
+                "Composer requires y to be passed, but the target y is None. Give labels for the vectors."
+            )
         fitted = fitting.fit_arrays(
             parameters, X, labels, factors=factors, card=card, prompts=prompts, validation=validation
         )
@@ -166,10 +176,11 @@ class Composer(HoldsComposer, BaseEstimator):
         """
         return prediction.score_matrix(self._fitted_model(), self._vectors(X), candidates)
 
-    def predict(self, X: Any, candidates: Any = None) -> NDArray[np.str_]:
-        """Return the best combination for each vector, as strings of shape (n, factors).
+    def predict(self, X: Any, candidates: Any = None) -> NDArray[Any]:
+        """Return the best combination for each vector, as an array of shape (n, factors).
 
-        By default every combination that can be scored is a candidate.
+        It holds strings, or numbers if all the labels were numbers. By default every combination that can be scored is
+        a candidate.
         """
         combinations, _ = self.predict_top(X, 1, candidates)
         return combinations[:, 0]
@@ -182,18 +193,27 @@ class Composer(HoldsComposer, BaseEstimator):
         """
         return softmax(self.scores(X, candidates), axis=1)
 
-    def predict_top(self, X: Any, top: int = 5, candidates: Any = None) -> tuple[NDArray[np.str_], Floats]:
+    def predict_top(self, X: Any, top: int = 5, candidates: Any = None) -> tuple[NDArray[Any], Floats]:
         """Return the best few combinations for each vector, of shape (n, top, factors), and their scores, (n, top)."""
         model = self._fitted_model()
         codes = prediction.candidate_codes(model, candidates)
-        return prediction.best_combinations(model, self._vectors(X), codes, top)
+        combinations, scores = prediction.best_combinations(model, self._vectors(X), codes, top)
+        return self._as_labels(combinations), scores
 
-    def score(self, X: Any, labels: Any) -> float:
+    def score(self, X: Any, labels: Any = None, *, y: Any = None) -> float:
         """Return the share of vectors whose whole combination `predict` gets right."""
         vectors = self._vectors(X)
-        rows = as_combinations(labels, self._fitted_model().design)
+        model = self._fitted_model()
+        rows = as_combinations(_either(labels, y), model.design)
         require_row_for_each(vectors, rows)
-        return float((self.predict(vectors) == np.array(rows)).all(axis=1).mean())
+        best, _ = prediction.best_combinations(model, vectors, prediction.candidate_codes(model, None), 1)
+        return float((best[:, 0] == np.array(rows)).all(axis=1).mean())
+
+    @property
+    def candidates_(self) -> NDArray[Any]:
+        """The combinations (m, factors) that name the columns of `scores` and `predict_proba`."""
+        design = self._fitted_model().design
+        return self._as_labels(design.names)[design.product()]
 
     def pliability(self, factor: str, primitive: str, directions: Any) -> Floats:
         """Return wᵀΣw for each normalised row w of `directions`: how far a primitive yields along it (equation 20)."""
@@ -229,8 +249,11 @@ class Composer(HoldsComposer, BaseEstimator):
         model = fitted.model
         self._model = model
         self._card = fitted.card
+        self._label_type = fitted.label_type
         self.factors_ = list(model.design.factors)
         self.primitives_ = [list(names) for names in model.design.primitives]
+        classes = [self._as_labels(names) for names in model.design.primitives]
+        self.classes_ = classes[0] if len(classes) == 1 else np.fromiter(classes, object)
         self.combinations_ = model.design.decode(model.seen)
         self.context_ = model.context
         words = getattr(model, "words", None)
@@ -240,13 +263,25 @@ class Composer(HoldsComposer, BaseEstimator):
         self.model_ = None if fitted.card is None else fitted.card.name
         return self
 
+    def __sklearn_tags__(self) -> Any:
+        """It is not tagged as a classifier, since stratified folds refuse classes of only a few images."""
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        tags.target_tags.multi_output = True
+        return tags
+
+    def _as_labels(self, texts: Any) -> NDArray[Any]:
+        """Return primitives' names as an array of the type that the labels had."""
+        names = np.asarray(texts)
+        return names == str(True) if self._label_type == "bool" else names.astype(self._label_type)
+
     def _fitted_model(self) -> Model:
         if not hasattr(self, "_model"):
             raise NotFittedError("This Composer is not fitted yet. Call fit first.")
         return self._model
 
     def _fitted_composer(self) -> FittedComposer:
-        return FittedComposer(self._fitted_model(), self.get_params(), self._card)
+        return FittedComposer(self._fitted_model(), self.get_params(), self._card, self._label_type)
 
     def _vectors(self, given: Any) -> Floats:
         return prediction.vectors_for(self._fitted_composer(), given)
@@ -259,6 +294,12 @@ class Composer(HoldsComposer, BaseEstimator):
         if primitive not in codes:
             raise unknown(factor, primitive, codes)
         return analysis.pliability(model, codes[primitive], self._vectors(directions))
+
+
+def _either(labels: Any, y: Any) -> Any:
+    if labels is not None and y is not None:
+        raise PliantError("labels and y are two names for one argument. Give only one.")
+    return y if labels is None else labels
 
 
 def _fit_own_labels(

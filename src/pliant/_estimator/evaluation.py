@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self
 import numpy as np
 from numpy.typing import NDArray
 
+from pliant._base import markup
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats
 from pliant._compose.design import Design
@@ -60,6 +61,18 @@ class Evaluation:
     left_out: int
     _resampled: Floats = field(repr=False)  # (figures, resamples)
     _sampling: Sampling = field(repr=False)
+
+    def _repr_html_(self) -> str:
+        rows = []
+        for name, value in self.figures.items():
+            interval = "{:.1f} to {:.1f}".format(*self.intervals[name]) if name in self.intervals else ""
+            rows.append((name, f"{value:.1f}", interval))
+        left_out = f"Another {self.left_out:,} have a label that fitting never saw." if self.left_out else None
+        return markup.panel(
+            f"Evaluation on {self.images:,} images",
+            markup.table(["figure", "percent", "95% interval"], rows),
+            markup.paragraphs([left_out], faint=True),
+        )
 
     def minus(self, other: Self) -> dict[str, tuple[float, float, float]]:
         """Return, for each figure, this one less the other's, and the two ends of its paired 95% interval."""

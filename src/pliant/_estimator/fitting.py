@@ -1,6 +1,6 @@
 """The one path by which a composer is fitted, for `Composer.fit`, the command line and the edit studies."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -16,7 +16,14 @@ from pliant._compose.methods import fit_model, model_class
 from pliant._compose.metrics import Task
 from pliant._compose.settings import Settings
 from pliant._compose.training import Prompts, Training
-from pliant._estimator.inputs import as_combinations, as_prompts, label_rows, require_row_for_each, unit_vectors
+from pliant._estimator.inputs import (
+    as_combinations,
+    as_prompts,
+    label_rows,
+    label_type,
+    require_row_for_each,
+    unit_vectors,
+)
 from pliant._estimator.labelled import LabelledImages, make_task
 from pliant._store.composer_file import FittedComposer
 
@@ -44,6 +51,7 @@ def fit_arrays(
 ) -> FittedComposer:
     """Fit on vectors (n, d) and n rows of labels. `factors` picks columns, or names those that have no name."""
     checked_vectors = unit_vectors(vectors)
+    labels = list(labels) if isinstance(labels, Iterator) else labels  # since they are read twice
     names, rows = label_rows(labels, factors)
     require_row_for_each(checked_vectors, rows)
     factor_count = len(rows[0])
@@ -52,8 +60,10 @@ def fit_arrays(
     if len(set(names)) != factor_count:
         raise PliantError(f"The labels have {factor_count} factors, and each needs a name of its own.")
 
-    design = Design.of(names, rows)
-    return _fit(parameters, Training(design, checked_vectors, design.encode(rows)), card, prompts, validation)
+    kind = label_type(labels, factors)
+    design = Design.of(names, rows, are_numbers=kind in ("int64", "float64"))
+    fitted = _fit(parameters, Training(design, checked_vectors, design.encode(rows)), card, prompts, validation)
+    return replace(fitted, label_type=kind)
 
 
 def fit_labelled(

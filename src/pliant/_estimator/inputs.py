@@ -1,7 +1,7 @@
 """Vectors, labels and prompts, in the forms that users have them."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,8 @@ from pliant._base.errors import PliantError, unknown
 from pliant._base.vectors import Floats, as_matrix, unit_rows
 from pliant._compose.design import Combination, Design
 from pliant._compose.training import Prompts
-from pliant._sources.tables.formats import cell_text
+from pliant._sources.tables.cells import cell_text
+from pliant._sources.tables.frames import as_list
 
 MAX_TOP = 100
 
@@ -28,18 +29,23 @@ def label_rows(labels: Any, factors: Sequence[str] | None = None) -> tuple[list[
 
     `factors` picks and orders named columns.
     """
-    names: list[str] | None
-    rows: list[Any]
-    if hasattr(labels, "columns") or isinstance(labels, Mapping):
-        names, rows = _rows_of_table(labels, factors)
-    elif isinstance(labels, Iterable) and not isinstance(labels, str):
-        names = None
-        rows = [row if isinstance(row, tuple | list | np.ndarray) else (row,) for row in _as_list(labels)]
-    else:
-        raise PliantError("Labels must be rows with a value for each factor, or a data frame.")
+    names, rows = _raw_rows(labels, factors)
     if not rows or not len(rows[0]):
         raise PliantError("There are no labels.")
     return names, [_checked_row(number, row, len(rows[0]), names) for number, row in enumerate(rows)]
+
+
+def label_type(labels: Any, factors: Sequence[str] | None) -> str:
+    """Return the name of NumPy's type for some sound labels if all are numbers or all are booleans, or else "str"."""
+    _, rows = _raw_rows(labels, factors)
+    values = [value for row in rows for value in row]
+    if all(isinstance(value, bool | np.bool_) for value in values):
+        return "bool"
+    if not all(
+        isinstance(value, Real) and not isinstance(value, bool) and abs(float(value)) < 2**63 for value in values
+    ):
+        return "str"
+    return "int64" if all(isinstance(value, Integral) for value in values) else "float64"
 
 
 def as_combinations(rows: Any, design: Design) -> list[Combination]:
@@ -77,13 +83,23 @@ def checked_top(top: int) -> int:
     return int(top)
 
 
+def _raw_rows(labels: Any, factors: Sequence[str] | None) -> tuple[list[str] | None, list[Any]]:
+    if hasattr(labels, "columns") or isinstance(labels, Mapping):
+        return _rows_of_table(labels, factors)
+    if hasattr(labels, "__array__") and not isinstance(labels, Iterable):
+        labels = np.asarray(labels)
+    if isinstance(labels, Iterable) and not isinstance(labels, str):
+        return None, [row if isinstance(row, tuple | list | np.ndarray) else (row,) for row in as_list(labels)]
+    raise PliantError("Labels must be rows with a value for each factor, or a data frame.")
+
+
 def _rows_of_table(table: Any, factors: Sequence[str] | None) -> tuple[list[str] | None, list[Any]]:
     """Return the names and rows of a mapping or data frame. Columns that are only numbered have no names."""
     keys = _column_keys(table)
     for key in keys:
         if isinstance(table[key], str | bytes):
             raise PliantError(f"The labels of {key!r} are a single string. Give a list with a value for each row.")
-    columns = {str(key): _as_list(table[key]) for key in keys}
+    columns = {str(key): as_list(table[key]) for key in keys}
     names = None
     if all(isinstance(key, str) for key in keys):
         names = list(factors or columns)
@@ -104,13 +120,6 @@ def _column_keys(table: Any) -> list[Any]:
 
 def _as_one_row(vector: Any) -> Any:
     return vector.reshape(1, -1) if hasattr(vector, "reshape") else [vector]
-
-
-def _as_list(values: Any) -> list[Any]:
-    for method in ("tolist", "to_pylist", "to_list"):  # of NumPy and pandas, of Arrow, and of Polars
-        if hasattr(values, method):
-            return getattr(values, method)()
-    return list(values)
 
 
 def _checked_row(number: int, row: Any, width: int, names: Sequence[str] | None) -> Combination:

@@ -1,6 +1,7 @@
 """Finding the labels of a collection's images: its own, or those of a table or of a benchmark's folder."""
 
 import logging
+from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -9,6 +10,7 @@ from pliant._base.errors import PliantError, unknown
 from pliant._base.text import fold_header
 from pliant._collection.core import CollectionCore, LabelColumns, Snapshot
 from pliant._sources.datasets.layouts import read_layout
+from pliant._sources.tables.label_checks import warn_of_variants, without_name_columns
 from pliant._sources.tables.labels import LabelTable
 from pliant._sources.tables.matching import IdMatcher
 from pliant._store.schema import FOLDER_FACTOR
@@ -41,18 +43,20 @@ def find_labels(core: CollectionCore, snapshot: Snapshot, source: Path | None) -
     if report.unmatched_rows:
         _log.warning("Rows of %s that match no image: %s.", source, f"{len(report.unmatched_rows):,}")
     columns = {factor: [matched.get(key, {}).get(factor) for key in snapshot.ids] for factor in report.factors}
+    warn_of_variants({factor: Counter(filter(None, column)) for factor, column in columns.items()}, columns)
     return FoundLabels(every_image, columns)
 
 
 def choose_factors(columns: LabelColumns, wanted: Sequence[str] | None) -> tuple[str, ...]:
-    """Return the columns to use as factors: those that are `wanted`, or else all but the split."""
+    """Return the columns to use as factors: those that are `wanted`, or else all but the split and any names."""
     if wanted:
         for name in wanted:
             if fold_header(name) not in columns:
                 raise unknown("factor", name, columns)
         return tuple(dict.fromkeys(fold_header(name) for name in wanted))
 
-    names = [name for name in columns if name != SPLIT_COLUMN]
+    candidates = {name: column for name, column in columns.items() if name != SPLIT_COLUMN}
+    names = without_name_columns(candidates, " To use it all the same, name it with --factor.")
     if len(names) > 2:  # with two factors from a table, the folders' names are probably not a third
         names = [name for name in names if name != FOLDER_FACTOR]
     if not names:

@@ -25,7 +25,14 @@ def vectors_for(composer: FittedComposer, given: Any) -> Floats:
     if isinstance(given, Collection):
         core_of(given).checked_composer(composer)
         given = given.vectors
-    return unit_vectors(given, len(composer.model.context))
+    vectors = unit_vectors(given)
+    found, expected = vectors.shape[1], len(composer.model.context)
+    if found != expected:
+        raise PliantError(
+            f"X has {found} features, but Composer is expecting {expected} features as input. "
+            f"Were these vectors of {found} dimensions made by another model?"
+        )
+    return vectors
 
 
 def encode(model: Model, combinations: Any) -> Ints:

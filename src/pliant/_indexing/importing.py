@@ -12,7 +12,8 @@ from pliant._base.text import fold_header, fold_label
 from pliant._base.vectors import Floats, as_matrix, unit_rows
 from pliant._indexing.columns import checked_ids, checked_labels
 from pliant._indexing.report import IndexReport, record_note, record_stored
-from pliant._sources.tables.formats import cell_text
+from pliant._sources.tables.cells import cell_text
+from pliant._sources.tables.label_checks import warn_of_variants
 from pliant._sources.tables.vector_batches import VectorBatch
 from pliant._store.places import place_imported
 from pliant._store.vector_import import SeenItems, import_transaction
@@ -31,6 +32,8 @@ def import_vectors(writer: Writer, batches: Iterable[VectorBatch], overwrite: bo
         importer = _Importer(writer, seen, overwrite)
         for rows in batches:
             importer.add_batch(rows)
+    if importer.factors:
+        warn_of_variants(writer.label_counts(), importer.factors)
     return importer.report
 
 
@@ -39,6 +42,7 @@ class _Importer:
 
     def __init__(self, writer: Writer, seen: SeenItems, overwrite: bool) -> None:
         self.report = IndexReport()
+        self.factors: set[str] = set()
         self._writer = writer
         self._seen = seen
         self._overwrite = overwrite
@@ -58,6 +62,7 @@ class _Importer:
             for key, vector in zip(keys[block], vectors, strict=True):
                 self._add_vector(key, vector)
         for factor, column in columns.items():
+            self.factors.add(fold_header(str(factor)))
             self._writer.set_labels(_label_rows(keys, fold_header(str(factor)), column))
         if rows.places is not None or rows.dates is not None:
             self._place(keys, rows)

@@ -1,11 +1,13 @@
 """Embedding files that belong to no collection."""
 
-from collections.abc import Sequence
+import os
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from pliant._base.errors import PliantError, gist
 from pliant._base.scene import Picture
@@ -15,6 +17,7 @@ from pliant._indexing.pipeline import Job, embed_jobs
 from pliant._indexing.report import Progress
 from pliant._indexing.sources import require_images
 from pliant._sources.folders import FoundFile, walk
+from pliant._sources.images import to_rgb
 from pliant._sources.pictures import SourceLooks, external_picture
 
 
@@ -47,6 +50,28 @@ def embed_loose(paths: Sequence[Path], encoder: Encoder, progress: Progress, kno
         first = skipped[0]
         raise PliantError(f"Cannot read {first['path']}: {first['reason']}.")
     return EmbeddedFiles(embedded, np.array(vectors), skipped)
+
+
+def embed_all(images: Any, encoder: Encoder, known: SourceLooks) -> Floats:
+    """Return the unit vectors (n, d) of one file or Pillow image, or of n. It is an error if any cannot be read."""
+    is_one = isinstance(images, str | os.PathLike | Image.Image) or not isinstance(images, Iterable)
+    listed = [images] if is_one else list(images)
+    for image in listed:
+        if not isinstance(image, str | os.PathLike | Image.Image):
+            raise PliantError(f"An image is the path of a file or a Pillow image, and not a {type(image).__name__}.")
+
+    def job_of(image: Any) -> Job:
+        if isinstance(image, Image.Image):
+            return Job(Picture("a Pillow image"), pixels=encoder.preprocess.pixels(to_rgb(image)))
+        return Job(_picture_of(Path(image), known))
+
+    vectors = []
+    with closing(embed_jobs(encoder, map(job_of, listed), len(listed))) as finished:
+        for job in finished:
+            if job.vector is None:
+                raise PliantError(f"Cannot read {job.picture.location}: {job.error or 'it has too few valid pixels'}.")
+            vectors.append(job.vector)
+    return np.array(vectors, np.float32).reshape(len(listed), encoder.card.dim or -1)
 
 
 def _list_files(paths: Sequence[Path]) -> tuple[list[Path], list[dict[str, str]]]:

@@ -126,6 +126,8 @@ class _SceneReaders:
 
 def _decode(job: Job, preprocess: Preprocess, readers: _SceneReaders) -> Job:
     """Give a job its pixels or its error. A tile with too few valid pixels gets neither."""
+    if job.pixels is not None:  # it was never a file
+        return job
     location = job.picture.location
     scene = job.picture.scene
     try:

@@ -3,16 +3,18 @@
 import os
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 
 from pliant._base.errors import PliantError
 from pliant._indexing.pipeline import READER_THREADS, in_threads
 from pliant._indexing.report import IndexReport, Progress, record_stored
 from pliant._indexing.scenes import is_scene_entry
 from pliant._sources.folders import has_images
+from pliant._sources.images import was_misread
 from pliant._sources.scenes.identity import content_digest
 from pliant._store.scenes import is_stored_as_scene
 from pliant._store.survey import Pending, Subset, Survey
-from pliant._store.writer import Writer
+from pliant._store.writer import Entry, Writer
 
 
 def recognise(writer: Writer, survey: Survey, report: IndexReport, progress: Progress) -> None:
@@ -34,6 +36,27 @@ def recognise(writer: Writer, survey: Survey, report: IndexReport, progress: Pro
         _find_moves(writer, survey)
         _apply_moves(writer, survey, report)
         _store_copies(writer, survey, report)
+
+
+def queue_misread_images(writer: Writer, survey: Survey, report: IndexReport) -> None:
+    """Make pending those stored images that an earlier release drew wrongly. Each image is looked at only once."""
+    for page in survey.outdated_images():
+        verdicts = list(in_threads(_was_misread, [entry for _, entry in page], READER_THREADS))
+        with writer.transaction():
+            for (file, entry), is_wrong in zip(page, verdicts, strict=True):
+                if is_wrong:
+                    survey.add_pending(entry)
+                    report.unchanged = max(report.unchanged - 1, 0)
+                elif is_wrong is not None:
+                    writer.set_revision(file)
+
+
+def _was_misread(entry: Entry) -> bool | None:
+    """Return None if the file cannot be read now."""
+    try:
+        return was_misread(Path(entry.location))
+    except (OSError, PliantError):
+        return None
 
 
 def _hash(pending: Pending) -> bytes | None:
@@ -67,10 +90,11 @@ def _find_moves(writer: Writer, survey: Survey) -> None:
         folder = folders[source]
         return is_mounted(folder) and not os.path.lexists(folder / path)
 
-    for pending in survey.pending(Subset.HASHED):
+    def may_move(pending: Pending) -> bool:
         key_is_imported = writer.item(pending.entry.key) is not None and survey.stored_file(pending.entry) is None
-        if not key_is_imported:
-            survey.claim_origin(pending, has_left)
+        return not key_is_imported
+
+    survey.find_moves(has_left, may_move)
 
 
 def _apply_moves(writer: Writer, survey: Survey, report: IndexReport) -> None:
@@ -97,9 +121,8 @@ def _store_copies(writer: Writer, survey: Survey, report: IndexReport) -> None:
         if is_scene_entry(pending.entry):
             continue
         original = survey.identical_image(pending.entry, pending.sha256)
-        vector = None if original is None else writer.vector(original)
-        if vector is not None:
-            replaced = writer.put_file(pending.entry, pending.sha256, vector)
+        if original is not None and (vector := writer.vector(original[0])) is not None:
+            replaced = writer.put_file(pending.entry, pending.sha256, vector, revision=original[1])
             record_stored(report, replaced=replaced)
             survey.mark_done(pending)
 

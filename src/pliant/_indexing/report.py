@@ -37,6 +37,8 @@ class IndexReport:
         A ``path`` and a ``note`` for each thing to know about a scene, such as what had to be guessed.
     labels : LabelReport or None
         The result of adding the table of labels, if `Collection.index` was given one.
+    passed_over : dict
+        For each extension, how many files are not of a kind that Pliant reads, or are RAW files beside their JPEG.
     """
 
     added: int = 0
@@ -49,6 +51,7 @@ class IndexReport:
     tiles_left_out: int = 0
     notes: list[dict[str, str]] = field(default_factory=list)
     labels: LabelReport | None = None
+    passed_over: dict[str, int] = field(default_factory=dict)
 
 
 # These are functions because any method of `IndexReport` would be part of the public API.

@@ -5,6 +5,7 @@ collection, and the next run goes on from it.
 """
 
 import time
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import closing
 from functools import partial
@@ -14,10 +15,10 @@ from pliant._base.scene import Picture
 from pliant._encoders.encoder import Encoder
 from pliant._indexing.catalogues import Problem
 from pliant._indexing.pipeline import Embed, Job, embed_jobs
-from pliant._indexing.recognise import recognise
+from pliant._indexing.recognise import queue_misread_images, recognise
 from pliant._indexing.report import IndexReport, Progress, record_skip, record_stored
 from pliant._indexing.scenes import SceneRun, is_scene_entry
-from pliant._sources.folders import FoundFile, Unreachable, visit, walk
+from pliant._sources.folders import FoundFile, Selection, Unreachable, visit, walk
 from pliant._sources.images import BadImageError
 from pliant._store.reader import Source
 from pliant._store.survey import FileStat, Survey
@@ -33,6 +34,7 @@ class _SourceListing:
 
     def __init__(self, source: Source) -> None:
         self._source = source
+        self.selection = Selection(source.exclude)
         self.file_count = 0
         self.unreachable: list[Unreachable] = []
         self.covered: set[str] = set()  # the paths that are only parts of another file's scene
@@ -40,7 +42,10 @@ class _SourceListing:
     def __iter__(self) -> Iterator[FileStat]:
         folder = self._source.folder
         files = self._source.files
-        listing = walk(folder) if files is None else visit(folder, files)
+        if files is None:
+            listing = walk(folder, self.selection)
+        else:
+            listing = visit(folder, {path: at for path, at in files.items() if not self.selection.excludes(path)})
         for found in listing:
             if not isinstance(found, FoundFile):
                 self.unreachable.append(found)
@@ -79,6 +84,7 @@ class IndexRun:
         for source in self._sources:
             self._survey_source(source)
         recognise(self._writer, self._survey, self._report, self._progress)
+        queue_misread_images(self._writer, self._survey, self._report)
         if self._survey.count():
             self._embed_pending(self._count_jobs())
         self._report.removed += self._survey.remove_gone()
@@ -88,6 +94,7 @@ class IndexRun:
         """Compare a source's files with what is stored, and report what could not be read."""
         listing = _SourceListing(source)
         self._report.unchanged += self._survey.compare(source, listing, listing.covered)
+        self._report.passed_over = dict(Counter(self._report.passed_over) + listing.selection.passed_over)
         has_reason_for_each_file = bool(source.files and listing.unreachable) or source.searches is not None
         if listing.file_count == 0 and not has_reason_for_each_file:
             record_skip(self._report, str(source.folder), "the source is absent or has no images; its items are kept")

@@ -15,7 +15,7 @@ from pliant._base.files import StrPath
 from pliant._base.scene import is_address
 from pliant._base.text import printable
 from pliant._indexing.catalogues import Catalogue, is_catalogue, is_stac_object, remember_search, require_catalogue
-from pliant._sources.folders import SUFFIXES, FoundFile, Unreachable, has_images, walk
+from pliant._sources.folders import SUFFIXES, FoundFile, Selection, Unreachable, count_by_extension, has_images, walk
 from pliant._sources.scenes.headers import SCENE_SUFFIXES
 from pliant._sources.scenes.identity import content_digest, probe
 from pliant._sources.scenes.products import product_of
@@ -26,7 +26,7 @@ from pliant._store.scenes import set_stretch
 from pliant._store.writer import Writer
 
 _MOVE_SAMPLE_SIZE = 20  # files that are compared to tell whether a folder is a source that moved
-_MAX_LISTED_SUFFIXES = 20
+_MAX_LISTED_SUFFIXES = 30
 _OTHER_SCHEME = re.compile(r"\w{2,}://|/vsi\w+/")  # such as s3:// or GDAL's /vsis3/; one letter is a Windows drive
 
 _log = logging.getLogger("pliant")
@@ -106,15 +106,18 @@ def require_images(folder: Path) -> Path:
     except OSError as error:
         raise PliantError(f"Cannot read the folder {folder}: {gist(error)}.") from error
     first_unreachable: Unreachable | None = None
-    for found in walk(folder):
+    selection = Selection()
+    for found in walk(folder, selection):
         if isinstance(found, FoundFile):
             return folder.resolve()
         if first_unreachable is None:
             first_unreachable = found
     if first_unreachable:
         raise PliantError(f"Cannot read {folder / first_unreachable.path}: {first_unreachable.reason}.")
+    others = f" It has other files: {count_by_extension(selection.passed_over)}." if selection.passed_over else ""
     raise PliantError(
-        f"There are no images in {folder}. Check the path, or mount its drive. Pliant reads {_readable_suffixes()}."
+        f"There are no images in {folder}.{others} Check the path, or mount its drive. "
+        f"Pliant reads {_readable_suffixes()}."
     )
 
 
@@ -139,12 +142,16 @@ def named_source(reader: Reader, name: str) -> Source:
 
 
 def register(
-    writer: Writer, given: Sequence[SourceLocation], replaces: str | None, tiling: dict[str, Any]
+    writer: Writer,
+    given: Sequence[SourceLocation],
+    replaces: str | None,
+    tiling: dict[str, Any],
+    exclude: Sequence[str] | None,
 ) -> list[Source]:
     """Find or add the source of each given location, apply the `tiling` changes to them, and return them.
 
     With no location given, this applies to all of the collection's sources. `replaces` names a source
-    that is to point to the one location given.
+    that is to point to the one location given. `exclude`, unless it is None, replaces their patterns.
     """
     if replaces is not None and len(given) != 1:
         raise PliantError(f"Give exactly one folder to replace the source {replaces!r}.")
@@ -157,10 +164,23 @@ def register(
         for source in writer.sources():
             if source.id in source_ids or not given:
                 _change_tiling(writer, source, tiling)
+                if exclude is not None:
+                    writer.set_exclusions(source, exclude)
+        writer.record_whereabouts()
     sources = {source.id: source for source in writer.sources()}
     if not given:
         return list(sources.values())
     return [sources[source_id] for source_id in dict.fromkeys(source_ids)]
+
+
+def checked_patterns(given: Any) -> list[str] | None:
+    """Return one pattern, or several, as a list. Empty ones are dropped, so that "" stands for none."""
+    if given is None:
+        return None
+    patterns = list(given) if isinstance(given, list | tuple | set) else [given]
+    if not all(isinstance(pattern, str) and _is_printable(pattern) for pattern in patterns):
+        raise PliantError(f"exclude takes patterns such as 'thumbnails' or '*_small.jpg', not {given!r}.")
+    return [pattern for pattern in patterns if pattern]
 
 
 def _change_tiling(writer: Writer, source: Source, fields: dict[str, Any]) -> None:

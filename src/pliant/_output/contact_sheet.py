@@ -1,6 +1,7 @@
 """A contact sheet: a picture of searches, each with a heading, its examples and its hits."""
 
 import io
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ from pliant._base.scene import Picture
 from pliant._base.text import printable
 from pliant._output.fonts import font
 from pliant._search.hits import Hits, details_of
-from pliant._sources.pictures import thumbnail
+from pliant._sources.pictures import thumbnail, warning_of_missing
 from pliant._store.reader import Item
 
 MAX_HITS = 200
@@ -41,6 +42,8 @@ _INK = "#1c2330"
 _FAINT_INK = "#667085"
 _BACKDROP = "#eef0f4"
 _ACCENT = "#2f6fed"
+
+_log = logging.getLogger("pliant")
 
 
 @dataclass(frozen=True)
@@ -83,6 +86,9 @@ def sheet_format(path: Path) -> str:
 def write_contact_sheet(path: Path, strips: Sequence[Strip], columns: int = 5) -> None:
     with writing(path) as file:
         file.write(sheet_bytes(strips, sheet_format(path), columns))
+    pictures = (tile.picture for strip in strips for tile in (*strip.examples, *strip.hits))
+    if warning := warning_of_missing(pictures):
+        _log.warning("%s", warning)
 
 
 def sheet_bytes(strips: Sequence[Strip], image_format: str, columns: int = 5) -> bytes:

@@ -86,6 +86,9 @@ class Report:
         for section in self.sections:
             yield from section.blocks
 
+    def notes(self) -> list[str]:
+        return [block.text for block in self.blocks() if isinstance(block, Note)]
+
     def tables(self) -> dict[str, list[Row]]:
         """Return, for each table name, the records of all the tables that have it."""
         merged: dict[str, list[Row]] = {}
@@ -106,10 +109,9 @@ def write_report(report: Report, page: Path) -> None:
     """Write a report as a self-contained HTML page, with its tables as JSON and as CSV files beside it."""
     json_path, csv_folder = report_paths(page)
     tables = report.tables()
-    notes = [block.text for block in report.blocks() if isinstance(block, Note)]
     _remove_stale_tables(json_path, csv_folder, keep=tables)
     with writing(json_path) as file:
-        content = {"title": report.title, "notes": notes, "tables": tables}
+        content = {"title": report.title, "notes": report.notes(), "tables": tables}
         file.write(json.dumps(content, indent=1).encode())
     for name, records in tables.items():
         header = _column_names(records)
@@ -118,6 +120,12 @@ def write_report(report: Report, page: Path) -> None:
             file.write(csv_bytes(header, rows))
     with writing(page) as file:
         file.write(_page_html(report).encode())
+
+
+def framed_html(report: Report) -> str:
+    """Return a report's page in a frame, which keeps its style apart from a notebook's."""
+    page = escape(_page_html(report, with_contents=False))
+    return f'<iframe sandbox srcdoc="{page}" style="width: 100%; height: 40rem; border: 0"></iframe>'
 
 
 def _remove_stale_tables(json_path: Path, csv_folder: Path, keep: Collection[str]) -> None:
@@ -149,7 +157,7 @@ def _escape(text: str) -> str:
     return escape(printable(text))
 
 
-def _page_html(report: Report) -> str:
+def _page_html(report: Report, *, with_contents: bool = True) -> str:
     links = []
     sections = []
     for number, section in enumerate(report.sections, 1):
@@ -159,7 +167,7 @@ def _page_html(report: Report) -> str:
         sections.append(f'<section id="s{number}"><h2>{number}. {heading}</h2>\n{blocks}</section>')
     title = _escape(report.title)
     style = files(__package__).joinpath("report.css").read_text()
-    contents = "".join(links)
+    contents = "".join(links) if with_contents else ""  # in a frame, a link would load the notebook
     body = "\n".join(sections)
     return f"""<!doctype html>
 <html lang="en"><head><meta charset="utf-8"><meta name="viewport" content="width=device-width, initial-scale=1">

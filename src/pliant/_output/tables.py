@@ -14,6 +14,7 @@ from pliant._sources.tables.csv_output import Cell
 from pliant._sources.tables.own_columns import GUESS_COLUMNS, NONE_OF_THESE, PROBABILITY, label_column
 
 _SCORE_DECIMALS = 6
+_QUERY_COLUMNS = ("query", "confidence")
 _SEEN = {True: "yes", False: "no", None: None}
 
 
@@ -33,6 +34,19 @@ def cell_string(cell: Cell, decimals: int) -> str:
     if isinstance(cell, int):
         return f"{cell:,}"
     return "" if cell is None else cell
+
+
+def many_hit_rows(searches: Sequence[tuple[str, Hits]]) -> tuple[list[str], list[list[Cell]]]:
+    """Return one table of the hits of several named searches, each row with its search's name and confidence."""
+    records = []
+    for name, hits in searches:
+        own_header, own_rows = hit_rows(hits)
+        own_header = [label_column(column, _QUERY_COLUMNS) for column in own_header]
+        confidence = None if hits.confidence is None else round(hits.confidence, _SCORE_DECIMALS)
+        about = dict(zip(_QUERY_COLUMNS, (name, confidence), strict=True))
+        records += [about | dict(zip(own_header, row, strict=True)) for row in own_rows]
+    header = list(dict.fromkeys([*_QUERY_COLUMNS, *(column for record in records for column in record)]))
+    return header, [[record.get(column) for column in header] for record in records]
 
 
 def hit_rows(hits: Hits) -> tuple[list[str], list[list[Cell]]]:

@@ -9,8 +9,10 @@ from pliant._base.files import StrPath, writing
 from pliant._review.audit.estimates import NO_INTERVAL
 from pliant._review.core import Reviews
 from pliant._review.exports import format_of
+from pliant._review.notebook import review_html
 from pliant._review.result import NO_AUDIT
 
+_SHOWN_QUESTIONS = 10  # in a notebook; as many as `next` gives by default
 _log = logging.getLogger("pliant")
 
 
@@ -37,6 +39,9 @@ class Review:
 
     def __repr__(self) -> str:
         return f"<Review {self._name!r}>"
+
+    def _repr_html_(self) -> str:
+        return review_html(self.summary(), self._reviews.next(self._name, _SHOWN_QUESTIONS))
 
     def next(self, n: int = 10) -> list[str]:
         """Return the ids of up to `n` images whose answers would teach most. Until you answer, they stay the same."""

@@ -19,7 +19,7 @@ from pliant._search.concepts.word_list import WordEmbedder, categories
 from pliant._search.concepts.word_space import WordSpace
 from pliant._search.concepts.zero_shot import LinearLogits, SelfTrainedZeroShot, SelfTrainingParameters
 from pliant._search.embedding_batch import EmbeddingBatch
-from pliant._store.vector_cache import digest
+from pliant._store.vector_cache import VectorCache, digest
 
 if TYPE_CHECKING:
     from pliant._compose.model import Model
@@ -60,12 +60,15 @@ class SearchContext:
     self_training = SelfTrainingParameters()
     few_shot = FewShotParameters()
 
-    def __init__(
-        self, vectors: Floats, text_model: TextModel | None, read_rows: Callable[[Ints], Floats] | None = None
-    ) -> None:
+    def __init__(self, vectors: Floats | VectorCache, text_model: TextModel | None) -> None:
         """`text_model` is None if Pliant cannot embed text for this collection."""
-        self.collection = EmbeddingBatch(vectors)
-        self.read_rows = read_rows or vectors.__getitem__
+        self.read_rows: Callable[[Ints], Floats]
+        if isinstance(vectors, VectorCache):
+            self.collection = EmbeddingBatch(vectors.slot_vectors, slots=vectors.slots)
+            self.read_rows = vectors.rows
+        else:
+            self.collection = EmbeddingBatch(vectors)
+            self.read_rows = vectors.__getitem__
         self._text_model = text_model
         self._classifiers = SharedCache[Hashable, AttributeClassifier](_CACHED_CLASSIFIERS)
 

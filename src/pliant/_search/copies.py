@@ -70,7 +70,7 @@ class CopyFilter:
         self._cache = cache
         self._are_copies = CopyTest(reader, cache)
         self._indices: list[int] = []
-        self._vectors = np.empty((_FIRST_CAPACITY, cache.vectors.shape[1]), np.float32)
+        self._vectors = np.empty((_FIRST_CAPACITY, cache.dim), np.float32)
         for item in examples:
             self.accept(item)
 

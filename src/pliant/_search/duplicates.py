@@ -52,7 +52,7 @@ def _cells(cache: VectorCache, indices: Ints) -> list[Ints]:
     if cell_count <= _CELLS_PER_VECTOR:
         return [indices]
     training = np.random.default_rng(0).choice(indices, _TRAINING_PER_CELL * cell_count, replace=False)
-    clustering = faiss.Kmeans(cache.vectors.shape[1], cell_count, niter=_TRAINING_ROUNDS, spherical=True)
+    clustering = faiss.Kmeans(cache.dim, cell_count, niter=_TRAINING_ROUNDS, spherical=True)
     clustering.train(cache.rows(np.sort(training)))
 
     nearest = np.empty((len(indices), _CELLS_PER_VECTOR), np.int64)

@@ -1,12 +1,13 @@
 """Some embeddings that are scored together, with the tables that have been computed from them."""
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from pliant._base.cache import SharedCache
-from pliant._base.vectors import Floats
+from pliant._base.vectors import Floats, Ints
 
 Tabulate = Callable[[Floats], Floats]  # from vectors (n, d) to a table (rows, n), each column from its own vector
 
@@ -19,20 +20,25 @@ class EmbeddingBatch:
 
     Attributes
     ----------
-    vectors
-        (n, d) Unit vectors.
     is_selection
         Whether they were chosen for a query. Their own mean and variance then say nothing of the collection.
     """
 
-    def __init__(self, vectors: Floats, *, is_selection: bool = False) -> None:
-        self.vectors = vectors
+    def __init__(self, vectors: Floats, *, is_selection: bool = False, slots: Ints | None = None) -> None:
+        """With `slots` (n,), the batch is only those rows of `vectors`, which are not copied to be scored."""
+        self._stored = vectors
+        self._slots = slots
         self.is_selection = is_selection
         self._tables = SharedCache[Tabulate, Floats](_CACHED_TABLES)
         self._inherited_tables: dict[Tabulate, Floats] = {}
 
     def __len__(self) -> int:
-        return len(self.vectors)
+        return len(self._stored if self._slots is None else self._slots)
+
+    @cached_property
+    def vectors(self) -> Floats:
+        """(n, d) Unit vectors."""
+        return self._rows_from(0)
 
     def table(self, tabulate: Tabulate) -> Floats:
         """Return a method's table for these vectors, such as a classifier's `probabilities`. It is computed once."""
@@ -44,7 +50,12 @@ class EmbeddingBatch:
 
     def cosines(self, point: Floats) -> Floats:
         """Return each vector's product (n,) with a unit vector (d,)."""
-        return self.vectors @ point.astype(self.vectors.dtype)  # a wider type would make NumPy copy the whole matrix
+        point = point.astype(self._stored.dtype)  # a wider type would make NumPy copy the whole matrix
+        return self._own_columns(self._stored @ point)
+
+    def products(self, axes: Floats) -> Floats:
+        """Return ``axes @ vectors.T`` as (m, n), for many axes (m, d) at once."""
+        return self._own_columns(axes.astype(self._stored.dtype) @ self._stored.T)
 
     def project(self, axes: Floats, origin: Floats) -> Floats:
         """Return ``axes @ (vectors − origin).T`` as (m, n), for axes (m, d).
@@ -52,21 +63,28 @@ class EmbeddingBatch:
         BLAS is slow at a product with so thin a matrix. Each block of vectors is therefore multiplied
         by one axis after another while it is in the cache, so that memory is read only once.
         """
-        axes = axes.astype(self.vectors.dtype)
+        axes = axes.astype(self._stored.dtype)
         axis_count, dim = axes.shape
         columns = axes[:, :, None]  # (m, d, 1)
 
-        in_blocks = len(self) - len(self) % _BLOCK_SIZE
-        blocks = self.vectors[:in_blocks].reshape(-1, 1, _BLOCK_SIZE, dim)
+        in_blocks = len(self._stored) - len(self._stored) % _BLOCK_SIZE
+        blocks = self._stored[:in_blocks].reshape(-1, 1, _BLOCK_SIZE, dim)
         block_products = (blocks @ columns).transpose(1, 0, 2, 3).reshape(axis_count, in_blocks)
-        last_products = (self.vectors[in_blocks:] @ columns)[:, :, 0]
+        last_products = (self._stored[in_blocks:] @ columns)[:, :, 0]
 
         products = np.concatenate([block_products, last_products], axis=1)
-        return products - (axes @ origin)[:, None]
+        return self._own_columns(products) - (axes @ origin)[:, None]
 
     def _tabulate(self, tabulate: Tabulate) -> Floats:
         inherited = self._inherited_tables.pop(tabulate, None)
         if inherited is None:
-            return tabulate(self.vectors)
-        new_vectors = self.vectors[inherited.shape[1] :]
+            return self._own_columns(tabulate(self._stored))
+        new_vectors = self._rows_from(inherited.shape[1])
         return np.concatenate([inherited, tabulate(new_vectors)], axis=1)
+
+    def _rows_from(self, start: int) -> Floats:
+        return self._stored[start:] if self._slots is None else self._stored[self._slots[start:]]
+
+    def _own_columns(self, table: Floats) -> Floats:
+        """Return, of a table with a column for each stored vector, the columns of this batch."""
+        return table if self._slots is None else table.take(self._slots, axis=-1)

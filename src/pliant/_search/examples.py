@@ -12,6 +12,7 @@ from PIL import Image
 from pliant._base.errors import PliantError, gist, nearest
 from pliant._base.vectors import Floats, as_matrix, unit_rows
 from pliant._encoders.encoder import Encoder
+from pliant._search.hit import Hit
 from pliant._search.terms import MAX_TERMS
 from pliant._sources.images import BadImageError, SceneError, content_hash, to_rgb
 from pliant._sources.pictures import external_picture, read_picture
@@ -48,9 +49,11 @@ def listed_examples(given: Any) -> list[Any]:
     """Return one example, or several, as a list."""
     if given is None:
         return []
+    if isinstance(given, Hit):
+        return [given.id]
     if isinstance(given, str | bytes | os.PathLike | Image.Image | Number) or not isinstance(given, Iterable):
         return [given]
-    listed = list(given)
+    listed = [one.id if isinstance(one, Hit) else one for one in given]
     is_one_vector = len(listed) > 0 and _is_number(listed[0])
     return [given] if is_one_vector else listed
 

@@ -140,7 +140,8 @@ def _items_labelled(reader: Reader, factor: str, value: str) -> Ints:
         return items
     counts = reader.label_counts()
     if name not in counts:
-        raise unknown("factor", factor, counts)
+        remedy = "Filters use the labels in the collection; store a table's with 'pliant index -c DIR --labels TABLE'."
+        raise PliantError(f"{unknown('factor', factor, counts)} {remedy}")
     raise unknown(name, value, counts[name])
 
 

@@ -1,20 +1,23 @@
 """The result of a search."""
 
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, overload
 
-from pliant._base.errors import PliantError
+from pliant._base import markup
+from pliant._base.errors import PliantError, import_extra
 from pliant._base.files import StrPath, writing
 from pliant._base.footprints import geojson
 from pliant._base.vectors import Floats, Ints
 from pliant._search.confidence.verdict import Verdict
+from pliant._search.hit import Hit
 from pliant._search.provenance import in_one_line
 from pliant._sources.geo.layers import DATE_COLUMNS, GEOJSON, Layer, layer_format
 from pliant._sources.tables.own_columns import LABEL_PREFIX
+from pliant._sources.thumbnails import MAX_THUMBNAILS, thumbnail_grid
 from pliant._store.reader import Item, footprints_of
 
 
@@ -48,6 +51,12 @@ class HitDetails:
     def verdict(self) -> Verdict:
         return self.judge()
 
+    def of(self, items: list[Item]) -> "HitDetails":
+        """Return these details with other items."""
+        other = object.__new__(HitDetails)
+        vars(other).update(vars(self), items=items)  # one that was unpickled has no functions to pass on
+        return other
+
     def __getstate__(self) -> dict[str, Any]:
         """Pickle the verdict, and not the functions, which hold the whole collection."""
         return {name: getattr(self, name) for name in ("items", "examples", "model", "arguments", "verdict")}
@@ -55,7 +64,10 @@ class HitDetails:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Hits:
-    """The best matches of a search, best first. ``len(hits)`` is their number.
+    """The best matches of a search, best first.
+
+    They are a sequence of `Hit`, so they can be counted, indexed and looped over. A slice keeps the whole search's
+    confidence. In a notebook, they show as thumbnails.
 
     Attributes
     ----------
@@ -86,6 +98,7 @@ class Hits:
     parsed: dict[str, list[str]] | None = None
     notes: list[str]
     _details: HitDetails
+    _ranks: range | None = None  # if they are a slice of a search's hits
 
     @cached_property
     def ids(self) -> list[str]:
@@ -148,6 +161,47 @@ class Hits:
         first = f", first {self.ids[0]!r}" if len(self) else ""
         return f"<Hits: {len(self):,} by {self.method}{first}>"
 
+    def __iter__(self) -> Iterator[Hit]:
+        return (self[index] for index in range(len(self)))
+
+    def __contains__(self, hit: object) -> bool:
+        return (hit.id if isinstance(hit, Hit) else hit) in self.ids
+
+    @overload
+    def __getitem__(self, index: int) -> Hit: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> "Hits": ...
+
+    def __getitem__(self, index: int | slice) -> "Hit | Hits":
+        items = self._details.items
+        if isinstance(index, slice):
+            return replace(
+                self, scores=self.scores[index], _details=self._details.of(items[index]), _ranks=ranks_of(self)[index]
+            )
+        return Hit(items[index], ranks_of(self)[index], float(self.scores[index]))
+
+    def _repr_html_(self) -> str:
+        shown = self[:MAX_THUMBNAILS]
+        confidence = self.confidence
+        lines = [
+            None if confidence is None else f"{confidence:.0%} confidence that most of the first ten are right.",
+            self.reason and f"{self.reason} {self.suggestion}",
+            self.explanation["text"] if self.explanation else None,
+        ]
+        notes = [*self.notes, f"The first {len(shown)} are shown." if len(shown) < len(self) else None]
+        return markup.panel(
+            f"{len(self):,} {'hit' if len(self) == 1 else 'hits'} for {in_one_line(self._details.arguments)}",
+            markup.paragraphs(lines),
+            thumbnail_grid(details_of(shown).items, [f"{hit.rank}. {hit.id}" for hit in shown]),
+            markup.paragraphs(notes, faint=True),
+        )
+
+    def to_frame(self) -> Any:
+        """Return the hits as a data frame of pandas, as ``pandas.DataFrame(hits)`` does."""
+        pandas = import_extra("pandas", "frames", "A data frame")
+        return pandas.DataFrame(list(self), columns=None if len(self) else ["rank", "id", "score", "path"])
+
     def to_dict(self) -> dict[str, Any]:
         """Return the result as plain data, as ``pliant search --json`` prints it."""
         hits = []
@@ -208,7 +262,7 @@ def date_columns(items: Sequence[Item]) -> dict[str, list[str | None]]:
 def _layer(hits: Hits, file_format: str, *, merge: bool) -> Layer:
     details = details_of(hits)
     items = details.items
-    own: dict[str, Sequence[Any]] = {"rank": range(1, len(items) + 1), "id": hits.ids, "score": hits.scores.tolist()}
+    own: dict[str, Sequence[Any]] = {"rank": ranks_of(hits), "id": hits.ids, "score": hits.scores.tolist()}
     own |= date_columns(items)
     constants = {"query": in_one_line(details.arguments), "model": details.model, "method": hits.method}
     taken = {*own} if file_format == GEOJSON else {*own, *constants, *DATE_COLUMNS, "geometry"}
@@ -221,6 +275,10 @@ def _layer(hits: Hits, file_format: str, *, merge: bool) -> Layer:
     if merge and items and all(item.corners is None for item in items):
         raise PliantError("These hits have no footprints, so they cannot be merged.")
     return layer.merged(list(own)) if merge else layer
+
+
+def ranks_of(hits: Hits) -> range:
+    return hits._ranks or range(1, len(hits) + 1)  # noqa: SLF001 (the one way in)
 
 
 def details_of(hits: Hits) -> HitDetails:

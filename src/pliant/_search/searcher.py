@@ -42,7 +42,8 @@ from pliant._store.places import has_footprints
 from pliant._store.pq_index import PQIndexFiles
 from pliant._store.reader import Reader
 from pliant._store.scenes import has_scenes
-from pliant._store.vector_cache import DamagedCacheError, VectorCache, VectorCacheFiles, is_large
+from pliant._store.vector_cache import DamagedCacheError, VectorCache, is_large
+from pliant._store.vector_files import VectorCacheFiles
 
 _MAX_DESCRIBED_EXAMPLES = 100
 _OUTDATED_CALIBRATION = (
@@ -113,16 +114,16 @@ class Searcher:
     def search(self, reader: Reader, request: Request) -> Hits:
         exact = _wants_exact(request)
         try:
-            return self._search(self.state(reader, check_all=exact), request)
+            return self.search_state(self.state(reader, check_all=exact), request)
         except DamagedCacheError:
-            return self._search(self.state(reader, check_all=True), request)
+            return self.search_state(self.state(reader, check_all=True), request)
 
     def state(self, reader: Reader, *, check_all: bool) -> CollectionState:
         """Return the collection as `reader` sees it. The context is kept for as long as the vectors stay the same."""
         cache = self.vector_files.current(reader, check_all=check_all)
         with self._lock:
             if self._latest is None or self._latest[0] is not cache:
-                context = self.new_context(cache.vectors, cache.rows)
+                context = self.new_context(cache)
                 if self._latest is not None:
                     earlier_cache, earlier_context = self._latest
                     if cache.extends(earlier_cache):
@@ -137,10 +138,10 @@ class Searcher:
         self._encoder.pin(reader.card())
         return self.state(reader, check_all=check_all)
 
-    def new_context(self, vectors: Floats, read_rows: Callable[[Ints], Floats] | None = None) -> SearchContext:
+    def new_context(self, vectors: Floats | VectorCache) -> SearchContext:
         """Return a context for any vectors (n, d) of this collection's model."""
         can_embed_text = not self._encoder.card.name.startswith(EXTERNAL)
-        return SearchContext(vectors, self._encoder if can_embed_text else None, read_rows)
+        return SearchContext(vectors, self._encoder if can_embed_text else None)
 
     def update_index(self, reader: Reader) -> None:
         """Update a large collection's derived files after a change, so that its next search need not wait."""
@@ -168,11 +169,22 @@ class Searcher:
         examples = [resolved.liked, resolved.unliked]
         return ScoredChange.of(pairs, cache, context, resolved.reading.query, examples, request.method), resolved
 
-    def _search(self, state: CollectionState, request: Request) -> Hits:
+    def search_state(
+        self,
+        state: CollectionState,
+        request: Request,
+        prepared: PreparedQuery | None = None,
+        batch: EmbeddingBatch | None = None,
+    ) -> Hits:
+        """Search one state. A caller may have `prepared` the query, and a faster `batch` of all the vectors."""
         reader, cache, context = state
         passes_filters = request.filters.mask(*state)
-        scoring = self._change_scoring if request.filters.is_change else self._scoring
-        scored = scoring(state, request, passes_filters.copy())
+        allowed = passes_filters.copy()
+        if request.filters.is_change:
+            scored = self._change_scoring(state, request, allowed)
+        else:
+            prepared = prepared or self.prepare(state, request)
+            scored = self._scoring(state, request, allowed, prepared, batch or context.collection)
         (query, parsed, _), liked, _ = scored.resolved
 
         examples = reader.describe(liked[:_MAX_DESCRIBED_EXAMPLES])
@@ -210,14 +222,21 @@ class Searcher:
             ),
         )
 
-    def _scoring(self, state: CollectionState, request: Request, allowed: NDArray[np.bool_]) -> _Scored:
+    def _scoring(
+        self,
+        state: CollectionState,
+        request: Request,
+        allowed: NDArray[np.bool_],
+        prepared: PreparedQuery,
+        batch: EmbeddingBatch,
+    ) -> _Scored:
         """Score the images. `allowed` (n,) loses the examples."""
-        query, method, scorer, liked, unliked, parsed, notes = self.prepare(state, request)
+        query, method, scorer, liked, unliked, parsed, notes = prepared
         allowed[state.cache.find(liked + unliked)] = False
         return _Scored(
             resolved=ResolvedQuery(Reading(query, parsed, notes), liked, unliked),
             method=method.name,
-            candidates=self._score_candidates(state, scorer, allowed, request),
+            candidates=self._score_candidates(state, scorer, allowed, request, batch),
             score_items=partial(_score_items, scorer, state.cache),
             confidence=partial(self._confidence, state, method, query, scorer),
             explanation=scorer.explanation,
@@ -293,12 +312,17 @@ class Searcher:
         return ResolvedQuery(reading, liked, unliked)
 
     def _score_candidates(
-        self, state: CollectionState, scorer: Scorer, allowed: NDArray[np.bool_], request: Request
+        self,
+        state: CollectionState,
+        scorer: Scorer,
+        allowed: NDArray[np.bool_],
+        request: Request,
+        batch: EmbeddingBatch,
     ) -> Candidates:
         """Score every vector, or in a large collection only those that the index proposes."""
         reader, cache, context = state
         if _wants_exact(request) or not cache.is_large:
-            return Candidates(cache.items, scorer.score(context.collection), allowed)
+            return Candidates(cache.items, scorer.score(batch), allowed)
         index = self._index_files.current(reader, cache)
         indices, scores = shortlist.shortlist(scorer, context, index, allowed, max(request.max_hits or 0, TOP))
         return Candidates(cache.items[indices], scores, allowed[indices])

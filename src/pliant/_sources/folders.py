@@ -3,16 +3,25 @@
 import os
 import stat
 import zlib
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 
-from pliant._base.errors import PliantError, gist
+from pliant._base.errors import PliantError, gist, listing
 from pliant._base.scene import READING_REVISION, is_stac_item
-from pliant._base.text import printable
+from pliant._base.text import fold_label, printable
 from pliant._sources.images import SUFFIXES as IMAGE_SUFFIXES
 from pliant._sources.images import suffix_of
-from pliant._sources.scenes.headers import PICTURE_WORLD_SUFFIXES, SCENE_SUFFIXES, mapped_picture_driver, sidecars
+from pliant._sources.photos.raw import twins
+from pliant._sources.scenes.headers import (
+    PICTURE_WORLD_SUFFIXES,
+    SCENE_SUFFIXES,
+    SIDECAR_ENDINGS,
+    mapped_picture_driver,
+    sidecars,
+)
 from pliant._sources.scenes.identity import members, probe
 from pliant._sources.scenes.item_scene import ItemScene
 from pliant._sources.scenes.products import find_products, is_redundant, product_of
@@ -23,7 +32,43 @@ SUFFIXES = {*IMAGE_SUFFIXES, *SCENE_SUFFIXES}
 _REVISION_STAMP = f":r{READING_REVISION}"  # ends the stamp of every scene
 
 # Folders that operating systems, archivers and file servers make for themselves, in lower case.
-_SYSTEM_NAMES = {"__macosx", "$recycle.bin", "system volume information", "@eadir", "#recycle", "lost+found"}
+_SYSTEM_NAMES = {
+    *("__macosx", "network trash folder", "temporary items"),  # macOS
+    *("$recycle.bin", "recycler", "system volume information", "dfsrprivate"),  # Windows
+    *("@eadir", "#recycle", "#snapshot", "@sharesnap", "@sharebin", "@tmp"),  # Synology
+    *("@recycle", "@recently-snapshot", "@__thumb", "@transcode"),  # QNAP
+    *("~snapshot", "trashbox", "lost+found"),  # NetApp, Buffalo and Linux
+}
+_COLLECTION_NAMES = ("collection.sqlite", "scan", "codes")  # begin the names in a collection's own folder
+
+
+@dataclass(frozen=True)
+class Selection:
+    """What a walk leaves out on request, and what it has passed over by itself.
+
+    Attributes
+    ----------
+    exclude
+        Patterns of `fnmatch`, in any case. One with a slash matches a whole path, and any other a name.
+    passed_over
+        The number of files of each extension that are not indexed. The walk fills it.
+    """
+
+    exclude: Sequence[str] = ()
+    passed_over: Counter[str] = field(default_factory=Counter)
+
+    def excludes(self, path: str) -> bool:
+        """Whether a relative path, with "/" between its parts, matches a pattern."""
+        for pattern in self.exclude:
+            whole = pattern.replace("\\", "/").rstrip("/")
+            subject = path if "/" in whole else path.rpartition("/")[2]
+            if fnmatchcase(fold_label(subject), fold_label(whole.removeprefix("./").lstrip("/"))):
+                return True
+        return False
+
+    def pass_over(self, name: str) -> None:
+        if not name.lower().endswith(SIDECAR_ENDINGS):
+            self.passed_over[printable(suffix_of(name)) if "." in name else ""] += 1
 
 
 @dataclass(frozen=True)
@@ -44,18 +89,19 @@ class Unreachable:
     reason: str
 
 
-def walk(root: Path) -> Iterator[FoundFile | Unreachable]:
+def walk(root: Path, selection: Selection | None = None) -> Iterator[FoundFile | Unreachable]:
     """Yield each folder's images in order of name, and then those of its subfolders.
 
     Links are followed, except to a folder that is walked anyway or that contains `root`.
     """
     root = root.resolve()
+    selection = selection or Selection()
     link_targets: set[Path] = set()
     pending = [("", root)]
     while pending:
         prefix, folder = pending.pop()
         subfolders = []
-        for entry in _scan(folder, prefix):
+        for entry in _scan(folder, prefix, selection):
             if not isinstance(entry, str):
                 yield entry
             elif (subfolder := _folder_to_enter(folder / entry, root, link_targets)) is not None:
@@ -85,12 +131,18 @@ def visit(root: Path, files: Mapping[str, str]) -> Iterator[FoundFile | Unreacha
             yield Unreachable(path, gist(error))
 
 
+def count_by_extension(counts: Mapping[str, int]) -> str:
+    """Return counts of files for people, the largest first, as in "12 .nc, 1 with no extension"."""
+    ordered = Counter(counts).most_common()
+    return listing(f"{count:,} {suffix or 'with no extension'}" for suffix, count in ordered)
+
+
 def has_images(root: Path) -> bool:
     """Return whether there is at least one image or scene under `root`."""
     return any(isinstance(entry, FoundFile) for entry in walk(root))
 
 
-def _scan(folder: Path, prefix: str) -> Iterator[FoundFile | Unreachable | str]:
+def _scan(folder: Path, prefix: str, selection: Selection) -> Iterator[FoundFile | Unreachable | str]:
     """Yield one folder's entries in order of name. A subfolder is yielded as its bare name.
 
     Names stay strings here, because `Path` objects are slow in a folder of a million files.
@@ -101,6 +153,11 @@ def _scan(folder: Path, prefix: str) -> Iterator[FoundFile | Unreachable | str]:
         yield Unreachable(prefix.rstrip("/"), gist(error))
         return
 
+    if _COLLECTION_NAMES[0] in names:
+        names = [name for name in names if suffix_of(name) in SUFFIXES or not name.startswith(_COLLECTION_NAMES)]
+    if selection.exclude:
+        names = [name for name in names if not selection.excludes(prefix + name)]
+    raw_twins = twins(names)
     redundant = is_redundant(folder)
     has_world_files = any(name.lower().endswith(PICTURE_WORLD_SUFFIXES) for name in names)
     product_parts: set[str] = set()
@@ -119,7 +176,10 @@ def _scan(folder: Path, prefix: str) -> Iterator[FoundFile | Unreachable | str]:
             continue
 
         is_folder = stat.S_ISDIR(status.st_mode)
-        if not is_folder and (redundant or name in product_parts or suffix_of(name) not in SUFFIXES):
+        if not is_folder and (redundant or name in product_parts):
+            continue
+        if not is_folder and (suffix_of(name) not in SUFFIXES or name in raw_twins):
+            selection.pass_over(name)
             continue
         if not _is_valid_unicode(name):
             yield Unreachable(printable(path), "its name is not valid UTF-8; rename it")

@@ -3,16 +3,16 @@
 import hashlib
 import io
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import BinaryIO
 
-import numpy as np
-from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+from PIL import ExifTags, Image, ImageOps, JpegImagePlugin, UnidentifiedImageError
 
 from pliant._base.errors import PliantError, gist, import_extra
+from pliant._sources.photos import depth, mending, profiles, raw
 
 SUFFIXES = {
     ".jpg",
@@ -28,16 +28,18 @@ SUFFIXES = {
     ".avif",
     ".heic",
     ".heif",
+    *raw.RAW_SUFFIXES,
 }
 MAX_PIXELS = 150_000_000  # bounds the memory that one decoded image can take
-FILL_VALUE = -9999  # the customary marker of missing data in files that declare none; others are lower still
+MAX_JPEG_PIXELS = 4 * MAX_PIXELS  # since a JPEG can be decoded at half its size
 
-_PILLOW_FORMATS = ("JPEG", "PNG", "TIFF", "WEBP", "BMP", "GIF", "AVIF")
+_PILLOW_FORMATS = ("PNG", "TIFF", "WEBP", "BMP", "GIF", "AVIF")
 _SIGNATURE_BYTES = 12
 _TIFF_SIGNATURES = (b"II*", b"II+", b"MM\0")
 _HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftyphevc", b"ftypmif1", b"ftypmsf1")  # bytes 4 to 11 of the file
 _UPRIGHT = 1  # the EXIF orientation that needs no turning
-_SENSOR_BIT_DEPTHS = (8, 10, 12, 14, 16)  # a 16-bit file often holds a 12-bit sensor's values
+
+Decode = Callable[[BinaryIO], Image.Image]
 
 
 class BadImageError(PliantError):
@@ -60,9 +62,9 @@ def suffix_of(name: str) -> str:
 
 
 def read_image(path: Path, at_least: int | None = None) -> Image.Image:
-    """Decode a file. A large JPEG may be decoded at a lower resolution, with both sides `at_least` pixels or more."""
+    """Decode a file. A large one may be decoded at a lower resolution, with both sides `at_least` pixels or more."""
     with path.open("rb") as file:
-        return _decode(_open(file), at_least)
+        return _read(file, path, at_least)
 
 
 def read_thinned(path: Path, at_least: int, max_pixels: int) -> Image.Image:
@@ -71,26 +73,28 @@ def read_thinned(path: Path, at_least: int, max_pixels: int) -> Image.Image:
     Turning, flattening and scaling an image each copy it, which for a huge one takes several times its memory.
     """
     with path.open("rb") as file:
-        image = _open(file)
-        with _translate_decoder_errors():
-            image.draft(None, (at_least, at_least))
-            step = math.isqrt(image.width * image.height // max_pixels)
-            if step > 1 and min(image.size) // step >= at_least:
-                image = image.resize((image.width // step, image.height // step), Image.Resampling.NEAREST)
-            return to_rgb(image)
+        return _despite_faults(file, partial(_decode, at_least=at_least, max_pixels=max_pixels))
 
 
 def image_size(path: Path) -> tuple[int, int]:
     """Return an image's width and height, from its header alone."""
     with path.open("rb") as file:
-        return _open(file).size
+        return _despite_faults(file, _open).size
 
 
 def read_and_hash(path: Path, at_least: int) -> tuple[Image.Image, bytes]:
     """Return the image, as `read_image` does, and the SHA-256 of the same open file."""
     with path.open("rb") as file:
-        image = _decode(_open(file), at_least)
-        return image, _sha256(file)
+        return _read(file, path, at_least), _sha256(file)
+
+
+def was_misread(path: Path) -> bool:
+    """Whether the first release drew a file differently. For nearly all files, the header tells."""
+    with path.open("rb") as file, _translate_decoder_errors():
+        image = _open(file)
+        if depth.is_deep_grey(image):
+            return False
+        return (image.mode != "CMYK" and profiles.changes_colours(image)) or depth.needs_all_bits(image)
 
 
 def content_hash(path: Path) -> bytes:
@@ -103,7 +107,7 @@ def to_rgb(image: Image.Image) -> Image.Image:
     """Return the image upright, with 8 bits a channel and transparency on white. `image` itself is not changed."""
     if image.width == 0 or image.height == 0:
         raise BadImageError("the image has no pixels")
-    _require_pixel_limit(image)
+    _require_pixel_limit(image, MAX_PIXELS)
     with _translate_decoder_errors():
         image.load()
 
@@ -111,10 +115,7 @@ def to_rgb(image: Image.Image) -> Image.Image:
         if image.getexif().get(ExifTags.Base.Orientation, _UPRIGHT) != _UPRIGHT:
             image = ImageOps.exif_transpose(image)
 
-    if image.mode.startswith("I") or image.mode == "F":
-        image = _to_8_bits(image)
-    elif image.mode == "CMYK":
-        image = _apply_icc_profile(image)
+    image = depth.grey_to_8_bits(image) if depth.is_deep_grey(image) else profiles.in_srgb(image)
 
     if image.has_transparency_data:
         background = Image.new("RGBA", image.size, "white")
@@ -127,22 +128,79 @@ def _sha256(file: BinaryIO) -> bytes:
     return hashlib.file_digest(file, "sha256").digest()  # type: ignore[call-overload]
 
 
+def _read(file: BinaryIO, path: Path, at_least: int | None) -> Image.Image:
+    """A RAW file is known by its name, because most look like a TIFF that holds a thumbnail."""
+    if suffix_of(path.name) not in raw.RAW_SUFFIXES:
+        return _despite_faults(file, partial(_decode, at_least=at_least))
+    try:
+        return raw.develop(file, at_least, MAX_PIXELS)
+    except PliantError:
+        raise
+    except ValueError as error:
+        raise BadImageError(gist(error)) from error
+
+
+def _despite_faults(file: BinaryIO, decode: Decode) -> Image.Image:
+    """Decode a file. If that fails, try again as if its fault were one that leaves its pixels whole."""
+    try:
+        return decode(file)
+    except BadImageError:
+        with suppress(BadImageError):
+            if (image := _decode_mended(file, decode)) is not None:
+                return image
+        raise
+
+
+def _decode_mended(file: BinaryIO, decode: Decode) -> Image.Image | None:
+    file.seek(0)
+    signature = file.read(_SIGNATURE_BYTES)
+    file.seek(0)
+    if signature.startswith(mending.PNG_SIGNATURE):
+        data = file.read()
+        with suppress(BadImageError):
+            return decode(io.BytesIO(mending.png_without_metadata(data, keep_profile=True)))
+        return decode(io.BytesIO(mending.png_without_metadata(data, keep_profile=False)))
+    if signature.startswith(mending.JPEG_SIGNATURE):
+        progressive = bool(_open(file).info.get("progressive"))
+        file.seek(0)
+        first, *others = (
+            decode(io.BytesIO(data)) for data in mending.ended_jpegs(file.read(), progressive=progressive)
+        )
+        return first if all(other.tobytes() == first.tobytes() for other in others) else None
+    return None
+
+
 def _open(file: BinaryIO) -> Image.Image:
     """Read an image's header. The content decides the format, whatever the file is called."""
     signature = file.read(_SIGNATURE_BYTES)
     if not signature:
         raise BadImageError("the file is empty")
+    file.seek(0)
+    is_jpeg = signature.startswith(mending.JPEG_SIGNATURE)
     formats = _heic_format() if signature[4:] in _HEIC_BRANDS else _PILLOW_FORMATS
     with _translate_decoder_errors(is_tiff=signature.startswith(_TIFF_SIGNATURES)):
-        image = Image.open(file, formats=formats)
-    _require_pixel_limit(image)
+        # `Image.open` has a limit of its own, which takes no account of decoding at a smaller size.
+        image = JpegImagePlugin.JpegImageFile(file) if is_jpeg else Image.open(file, formats=formats)
+    _require_pixel_limit(image, MAX_JPEG_PIXELS if is_jpeg else MAX_PIXELS)
     return image
 
 
-def _decode(image: Image.Image, at_least: int | None) -> Image.Image:
+def _decode(file: BinaryIO, at_least: int | None, max_pixels: int | None = None) -> Image.Image:
+    image = _open(file)
     with _translate_decoder_errors():
+        if image.width * image.height > MAX_PIXELS:
+            half_side = min(image.size) // 2
+            at_least = min(at_least or half_side, half_side)
         if at_least:
             image.draft(None, (at_least, at_least))
+        # Pillow forgets a TIFF's orientation once it has loaded the pixels.
+        orientation = getattr(image, "tag_v2", {}).get(ExifTags.Base.Orientation)
+        if depth.needs_all_bits(image):
+            image = depth.read_all_bits(image, file, orientation or image.getexif().get(ExifTags.Base.Orientation))
+        if at_least and max_pixels:
+            step = math.isqrt(image.width * image.height // max_pixels)
+            if step > 1 and min(image.size) // step >= at_least:
+                image = image.resize((image.width // step, image.height // step), Image.Resampling.NEAREST)
         return to_rgb(image)
 
 
@@ -153,9 +211,9 @@ def _heic_format() -> tuple[str]:
     return ("HEIF",)
 
 
-def _require_pixel_limit(image: Image.Image) -> None:
-    if image.width * image.height > MAX_PIXELS:
-        raise BadImageError(f"{image.width:,} × {image.height:,} is over the limit of {MAX_PIXELS:,} pixels")
+def _require_pixel_limit(image: Image.Image, limit: int) -> None:
+    if image.width * image.height > limit:
+        raise BadImageError(f"{image.width:,} × {image.height:,} is over the limit of {limit:,} pixels")
 
 
 @contextmanager
@@ -177,42 +235,3 @@ def _translate_decoder_errors(is_tiff: bool = False) -> Iterator[None]:
         if isinstance(error, OSError) and error.errno:
             raise
         raise BadImageError(f"the image is truncated or damaged ({gist(error)})") from error
-
-
-def _apply_icc_profile(image: Image.Image) -> Image.Image:
-    """Return the image converted to sRGB by its embedded profile, or unchanged if it has no usable one."""
-    profile = image.info.get("icc_profile")
-    if not profile:
-        return image
-    try:
-        srgb = ImageCms.createProfile("sRGB")
-        return ImageCms.profileToProfile(image, io.BytesIO(profile), srgb, outputMode="RGB") or image
-    except ImageCms.PyCMSError:
-        return image
-
-
-def _to_8_bits(image: Image.Image) -> Image.Image:
-    """Scale a grey image of more than 8 bits to 0–255. Missing values become black, and transparent ones white.
-
-    Integers are scaled from the smallest sensor bit depth that holds them, floats from 0–1, and values that fit
-    neither from their own range.
-    """
-    raw = np.asarray(image)
-    values = raw.astype(np.float32)
-    valid = np.isfinite(values) & (values > FILL_VALUE)
-    low = high = 0.0
-    if valid.any():
-        low = float(values[valid].min())
-        high = float(values[valid].max())
-
-    ceilings = [1] if image.mode == "F" else [2**bits - 1 for bits in _SENSOR_BIT_DEPTHS]
-    if low >= 0 and high <= ceilings[-1]:
-        low = 0
-        high = next(ceiling for ceiling in ceilings if high <= ceiling)
-
-    values[~valid] = low
-    span = (high - low) or 1  # a constant image has no range
-    scaled = np.rint((values - low) * (255 / span)).astype(np.uint8)
-    if "transparency" in image.info:
-        scaled[raw == image.info["transparency"]] = 255
-    return Image.fromarray(scaled)

@@ -4,7 +4,8 @@ The scene modules are imported inside functions, so that ordinary images never l
 """
 
 import math
-from collections.abc import Mapping, Sequence
+import os
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -12,8 +13,8 @@ from typing import Any
 
 from PIL import Image
 
-from pliant._base.errors import PliantError
-from pliant._base.scene import Picture, Scene
+from pliant._base.errors import PliantError, listing
+from pliant._base.scene import Picture, Scene, is_file
 from pliant._sources.images import SceneError, image_size, read_image
 from pliant._sources.scenes.headers import is_scene
 from pliant._sources.scenes.tiling import Stretch, Tiling
@@ -44,6 +45,18 @@ def thumbnail(picture: Picture | None, side: int, *, enlarge: bool = True) -> Im
     if max(image.size) <= side and not enlarge:
         return image
     return resize_to_fit(image, side)
+
+
+def warning_of_missing(pictures: Iterable[Picture | None]) -> str | None:
+    """Return what to tell a user if the files of some pictures are not where they were indexed."""
+    locations = dict.fromkeys(picture.location for picture in pictures if picture and is_file(picture.location))
+    missing = [location for location in locations if not os.path.exists(location)]  # noqa: PTH110 (it never raises)
+    if not missing:
+        return None
+    return (
+        f"Files that cannot be found: {listing(missing, 1)}. If their folder has moved, index it at its new path, "
+        "which embeds nothing again."
+    )
 
 
 def resize_to_fit(image: Image.Image, side: int) -> Image.Image:

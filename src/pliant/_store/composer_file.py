@@ -34,11 +34,14 @@ class FittedComposer:
         The settings as the user gave them, such as ``temperature="search"``.
     card
         The embedding model of the vectors that it was fitted on, if that is known.
+    label_type
+        The type in which it gives labels: "str", or if it was fitted on numbers "int64", "float64" or "bool".
     """
 
     model: Model
     parameters: dict[str, Any]
     card: ModelCard | None
+    label_type: str = "str"
 
 
 class HoldsComposer:
@@ -75,6 +78,7 @@ def write(file: BinaryIO, composer: FittedComposer) -> None:
         "settings": asdict(model.settings),
         "factors": model.design.factors,
         "primitives": model.design.primitives,
+        "label type": composer.label_type,
         "model": None if composer.card is None else composer.card.to_dict(),
     }
     arrays = {key: getattr(model, field) for field, key in _array_keys(type(model)).items()}
@@ -104,7 +108,9 @@ def _from_content(content: dict[str, Any]) -> FittedComposer:
     model_type = model_class(settings.method)
     arrays = {field: content[key] for field, key in _array_keys(model_type).items()}
     card = ModelCard.from_dict(about["model"]) if about["model"] else None
-    return FittedComposer(model_type(design, settings, **arrays), about["parameters"], card)
+    return FittedComposer(
+        model_type(design, settings, **arrays), about["parameters"], card, about.get("label type", "str")
+    )
 
 
 def _array_keys(model_type: type[Model]) -> dict[str, str]:

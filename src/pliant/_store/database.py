@@ -20,8 +20,10 @@ from pliant._base.cache import SharedCache
 from pliant._base.errors import PliantError, gist
 from pliant._base.files import replacing
 from pliant._base.model import ModelCard
+from pliant._base.text import printable
+from pliant._store.integrity import DAMAGE_ERRORS, find_damage
 from pliant._store.migrations import COLLECTION, migrate_database
-from pliant._store.reader import Reader
+from pliant._store.reader import DamagedCollectionError, Reader
 from pliant._store.schema import APPLICATION_ID, SCHEMA
 from pliant._store.writer import Writer
 
@@ -30,6 +32,7 @@ WRITER_PATIENCE = 10.0  # seconds that a second writer waits before it gives up
 
 _SILENT_WAIT = 0.5  # seconds that it waits before it says so
 _BUSY_TIMEOUT = 30  # seconds that SQLite waits for its own locks
+_MAX_FORMAT = 200  # a higher number is not that of a later release
 _CACHED_RESULTS = 8  # of slow queries
 _LOCK_NAME = ".writer.lock"
 _CANNOT_WRITE = ("SQLITE_CANTOPEN", "SQLITE_READONLY", "SQLITE_IOERR", "SQLITE_FULL")
@@ -63,7 +66,9 @@ class Database:
             (application,) = db.execute("PRAGMA application_id").fetchone()
             (found,) = db.execute("PRAGMA user_version").fetchone()
         if application != APPLICATION_ID:
-            raise PliantError(f"{self._file} is damaged, or is not Pliant's. Restore it from a backup.")
+            raise DamagedCollectionError(self.folder, f"{FILE_NAME} does not begin as Pliant's files do")
+        if not 1 <= found <= _MAX_FORMAT:
+            raise DamagedCollectionError(self.folder, f"its format number is {found}")
         if COLLECTION.require_readable(found, str(folder)) < COLLECTION.current:
             with _explaining_errors(self.folder):
                 self._migrate(found)
@@ -89,6 +94,11 @@ class Database:
                     file.write(content)
         return cls(folder)
 
+    def damage(self) -> list[str]:
+        """Return a clause for each kind of damage. This reads the whole database."""
+        with self.reading() as reader:
+            return list(dict.fromkeys(find_damage(reader.db)))
+
     def discard_if_empty(self) -> None:
         """Delete the database if it has no items."""
         with _write_lock(self.folder):
@@ -104,14 +114,18 @@ class Database:
         with _explaining_errors(self.folder):
             file = self._file if self._copy is None else self._copy.current()
             with closing(_connect_to_read(file)) as db:
-                reader = Reader(db, self._results)
+                reader = Reader(db, self.folder, self._results)
                 COLLECTION.require_readable(reader.format(), str(self.folder))  # a newer release may have migrated it
                 yield reader
 
     @contextmanager
-    def writing(self) -> Iterator[Writer]:
-        """Give the collection's one writer, after waiting a while for any other."""
-        with _explaining_errors(self.folder), _write_lock(self.folder), closing(_connect(self._file)) as db:
+    def writing(self, *, patient: bool = False) -> Iterator[Writer]:
+        """Give the collection's one writer, after waiting for any other: a while, or if `patient` until it is done."""
+        with (
+            _explaining_errors(self.folder),
+            _write_lock(self.folder, patient=patient),
+            closing(_connect(self._file)) as db,
+        ):
             # Since it was opened, a newer release may have migrated it, or its folder may have become writable.
             (found,) = db.execute("PRAGMA user_version").fetchone()
             if found != COLLECTION.current:
@@ -121,7 +135,7 @@ class Database:
             db.execute("PRAGMA journal_mode = WAL")
             db.execute("PRAGMA synchronous = NORMAL")
             db.execute("PRAGMA foreign_keys = ON")
-            yield Writer(db)
+            yield Writer(db, self.folder)
 
     @contextmanager
     def answering(self) -> Iterator[Writer]:
@@ -135,7 +149,7 @@ class Database:
         with _explaining_errors(self.folder), closing(_connect(self._file)) as db:
             db.execute("PRAGMA synchronous = FULL")
             db.execute("PRAGMA foreign_keys = ON")
-            writer = Writer(db)
+            writer = Writer(db, self.folder)
             with writer.transaction():
                 COLLECTION.require_readable(writer.format(), str(self.folder))
                 yield writer
@@ -229,14 +243,14 @@ def _require_vacant(folder: Path) -> None:
 
 
 @contextmanager
-def _write_lock(folder: Path) -> Iterator[None]:
+def _write_lock(folder: Path, *, patient: bool = False) -> Iterator[None]:
     lock = FileLock(folder / _LOCK_NAME)
     try:
         lock.acquire(timeout=_SILENT_WAIT)
     except Timeout:
         _log.info("Waiting for another process that is writing to %s.", folder)
         try:
-            lock.acquire(timeout=WRITER_PATIENCE)
+            lock.acquire(timeout=-1 if patient else WRITER_PATIENCE)
         except Timeout:
             raise _WriterBusyError(f"Another process is writing to {folder}. Try again when it has finished.") from None
     try:
@@ -247,15 +261,19 @@ def _write_lock(folder: Path) -> Iterator[None]:
 
 @contextmanager
 def _explaining_errors(folder: Path) -> Iterator[None]:
-    """Turn the failures of the disk into messages. Faults in Pliant's own SQL stay what they are."""
+    """Turn the failures of the disk into messages.
+
+    Damage can make any code fail, so after any other error the database is checked. If it is sound, the error is a
+    fault in Pliant, and stays what it is.
+    """
     try:
         yield
-    except (sqlite3.DatabaseError, OSError) as error:
+    except PliantError:
+        raise
+    except (*DAMAGE_ERRORS, OSError, AssertionError) as error:
         code = getattr(error, "sqlite_errorname", "")
         if code.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-            raise PliantError(
-                f"The collection {folder} is damaged ({gist(error)}). Restore it, or index into a new one."
-            ) from error
+            raise DamagedCollectionError(folder, printable(gist(error))) from error
         if code.startswith(("SQLITE_FULL", "SQLITE_IOERR")):
             raise PliantError(
                 f"The disk under {folder} is full or failing ({gist(error)}). "
@@ -265,4 +283,16 @@ def _explaining_errors(folder: Path) -> Iterator[None]:
             raise PliantError(f"Another process is writing to {folder}. Try again when it has finished.") from error
         if isinstance(error, OSError) or code.startswith(("SQLITE_READONLY", "SQLITE_CANTOPEN")):
             raise PliantError(f"Cannot use the collection {folder}: {gist(error)}.") from error
+        if damage := _first_damage(folder):
+            raise DamagedCollectionError(folder, damage) from error
         raise
+
+
+def _first_damage(folder: Path) -> str | None:
+    try:
+        with closing(_connect_to_read(folder / FILE_NAME)) as db:
+            if db.execute("PRAGMA user_version").fetchone() != (COLLECTION.current,):  # its tables are others
+                return None if db.execute("PRAGMA quick_check").fetchone() == ("ok",) else "its pages do not fit"
+            return next(find_damage(db, with_vectors=False), None)
+    except DAMAGE_ERRORS as error:
+        return printable(gist(error)) if is_collection(folder) else None

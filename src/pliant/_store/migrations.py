@@ -83,8 +83,29 @@ def _add_catalogues_and_imported_places(db: sqlite3.Connection) -> None:
     )
 
 
+def _add_exclusions_and_vector_changes(db: sqlite3.Connection) -> None:
+    """Format 4 has sources' exclusions and relative paths, the revision of each image, and a log of changed vectors."""
+    db.execute("ALTER TABLE sources ADD COLUMN exclude TEXT NOT NULL DEFAULT '[]'")
+    db.execute("ALTER TABLE sources ADD COLUMN relative TEXT")
+    db.execute("ALTER TABLE files ADD COLUMN revision INTEGER NOT NULL DEFAULT 0")
+    db.execute(
+        "CREATE TABLE vector_changes (id INTEGER PRIMARY KEY, item INTEGER NOT NULL, epoch TEXT NOT NULL) STRICT"
+    )
+    for name, event in (("vector_changed", "UPDATE"), ("vector_removed", "DELETE")):
+        db.execute(f"DROP TRIGGER {name}")
+        db.execute(
+            f"""CREATE TRIGGER {name} AFTER {event} ON vectors BEGIN
+                    INSERT INTO vector_changes (item, epoch) SELECT old.item, value FROM meta WHERE key = 'epoch';
+                    DELETE FROM vector_changes WHERE id <= last_insert_rowid() - 100000;
+                    UPDATE meta SET value = json_quote(hex(randomblob(8))) WHERE key = 'epoch';
+                END"""
+        )
+
+
 # A step takes a connection inside a transaction. It must leave the tables as `schema.SCHEMA` makes them.
-COLLECTION: Format[sqlite3.Connection] = Format("collection", steps=[_add_reviews, _add_catalogues_and_imported_places])
+COLLECTION: Format[sqlite3.Connection] = Format(
+    "collection", steps=[_add_reviews, _add_catalogues_and_imported_places, _add_exclusions_and_vector_changes]
+)
 
 # A step takes the file's arrays by name, with the parsed description under "about".
 COMPOSER: Format[dict[str, Any]] = Format("composer", steps=[])

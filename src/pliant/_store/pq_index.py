@@ -3,9 +3,9 @@
 Every code is scanned. A composed query lies far from every image, which is where inverted lists and
 graphs do badly, whereas a scan of short codes does not care where the query lies.
 
-The index is derived from the database, in shards. Each shard records a hash of the vectors that it
-holds, and is built again if they have changed. The newest few vectors are in no shard, and are
-always candidates.
+The index is derived from the database, in shards of the cache's slots. Slots are only ever added, so a removal leaves
+every shard as it is. Each records a hash of the vectors that it holds, and is built again if those are others.
+The newest few vectors are in no shard, and are always candidates.
 """
 
 import logging
@@ -15,6 +15,7 @@ import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -39,7 +40,7 @@ _log = logging.getLogger("pliant")
 
 @dataclass(frozen=True)
 class Shard:
-    """The codes of the rows from `start` up to `stop`. A vector x is encoded as ``(x − mean) @ rotation``."""
+    """The codes of the slots from `start` up to `stop`. A vector x is encoded as ``(x − mean) @ rotation``."""
 
     start: int
     stop: int
@@ -49,9 +50,9 @@ class Shard:
     faiss_index: Any
 
     def search(self, direction: Floats, count: int, allowed: NDArray[np.bool_]) -> tuple[Ints, Floats]:
-        """Return up to `count` rows of the collection, and their approximate products with `direction`.
+        """Return up to `count` slots, and their approximate products with `direction`.
 
-        `allowed` has an entry for each row of this shard. If it rules out only a few, it is ignored,
+        `allowed` has an entry for each slot of this shard. If it rules out only a few, it is ignored,
         because a scan without a selector is faster, and the caller filters the result anyway.
         """
         import faiss
@@ -67,16 +68,31 @@ class Shard:
 
 @dataclass(frozen=True)
 class PQIndex:
-    """The shards of one state of a collection, which has `size` vectors."""
+    """The shards of one state of a collection, which has `size` slots. `slots` is as in its `VectorCache`."""
 
     size: int
+    slots: Ints | None
     shards: Sequence[Shard]
 
     def candidates(self, direction: Floats, count: int, mask: NDArray[np.bool_]) -> Ints:
-        """Return about `count` rows under `mask` that probably lie furthest along `direction`, the furthest first.
+        """Return about `count` indices under `mask` that probably lie furthest along `direction`, the furthest first.
 
-        The rows that are in no shard come before them all.
+        Those that are in no shard come before them all.
         """
+        if self.slots is None:
+            return self._candidate_slots(direction, count, mask)
+        slot_mask = np.zeros(self.size, bool)
+        slot_mask[self.slots] = mask
+        return self._index_of_slot[self._candidate_slots(direction, count, slot_mask)]
+
+    @cached_property
+    def _index_of_slot(self) -> Ints:
+        assert self.slots is not None
+        indices = np.zeros(self.size, np.int64)
+        indices[self.slots] = np.arange(len(self.slots))
+        return indices
+
+    def _candidate_slots(self, direction: Floats, count: int, mask: NDArray[np.bool_]) -> Ints:
         direction = direction.astype(np.float32)
         shards = [shard for shard in self.shards if mask[shard.start : shard.stop].any()]
         results = [shard.search(direction, count, mask[shard.start : shard.stop]) for shard in shards]
@@ -98,13 +114,14 @@ class PQIndexFiles:
         self._folder = folder
         self._lock = threading.Lock()
         self._indexed_vectors: VectorCache | None = None
-        self._index = PQIndex(0, [])
+        self._index = PQIndex(0, None, [])
 
     def current(self, reader: Reader, cache: VectorCache) -> PQIndex:
         """Return the index of these vectors, and build whatever is missing or stale."""
         with self._lock:
             if self._indexed_vectors is not cache:
-                self._index = PQIndex(len(cache), list(self._shards(reader, cache, self._index.shards)))
+                shards = list(self._shards(reader, cache, self._index.shards))
+                self._index = PQIndex(len(cache.slot_items), cache.slots, shards)
                 self._indexed_vectors = cache
             return self._index
 
@@ -115,7 +132,8 @@ class PQIndexFiles:
 
     def _shards(self, reader: Reader, cache: VectorCache, loaded: Sequence[Shard]) -> Iterator[Shard]:
         """Yield each shard: from those already `loaded`, or else from its file, or else newly built."""
-        starts = range(0, len(cache) - MAX_UNINDEXED, SHARD_SIZE)
+        size = len(cache.slot_items)
+        starts = range(0, size - MAX_UNINDEXED, SHARD_SIZE)
         with ExitStack() as stack:
             with suppress(OSError):  # on a read-only or full disk, the shards are kept in memory only
                 self._folder.mkdir(exist_ok=True)
@@ -130,7 +148,7 @@ class PQIndexFiles:
                     shard = _load(path)
                 if shard is None or not _is_usable(shard, cache, start):
                     _log.info("Building the index for fast search: part %d of %d.", number + 1, len(starts))
-                    shard = _build(reader, cache, start, min(start + SHARD_SIZE, len(cache)))
+                    shard = _build(reader, cache, start, min(start + SHARD_SIZE, size))
                     with suppress(OSError):
                         _save(path, shard)
                 yield shard
@@ -140,18 +158,19 @@ def _is_usable(shard: Shard | None, cache: VectorCache, start: int) -> bool:
     """Whether a shard holds today's vectors from `start` on. The last may stop short by `MAX_UNINDEXED`."""
     if shard is None or shard.start != start:
         return False
-    latest_stop = min(start + SHARD_SIZE, len(cache))
-    earliest_stop = min(latest_stop, len(cache) - MAX_UNINDEXED)
-    return earliest_stop <= shard.stop <= latest_stop and shard.digest == digest(cache.hashes[start : shard.stop])
+    hashes = cache.slot_hashes
+    latest_stop = min(start + SHARD_SIZE, len(hashes))
+    earliest_stop = min(latest_stop, len(hashes) - MAX_UNINDEXED)
+    return earliest_stop <= shard.stop <= latest_stop and shard.digest == digest(hashes[start : shard.stop])
 
 
 def _build(reader: Reader, cache: VectorCache, start: int, stop: int) -> Shard:
-    """Train and fill a shard. It reads the database, so that the mapped vectors are not all brought into memory."""
+    """Train and fill a shard."""
     import faiss
 
-    items = cache.items[start:stop]
-    chosen = np.random.default_rng(0).choice(items, min(_TRAINING_SIZE, len(items)), replace=False)
-    sample = np.array([reader.vector(item) for item in np.sort(chosen).tolist()])
+    slots = np.arange(start, stop)
+    chosen = np.random.default_rng(0).choice(slots, min(_TRAINING_SIZE, len(slots)), replace=False)
+    sample = _read_slots(reader, cache, np.sort(chosen))
     mean = sample.mean(axis=0)
     sample -= mean
 
@@ -160,9 +179,27 @@ def _build(reader: Reader, cache: VectorCache, start: int, stop: int) -> Shard:
     index = faiss.IndexPQFastScan(width, width // _SUBVECTOR_SIZE, _CODE_BITS, faiss.METRIC_INNER_PRODUCT)
     index.pq.cp.min_points_per_centroid = 1  # or FAISS prints a warning for a small shard
     index.train(sample @ rotation)
-    for _, vectors in reader.vector_blocks(int(items[0]) - 1, int(items[-1]), _BLOCK_SIZE):
-        index.add((vectors - mean) @ rotation)
-    return Shard(start, stop, digest(cache.hashes[start:stop]), mean, rotation, index)
+    for first in range(0, len(slots), _BLOCK_SIZE):
+        index.add((_read_slots(reader, cache, slots[first : first + _BLOCK_SIZE]) - mean) @ rotation)
+    return Shard(start, stop, digest(cache.slot_hashes[start:stop]), mean, rotation, index)
+
+
+def _read_slots(reader: Reader, cache: VectorCache, slots: Ints) -> Floats:
+    """Return the vectors (m, d) of some slots.
+
+    Those in use are read from the database, so that the mapped vectors are not all brought into memory.
+    """
+    items = cache.slot_items[slots]
+    indices = np.minimum(cache.indices_of(items), len(cache) - 1)
+    is_in_use = cache.slots_of(indices) == slots
+    vectors = np.empty((len(slots), cache.dim), np.float32)
+    vectors[~is_in_use] = np.nan_to_num(cache.slot_vectors[slots[~is_in_use]]).clip(-1, 1)  # these are not checked
+
+    rows = np.flatnonzero(is_in_use)
+    rows = rows[np.argsort(items[rows])]
+    for found, block in reader.vector_blocks_of(items[rows]):
+        vectors[rows[np.searchsorted(items[rows], found)]] = block
+    return vectors
 
 
 def _balanced_rotation(centred: Floats) -> Floats:

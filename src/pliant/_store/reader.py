@@ -1,9 +1,12 @@
 """The queries on a collection's database."""
 
 import json
+import os
+import shlex
 import sqlite3
 import unicodedata
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -12,6 +15,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from pliant._base.cache import SharedCache
+from pliant._base.errors import PliantError
 from pliant._base.footprints import geometries
 from pliant._base.model import ModelCard
 from pliant._base.scene import Picture, Scene, is_address, is_file
@@ -22,7 +26,22 @@ Result = TypeVar("Result")
 VECTOR_TYPE = np.dtype("<f4")
 CORNER_TYPE = np.dtype("<f8")
 
-_BEYOND_LAST_ITEM = 2**62  # above any item number, and within SQLite's integers
+_SAMPLED_FILES = 9  # that show whether a folder is a source that has moved
+_VECTOR_BLOCK_SIZE = 1024
+_UNIT_TOLERANCE = 1e-3  # of a stored vector's squared length, which only damage can exceed
+
+
+class DamagedCollectionError(PliantError):
+    """The database holds something that Pliant never writes."""
+
+    def __init__(self, folder: Path, cause: str) -> None:
+        command = f"pliant check -c {shlex.quote(str(folder))} --repair"
+        super().__init__(f"The collection {folder} is damaged ({cause}). Restore it from a backup, or run: {command}")
+        self.folder = folder
+        self.cause = cause
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.folder, self.cause)
 
 
 @dataclass(frozen=True)
@@ -37,6 +56,7 @@ class Source:
     tiling: Mapping[str, Any] = field(default_factory=dict)
     url: str | None = None  # set for a source on the web or a STAC catalogue, whose `folder` means nothing
     searches: Sequence[Mapping[str, Any]] | None = None  # set for a STAC catalogue
+    exclude: Sequence[str] = ()  # patterns of the paths to leave out
 
     def location(self, path: str) -> str:
         """Return the web address or the full path of one of the source's files."""
@@ -75,6 +95,12 @@ def footprints_of(items: Sequence[Item]) -> Any:
     return result
 
 
+def are_unit(vectors: Floats) -> Any:
+    """Return (n,) whether each of some vectors (n, d) is finite and of length one."""
+    with np.errstate(all="ignore"):
+        return np.abs(np.einsum("ij,ij->i", vectors, vectors) - 1) <= _UNIT_TOLERANCE
+
+
 def as_corners(data: bytes) -> Floats:
     """Return the stored corners of n footprints as an (n, 4, 2) array."""
     return np.frombuffer(data, CORNER_TYPE).reshape(-1, 4, 2)
@@ -87,9 +113,10 @@ class Reader:
     `db`, `cached`, `value` and `select_items` deal in SQL, and are only for the modules of this package.
     """
 
-    def __init__(self, db: sqlite3.Connection, results: SharedCache[Hashable, Any] | None = None) -> None:
+    def __init__(self, db: sqlite3.Connection, folder: Path, results: SharedCache[Hashable, Any] | None = None) -> None:
         """`results` keeps those of slow queries from one reader of a collection to the next. A writer has none."""
         self.db = db
+        self.folder = folder  # the collection's
         self._results = results
 
     def cached(self, name: Hashable, query: Callable[[], Result]) -> Result:
@@ -141,21 +168,35 @@ class Reader:
 
     def sources(self) -> list[Source]:
         """Return every source, oldest first."""
-        sql = "SELECT id, name, folder, prefix, files, tiling, stac FROM sources ORDER BY id"
+        sql = "SELECT id, name, folder, prefix, files, tiling, stac, exclude, relative FROM sources ORDER BY id"
         sources = []
-        for number, name, folder, prefix, files, tiling, stac in self.db.execute(sql):
+        for number, name, folder, prefix, files, tiling, stac, exclude, relative in self.db.execute(sql):
+            url = folder if is_address(folder) or stac else None
             source = Source(
                 id=number,
                 name=name,
-                folder=Path(folder),
+                folder=Path(folder) if url else self._whereabouts(number, Path(folder), relative),
                 prefix=prefix,
                 files=None if files is None else json.loads(files),
                 tiling=json.loads(tiling),
-                url=folder if is_address(folder) or stac else None,
+                url=url,
                 searches=None if stac is None else json.loads(stac),
+                exclude=json.loads(exclude),
             )
             sources.append(source)
         return sources
+
+    def _whereabouts(self, source: int, folder: Path, relative: str | None) -> Path:
+        """Return a source's folder: the stored one, unless its files have left that and moved with the collection.
+
+        A source that was stored with no relative path is looked for beside the collection.
+        """
+        moved = Path(os.path.normpath(self.folder.resolve() / (relative or Path("..", folder.name))))
+        if moved == folder:
+            return folder
+        sample = self.db.execute("SELECT path, size FROM files WHERE source = ? LIMIT ?", (source, _SAMPLED_FILES))
+        files = sample.fetchall()
+        return moved if not _count_present(folder, files) and _count_present(moved, files) > len(files) / 2 else folder
 
     def stretches(self, source: Source) -> dict[str, Any]:
         """Return, for each kind of scene in a source, the (black, white) range that its scenes share, or None."""
@@ -169,6 +210,10 @@ class Reader:
     def prefixes(self) -> dict[Path, str]:
         """Return, for each source's folder, the prefix of its items' keys."""
         return {source.folder: source.prefix for source in self.sources()}
+
+    def count_peoples_work(self) -> dict[str, int]:
+        """Return the numbers of labels, answers and reviews."""
+        return {table: self.value(f"SELECT count(*) FROM {table}") for table in ("labels", "answers", "reviews")}
 
     def count_files(self, source: Source) -> int:
         return self.value("SELECT count(*) FROM files WHERE source = ?", source.id)
@@ -290,18 +335,35 @@ class Reader:
     def vector(self, item: int) -> Floats | None:
         """Return an item's unit vector, or None if there is no such item."""
         data = self.value("SELECT data FROM vectors WHERE item = ?", item)
-        return None if data is None else np.frombuffer(data, VECTOR_TYPE)
+        return None if data is None else self._as_vectors([data])[0]
 
-    def vector_blocks(
-        self, after: int = 0, last: int = _BEYOND_LAST_ITEM, size: int = 1024
-    ) -> Iterator[tuple[Ints, Floats]]:
-        """Yield the numbers (n,) and vectors (n, d) of the items past `after` and up to `last`, `size` at a time."""
-        sql = "SELECT item, data FROM vectors WHERE item > ? AND item <= ? ORDER BY item"
-        cursor = self.db.execute(sql, (after, last))
-        while rows := cursor.fetchmany(size):
+    def vector_blocks(self, after: int = 0) -> Iterator[tuple[Ints, Floats]]:
+        """Yield the numbers (n,) and vectors (n, d) of the items past `after`, a block at a time."""
+        return self._vector_blocks("item > ?", after)
+
+    def vector_blocks_of(self, items: Ints) -> Iterator[tuple[Ints, Floats]]:
+        """Do as `vector_blocks` for those of some items that exist, in rising order."""
+        return self._vector_blocks("item IN (SELECT value FROM json_each(?))", json.dumps(items.tolist()))
+
+    def items_changed_since(self, epoch: str) -> Ints | None:
+        """Return the items whose vectors were changed or removed since an epoch, or None if that is not on record."""
+        if epoch == self.meta("epoch"):
+            return np.empty(0, np.int64)
+        first = self.value("SELECT id FROM vector_changes WHERE epoch = ? ORDER BY id DESC", json.dumps(epoch))
+        return None if first is None else self.select_items("SELECT item FROM vector_changes WHERE id >= ?", [first])
+
+    def _vector_blocks(self, condition: str, parameter: object) -> Iterator[tuple[Ints, Floats]]:
+        cursor = self.db.execute(f"SELECT item, data FROM vectors WHERE {condition} ORDER BY item", (parameter,))
+        while rows := cursor.fetchmany(_VECTOR_BLOCK_SIZE):
             items, blobs = zip(*rows, strict=True)
-            vectors = np.frombuffer(b"".join(blobs), VECTOR_TYPE).reshape(len(rows), -1)
-            yield np.array(items, "<i8"), vectors
+            yield np.array(items, "<i8"), self._as_vectors(blobs)
+
+    def _as_vectors(self, blobs: Sequence[bytes]) -> Floats:
+        with suppress(ValueError, TypeError):
+            vectors = np.frombuffer(b"".join(blobs), VECTOR_TYPE).reshape(len(blobs), -1)
+            if are_unit(vectors).all():
+                return vectors
+        raise DamagedCollectionError(self.folder, "a stored vector is not of length one")
 
     # Labels
 
@@ -336,6 +398,15 @@ class Reader:
             columns[factor][row_of_item[item]] = value
         table_order = self.meta("factors") or []
         return {factor: columns[factor] for factor in [*table_order, *columns] if factor in columns}
+
+
+def _count_present(folder: Path, files: Iterable[tuple[str, int]]) -> int:
+    """Return how many of some files, each given by its path and size, are in a folder."""
+    count = 0
+    for path, size in files:
+        with suppress(OSError, ValueError):
+            count += (folder / path).stat().st_size == size
+    return count
 
 
 @lru_cache(8)

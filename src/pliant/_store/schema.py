@@ -17,7 +17,9 @@ CREATE TABLE sources (
     files TEXT,  -- NULL for all; or JSON, from each path to its address or STAC item, or to '' for a local file
     tiling TEXT NOT NULL DEFAULT '{{}}',  -- JSON
     stretches TEXT NOT NULL DEFAULT '{{}}',  -- JSON, from each kind of scene to its range or null
-    stac TEXT  -- JSON: the STAC searches that list its files, if it is a catalogue
+    stac TEXT,  -- JSON: the STAC searches that list its files, if it is a catalogue
+    exclude TEXT NOT NULL DEFAULT '[]',  -- JSON: patterns of the paths to leave out
+    relative TEXT  -- the way from the collection to the folder, by which it is found when both have moved
 ) STRICT;
 
 CREATE TABLE files (
@@ -27,6 +29,7 @@ CREATE TABLE files (
     size INTEGER NOT NULL,
     stamp TEXT NOT NULL,  -- while this and the size are unchanged, the file is not read again; empty if unfinished
     sha256 BLOB NOT NULL,
+    revision INTEGER NOT NULL DEFAULT 0,  -- the `PHOTO_REVISION` for which an image's vector is known to be right
     UNIQUE (source, path)
 ) STRICT;
 CREATE INDEX files_by_content ON files (size, sha256);
@@ -123,10 +126,18 @@ CREATE VIEW item_labels AS
 
 -- The epoch changes whenever the vectors change in any way but by growing at the end.
 INSERT INTO meta VALUES ('epoch', json_quote(hex(randomblob(8))));
+
+-- The latest of those changes, each with the epoch that it ended, so that derived files can follow them.
+CREATE TABLE vector_changes (id INTEGER PRIMARY KEY, item INTEGER NOT NULL, epoch TEXT NOT NULL) STRICT;
+
 CREATE TRIGGER vector_changed AFTER UPDATE ON vectors BEGIN
+    INSERT INTO vector_changes (item, epoch) SELECT old.item, value FROM meta WHERE key = 'epoch';
+    DELETE FROM vector_changes WHERE id <= last_insert_rowid() - 100000;
     UPDATE meta SET value = json_quote(hex(randomblob(8))) WHERE key = 'epoch';
 END;
 CREATE TRIGGER vector_removed AFTER DELETE ON vectors BEGIN
+    INSERT INTO vector_changes (item, epoch) SELECT old.item, value FROM meta WHERE key = 'epoch';
+    DELETE FROM vector_changes WHERE id <= last_insert_rowid() - 100000;
     UPDATE meta SET value = json_quote(hex(randomblob(8))) WHERE key = 'epoch';
 END;
 """

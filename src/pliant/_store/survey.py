@@ -5,10 +5,9 @@ from enum import Enum
 from typing import NamedTuple
 
 from pliant._store.reader import Source
-from pliant._store.writer import Entry, Writer
+from pliant._store.writer import PHOTO_REVISION, Entry, Writer
 
 _PAGE_SIZE = 512  # pending files that are read at a time
-_MAX_ORIGINS = 100  # stored copies of one content that are considered as the origin of a move
 
 
 class Subset(Enum):
@@ -59,7 +58,6 @@ class Survey:
             "CREATE TEMP TABLE pending (source INTEGER, path TEXT, size INTEGER, stamp TEXT, sha256, origin)"
         )
         self._db.execute("CREATE UNIQUE INDEX pending_by_path ON pending (source, path)")
-        self._db.execute("CREATE INDEX pending_by_origin ON pending (origin)")
         self._db.execute("CREATE TEMP TABLE gone (file INTEGER PRIMARY KEY)")
 
     def compare(self, source: Source, found: Iterable[FileStat], covered: Iterable[str]) -> int:
@@ -132,42 +130,63 @@ class Survey:
         row = self._db.execute(sql, (entry.source.id, entry.path)).fetchone()
         return None if row is None else StoredFile(*row)
 
-    def identical_image(self, entry: Entry, sha256: bytes) -> int | None:
-        """Return the item of a stored image with this content, if any.
+    def identical_image(self, entry: Entry, sha256: bytes) -> tuple[int, int] | None:
+        """Return the item and the revision of a stored image with this content, if any.
 
         Scenes do not count, because another source may draw the same scene differently.
         """
-        sql = """SELECT items.id FROM files JOIN items ON items.file = files.id
+        sql = """SELECT items.id, revision FROM files JOIN items ON items.file = files.id
                  WHERE size = ? AND sha256 = ? AND files.id NOT IN (SELECT file FROM scenes)"""
-        return self._writer.value(sql, entry.size, sha256)
+        return self._db.execute(sql, (entry.size, sha256)).fetchone()
 
-    def claim_origin(self, pending: Pending, has_left: Callable[[int, str], bool]) -> None:
-        """Record a pending file as moved, if a stored file with its content has left its own path.
+    def find_moves(self, has_left: Callable[[int, str], bool], may_move: Callable[[Pending], bool]) -> None:
+        """Record each hashed file that `may_move` as moved, if a stored file with its content has left its own path.
 
         A file has left if its path holds nothing, or other content. For a source outside this survey,
         `has_left(source id, path)` decides. A stored file can be the origin of only one move, and one
         with the same file name is preferred.
         """
+        self._db.execute("CREATE TEMP TABLE origins (file INTEGER PRIMARY KEY, sha256 BLOB, name TEXT)")
+        self._db.execute("CREATE INDEX origins_by_content ON origins (sha256, name)")
         copies = self._db.execute(
-            """SELECT id, source, path, id IN gone OR EXISTS (
+            """SELECT id, source, path, sha256, id IN gone OR EXISTS (
                    SELECT 1 FROM pending WHERE source = files.source AND path = files.path
-                   AND (size != files.size OR sha256 != files.sha256)) AS vacated
-               FROM files WHERE size = ? AND sha256 = ? AND NOT EXISTS (SELECT 1 FROM pending WHERE origin = +files.id)
-               ORDER BY vacated DESC LIMIT ?""",
-            (pending.entry.size, pending.sha256, _MAX_ORIGINS),
-        ).fetchall()
-        candidates = []
-        namesakes = []
-        for file, source, path, vacated in copies:
-            if vacated or (source not in self._sources and has_left(source, path)):
-                candidates.append(file)
-                if _file_name(path) == _file_name(pending.entry.path):
-                    namesakes.append(file)
-        if not candidates:
-            return
-        origin = namesakes[0] if namesakes else candidates[0]
-        self._db.execute("UPDATE pending SET origin = ? WHERE rowid = ?", (origin, pending.rowid))
-        self._db.execute("DELETE FROM gone WHERE file = ?", (origin,))
+                   AND (size != files.size OR sha256 != files.sha256))
+               FROM files WHERE (size, sha256) IN (SELECT size, sha256 FROM pending)"""
+        )
+        for file, source, path, sha256, is_vacated in copies:
+            if is_vacated or (source not in self._sources and has_left(source, path)):
+                self._db.execute("INSERT INTO origins VALUES (?, ?, ?)", (file, sha256, _file_name(path)))
+
+        for condition in ("name = :name", "1"):
+            for pending in self.pending(Subset.HASHED):
+                if pending.origin is None and may_move(pending):
+                    self._claim_origin(pending, condition)
+
+    def _claim_origin(self, pending: Pending, condition: str) -> None:
+        sql = f"SELECT file FROM origins WHERE sha256 = :sha256 AND {condition} ORDER BY name, file LIMIT 1"
+        row = self._db.execute(sql, {"sha256": pending.sha256, "name": _file_name(pending.entry.path)}).fetchone()
+        if row is not None:
+            self._db.execute("UPDATE pending SET origin = ? WHERE rowid = ?", (*row, pending.rowid))
+            self._db.execute("DELETE FROM origins WHERE file = ?", row)
+            self._db.execute("DELETE FROM gone WHERE file = ?", row)
+
+    def outdated_images(self) -> Iterator[list[tuple[int, Entry]]]:
+        """Yield, a page at a time, the images that were found unchanged and are of an earlier `PHOTO_REVISION`."""
+        sql = f"""SELECT id, source, path, size, stamp FROM files
+                  WHERE id > ? AND revision < ? AND id NOT IN gone AND id NOT IN (SELECT file FROM scenes)
+                  AND NOT EXISTS (SELECT 1 FROM pending WHERE source = files.source AND path = files.path)
+                  ORDER BY id LIMIT {_PAGE_SIZE}"""
+        last_file = 0
+        while rows := self._db.execute(sql, (last_file, PHOTO_REVISION)).fetchall():
+            last_file = rows[-1][0]
+            yield [
+                (file, Entry(self._sources[source], *rest)) for file, source, *rest in rows if source in self._sources
+            ]
+
+    def add_pending(self, entry: Entry) -> None:
+        sql = "INSERT INTO pending VALUES (?, ?, ?, ?, NULL, NULL)"
+        self._db.execute(sql, (entry.source.id, entry.path, entry.size, entry.stamp))
 
     def clashes(self, entry: Entry, part: str = "") -> bool:
         """Return whether another file has this entry's key, as a file named 'b:x.jpg' could with a source 'b'."""

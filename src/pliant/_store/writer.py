@@ -3,8 +3,9 @@
 import hashlib
 import json
 import logging
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -14,6 +15,9 @@ from pliant._base.text import fold_label
 from pliant._base.vectors import Floats
 from pliant._store import answer_keys
 from pliant._store.reader import VECTOR_TYPE, Reader, Source
+
+# Raise this when photos come to be read differently, and teach `was_misread` which. The next indexing run mends them.
+PHOTO_REVISION = 1
 
 _log = logging.getLogger("pliant")
 
@@ -90,6 +94,21 @@ class Writer(Reader):
             sql = "UPDATE sources SET folder = ?, files = ? WHERE id = ?"
             self.db.execute(sql, (str(folder), _files_json(files), source.id))
 
+    def record_whereabouts(self) -> None:
+        """Store where each local source is now, and the way to it from the collection."""
+        for source in self.sources():
+            if not source.url and source.folder.is_dir():
+                with suppress(ValueError):  # on Windows, no relative path leads to another drive
+                    relative = Path(os.path.relpath(source.folder, self.folder.resolve())).as_posix()
+                    self.db.execute(
+                        """UPDATE sources SET folder = :folder, relative = :relative
+                           WHERE id = :id AND (folder, relative) IS NOT (:folder, :relative)""",
+                        {"folder": str(source.folder), "relative": relative, "id": source.id},
+                    )
+
+    def set_exclusions(self, source: Source, patterns: Sequence[str]) -> None:
+        self.db.execute("UPDATE sources SET exclude = ? WHERE id = ?", (json.dumps(patterns), source.id))
+
     def set_searches(self, source: Source, searches: list[dict[str, Any]]) -> None:
         """Make a source a STAC catalogue with these searches."""
         self.db.execute("UPDATE sources SET stac = ? WHERE id = ?", (json.dumps(searches), source.id))
@@ -113,9 +132,10 @@ class Writer(Reader):
         with answer_keys.parking(self, files):
             self.db.execute("DELETE FROM sources WHERE id = ?", (source.id,))
 
-    def put_file(self, entry: Entry, sha256: bytes, vector: Floats) -> bool:
+    def put_file(self, entry: Entry, sha256: bytes, vector: Floats, revision: int = PHOTO_REVISION) -> bool:
         """Store a file as a single item, dropping any tiles that it had. Return whether a vector was replaced."""
         file = self.record_file(entry, sha256)
+        self.set_revision(file, revision)
         self.db.execute("DELETE FROM scenes WHERE file = ?", (file,))
         dropped_tiles = self.db.execute("DELETE FROM items WHERE file = ? AND part != ''", (file,)).rowcount
         self.db.execute("DELETE FROM footprints WHERE item IN (SELECT id FROM items WHERE file = ?)", (file,))
@@ -161,6 +181,9 @@ class Writer(Reader):
         item = self.db.execute("INSERT INTO items (key) VALUES (?)", (key,)).lastrowid
         self.db.execute("INSERT INTO vectors VALUES (?, ?)", (item, data))
         return False
+
+    def set_revision(self, file: int, revision: int = PHOTO_REVISION) -> None:
+        self.db.execute("UPDATE files SET revision = ? WHERE id = ?", (revision, file))
 
     def restamp_file(self, file: int, entry: Entry) -> None:
         """Mark a stored file as up to date with what is on disk."""

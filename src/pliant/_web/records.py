@@ -14,6 +14,7 @@ from pliant._search.combinations import Cell
 from pliant._search.hits import Hits, details_of
 from pliant._search.methods.registry import AUTO, METHODS, usable_methods
 from pliant._search.query import KNOWLEDGE, Part
+from pliant._sources.tables.label_checks import holds_names
 from pliant._store.reader import Item
 from pliant._store.scenes import StoredScene
 
@@ -31,7 +32,7 @@ def collection_record(core: CollectionCore) -> dict[str, Any]:
         "name": core.path.stem,
         "model": summary["model"].rpartition("/")[2],
         "takes_words": not summary["model"].startswith(EXTERNAL),
-        "labels": {name: counts for name, counts in summary["labels"].items() if len(counts) <= _MAX_FILTER_VALUES},
+        "labels": {name: counts for name, counts in summary["labels"].items() if _suits_a_menu(counts)},
         "vocabulary": None if vocabulary is None else vocabulary.to_dict(),
         "methods": [AUTO, *usable_methods(knowledge)],
         "purposes": {name: method.purpose for name, method in METHODS.items()},
@@ -41,6 +42,10 @@ def collection_record(core: CollectionCore) -> dict[str, Any]:
         "dates": summary["dates"],
         **core.status(),
     }
+
+
+def _suits_a_menu(counts: dict[str, int]) -> bool:
+    return len(counts) <= _MAX_FILTER_VALUES and not holds_names(len(counts), sum(counts.values()))
 
 
 def item_record(item: Item) -> dict[str, Any]:

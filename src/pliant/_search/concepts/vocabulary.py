@@ -9,6 +9,9 @@ from typing import Any, NamedTuple
 from pliant._base.errors import PliantError
 from pliant._base.text import fold_header, fold_label
 from pliant._search.concepts.spelling import SpellingIndex
+from pliant._sources.tables.frames import is_frame
+from pliant._sources.tables.label_checks import without_name_columns
+from pliant._sources.tables.labels import ID_COLUMNS
 from pliant._sources.tables.table import read_table
 
 MAX_WORDS = 1_000
@@ -34,8 +37,8 @@ class Vocabulary:
 
     @classmethod
     def of(cls, given: Any) -> "Vocabulary":
-        """Check and read ``{factor: words}``, or the path of a table."""
-        if isinstance(given, str | os.PathLike):
+        """Check and read ``{factor: words}``, a data frame, or the path of a table."""
+        if isinstance(given, str | os.PathLike) or is_frame(given):
             given = _read_lists(given)
         if not isinstance(given, Mapping) or not given:
             raise PliantError("A vocabulary maps factors to words, as in {'colour': ['red', 'blue']}, or is a table.")
@@ -119,9 +122,9 @@ def cuts_at_spaces(phrase: str) -> list[tuple[str, str]]:
     return [(phrase[:position], phrase[position + 1 :]) for position in reversed(spaces)]
 
 
-def _read_lists(path: str | os.PathLike[str]) -> dict[str, list[str]]:
+def _read_lists(given: Any) -> dict[str, list[str]]:
     """Read a table with a column for each factor, or with a row for each word under "factor" and "word"."""
-    table = read_table(path, ["factor", *_WORD_COLUMNS, *_NOT_FACTORS], ragged=True)
+    table = read_table(given, ["factor", *_WORD_COLUMNS, *_NOT_FACTORS], ragged=True)
     word_column = next((name for name in _WORD_COLUMNS if name in table.columns), None)
     lists: dict[str, list[str]] = {}
     if word_column is not None and "factor" in table.columns:
@@ -131,4 +134,6 @@ def _read_lists(path: str | os.PathLike[str]) -> dict[str, list[str]]:
         for name, cells in table.columns.items():
             if name not in _NOT_FACTORS and any(cells):
                 lists[name] = [cell for cell in cells if cell]
+        if not table.columns.keys().isdisjoint(ID_COLUMNS):  # it has a row for each image, and not for each word
+            lists = {name: lists[name] for name in without_name_columns(lists) if name not in ID_COLUMNS}
     return lists

@@ -26,6 +26,7 @@ _MAPPED_PICTURES = {
     ".png": ("PNG", (".pgw", ".pngw", ".wld")),
 }
 PICTURE_WORLD_SUFFIXES = tuple({suffix for _, suffixes in _MAPPED_PICTURES.values() for suffix in suffixes})
+SIDECAR_ENDINGS = (*_WORLD_FILE_SUFFIXES, *_PROJECTION_SUFFIXES, *_SIDECAR_SUFFIXES, *PICTURE_WORLD_SUFFIXES)
 
 _SIGNATURE_BYTES = 1024  # a VRT's root element may come after a declaration or a comment
 _TIFF_SIGNATURES = (b"II*\0", b"II+\0", b"MM\0*", b"MM\0+")  # classic and BigTIFF, in either byte order

@@ -19,7 +19,8 @@ from rasterio.windows import Window as RasterWindow
 from pliant._base.errors import PliantError
 from pliant._base.scene import Scene, Window, is_stac_item
 from pliant._base.vectors import Floats
-from pliant._sources.images import FILL_VALUE, SceneError
+from pliant._sources.images import SceneError
+from pliant._sources.photos.depth import FILL_VALUE
 from pliant._sources.scenes.access import gdal_env, open_raster
 from pliant._sources.scenes.clouds import are_clear
 from pliant._sources.scenes.item_scene import ItemScene

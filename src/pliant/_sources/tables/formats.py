@@ -2,20 +2,19 @@
 
 import codecs
 import csv
-import datetime
 import io
 import json
+import os
 import re
-import warnings
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from numbers import Real
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO
 
 from pliant._base.errors import PliantError, gist
 from pliant._base.text import fold_header, unguard_cell
+from pliant._sources.tables.cells import MAX_BYTES, Row, cell_text, require_cell_limit
 
 _PARQUET_SIGNATURE = b"PAR1"
 _ZIP_SIGNATURE = b"PK\x03\x04"  # xlsx
@@ -37,29 +36,34 @@ _EXCEL_DELIMITER_LINE = re.compile(r'"?sep=(?P<delimiter>.)"?[^\S\r\n]*(\r\n|\r|
 _NO_LINE = 0  # the number of a header that is made from keys or a schema, and is no row of the file
 
 
-class Row(NamedTuple):
-    """One row of a table file."""
-
-    line: int  # its number as an editor shows it, from 1
-    cells: list[str]
-
-
 def read_sheets(path: Path) -> list[list[Row]]:
     """Return the rows of each sheet. Every format but xlsx has one sheet."""
     try:
-        data = path.read_bytes()
+        with path.open("rb") as file:
+            if file.peek().startswith(_PARQUET_SIGNATURE):  # of which only some columns are read
+                return [_read_parquet(file if file.seekable() else io.BytesIO(_read_limited(file, path)), path)]
+            data = _read_limited(file, path)
     except OSError as error:
         raise PliantError(f"Cannot read the table {path}: {gist(error)}.") from error
-    if data.startswith(_PARQUET_SIGNATURE):
-        return [_read_parquet(data, path)]
     if data.startswith(_ZIP_SIGNATURE):
-        return _read_xlsx(data, path)
+        from pliant._sources.tables.workbooks import read_workbook
+
+        return read_workbook(data, path)
     if data.startswith(_OLE_SIGNATURE):
         raise PliantError(f"{path} is an old or encrypted Excel file. Save it as .xlsx or CSV.")
     text = decode(data, path)
     if path.suffix.lower() in _JSON_SUFFIXES or _JSON_OBJECT_START.match(text):
         return [_read_json(text, path)]
     return [_read_delimited(text, path)]
+
+
+def _read_limited(file: BinaryIO, path: Path) -> bytes:
+    """A pipe has no size until it has been read."""
+    if os.fstat(file.fileno()).st_size > MAX_BYTES or len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
+        raise PliantError(
+            f"The table {path} is over the limit of {MAX_BYTES // 2**20} MB. Leave out some columns, or split it."
+        )
+    return data
 
 
 def decode(data: bytes, path: Path) -> str:
@@ -83,26 +87,6 @@ def decode(data: bytes, path: Path) -> str:
         if "\0" not in text:
             return text
     raise PliantError(f"{path} is not a table that Pliant reads. Use CSV, TSV, xlsx, JSON Lines or Parquet.")
-
-
-def cell_text(value: Any) -> str:
-    """Return a typed value as a CSV file would hold it: a missing one is empty, 7.0 is "7", and midnight is a date."""
-    if _is_missing(value):
-        return ""
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, datetime.datetime) and value.time() == datetime.time():
-        return value.date().isoformat()
-    if isinstance(value, bytes):
-        return value.decode(errors="replace")
-    return str(value)
-
-
-def _is_missing(value: Any) -> bool:
-    """Whether a value is None, NaN, or pandas's NA or NaT. Those two are known by name, since pandas is optional."""
-    if isinstance(value, Real):
-        return value != value  # unlike math.isnan, this also takes an integer of any size
-    return value is None or type(value).__name__ in ("NAType", "NaTType")
 
 
 def _detect_wide_encoding(data: bytes) -> str | None:
@@ -140,6 +124,7 @@ def _read_delimited(text: str, path: Path) -> list[Row]:
         delimiter = max(_DELIMITERS, key=lambda candidate: _delimiter_score(text, candidate))
         first_line = 1
 
+    require_cell_limit(text.count(delimiter) + max(text.count("\n"), text.count("\r")), path)
     rows: list[Row] = []
     line = first_line
     try:
@@ -187,6 +172,7 @@ def _read_json(text: str, path: Path) -> list[Row]:
             raise PliantError(f"{path}, row {line}: each row must be a JSON object, with a key for each column.")
         keys.update(dict.fromkeys(record))
 
+    require_cell_limit(len(records) * len(keys), path)
     rows = [Row(_NO_LINE, list(keys))]
     for line, record in records.items():
         values = [record.get(key) for key in keys]
@@ -228,71 +214,20 @@ def _fold_keys(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     return record
 
 
-def _read_parquet(data: bytes, path: Path) -> list[Row]:
+def _read_parquet(source: BinaryIO, path: Path) -> list[Row]:
     """Read a Parquet file, leaving out nested columns such as vectors."""
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        file = pq.ParquetFile(pa.BufferReader(data))
+        file = pq.ParquetFile(source)
         names = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
-        columns = [column.to_pylist() for column in file.read(names).columns]
-    except (pa.ArrowException, OSError) as error:
+        require_cell_limit(file.metadata.num_rows * len(names), path)
+        columns = [column.to_pylist() for column in file.read(names, use_threads=False).columns]
+    except (pa.ArrowException, OSError, UnicodeError, OverflowError) as error:
         raise PliantError(f"{path} is a damaged Parquet file: {gist(error)}.") from error
 
     rows = [Row(_NO_LINE, names)]
     for line, values in enumerate(zip(*columns, strict=True), 1):
         rows.append(Row(line, [cell_text(value) for value in values]))
     return rows
-
-
-def _read_xlsx(data: bytes, path: Path) -> list[list[Row]]:
-    """Read the visible sheets of a workbook, with formulas replaced by their stored results."""
-    import openpyxl
-
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            results = openpyxl.load_workbook(io.BytesIO(data), data_only=True)
-            formulas = openpyxl.load_workbook(io.BytesIO(data), data_only=False)
-    except Exception as error:  # zip, XML and style errors
-        raise PliantError(f"{path} is not a readable .xlsx workbook: {gist(error)}.") from error
-
-    sheets = [sheet for sheet in results.worksheets if sheet.sheet_state == "visible"]
-    for sheet in sheets:
-        _require_formula_results(sheet, formulas[sheet.title], path)
-    return [_read_worksheet(sheet) for sheet in sheets]
-
-
-def _require_formula_results(sheet: Any, formula_sheet: Any, path: Path) -> None:
-    """Refuse a formula that was never calculated, which would otherwise be read as an empty cell."""
-    for cells in sheet.iter_rows():
-        for cell in cells:
-            has_no_value = cell.value is None and cell.data_type == "n"
-            if has_no_value and formula_sheet[cell.coordinate].data_type == "f":
-                raise PliantError(
-                    f"{path}, row {cell.row}: a formula has no stored result. Save the workbook from a spreadsheet."
-                )
-
-
-def _read_worksheet(sheet: Any) -> list[Row]:
-    """Return a sheet's rows. A cell that is merged down over several rows gives its value to each of them."""
-    rows = []
-    for line, cells in enumerate(sheet.iter_rows(), 1):
-        rows.append(Row(line, [_displayed_text(cell) for cell in cells]))
-
-    for merged in sheet.merged_cells.ranges:
-        if merged.min_col != merged.max_col:
-            continue
-        column = merged.min_col - 1
-        top = merged.min_row - 1
-        for row in rows[top + 1 : merged.max_row]:
-            row.cells[column] = rows[top].cells[column]
-    return rows
-
-
-def _displayed_text(cell: Any) -> str:
-    """Return a cell's value, with the leading zeros that a number format such as 000 displays."""
-    text = cell_text(cell.value)
-    if text.isdigit() and re.fullmatch("0+", cell.number_format or ""):
-        return text.zfill(len(cell.number_format))
-    return text

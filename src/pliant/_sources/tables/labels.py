@@ -3,9 +3,9 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pliant._base.errors import PliantError, listing
-from pliant._base.files import StrPath
 from pliant._base.text import fold_label
 from pliant._sources.images import SUFFIXES, suffix_of
 from pliant._sources.tables.matching import IdMatcher
@@ -64,20 +64,20 @@ class LabelTable:
     id_column: str
 
     @classmethod
-    def read(cls, path: StrPath, *, as_written: bool = False) -> "LabelTable":
-        """Read a table file, and work out which column names the images.
+    def read(cls, given: Any, *, as_written: bool = False) -> "LabelTable":
+        """Read a table's file or a data frame, and work out which column names the images.
 
         Of a table that Pliant wrote only the labels are kept, unless it is wanted `as_written`.
         """
-        table = read_table(path, ID_COLUMNS)
+        table = read_table(given, ID_COLUMNS)
         if not as_written:
             table = only_labels(table)
         if any(_is_file_name(name) for name in table.columns):
-            raise PliantError(f"{path} has no header. Add a first row such as: image,colour,type")
+            raise PliantError(f"{table.name} has no header. Add a first row such as: image,colour,type")
         id_column = _find_id_column(table)
         if id_column is None:
             raise PliantError(
-                f"{path} has no column that names the images. Call one 'image'; it has: {listing(table.columns)}."
+                f"{table.name} has no column that names the images. Call one 'image'; it has: {listing(table.columns)}."
             )
         return cls(table, id_column)
 

@@ -20,7 +20,7 @@ from pliant._base.model import ModelCard
 from pliant._base.text import fold_header
 from pliant._sources.geo.geoparquet import GeometryColumn
 from pliant._sources.geo.projections import to_degrees
-from pliant._sources.tables.formats import cell_text
+from pliant._sources.tables.cells import cell_text
 from pliant._sources.tables.labels import ID_COLUMNS
 from pliant._sources.tables.own_columns import LABEL_PREFIX
 from pliant._sources.tables.vector_batches import VectorBatch, VectorStream, find_vector_name, parse_card

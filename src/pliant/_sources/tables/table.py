@@ -5,11 +5,14 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pliant._base.errors import PliantError, listing
 from pliant._base.files import StrPath
 from pliant._base.text import fold_header, tidy
-from pliant._sources.tables.formats import Row, read_sheets
+from pliant._sources.tables.cells import Row, require_cell_limit
+from pliant._sources.tables.formats import read_sheets
+from pliant._sources.tables.frames import FRAME_NAME, frame_rows, is_frame
 
 _HEADER_SEARCH_ROWS = 30  # the header is looked for among this many rows that are not blank
 _WIDTH_SAMPLE_ROWS = 1000
@@ -39,21 +42,27 @@ class Table:
         return [self.columns[name] for name in names]
 
 
-def read_table(path: StrPath, expect: Collection[str] = (), *, ragged: bool = False) -> Table:
-    """Read a CSV, TSV, xlsx, JSON Lines or Parquet file.
+def read_table(path: Any, expect: Collection[str] = (), *, ragged: bool = False) -> Table:
+    """Read a CSV, TSV, xlsx, JSON Lines or Parquet file, or a data frame.
 
     `expect` holds column names, any of which identifies the header, and so the right sheet. If none is found, the
     header is the first row that is as full as most rows are. Set `ragged` if the columns are lists of different
     lengths: the header is then the first row that is as full as the fullest.
     """
-    if not isinstance(path, str | os.PathLike):
-        raise PliantError(f"A table is given as the path of its file, not as a {type(path).__name__}.")
-    tidied_sheets = [_tidy_rows(rows) for rows in read_sheets(Path(path))]
-    sheets = [rows for rows in tidied_sheets if rows]
-    if not sheets:
-        raise PliantError(f"The table {path} is empty.")
+    if is_frame(path):
+        header_row, *rows = frame_rows(path, with_index=not ragged)
+        path, rows = FRAME_NAME, _tidy_rows(rows)
+    elif isinstance(path, str | os.PathLike):
+        tidied_sheets = [_tidy_rows(rows) for rows in read_sheets(Path(path))]
+        sheets = [rows for rows in tidied_sheets if rows]
+        if not sheets:
+            raise PliantError(f"The table {path} is empty.")
+        header_row, *rows = _rows_from_header(sheets, expect, ragged, path)
+    else:
+        raise PliantError(
+            f"A table is given as the path of its file or as a data frame, not as a {type(path).__name__}."
+        )
 
-    header_row, *rows = _rows_from_header(sheets, expect, ragged, path)
     header = [fold_header(cell) for cell in header_row.cells]
     body = [row for row in rows if not _repeats_header(row.cells, header)]
     if not body:
@@ -141,9 +150,11 @@ def _repeats_header(cells: list[str], header: list[str]) -> bool:
 
 def _to_columns(header: list[str], body: list[Row], path: StrPath) -> dict[str, list[str]]:
     """Return the named columns, padding short rows. An unnamed column must be empty, or a data frame's index."""
-    longest_row = max(len(row.cells) for row in body)
+    filled = {position for _, cells in body for position, cell in enumerate(cells) if cell}
+    positions = sorted(filled.union(position for position, name in enumerate(header) if name))
+    require_cell_limit(len(body) * len(positions), path)
     columns: dict[str, list[str]] = {}
-    for position in range(max(len(header), longest_row)):
+    for position in positions:
         name = header[position] if position < len(header) else ""
         values = [cells[position] if position < len(cells) else "" for _, cells in body]
 

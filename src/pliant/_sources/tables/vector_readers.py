@@ -17,7 +17,8 @@ import numpy as np
 
 from pliant._base.errors import PliantError, gist
 from pliant._base.model import ModelCard
-from pliant._sources.tables.formats import cell_text, decode
+from pliant._sources.tables.cells import cell_text
+from pliant._sources.tables.formats import decode
 from pliant._sources.tables.labels import ID_COLUMNS, LabelTable
 from pliant._sources.tables.own_columns import LABEL_PREFIX
 from pliant._sources.tables.vector_batches import VectorBatch, VectorStream, find_vector_name, parse_card

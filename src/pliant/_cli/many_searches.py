@@ -1,0 +1,65 @@
+"""`pliant search --queries`."""
+
+from pathlib import Path
+from typing import Any
+
+from pliant._base.errors import PliantError
+from pliant._cli.console import is_standard_output, save_csv, show_json, show_table, tell
+from pliant._cli.query import parse_example
+from pliant._collection.facade import Collection, core_of
+from pliant._collection.query_texts import read_queries
+from pliant._output.contact_sheet import Strip, Tile, hit_tiles, write_contact_sheet
+from pliant._output.search_results import summary_line
+from pliant._output.tables import many_hit_rows
+from pliant._search.hits import Hits, details_of
+from pliant._search.provenance import in_one_line
+
+_MAX_SHEET_QUERIES = 30
+_MAX_SHEET_HITS = 10  # of each query
+
+
+def search_table(
+    collection: Collection, table: Path, shared: dict[str, Any], *, csv: Path | None, sheet: Path | None, as_json: bool
+) -> None:
+    """Search for each row of a table, with the `shared` arguments where it gives none, and show the results."""
+    core = core_of(collection)
+    rows = read_queries(table)
+    for _, arguments in rows:
+        if isinstance(arguments, dict):
+            for side in arguments.keys() & {"like", "unlike"}:
+                arguments[side] = [parse_example(core, name) for name in arguments[side]]
+    results = list(zip((row.name for row in rows), core.search_many(rows, shared), strict=True))
+
+    found = [(name, result) for name, result in results if isinstance(result, Hits)]
+    for note in dict.fromkeys(note for _, hits in found for note in hits.notes):
+        tell(note)
+    for name, result in results:
+        if isinstance(result, PliantError):
+            tell(f"Skipped {name}: {result}")
+    if not found:
+        raise PliantError(f"No query of {table} could be run.")
+
+    if sheet:
+        write_contact_sheet(sheet, [_strip(name, hits) for name, hits in found[:_MAX_SHEET_QUERIES]], _MAX_SHEET_HITS)
+        tell(f"Drew {sheet}, with {min(len(found), _MAX_SHEET_QUERIES)} queries.")
+    if csv:
+        save_csv(csv, *many_hit_rows(found))
+    if as_json:
+        show_json([_record(name, result) for name, result in results])
+    elif csv is None:
+        show_table(*many_hit_rows(found))
+    if not is_standard_output(csv):
+        tell(f"Ran {len(found):,} of {len(results):,} queries.")
+
+
+def _record(name: str, result: Hits | PliantError) -> dict[str, Any]:
+    if isinstance(result, Hits):
+        return {"query": name, "error": None, **result.to_dict()}
+    return {"query": name, "error": str(result), "hits": []}
+
+
+def _strip(name: str, hits: Hits) -> Strip:
+    details = details_of(hits)
+    examples = [Tile.of(item, "like") for item in details.examples[:1]]
+    heading = f"{name}: {in_one_line(details.arguments)}    ({summary_line(hits)})"
+    return Strip(heading, examples, hit_tiles(hits)[:_MAX_SHEET_HITS])

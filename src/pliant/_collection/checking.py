@@ -1,0 +1,50 @@
+"""Checking a collection for damage, and saving what is sound into a new one."""
+
+import json
+from pathlib import Path
+from typing import NamedTuple
+
+from pliant._base.errors import PliantError
+from pliant._base.model import ModelCard
+from pliant._encoders.registry import resolve
+from pliant._store.database import FILE_NAME, Database, is_collection
+from pliant._store.reader import DamagedCollectionError
+from pliant._store.salvage import Wreck, copy_sound_rows, open_wreck
+
+
+class Repair(NamedTuple):
+    """What a new collection has got of each kind, and how many unsound rows of each table were left behind."""
+
+    saved: dict[str, int]
+    dropped: dict[str, int]
+
+
+def check(folder: Path) -> list[str]:
+    """Return a clause for each kind of damage in a collection's database. Its derived files mend themselves."""
+    try:
+        return Database(folder).damage()
+    except DamagedCollectionError as error:
+        return [error.cause]
+
+
+def repair(folder: Path, target: Path, model: str | None) -> Repair:
+    """Save all that is sound in a collection into a new one. `model` is needed only if the record of that is lost."""
+    if is_collection(target) or (target.is_dir() and any(target.iterdir())):
+        raise PliantError(f"{target} is not empty. Give the repaired collection a new folder.")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with open_wreck(folder / FILE_NAME, target.parent) as wreck:
+        database = Database.create(target, _card_of(wreck, folder, model))
+        with database.writing() as writer:
+            dropped = copy_sound_rows(wreck, writer)
+            with writer.transaction():
+                writer.record_whereabouts()
+            return Repair({**writer.count_peoples_work(), "items": writer.count()}, dict(dropped))
+
+
+def _card_of(wreck: Wreck, folder: Path, model: str | None) -> ModelCard:
+    stored, name = wreck.model()
+    if stored is not None and model is None:
+        return ModelCard.from_dict(json.loads(stored))
+    if not (model or (name and name.isprintable())):
+        raise PliantError(f"The record of the model of {folder} is lost. Name the model with --model.")
+    return resolve(model or str(name)).card

@@ -1,0 +1,1 @@
+"""What decoding a photo needs beyond Pillow: colour, depth, harmless faults, and RAW files."""
