@@ -21,6 +21,7 @@ DEFAULT_BENCHMARKS = (
     "change",
     "warm",
     "large",
+    "loads",
     "on_ray",
 )
 

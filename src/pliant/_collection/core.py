@@ -240,8 +240,9 @@ class CollectionCore:
             except PliantError as error:
                 requests.append(error)
         with self._searching() as reader:
-            found = search_many(self._searcher, reader, [one for one in requests if isinstance(one, Request)])
-            return [next(found) if isinstance(one, Request) else one for one in requests]
+            sound = [one for one in requests if isinstance(one, Request)]
+            found = iter(list(search_many(self._searcher, reader, sound)))
+        return [next(found) if isinstance(one, Request) else one for one in requests]
 
     def request(self, arguments: Mapping[str, Any]) -> Request:
         """Return the arguments of `Collection.search` as a request."""

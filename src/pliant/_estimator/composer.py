@@ -152,9 +152,7 @@ class Composer(HoldsComposer, BaseEstimator):
             card = core_of(X).card()
             X = X.vectors
         elif labels is None:
-            raise PliantError(
-                "Composer requires y to be passed, but the target y is None. Give labels for the vectors."
-            )
+            raise PliantError("Labels must be given: Composer requires y to be passed, but the target y is None.")
         fitted = fitting.fit_arrays(
             parameters, X, labels, factors=factors, card=card, prompts=prompts, validation=validation
         )

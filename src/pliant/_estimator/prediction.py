@@ -29,8 +29,8 @@ def vectors_for(composer: FittedComposer, given: Any) -> Floats:
     found, expected = vectors.shape[1], len(composer.model.context)
     if found != expected:
         raise PliantError(
-            f"X has {found} features, but Composer is expecting {expected} features as input. "
-            f"Were these vectors of {found} dimensions made by another model?"
+            f"These vectors have {found} dimensions where {expected} are expected. Were they made by another model? "
+            f"In scikit-learn's words: X has {found} features, but Composer is expecting {expected} features as input."
         )
     return vectors
 

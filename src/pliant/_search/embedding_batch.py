@@ -1,6 +1,6 @@
 """Some embeddings that are scored together, with the tables that have been computed from them."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import cached_property
 from typing import Self
 
@@ -43,6 +43,10 @@ class EmbeddingBatch:
     def table(self, tabulate: Tabulate) -> Floats:
         """Return a method's table for these vectors, such as a classifier's `probabilities`. It is computed once."""
         return self._tables.get_or_make(tabulate, lambda: self._tabulate(tabulate))
+
+    def shared(self, key: Hashable, compute: Callable[[], Floats]) -> Floats:
+        """Return a part (n,) of a score. A batch that serves many searches at once computes each key's only once."""
+        return compute()
 
     def inherit_from(self, shorter: Self) -> None:
         """Take over the tables of a batch that holds this one's first vectors."""

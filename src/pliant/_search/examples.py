@@ -53,9 +53,9 @@ def listed_examples(given: Any) -> list[Any]:
         return [given.id]
     if isinstance(given, str | bytes | os.PathLike | Image.Image | Number) or not isinstance(given, Iterable):
         return [given]
-    listed = [one.id if isinstance(one, Hit) else one for one in given]
+    listed = list(given)
     is_one_vector = len(listed) > 0 and _is_number(listed[0])
-    return [given] if is_one_vector else listed
+    return [given] if is_one_vector else [one.id if isinstance(one, Hit) else one for one in listed]
 
 
 def _is_number(value: Any) -> bool:

@@ -31,8 +31,8 @@ class HitDetails:
         The records of the hits, and of the examples that are in the collection.
     model, arguments
         The model's name, and the query with its filters as plain data.
-    judge
-        Computes the verdict, which costs time that many callers need not spend.
+    judge, explain
+        Compute the verdict and the explanation, which cost time that many callers need not spend.
     score_items
         Scores any items of the collection, given by number, as the hits were scored.
     passing_items
@@ -44,12 +44,17 @@ class HitDetails:
     model: str
     arguments: dict[str, Any]
     judge: Callable[[], Verdict]
+    explain: Callable[[], dict[str, Any] | None]
     score_items: Callable[[Ints], Floats]
     passing_items: Callable[[], Ints]
 
     @cached_property
     def verdict(self) -> Verdict:
         return self.judge()
+
+    @cached_property
+    def explanation(self) -> dict[str, Any] | None:
+        return self.explain()
 
     def of(self, items: list[Item]) -> "HitDetails":
         """Return these details with other items."""
@@ -58,8 +63,9 @@ class HitDetails:
         return other
 
     def __getstate__(self) -> dict[str, Any]:
-        """Pickle the verdict, and not the functions, which hold the whole collection."""
-        return {name: getattr(self, name) for name in ("items", "examples", "model", "arguments", "verdict")}
+        """Pickle the results, and not the functions, which hold the whole collection."""
+        names = ("items", "examples", "model", "arguments", "verdict", "explanation")
+        return {name: getattr(self, name) for name in names}
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -78,9 +84,6 @@ class Hits:
     calibrated
         Whether the confidence was calibrated for this collection's model. If not, it borrows the default
         model's calibration. It is None for a search with no confidence.
-    explanation
-        How the method classified the example, and what it changed and kept. It has the keys ``read_as``,
-        ``changed`` and ``kept``, and ``text`` says all that in a sentence. It is None for other methods.
     entanglement
         The cosine between the plus words and the minus words, if there are both. The higher it is, the
         more of what is added is lost with what is subtracted.
@@ -93,7 +96,6 @@ class Hits:
     scores: Floats
     method: str
     calibrated: bool | None
-    explanation: dict[str, Any] | None
     entanglement: float | None
     parsed: dict[str, list[str]] | None = None
     notes: list[str]
@@ -143,6 +145,14 @@ class Hits:
         It is computed when it is first read.
         """
         return self._details.verdict.confidence
+
+    @property
+    def explanation(self) -> dict[str, Any] | None:
+        """How the method classified the example, and what it changed and kept. It is None for other methods.
+
+        It has the keys ``read_as``, ``changed`` and ``kept``, and ``text`` says all that in a sentence.
+        """
+        return self._details.explanation
 
     @property
     def reason(self) -> str | None:

@@ -4,11 +4,12 @@ A search spends most of its time reading every vector, to multiply it by a few a
 collected first, so that one product of matrices reads the vectors once for all of them.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 
 import numpy as np
 
 from pliant._base.errors import PliantError
+from pliant._base.parallel import core_pool
 from pliant._base.vectors import Floats
 from pliant._search.concepts.stats import SAMPLE_SIZE
 from pliant._search.embedding_batch import EmbeddingBatch, Tabulate
@@ -45,6 +46,7 @@ class _Multiplied(EmbeddingBatch):
     def __init__(self, batch: EmbeddingBatch, axes: Axes) -> None:
         self._batch = batch
         self._products = dict(zip(axes, batch.products(np.array([*axes.values()])), strict=True)) if axes else {}
+        self._shared: dict[Hashable, Floats] = {}
         self.is_selection = batch.is_selection
 
     def __len__(self) -> int:
@@ -52,6 +54,11 @@ class _Multiplied(EmbeddingBatch):
 
     def table(self, tabulate: Tabulate) -> Floats:
         return self._batch.table(tabulate)
+
+    def shared(self, key: Hashable, compute: Callable[[], Floats]) -> Floats:
+        if key not in self._shared:  # two threads may both compute it, which costs less than waiting
+            self._shared[key] = compute()
+        return self._shared[key]
 
     def cosines(self, point: Floats) -> Floats:
         known = self._products.get(_key(point))
@@ -80,7 +87,7 @@ def search_many(searcher: Searcher, reader: Reader, requests: Sequence[Request])
     group: list[tuple[Request, PreparedQuery | None]] = []
     for number, request in enumerate(requests, 1):
         group.append((request, _prepare(searcher, state, request, probe)))
-        if len(probe.axes) * len(state.cache) >= _MAX_PRODUCTS or number == len(requests):
+        if (len(probe.axes) + len(group)) * len(state.cache) >= _MAX_PRODUCTS or number == len(requests):
             yield from _search_group(searcher, state, group, _Multiplied(state.context.collection, probe.axes))
             group.clear()
             probe.axes.clear()
@@ -104,9 +111,11 @@ def _search_group(
     group: Sequence[tuple[Request, PreparedQuery | None]],
     batch: EmbeddingBatch,
 ) -> Iterator[Hits | PliantError]:
-    for request, prepared in group:
+    with core_pool() as on_all_cores:
+        all_scores = on_all_cores(lambda prepared: prepared and prepared.scorer.score(batch), [one for _, one in group])
+    for (request, prepared), scores in zip(group, all_scores, strict=True):
         try:
-            yield searcher.search_state(state, request, prepared, batch)
+            yield searcher.search_state(state, request, prepared, scores)
         except PliantError as error:
             yield error
 

@@ -96,7 +96,7 @@ class _Scored(NamedTuple):
     candidates: Candidates
     score_items: Callable[[Ints], Floats]
     confidence: Callable[[Ints], _Confidence]
-    explanation: dict[str, Any] | None
+    explain: Callable[[], dict[str, Any] | None]
     notes: list[str]
 
 
@@ -174,9 +174,9 @@ class Searcher:
         state: CollectionState,
         request: Request,
         prepared: PreparedQuery | None = None,
-        batch: EmbeddingBatch | None = None,
+        scores: Floats | None = None,
     ) -> Hits:
-        """Search one state. A caller may have `prepared` the query, and a faster `batch` of all the vectors."""
+        """Search one state. A caller may have `prepared` the query, and have all vectors' `scores` (n,)."""
         reader, cache, context = state
         passes_filters = request.filters.mask(*state)
         allowed = passes_filters.copy()
@@ -184,7 +184,7 @@ class Searcher:
             scored = self._change_scoring(state, request, allowed)
         else:
             prepared = prepared or self.prepare(state, request)
-            scored = self._scoring(state, request, allowed, prepared, batch or context.collection)
+            scored = self._scoring(state, request, allowed, prepared, scores)
         (query, parsed, _), liked, _ = scored.resolved
 
         examples = reader.describe(liked[:_MAX_DESCRIBED_EXAMPLES])
@@ -207,7 +207,6 @@ class Searcher:
             scores=ranking.scores[:count],
             method=scored.method,
             calibrated=confidence.calibrated,
-            explanation=scored.explanation,
             entanglement=query.entanglement if context.has_text_model else None,
             parsed=parsed,
             notes=notes,
@@ -217,6 +216,7 @@ class Searcher:
                 model=self._encoder.card.name.rpartition("/")[2],
                 arguments=query_arguments(request) | request.filters.to_dict(),
                 judge=confidence.judge,
+                explain=scored.explain,
                 score_items=scored.score_items,
                 passing_items=lambda: cache.items[passes_filters],
             ),
@@ -228,18 +228,22 @@ class Searcher:
         request: Request,
         allowed: NDArray[np.bool_],
         prepared: PreparedQuery,
-        batch: EmbeddingBatch,
+        scores: Floats | None,
     ) -> _Scored:
         """Score the images. `allowed` (n,) loses the examples."""
         query, method, scorer, liked, unliked, parsed, notes = prepared
         allowed[state.cache.find(liked + unliked)] = False
+        if scores is None:
+            candidates = self._score_candidates(state, scorer, allowed, request)
+        else:
+            candidates = Candidates(state.cache.items, scores, allowed)
         return _Scored(
             resolved=ResolvedQuery(Reading(query, parsed, notes), liked, unliked),
             method=method.name,
-            candidates=self._score_candidates(state, scorer, allowed, request, batch),
+            candidates=candidates,
             score_items=partial(_score_items, scorer, state.cache),
             confidence=partial(self._confidence, state, method, query, scorer),
-            explanation=scorer.explanation,
+            explain=lambda: scorer.explanation,
             notes=[*notes, *scorer.notes],
         )
 
@@ -264,7 +268,7 @@ class Searcher:
             candidates=Candidates(pairs.later, change.scores, allowed[state.cache.indices_of(pairs.later)]),
             score_items=change.score_items,
             confidence=confidence,
-            explanation=None,
+            explain=lambda: None,
             notes=[*resolved.reading.notes, *pairs.notes],
         )
 
@@ -317,12 +321,11 @@ class Searcher:
         scorer: Scorer,
         allowed: NDArray[np.bool_],
         request: Request,
-        batch: EmbeddingBatch,
     ) -> Candidates:
         """Score every vector, or in a large collection only those that the index proposes."""
         reader, cache, context = state
         if _wants_exact(request) or not cache.is_large:
-            return Candidates(cache.items, scorer.score(batch), allowed)
+            return Candidates(cache.items, scorer.score(context.collection), allowed)
         index = self._index_files.current(reader, cache)
         indices, scores = shortlist.shortlist(scorer, context, index, allowed, max(request.max_hits or 0, TOP))
         return Candidates(cache.items[indices], scores, allowed[indices])

@@ -104,6 +104,7 @@ def read(file: BinaryIO, name: str) -> FittedComposer:
 def _from_content(content: dict[str, Any]) -> FittedComposer:
     about = content["about"]
     settings = Settings(**about["settings"])
+    Settings(**about["parameters"])  # which refuses any that are damaged
     design = Design(tuple(about["factors"]), tuple(tuple(names) for names in about["primitives"]))
     model_type = model_class(settings.method)
     arrays = {field: content[key] for field, key in _array_keys(model_type).items()}

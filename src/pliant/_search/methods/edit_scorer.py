@@ -39,17 +39,19 @@ class EditScorer(Scorer):
     def profiles(self, batch: EmbeddingBatch) -> Floats:
         """Return coordinates (k, n) in which vectors are compared with marks. Unlike ones lie about two apart."""
 
+    def total_change(self, batch: EmbeddingBatch) -> Floats:
+        return total(self.change(batch))
+
     def score(self, batch: EmbeddingBatch) -> Floats:
-        return _total(self.terms(batch))
+        return total([self.query.strength * self.total_change(batch), *self._other_terms(batch)])
 
     def terms(self, batch: EmbeddingBatch) -> list[Floats]:
         """Return the terms (n,) whose sum is the score."""
-        terms = [self.query.strength * term for term in self.change(batch)]
-        if self.keeps_example:
-            terms += self.keep(batch)
-        if self.marks:
-            terms.append(self.marks.score(self.profiles(batch)))
-        return terms
+        return [*(self.query.strength * term for term in self.change(batch)), *self._other_terms(batch)]
+
+    def _other_terms(self, batch: EmbeddingBatch) -> list[Floats]:
+        terms = self.keep(batch) if self.keeps_example else []
+        return [*terms, self.marks.score(self.profiles(batch))] if self.marks else terms
 
     def features(self, top: EmbeddingBatch) -> Features:
         return {
@@ -78,11 +80,11 @@ class EditScorer(Scorer):
         like = self.query.like
         if len(like) < 2:
             return like[:0]
-        best_change = np.quantile(_total(self.change(self.context.sample)), self.mark_parameters.good_quantile)
-        own_change = _total(self.change(EmbeddingBatch(like, is_selection=True)))
+        best_change = np.quantile(total(self.change(self.context.sample)), self.mark_parameters.good_quantile)
+        own_change = total(self.change(EmbeddingBatch(like, is_selection=True)))
         return like[own_change >= best_change - self.mark_parameters.good_margin]
 
 
-def _total(terms: list[Floats]) -> Floats:
+def total(terms: list[Floats]) -> Floats:
     first, *others = terms
     return sum(others, first)

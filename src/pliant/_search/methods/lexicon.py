@@ -1,7 +1,7 @@
 """Searches in any words, with no labels and no vocabulary. The collection's factors are found in a word list."""
 
 from dataclasses import asdict, dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -14,7 +14,7 @@ from pliant._search.concepts.projection import directions
 from pliant._search.context import SearchContext
 from pliant._search.embedding_batch import EmbeddingBatch
 from pliant._search.methods.base import Method
-from pliant._search.methods.edit_scorer import EditScorer
+from pliant._search.methods.edit_scorer import EditScorer, total
 from pliant._search.methods.explanation import Change, Prediction, explain
 from pliant._search.methods.soft_logic import log_sigmoid, mixture, without_unlikely
 from pliant._search.query import Part, Query
@@ -99,9 +99,23 @@ class LexiconScorer(EditScorer):
         self.plus = {word: self._lexicon.concept(query.without_factor(word)) for word in self._plus_weights}
         self.minus = {word: self._lexicon.concept(query.without_factor(word)) for word in self._minus_weights}
         self.concepts = [*self.plus.values(), *self.minus.values()]
+        self._word_weights = np.array([*self._plus_weights.values(), *self._minus_weights.values()], np.float32)
 
     def change(self, batch: EmbeddingBatch) -> list[Floats]:
         return self._weighted(self.change_terms(batch))
+
+    def total_change(self, batch: EmbeddingBatch) -> Floats:
+        """Sum word by word, since other searches of the same batch may have scored a word already."""
+        detected = cache(partial(self.detect, batch))
+
+        def score_word(row: int) -> Floats:
+            return total(self._weighted(self._word_terms(row, *detected())))
+
+        parts = []
+        for row, (concept, weight) in enumerate(zip(self.concepts, self._word_weights, strict=True)):
+            role = ("plus", float(self._thresholds[row])) if row < len(self.plus) else ("minus", bool(self.plus))
+            parts.append(weight * batch.shared((concept, role), partial(score_word, row)))
+        return total(parts)
 
     def keep(self, batch: EmbeddingBatch) -> list[Floats]:
         return self._weighted(self.keep_terms(batch))
@@ -115,24 +129,26 @@ class LexiconScorer(EditScorer):
         return np.concatenate([*parts, z_scores / _PROFILE_Z_UNIT])
 
     def change_terms(self, batch: EmbeddingBatch) -> Terms:
-        z_scores, log_odds = self.detect(batch)
-        plus = slice(len(self.plus))
-        minus = slice(len(self.plus), None)
-        plus_weights = np.array(list(self._plus_weights.values()), np.float32)
-        minus_weights = np.array(list(self._minus_weights.values()), np.float32)
-        terms = {}
-        if self.plus:
-            terms["plus_shown"] = np.dot(plus_weights, log_sigmoid(self._logits_of_shown(z_scores[plus])))
-            terms["plus_strength"] = np.dot(plus_weights, z_scores[plus])
-            over_rivals = np.log(sigmoid(log_odds[plus]) + _MIN_PLUS_PROBABILITY)
-            terms["plus_over_rivals"] = np.dot(plus_weights, over_rivals)
-        if self.minus:
-            over_minus = sigmoid(-log_odds[minus])
-            terms["minus_not_shown"] = np.dot(minus_weights, log_sigmoid(-_SLOPE * z_scores[minus]))
-            terms["rivals_over_minus"] = np.dot(minus_weights, np.log(over_minus + _MIN_MINUS_PROBABILITY))
-        if not self.plus:
-            terms["minus_alone"] = terms["minus_not_shown"]
-        return terms
+        detected = self.detect(batch)
+        totals: Terms = {}
+        for row, weight in enumerate(self._word_weights):
+            for name, values in self._word_terms(row, *detected).items():
+                totals[name] = totals.get(name, 0) + weight * values
+        return totals
+
+    def _word_terms(self, row: int, z_scores: Floats, log_odds: Floats) -> Terms:
+        """Return the terms of one of the `concepts`, from what `detect` gives."""
+        if row < len(self.plus):
+            return {
+                "plus_shown": log_sigmoid(_SLOPE * (z_scores[row] - (self._thresholds[row] + _MARGIN))),
+                "plus_strength": z_scores[row],
+                "plus_over_rivals": np.log(sigmoid(log_odds[row]) + _MIN_PLUS_PROBABILITY),
+            }
+        terms = {
+            "minus_not_shown": log_sigmoid(-_SLOPE * z_scores[row]),
+            "rivals_over_minus": np.log(sigmoid(-log_odds[row]) + _MIN_MINUS_PROBABILITY),
+        }
+        return terms if self.plus else {**terms, "minus_alone": terms["minus_not_shown"]}
 
     def keep_terms(self, batch: EmbeddingBatch) -> Terms:
         space = self._lexicon.similarity_space
@@ -151,12 +167,12 @@ class LexiconScorer(EditScorer):
 
     def log_agreement(self, batch: EmbeddingBatch) -> Floats:
         """Return Σ_kept factors weight · log Σ_w p(w | example)·p(w | x), as (n,)."""
-        total = np.zeros(len(batch), np.float32)
+        result = np.zeros(len(batch), np.float32)
         for number, weight in self._kept_weights.items():
             probabilities = batch.table(self._lexicon.factors[number].classifier.probabilities)
             agreement = mixture(probabilities, without_unlikely(self._example[number]))
-            total += np.float32(weight) * np.log(agreement + _MIN_AGREEMENT)
-        return total
+            result += np.float32(weight) * np.log(agreement + _MIN_AGREEMENT)
+        return result
 
     @cached_property
     def _kept_weights(self) -> dict[int, float]:
@@ -173,10 +189,6 @@ class LexiconScorer(EditScorer):
     def _example(self) -> list[Floats]:
         """For each of the collection's factors, the probability of each word for the examples together."""
         return [factor.classifier.classify_examples(self.query.like)[0] for factor in self._lexicon.factors]
-
-    def _logits_of_shown(self, z_scores: Floats) -> Floats:
-        """Return the logits that images show the plus words, from their (plus words, n) z-scores."""
-        return _SLOPE * (z_scores - (self._thresholds[:, None] + _MARGIN))
 
     @cached_property
     def _thresholds(self) -> Floats:

@@ -11,7 +11,8 @@ _MIN_RELATIVE_WEIGHT = 0.01
 
 def log_sigmoid(logits: Floats) -> Floats:
     """Return log σ(x), a soft min(x, 0), in the shape of `logits`."""
-    return np.minimum(logits, 0) - np.log1p(np.exp(np.maximum(-np.abs(logits), MIN_LOG_ODDS)))
+    # `log1p` takes several times as long as `log`, and its last digits do not matter in a sum of such terms.
+    return np.minimum(logits, 0) - np.log(1 + np.exp(np.maximum(-np.abs(logits), MIN_LOG_ODDS)))
 
 
 def mixture(probabilities: Floats, weights: Floats) -> Floats:
