@@ -6,11 +6,11 @@ import shapely
 from helpers import answer_truly, teach
 from hypothesis import given
 from hypothesis import strategies as st
-from pliant._review.audit.areas import own_areas
 from rasters import pixels, write
 from scipy.stats import binomtest
 
 from benchmarks import audits
+from pliant._base.areas import own_areas
 from pliant._review.audit import estimates, intervals
 
 
