@@ -1,6 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
+# Two workers, since each loads its own copy of the model. Idle BLAS threads would take the other's core.
+PYTEST := OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
+
 # Without bytecode, every process would compile torch and NumPy anew.
 unexport PYTHONDONTWRITEBYTECODE
 
@@ -10,10 +13,10 @@ demo: .venv/.base
 	$(BIN)/pliant demo
 
 test: .venv/.dev
-	$(BIN)/pytest
+	$(PYTEST)
 
 test-full: .venv/.dev .venv/seaweedfs
-	$(BIN)/pytest -m ""
+	$(PYTEST) -m ""
 
 lint: .venv/.dev
 	$(BIN)/ruff check .

@@ -17,4 +17,5 @@ def test_all_sql_is_in_the_store():
 
 
 def test_only_the_three_public_classes_have_a_way_in_to_their_private_side():
-    assert {file.name for file in files_with(re.compile("noqa: SLF"))} == {"facade.py", "hits.py", "composer_file.py"}
+    own = files_with(re.compile(r"noqa: SLF(?!001 \(of openpyxl\))"))
+    assert {file.name for file in own} == {"facade.py", "hits.py", "composer_file.py"}

@@ -4,6 +4,7 @@ That of format 1 was made with the default model from the demo's drawings, one o
 four of them. The collection remembers a vocabulary, a composer and a calibration, and `expected.json` holds what it
 answered then. That of format 2 is the same collection with two reviews, and with one answered image removed.
 That of format 3 has two STAC items whose files are gone, imported shapes, and a review of change.
+That of format 4 has two photos beside it, an exclusion, and a removed vector.
 """
 
 import json
@@ -76,6 +77,14 @@ def test_a_collection_of_format_3(tmp_path):
     hits = collection.search(like=collection.vectors[0], k=99, max_overlap=1)
     places = zip(hits.ids, hits.dates, hits.footprints, strict=True)
     assert {key: [date, footprint] for key, date, footprint in places} == expected["places"]
+
+
+def test_a_collection_of_format_4(tmp_path):
+    with zipfile.ZipFile(Path(__file__).with_name("format-4.zip")) as archive:
+        archive.extractall(tmp_path)
+    collection = pliant.Collection.open(tmp_path / "kept.pliant")
+    assert collection.search(like="0.png").paths == [tmp_path / "album/2024/1.png"]
+    assert counts(collection.index()) == {"unchanged": 2}
 
 
 @pytest.mark.parametrize("method", ["joint", "pde"])

@@ -119,9 +119,9 @@ def test_answers_are_stored_at_every_stage_of_indexing(collection, reviews, imag
         other_client.answer({"top.png": len(stages) % 2 == 0})
         stages.append(stage)
 
-    def walk(folder, real_walk=run.walk):
+    def walk(*arguments, real_walk=run.walk):
         answer("Walking")
-        yield from real_walk(folder)
+        yield from real_walk(*arguments)
 
     monkeypatch.setattr(run, "walk", walk)
     save_picture(images / "new.png", 77)

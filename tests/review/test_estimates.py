@@ -128,20 +128,24 @@ def test_one_stratum_with_a_whole_imaginary_image_gives_clopper_and_pearson(monk
 
 
 def square(west, south, side):
-    return np.array(shapely.box(west, south, west + side, south + side).exterior.coords[:4])
+    return shapely.box(west, south, west + side, south + side)
 
 
 @given(st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6), st.integers(1, 4)), min_size=1, max_size=8))
 def test_own_areas_sum_to_the_union(squares):
     step = 0.001  # degrees, at the equator
-    corners = np.array([square(step * x, step * y, step * side) for x, y, side in squares])
+    tiles = np.array([square(step * x, step * y, step * side) for x, y, side in squares])
     union = shapely.union_all([shapely.box(x, y, x + side, y + side) for x, y, side in squares])
-    assert own_areas(corners).sum() == pytest.approx(union.area * 0.11132 * 0.11057, rel=1e-3)
+    assert own_areas(tiles).sum() == pytest.approx(union.area * 0.11132 * 0.11057, rel=1e-3)
 
 
 def test_ground_is_shared_across_the_antimeridian():
     across, east_of_it = own_areas(np.array([square(179.99, 0, 0.02), square(-180, 0, 0.02)]))
-    assert across == pytest.approx(east_of_it) == pytest.approx(0.75 * own_areas(square(0, 0, 0.02)[None])[0], rel=1e-4)
+    assert (
+        across
+        == pytest.approx(east_of_it)
+        == pytest.approx(0.75 * own_areas(np.array([square(0, 0, 0.02)]))[0], rel=1e-4)
+    )
 
 
 def test_overlapping_tiles_and_dates_count_their_ground_once(empty, tmp_path):

@@ -28,7 +28,7 @@ def test_planted_errors_come_first_and_leave_the_list_once_answered(make_world, 
 
 
 def test_a_collection_with_no_labels_is_refused(world):
-    with pytest.raises(PliantError, match="from 2 to 1,000 words"):
+    with pytest.raises(PliantError, match="has no labels to check"):
         world.collection.suspect_labels()
 
 

@@ -8,12 +8,14 @@ from contextlib import closing
 
 import numpy as np
 import pytest
-from helpers import assert_same_items, save_picture
+from helpers import ROOT, assert_same_items, save_picture
 
 import pliant
+from pliant._collection import checking
 
 PAGE_SIZE = 32768
 COUNT = 3000
+SAMPLES = ("drawings", "reviewed", "placed", "kept")
 
 
 def execute(collection, sql, *parameters):
@@ -50,7 +52,9 @@ def repaired(cli, collection, *options):
 
 
 def test_a_sound_collection_of_any_format_passes_and_is_copied_whole(cli, labelled, format_1):
-    for collection in (labelled, pliant.Collection.open(format_1 / "drawings.pliant")):
+    for sample in ROOT.glob("tests/released/format-[2-9].zip"):
+        shutil.unpack_archive(sample, format_1)
+    for collection in [labelled, *(pliant.Collection.open(format_1 / f"{name}.pliant") for name in SAMPLES)]:
         assert "is sound" in cli("check", "-c", collection.path).out
         copy, report = repaired(cli, collection)
         assert (report["damage"], report["dropped"]) == ([], {})
@@ -119,6 +123,21 @@ def test_a_damaged_header_definition_or_card_loses_nothing(cli, labelled, old, n
     assert report["damage"]
     assert (copy.ids, copy.labels, copy.review("pets").answers) == before
     assert file.read_bytes() == damaged
+
+
+def test_an_older_format_is_saved_without_being_migrated(format_1, tmp_path):
+    expected = json.loads((format_1 / "expected.json").read_text())
+    checking.repair(format_1 / "drawings.pliant", tmp_path / "new", None)
+    copy = pliant.Collection.open(tmp_path / "new")
+    assert (copy.ids, copy.labels, checking.check(copy.path)) == (expected["ids"], expected["labels"], [])
+
+
+def test_a_new_image_never_takes_the_place_of_a_lost_one_in_an_audit(cli, labelled, images):
+    drawn = labelled.review("pets").audit(4, seed=0)
+    execute(labelled, "UPDATE vectors SET data = x'00'")
+    copy, _ = repaired(cli, labelled)
+    copy.index()
+    assert len(drawn) == 4 and copy.review("pets").summary()["awaiting_audit"] == []
 
 
 def test_a_lost_model_must_be_named(cli, large):

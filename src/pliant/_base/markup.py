@@ -6,6 +6,7 @@ from html import escape
 from pliant._base.text import printable
 
 _FAINT = "opacity: 0.7"
+_CELL = "text-align: left; padding-right: 1em"
 _CAPTION = "font-size: 12px; line-height: 1.3; overflow-wrap: anywhere"
 
 
@@ -25,7 +26,7 @@ def paragraphs(lines: Iterable[str | None], *, faint: bool = False) -> str:
 
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     def line(tag: str, cells: Sequence[object]) -> str:
-        return "<tr>" + "".join(f'<{tag} style="text-align: left">{text(cell)}</{tag}>' for cell in cells) + "</tr>"
+        return "<tr>" + "".join(f'<{tag} style="{_CELL}">{text(cell)}</{tag}>' for cell in cells) + "</tr>"
 
     head = f"<thead>{line('th', header)}</thead>" if header else ""
     return f"<table>{head}<tbody>{''.join(line('td', row) for row in rows)}</tbody></table>"

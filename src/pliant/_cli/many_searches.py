@@ -15,6 +15,7 @@ from pliant._search.hits import Hits, details_of
 from pliant._search.provenance import in_one_line
 
 _MAX_SHEET_QUERIES = 30
+_MIN_SHEET_COLUMNS = 4  # so that the headings fit
 _MAX_SHEET_HITS = 10  # of each query
 
 
@@ -40,8 +41,9 @@ def search_table(
         raise PliantError(f"No query of {table} could be run.")
 
     if sheet:
-        write_contact_sheet(sheet, [_strip(name, hits) for name, hits in found[:_MAX_SHEET_QUERIES]], _MAX_SHEET_HITS)
-        tell(f"Drew {sheet}, with {min(len(found), _MAX_SHEET_QUERIES)} queries.")
+        strips = [_strip(name, hits) for name, hits in found[:_MAX_SHEET_QUERIES]]
+        write_contact_sheet(sheet, strips, columns=max(_MIN_SHEET_COLUMNS, *(len(strip.hits) for strip in strips)))
+        tell(f"Drew {sheet}, with {len(strips)} queries.")
     if csv:
         save_csv(csv, *many_hit_rows(found))
     if as_json:

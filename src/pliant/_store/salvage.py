@@ -1,6 +1,7 @@
 """Copying all that is sound in a damaged database into a new one. The damaged one is only read."""
 
 import difflib
+import json
 import re
 import shutil
 import sqlite3
@@ -11,6 +12,8 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from pliant._store.integrity import BROKEN_ITEMS, DAMAGE_ERRORS, Row, is_sound, read_any_text, sound_schema
 from pliant._store.reader import VECTOR_TYPE
@@ -183,6 +186,7 @@ def copy_sound_rows(wreck: Wreck, writer: Writer) -> Counter[str]:
         for row in wreck.rows("meta"):
             if row["key"] == "factors" and is_sound("meta", row):
                 _insert(writer, "meta", row)
+        _reserve_audited_numbers(writer)
         dropped["items"] += _drop_broken_items(writer)
     return +dropped
 
@@ -208,6 +212,17 @@ def _insert(writer: Writer, table: str, row: Row) -> bool:
     except sqlite3.IntegrityError:
         return False
     return True
+
+
+def _reserve_audited_numbers(writer: Writer) -> None:
+    """An audit names items and answers by their numbers, so no later one may get the number of one that is gone."""
+    for items, draws in writer.db.execute("SELECT items, draws FROM audits").fetchall():
+        last_item = int(np.frombuffer(items, "<i8").max(initial=0))
+        last_answer = max((answer for _, answer in json.loads(draws)), default=0)
+        for table, number in (("items", last_item), ("answers", last_answer)):
+            used = writer.value("SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0
+            writer.db.execute("DELETE FROM sqlite_sequence WHERE name = ?", (table,))
+            writer.db.execute("INSERT INTO sqlite_sequence VALUES (?, ?)", (table, max(used, number)))
 
 
 def _drop_broken_items(writer: Writer) -> int:

@@ -110,16 +110,22 @@ class VectorCacheFiles:
 
     def _rebuild(self, reader: Reader) -> VectorCache:
         """Write a new set of files, with no slot to spare."""
+        self._delete_files()
+        generation = next(number for number in count() if not any(self._path(name, number).exists() for name in _FILES))
+        empty = _State(reader.meta("epoch"), generation=generation)
+        try:
+            state = self._append(empty, reader, reader.vector_blocks(), np.empty(0, np.int64))
+        except OSError:
+            self._delete_files()  # on a full disk, the database needs the room more
+            raise
+        return replace(self._map(state, reader), checked=True)
+
+    def _delete_files(self) -> None:
         (self._folder / _STATE_FILE).unlink(missing_ok=True)
         for pattern in (*_LEFTOVERS, *(f"*{name}" for name in _FILES)):
             for file in self._folder.glob(pattern):
                 with suppress(PermissionError):
                     file.unlink()
-        generation = next(number for number in count() if not any(self._path(name, number).exists() for name in _FILES))
-        empty = _State(reader.meta("epoch"), generation=generation)
-        cache = self._map(self._append(empty, reader, reader.vector_blocks(), np.empty(0, np.int64)), reader)
-        cache.checked = True
-        return cache
 
     def _append(self, state: _State, reader: Reader, blocks: Iterable[tuple[Ints, Floats]], dropped: Ints) -> _State:
         """Give slots to some items and their vectors, drop other slots, and then store the new state."""

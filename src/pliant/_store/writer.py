@@ -91,20 +91,25 @@ class Writer(Reader):
         """Set a source's folder and list of files. If neither differs, nothing is written."""
         old_folder = source.url or source.folder
         if folder != old_folder or files != source.files:
-            sql = "UPDATE sources SET folder = ?, files = ? WHERE id = ?"
-            self.db.execute(sql, (str(folder), _files_json(files), source.id))
+            sql = "UPDATE sources SET folder = ?, relative = ?, files = ? WHERE id = ?"
+            self.db.execute(sql, (str(folder), self._way_to(folder), _files_json(files), source.id))
 
     def record_whereabouts(self) -> None:
         """Store where each local source is now, and the way to it from the collection."""
         for source in self.sources():
             if not source.url and source.folder.is_dir():
-                with suppress(ValueError):  # on Windows, no relative path leads to another drive
-                    relative = Path(os.path.relpath(source.folder, self.folder.resolve())).as_posix()
-                    self.db.execute(
-                        """UPDATE sources SET folder = :folder, relative = :relative
-                           WHERE id = :id AND (folder, relative) IS NOT (:folder, :relative)""",
-                        {"folder": str(source.folder), "relative": relative, "id": source.id},
-                    )
+                self.db.execute(
+                    """UPDATE sources SET folder = :folder, relative = :relative
+                       WHERE id = :id AND (folder, relative) IS NOT (:folder, :relative)""",
+                    {"folder": str(source.folder), "relative": self._way_to(source.folder), "id": source.id},
+                )
+
+    def _way_to(self, folder: Path | str) -> str | None:
+        """Return the relative path from the collection to a local folder. On Windows, none leads to another drive."""
+        with suppress(ValueError):
+            if isinstance(folder, Path):
+                return Path(os.path.relpath(folder, self.folder.resolve())).as_posix()
+        return None
 
     def set_exclusions(self, source: Source, patterns: Sequence[str]) -> None:
         self.db.execute("UPDATE sources SET exclude = ? WHERE id = ?", (json.dumps(patterns), source.id))

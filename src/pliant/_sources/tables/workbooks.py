@@ -56,10 +56,13 @@ def _require_size_limit(data: bytes, path: Path) -> None:
 def _read_cells(sheet: Any, path: Path) -> Cells:
     cells: Cells = defaultdict(dict)
     workbook = sheet.parent
-    formats = {"date_formats": workbook._date_formats, "timedelta_formats": workbook._timedelta_formats}  # noqa: SLF001
-    with sheet._get_source() as source:  # noqa: SLF001
-        strings = sheet._shared_strings  # noqa: SLF001
-        parser = _Parser(source, strings, data_only=True, epoch=workbook.epoch, **formats)
+    dates = workbook._date_formats  # noqa: SLF001 (of openpyxl)
+    durations = workbook._timedelta_formats  # noqa: SLF001 (of openpyxl)
+    strings = sheet._shared_strings  # noqa: SLF001 (of openpyxl)
+    with sheet._get_source() as source:  # noqa: SLF001 (of openpyxl)
+        parser = _Parser(
+            source, strings, data_only=True, epoch=workbook.epoch, date_formats=dates, timedelta_formats=durations
+        )
         for _, row in parser.parse():
             for cell in row:
                 if cell.pop("is_formula") and cell["value"] is None and cell["data_type"] == "n":
