@@ -4,6 +4,8 @@ A parser may refuse its input with a `PliantError`. Any other exception is a fin
 """
 
 import logging
+import random
+import re
 import sys
 import tempfile
 from pathlib import Path
@@ -14,6 +16,34 @@ with atheris.instrument_imports(include=["pliant"]):
     from tools.fuzz_targets import TARGETS, run
 
 DEFAULT_OPTIONS = ("-max_total_time=180", "-timeout=10", "-max_len=4096")
+BYTE_MUTATION_SHARE = 0.5
+VALUE = re.compile(rb'"[^"]*"|-?\d[\d.e+-]*|true|false|null|\[[^][]*\]|\{[^{}]*\}')
+ODD_VALUES = (
+    b"null",
+    b"true",
+    b"[]",
+    b"{}",
+    b'""',
+    b'"x"',
+    b'"0"',
+    b"[[1]]",
+    b"0",
+    b"-1",
+    b"0.5",
+    b"NaN",
+    b"1e999",
+    b"9" * 400,
+)
+
+
+def mutate(data: bytes, max_size: int, seed: int) -> bytes:
+    """Change some bytes, or else swap a whole value for an odd one, which keeps JSON and XML well formed."""
+    chance = random.Random(seed)
+    values = list(VALUE.finditer(data))
+    if not values or chance.random() < BYTE_MUTATION_SHARE:
+        return atheris.Mutate(data, max_size)
+    start, end = chance.choice(values).span()
+    return (data[:start] + chance.choice(ODD_VALUES) + data[end:])[:max_size]
 
 
 def main(name: str = "", *options: str) -> None:
@@ -25,7 +55,8 @@ def main(name: str = "", *options: str) -> None:
         corpus.mkdir()
         for number, seed in enumerate(TARGETS[name].seeds()):
             (corpus / str(number)).write_bytes(seed)
-        atheris.Setup([sys.argv[0], *DEFAULT_OPTIONS, *options, str(corpus)], lambda data: run(name, data, Path(work)))
+        arguments = [sys.argv[0], *DEFAULT_OPTIONS, *options, str(corpus)]
+        atheris.Setup(arguments, lambda data: run(name, data, Path(work)), custom_mutator=mutate)
         atheris.Fuzz()
 
 

@@ -103,10 +103,12 @@ class ModelCard:
         """Undo `to_dict`."""
         fields = dict(fields)
         fingerprint = fields.pop(_FINGERPRINT_KEY)
-        fields["fingerprint"] = tuple(fingerprint) if fingerprint else None
+        fields["fingerprint"] = tuple(map(float, fingerprint)) if fingerprint else None
         if stored := fields["preprocess"]:
             settings = {**stored, "mean": tuple(stored["mean"]), "std": tuple(stored["std"])}
             fields["preprocess"] = Preprocess(**settings)
+        if not (isinstance(fields["name"], str) and isinstance(fields.get("dim"), int | None)):
+            raise TypeError("a model's name is a text, and its dimensions a whole number")
         return cls(**fields)
 
     def contradicts(self, other: "ModelCard") -> bool:

@@ -94,9 +94,12 @@ class Design:
                 f"The factors give {shape} = {self.size:,} combinations, and the limit is {MAX_COMBINATIONS:,}. "
                 "Name the candidates, keep to the closed world, or use fewer factors."
             )
-        codes_by_factor = [list(codes.values()) for codes in self.codes]
-        grids = np.meshgrid(*codes_by_factor, indexing="ij")
-        return np.stack(grids, axis=-1).reshape(-1, len(self.factors))
+        product = np.empty((self.size, len(self.factors)), np.int64)
+        rest = np.arange(self.size)
+        for column, codes in reversed(list(enumerate(self.codes))):
+            rest, position = np.divmod(rest, len(codes))
+            product[:, column] = min(codes.values()) + position
+        return product
 
 
 def lexical_order(codes: Ints) -> Ints:

@@ -49,7 +49,7 @@ class Settings:
         """
         value = getattr(self, name)
         is_number = isinstance(value, Real) and not isinstance(value, bool)
-        if bounds is not None and is_number and bounds[0] <= float(value) <= bounds[1]:
+        if bounds is not None and is_number and bounds[0] <= value <= bounds[1]:
             object.__setattr__(self, name, float(value))
         elif value in choices:
             object.__setattr__(self, name, choices[choices.index(value)])

@@ -19,6 +19,17 @@ from pliant._compose.settings import Settings
 from pliant._store.migrations import COMPOSER
 
 _KIND = "pliant composer"
+_LABEL_TYPES = ("str", "int64", "float64", "bool")
+_DAMAGE_ERRORS = (
+    zipfile.BadZipFile,
+    zlib.error,
+    ValueError,
+    LookupError,
+    TypeError,
+    EOFError,
+    OverflowError,
+    RuntimeError,
+)
 _STORED_NAMES = {"term_weights": "trust"}  # the arrays whose key in the file is not their field's name
 
 
@@ -94,10 +105,10 @@ def read(file: BinaryIO, name: str) -> FittedComposer:
                 raise KeyError("kind")
             content = {**archive, "about": about}
         COMPOSER.migrate(content, about["format"], name)
-        return _from_content(content)
+        return _require_consistent(_from_content(content))
     except PliantError:
         raise
-    except (zipfile.BadZipFile, zlib.error, ValueError, KeyError, TypeError, EOFError) as error:
+    except _DAMAGE_ERRORS as error:
         raise PliantError(f"{name} is not a saved composer, or is damaged. Make one with 'pliant fit'.") from error
 
 
@@ -112,6 +123,23 @@ def _from_content(content: dict[str, Any]) -> FittedComposer:
     return FittedComposer(
         model_type(design, settings, **arrays), about["parameters"], card, about.get("label type", "str")
     )
+
+
+def _require_consistent(composer: FittedComposer) -> FittedComposer:
+    """Return a composer that was read, if its description fits its arrays."""
+    model = composer.model
+    design = model.design
+    are_texts = all(isinstance(name, str) for name in (*design.factors, *design.names))
+    if not (are_texts and design.factors and composer.label_type in _LABEL_TYPES):
+        raise ValueError("its names are not texts")
+    if composer.label_type != "bool":
+        np.array(design.names).astype(composer.label_type)
+    for codes, names, column in zip(design.codes, design.primitives, model.seen.T, strict=True):
+        if len(codes) != len(names) or not set(column.tolist()) <= set(codes.values()):
+            raise ValueError("its words are not those of its combinations")
+    if len(getattr(model, "words", design.names)) != len(design.names):
+        raise ValueError("its words are not those of its vectors")
+    return composer
 
 
 def _array_keys(model_type: type[Model]) -> dict[str, str]:

@@ -135,3 +135,9 @@ def test_labels_that_look_the_same_are_pointed_out(collection, caplog, first, se
         collection.add_labels(pd.DataFrame({"image": ["top.png"], "shape": [second]}))
     assert ("look the same" in caplog.text) == warns
     assert set(collection.labels["shape"]) == {first, second, None}
+
+
+def test_a_stray_zero_byte_is_not_taken_for_utf_16(tmp_path):
+    (tmp_path / "a.csv").write_bytes(b"image,colour\na.png,re\0d\n")
+    with pytest.raises(PliantError, match="is not a table that Pliant reads"):
+        read_table(tmp_path / "a.csv")

@@ -119,7 +119,7 @@ class Calibration:
             return cls(ModelCard.from_dict(content["model"]), methods, presence)
         except PliantError:
             raise
-        except (ValueError, KeyError, TypeError, AttributeError) as error:
+        except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
             raise PliantError(f"{name} is not a calibration. Make one with 'pliant study confidence'.") from error
 
     def to_bytes(self) -> bytes:

@@ -28,7 +28,7 @@ def read_place(place: Any) -> Any:
         shape = _read_any(place)
     except OSError as error:
         raise PliantError(f"Cannot read {place}: {gist(error)}.") from error
-    except (ValueError, TypeError, KeyError, RecursionError, shapely.errors.ShapelyError) as error:
+    except (ValueError, TypeError, KeyError, OverflowError, RecursionError, shapely.errors.ShapelyError) as error:
         raise PliantError(f"{subject} ({gist(error)}). Give {_FORMS}.") from error
 
     west, south, east, north = shape.bounds
@@ -125,6 +125,8 @@ def _point_or_box(place: Any) -> Any:
     import shapely
 
     numbers = [float(number) for number in (place.split(",") if isinstance(place, str) else place)]
+    if not np.isfinite(numbers).all():
+        raise ValueError("its numbers are not finite")
     if len(numbers) == 2:
         return shapely.Point(numbers)
     west, south, east, north = numbers

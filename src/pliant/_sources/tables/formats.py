@@ -23,6 +23,7 @@ _JSON_SUFFIXES = (".jsonl", ".ndjson", ".json")
 _JSON_OBJECT_START = re.compile(r'\s*\{\s*"')
 
 _ENCODING_SAMPLE_BYTES = 400
+_MIN_UTF16_ZEROS = 3  # fewer are strays
 _UTF16_ZERO_RATIO = 4  # in UTF-16, zero bytes are over this many times as common at odd offsets as at even, or reversed
 _UNDECODABLE_BYTE = re.compile("[\udc80-\udcff]")  # as the "surrogateescape" handler represents it
 _NON_ASCII_CHARACTER = re.compile("[\x80-\udc7f\udd00-\U0010ffff]")
@@ -98,6 +99,8 @@ def _detect_wide_encoding(data: bytes) -> str | None:
         return "utf-16"
     even_zeros = data[0:_ENCODING_SAMPLE_BYTES:2].count(0)
     odd_zeros = data[1:_ENCODING_SAMPLE_BYTES:2].count(0)
+    if max(even_zeros, odd_zeros) < _MIN_UTF16_ZEROS:
+        return None
     if odd_zeros > _UTF16_ZERO_RATIO * even_zeros:
         return "utf-16-le"
     if even_zeros > _UTF16_ZERO_RATIO * odd_zeros:

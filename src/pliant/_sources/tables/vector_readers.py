@@ -126,7 +126,7 @@ def _read_npy(path: Path) -> VectorStream:
         return VectorStream(None, count, batches)
     metadata = json.loads(sidecar(path).read_bytes())
     ids = _as_column(metadata["ids"], "ids")
-    labels = {factor: _as_column(values, factor) for factor, values in metadata["labels"].items()}
+    labels = {factor: _as_column(values, factor) for factor, values in dict(metadata["labels"]).items()}
     require_count(count, len(ids))
     card = ModelCard.from_dict(metadata["model"])
     return VectorStream(card, count, _attach_ids(batches, ids, labels))
