@@ -13,6 +13,7 @@ from tools.fuzz_targets import TARGETS
 FINDINGS = [
     ("composers", b'"epsilon"', b'"eps!lon"'),
     ("composers", b'["factor1", "factor2"]', b"[]"),
+    ("composers", b'["factor1", "factor2"]', b'"x"'),
     ("composers", b'["b", "r"]', b"[]"),
     ("composers", b'["b", "r"]', b'["b", [1]]'),
     ("composers", b'["b", "r"]', b'["b", "r", "g"]'),

@@ -135,3 +135,25 @@ def test_first_runs_at_once_wait_for_each_other(images, tiny, tmp_path):
     command = [sys.executable, "-c", code, "index", images, "-c", tmp_path / "new.pliant", "--model", tiny, "--json"]
     runs = [subprocess.Popen(command, stdout=subprocess.PIPE, text=True) for _ in range(3)]
     assert sorted(json.loads(run.communicate()[0])["added"] for run in runs) == [0, 0, 6]
+
+
+def test_a_pattern_that_matches_nothing_is_pointed_out(collection, images):
+    save_picture(images / "[old]/a.png", 50)
+    report = collection.index(exclude=["[old]", str(images / "cats")])
+    assert (report.added, [note["note"] for note in report.notes]) == (
+        0,
+        [f"has no name or path that matches '{images}/cats'"],
+    )
+
+
+def test_a_jpeg_and_its_raw_file_hand_their_labels_over(empty, tmp_path):
+    write_dng(tmp_path / "p/a.dng", np.random.default_rng(0).random((96, 128, 3)))
+    (tmp_path / "labels.csv").write_text("image,who\na.dng,ann\n")
+    empty.index(tmp_path / "p", labels=tmp_path / "labels.csv")
+    of_raw = np.array(empty.vectors)
+
+    save_picture(tmp_path / "p/A.JPG", 1)
+    assert (counts(empty.index()), empty.ids, empty.labels) == ({"changed": 1}, ["A.JPG"], {"who": ["ann"]})
+    assert not np.allclose(empty.vectors, of_raw)
+    (tmp_path / "p/A.JPG").unlink()
+    assert (counts(empty.index()), empty.ids, empty.labels) == ({"changed": 1}, ["a.dng"], {"who": ["ann"]})

@@ -98,8 +98,7 @@ def test_the_rows_on_both_sides_of_a_lost_page_are_saved(cli, large, table):
         {"items": COUNT - lost, "labels": COUNT} if table == "vectors" else {"items": COUNT, "labels": COUNT - lost}
     )
     assert 0 < lost < COUNT / 2
-    if table == "labels":
-        expected["labels"] -= 1  # the one that follows the page is found only by way of it
+    assert any(f"the table {table}" in clause for clause in report["damage"])
     assert {name: report["saved"][name] for name in expected} == expected
 
 
@@ -123,6 +122,41 @@ def test_a_damaged_header_definition_or_card_loses_nothing(cli, labelled, old, n
     assert report["damage"]
     assert (copy.ids, copy.labels, copy.review("pets").answers) == before
     assert file.read_bytes() == damaged
+
+
+@pytest.mark.parametrize("lost", ["sqlite_schema", "items", "vectors"])
+def test_a_lost_root_page_costs_no_row(cli, large, lost):
+    before = (large.ids, large.labels, np.array(large.vectors))
+    ((root,),) = execute(large, "SELECT rootpage FROM sqlite_schema WHERE name = ?", lost) or [(1,)]
+    with (large.path / "collection.sqlite").open("r+b") as file:
+        file.seek((root - 1) * PAGE_SIZE)
+        file.write(bytes(PAGE_SIZE))
+    copy, _ = repaired(cli, large)
+    assert (copy.ids, copy.labels) == before[:2]
+    assert np.array_equal(copy.vectors, before[2])
+
+
+@pytest.mark.parametrize("cut", [100, 20_000, 3 * PAGE_SIZE])
+def test_a_file_that_was_cut_short_keeps_its_start(cli, large, cut):
+    file = large.path / "collection.sqlite"
+    file.write_bytes(file.read_bytes()[:-cut])
+    copy, report = repaired(cli, large)
+    assert len(copy) == COUNT and COUNT / 10 < report["saved"]["labels"] < COUNT
+
+
+def test_deleted_rows_stay_deleted_and_the_latest_are_kept(cli, large):
+    with closing(sqlite3.connect(large.path / "collection.sqlite", isolation_level=None)) as db:
+        db.executescript("PRAGMA secure_delete = OFF; DELETE FROM labels; INSERT INTO labels VALUES ('a', 'b', 'c')")
+        _, report = repaired(cli, large)  # while those changes are only in the log
+    assert report["saved"]["labels"] == 1
+
+
+def test_a_moved_collection_is_repaired_with_its_source(cli, tiny, images, tmp_path):
+    shutil.copytree(images, tmp_path / "here/photos")
+    pliant.Collection.create(tmp_path / "here/c.pliant", tiny).index(tmp_path / "here/photos")
+    (tmp_path / "here").rename(tmp_path / "there")
+    copy, _ = repaired(cli, pliant.Collection.open(tmp_path / "there/c.pliant"), tmp_path / "far/away.pliant")
+    assert copy.index().unchanged == 6
 
 
 def test_an_older_format_is_saved_without_being_migrated(format_1, tmp_path):

@@ -54,6 +54,7 @@ def check(
     if dropped:
         say(f"Unsound rows that were left behind: {_counts(dropped)}.")
     if damage:
+        say("A page that is lost altogether is in no count, and may have held labels or answers. Check the totals.")
         say(f"To embed any lost images again, run: pliant index -c {shlex.quote(str(new))}")
 
 

@@ -1,6 +1,7 @@
 """Checking a collection for damage, and saving what is sound into a new one."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +10,8 @@ from pliant._base.model import ModelCard
 from pliant._encoders.registry import resolve
 from pliant._store.database import FILE_NAME, Database, is_collection
 from pliant._store.reader import DamagedCollectionError
-from pliant._store.salvage import Wreck, copy_sound_rows, open_wreck
+from pliant._store.salvage import copy_sound_rows, stored_model
+from pliant._store.wreck import Wreck, open_wreck
 
 
 class Repair(NamedTuple):
@@ -34,15 +36,19 @@ def repair(folder: Path, target: Path, model: str | None) -> Repair:
     target.parent.mkdir(parents=True, exist_ok=True)
     with open_wreck(folder / FILE_NAME, target.parent) as wreck:
         database = Database.create(target, _card_of(wreck, folder, model))
-        with database.writing() as writer:
-            dropped = copy_sound_rows(wreck, writer)
-            with writer.transaction():
-                writer.record_whereabouts()
-            return Repair({**writer.count_peoples_work(), "items": writer.count()}, dict(dropped))
+        try:
+            with database.writing() as writer:
+                dropped = copy_sound_rows(wreck, writer)
+                with writer.transaction():
+                    writer.record_whereabouts(seen_from=folder)
+                return Repair({**writer.count_peoples_work(), "items": writer.count()}, dict(dropped))
+        except BaseException:
+            shutil.rmtree(target)  # half a copy would pass for a sound collection
+            raise
 
 
 def _card_of(wreck: Wreck, folder: Path, model: str | None) -> ModelCard:
-    stored, name = wreck.model()
+    stored, name = stored_model(wreck)
     if stored is not None and model is None:
         return ModelCard.from_dict(json.loads(stored))
     if not (model or (name and name.isprintable())):

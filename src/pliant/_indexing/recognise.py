@@ -11,6 +11,7 @@ from pliant._indexing.report import IndexReport, Progress, record_stored
 from pliant._indexing.scenes import is_scene_entry
 from pliant._sources.folders import has_images
 from pliant._sources.images import was_misread
+from pliant._sources.photos.raw import twin_suffixes
 from pliant._sources.scenes.identity import content_digest
 from pliant._store.scenes import is_stored_as_scene
 from pliant._store.survey import Pending, Subset, Survey
@@ -35,6 +36,7 @@ def recognise(writer: Writer, survey: Survey, report: IndexReport, progress: Pro
     with writer.transaction():
         _find_moves(writer, survey)
         _apply_moves(writer, survey, report)
+        _hand_over_to_twins(writer, survey)
         _store_copies(writer, survey, report)
 
 
@@ -113,6 +115,19 @@ def _apply_moves(writer: Writer, survey: Survey, report: IndexReport) -> None:
             writer.move_file(pending.origin, pending.entry)
             survey.mark_done(pending)
         report.moved += 1
+
+
+def _hand_over_to_twins(writer: Writer, survey: Survey) -> None:
+    """When a JPEG takes the place of its RAW file, or the reverse, give it that file's item, labels and answers."""
+    gone = {(source, path.lower()): file for file, source, path in survey.gone_files() if twin_suffixes(path)}
+    for pending in survey.pending() if gone else ():
+        entry = pending.entry
+        stem = entry.path.lower().rpartition(".")[0]
+        for suffix in twin_suffixes(entry.path):
+            if (entry.source.id, stem + suffix) in gone and writer.item(entry.key) is None:
+                file = gone.pop((entry.source.id, stem + suffix))
+                writer.move_file(file, replace(entry, stamp=""))
+                survey.keep(file)
 
 
 def _store_copies(writer: Writer, survey: Survey, report: IndexReport) -> None:

@@ -16,7 +16,7 @@ from pliant._encoders.encoder import Encoder
 from pliant._indexing.catalogues import Problem
 from pliant._indexing.pipeline import Embed, Job, embed_jobs
 from pliant._indexing.recognise import queue_misread_images, recognise
-from pliant._indexing.report import IndexReport, Progress, record_skip, record_stored
+from pliant._indexing.report import IndexReport, Progress, record_note, record_skip, record_stored
 from pliant._indexing.scenes import SceneRun, is_scene_entry
 from pliant._sources.folders import FoundFile, Selection, Unreachable, visit, walk
 from pliant._sources.images import BadImageError
@@ -95,6 +95,9 @@ class IndexRun:
         listing = _SourceListing(source)
         self._report.unchanged += self._survey.compare(source, listing, listing.covered)
         self._report.passed_over = dict(Counter(self._report.passed_over) + listing.selection.passed_over)
+        for pattern in source.exclude:
+            if pattern not in listing.selection.matched:
+                record_note(self._report, source.name, f"has no name or path that matches {pattern!r}")
         has_reason_for_each_file = bool(source.files and listing.unreachable) or source.searches is not None
         if listing.file_count == 0 and not has_reason_for_each_file:
             record_skip(self._report, str(source.folder), "the source is absent or has no images; its items are kept")

@@ -52,17 +52,22 @@ class Selection:
         Patterns of `fnmatch`, in any case. One with a slash matches a whole path, and any other a name.
     passed_over
         The number of files of each extension that are not indexed. The walk fills it.
+    matched
+        The patterns that have left something out. The walk fills this too.
     """
 
     exclude: Sequence[str] = ()
     passed_over: Counter[str] = field(default_factory=Counter)
+    matched: set[str] = field(default_factory=set)
 
     def excludes(self, path: str) -> bool:
         """Whether a relative path, with "/" between its parts, matches a pattern."""
         for pattern in self.exclude:
             whole = pattern.replace("\\", "/").rstrip("/")
-            subject = path if "/" in whole else path.rpartition("/")[2]
-            if fnmatchcase(fold_label(subject), fold_label(whole.removeprefix("./").lstrip("/"))):
+            subject = fold_label(path if "/" in whole else path.rpartition("/")[2])
+            wanted = fold_label(whole.removeprefix("./").lstrip("/"))
+            if subject == wanted or fnmatchcase(subject, wanted):
+                self.matched.add(pattern)
                 return True
         return False
 

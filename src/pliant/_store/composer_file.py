@@ -130,8 +130,8 @@ def _require_consistent(composer: FittedComposer) -> FittedComposer:
     model = composer.model
     design = model.design
     are_texts = all(isinstance(name, str) for name in (*design.factors, *design.names))
-    if not (are_texts and design.factors and composer.label_type in _LABEL_TYPES):
-        raise ValueError("its names are not texts")
+    if not (are_texts and len(design.factors) == len(design.primitives) > 0 and composer.label_type in _LABEL_TYPES):
+        raise ValueError("its factors and words are not lists of texts")
     if composer.label_type != "bool":
         np.array(design.names).astype(composer.label_type)
     for codes, names, column in zip(design.codes, design.primitives, model.seen.T, strict=True):

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +19,7 @@ from pliant._base.dates import span_of
 from pliant._base.errors import gist
 from pliant._base.model import ModelCard
 from pliant._base.scene import Scene
+from pliant._base.text import printable
 from pliant._store.reader import VECTOR_TYPE, are_unit, as_corners
 from pliant._store.schema import SCHEMA
 
@@ -39,6 +40,7 @@ class Column:
     name: str
     type: str
     key_position: int  # in the primary key, from 1; or 0
+    is_required: bool
 
 
 @dataclass(frozen=True)
@@ -67,12 +69,14 @@ def find_damage(db: sqlite3.Connection, *, with_vectors: bool = True) -> Iterato
     """Yield a clause for each kind of damage. The vectors take nearly all of the time."""
     read_any_text(db)
     tables = [table for table in sound_schema().tables if with_vectors or table != "vectors"]
-    checks = [_wrong_definitions, *(_table_check(table) for table in tables), _broken_links]
-    for check in checks:
+    checks: dict[str, Callable[[sqlite3.Connection], Iterator[str]]] = {"its definitions": _wrong_definitions}
+    checks |= {f"the table {table}": partial(_damage_in, table) for table in tables}
+    checks["the links between its tables"] = _broken_links
+    for part, check in checks.items():
         try:
             yield from check(db)
         except DAMAGE_ERRORS as error:
-            yield f"a part of it cannot be read: {ascii(gist(error))[1:-1]}"
+            yield f"{part} cannot be read whole: {printable(gist(error))}"
 
 
 def is_sound(table: str, row: Row) -> bool:
@@ -87,7 +91,7 @@ def is_sound(table: str, row: Row) -> bool:
 
 
 def _columns(db: sqlite3.Connection, table: str) -> list[Column]:
-    return [Column(*row) for row in db.execute("SELECT name, type, pk FROM pragma_table_info(?)", (table,))]
+    return [Column(*row) for row in db.execute("SELECT name, type, pk, [notnull] FROM pragma_table_info(?)", (table,))]
 
 
 def _wrong_definitions(db: sqlite3.Connection) -> Iterator[str]:
@@ -103,16 +107,13 @@ def _wrong_definitions(db: sqlite3.Connection) -> Iterator[str]:
             yield f"the definition of {name} is wrong"
 
 
-def _table_check(table: str) -> Callable[[sqlite3.Connection], Iterator[str]]:
-    def check(db: sqlite3.Connection) -> Iterator[str]:
-        if db.execute(f"PRAGMA integrity_check({table})").fetchall() != [("ok",)]:
-            yield f"the table {table} does not match its pages or its indexes"
-        names = [column.name for column in sound_schema().tables[table]]
-        rows = db.execute(f"SELECT {', '.join(names)} FROM {table} NOT INDEXED")
-        if count := sum(not is_sound(table, dict(zip(names, row, strict=True))) for row in rows):
-            yield f"the table {table} has unsound rows: {count:,}"
-
-    return check
+def _damage_in(table: str, db: sqlite3.Connection) -> Iterator[str]:
+    if db.execute(f"PRAGMA integrity_check({table})").fetchall() != [("ok",)]:
+        yield f"the table {table} does not match its pages or its indexes"
+    names = [column.name for column in sound_schema().tables[table]]
+    rows = db.execute(f"SELECT {', '.join(names)} FROM {table} NOT INDEXED")
+    if count := sum(not is_sound(table, dict(zip(names, row, strict=True))) for row in rows):
+        yield f"the table {table} has unsound rows: {count:,}"
 
 
 def _broken_links(db: sqlite3.Connection) -> Iterator[str]:

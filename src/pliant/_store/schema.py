@@ -1,10 +1,11 @@
 """The tables of a new collection. A change to them needs a step in `migrations`, for old collections."""
 
 APPLICATION_ID = int.from_bytes(b"PLNT")
+PAGE_SIZE = 32768  # several vectors to a page, so that little space is lost
 FOLDER_FACTOR = "class"  # the factor whose labels are the names of the images' folders
 
 SCHEMA = f"""
-PRAGMA page_size = 32768;  -- several vectors to a page, so that little space is lost
+PRAGMA page_size = {PAGE_SIZE};
 PRAGMA application_id = {APPLICATION_ID};
 
 CREATE TABLE meta (key TEXT PRIMARY KEY, value TEXT NOT NULL) STRICT;  -- values are JSON

@@ -171,6 +171,13 @@ class Survey:
             self._db.execute("DELETE FROM origins WHERE file = ?", row)
             self._db.execute("DELETE FROM gone WHERE file = ?", row)
 
+    def gone_files(self) -> list[tuple[int, int, str]]:
+        """Return the id, source and path of each stored file that was not found."""
+        return self._db.execute("SELECT id, source, path FROM files WHERE id IN gone").fetchall()
+
+    def keep(self, file: int) -> None:
+        self._db.execute("DELETE FROM gone WHERE file = ?", (file,))
+
     def outdated_images(self) -> Iterator[list[tuple[int, Entry]]]:
         """Yield, a page at a time, the images that were found unchanged and are of an earlier `PHOTO_REVISION`."""
         sql = f"""SELECT id, source, path, size, stamp FROM files

@@ -94,9 +94,12 @@ class Writer(Reader):
             sql = "UPDATE sources SET folder = ?, relative = ?, files = ? WHERE id = ?"
             self.db.execute(sql, (str(folder), self._way_to(folder), _files_json(files), source.id))
 
-    def record_whereabouts(self) -> None:
-        """Store where each local source is now, and the way to it from the collection."""
-        for source in self.sources():
+    def record_whereabouts(self, seen_from: Path | None = None) -> None:
+        """Store where each local source is now, and the way to it from the collection.
+
+        `seen_from` is the folder that the stored ways start at, if the sources were copied from another collection.
+        """
+        for source in Reader(self.db, seen_from or self.folder).sources():
             if not source.url and source.folder.is_dir():
                 self.db.execute(
                     """UPDATE sources SET folder = :folder, relative = :relative

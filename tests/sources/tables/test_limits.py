@@ -76,7 +76,8 @@ def test_too_many_cells_are_refused(tmp_path, monkeypatch, name):
     [
         (5000, 5000, True),
         (30, 30, True),
-        (1500, 9000, True),
+        (1500, 4500, True),
+        (1200, 12_000, False),
         (60, 100, True),
         (6, 6, False),
         (25, 50, False),

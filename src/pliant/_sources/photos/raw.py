@@ -21,6 +21,13 @@ def twins(names: Sequence[str]) -> set[str]:
     return {name for name in raw_names if _stem(name) in developed}
 
 
+def twin_suffixes(name: str) -> tuple[str, ...]:
+    """Return the extensions of the files that a file may stand in for: a RAW file's JPEG, or the reverse."""
+    if name.lower().endswith(RAW_SUFFIXES):
+        return _DEVELOPED_SUFFIXES
+    return RAW_SUFFIXES if name.lower().endswith(_DEVELOPED_SUFFIXES) else ()
+
+
 def develop(file: BinaryIO, at_least: int | None, max_pixels: int) -> Image.Image:
     """Return the upright picture, with the camera's white balance. It has half the size if that is `at_least`."""
     rawpy = import_extra("rawpy", "raw", "Reading RAW files")

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterable, Mapping
 
 from pliant._base.errors import listing
 
-_MAX_FACTOR_WORDS = 1_000
+_VERY_MANY_WORDS = 1_000  # beyond which a column is of names even if each has two or three photos
 _MANY_WORDS = 50  # beyond which a column is of names if most rows have their own
 _FEWEST_ROWS = 20  # from which a column is of names if nearly all have
 _NEARLY_ALL = 0.9
@@ -18,8 +18,8 @@ _log = logging.getLogger("pliant")
 
 def holds_names(distinct: int, labelled: int) -> bool:
     """Whether a column with so many distinct values, in so many rows, names its images and does not classify them."""
-    if distinct > _MAX_FACTOR_WORDS:
-        return True
+    if distinct > _VERY_MANY_WORDS:
+        return distinct > labelled / 4
     if distinct > _MANY_WORDS:
         return distinct > labelled / 2
     return labelled >= _FEWEST_ROWS and distinct >= _NEARLY_ALL * labelled
