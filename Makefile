@@ -44,7 +44,7 @@ $(BIN)/pip:
 	$(PYTHON) -m venv .venv
 
 .venv/.base: pyproject.toml | $(BIN)/pip
-	$(BIN)/pip install --no-compile -e .
+	$(BIN)/pip install --no-compile -e ./slim
 	@touch $@
 
 .venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/pip

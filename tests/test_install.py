@@ -51,7 +51,7 @@ def test_an_install_runs_far_from_its_checkout(checkout, tmp_path, form, monkeyp
     assert "6 of 6" in run(program, "demo", cwd=tmp_path).stdout
     collection = ["-c", "pliant-demo/demo.pliant"]
     assert (
-        "pip install 'pliant[ray]'"
+        'pip install "pliant[ray]"'
         in run(program, "index", *collection, "--ray", "local", cwd=tmp_path, check=False).stderr
     )
     with subprocess.Popen(

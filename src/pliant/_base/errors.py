@@ -1,10 +1,8 @@
 """The one exception that users see, and helpers that word its message."""
 
 import difflib
-import importlib
 from collections.abc import Iterable
 from itertools import islice
-from types import ModuleType
 
 _MAX_COMPARED_CHARACTERS = 200  # of a mistyped name; difflib's time grows with the square of the length
 _MAX_QUOTED_CHARACTERS = 200  # of another library's message
@@ -55,13 +53,3 @@ def gist(error: BaseException) -> str:
     if len(text) > _MAX_QUOTED_CHARACTERS:
         return text[:_MAX_QUOTED_CHARACTERS] + "…"
     return text
-
-
-def import_extra(module: str, extra: str, purpose: str) -> ModuleType:
-    """Import an optional dependency, or raise an error that says how to install it."""
-    try:
-        return importlib.import_module(module)
-    except ImportError as error:
-        raise PliantError(
-            f"{purpose} needs the '{extra}' extra: run pip install 'pliant[{extra}]' where Pliant is installed."
-        ) from error

@@ -83,7 +83,8 @@ class ModelCard:
     """A model's name and what is known of it so far.
 
     `fingerprint` is the float32 embedding of a fixed picture followed by that of a fixed text. It tells
-    sets of weights apart whatever their file format, location or library version.
+    sets of weights apart whatever their file format, location or library version. `fast` says that images are
+    embedded by the model's fast mode. The fingerprint is always that of the exact model.
     """
 
     name: str
@@ -91,11 +92,14 @@ class ModelCard:
     preprocess: Preprocess | None = None
     logit_scale: float | None = None
     fingerprint: tuple[float, ...] | None = None
+    fast: bool = False
 
     def to_dict(self) -> dict[str, Any]:
         """Return the card in the form that files store as JSON."""
         fields = asdict(self)
         fields[_FINGERPRINT_KEY] = fields.pop("fingerprint")
+        if not self.fast:  # the first release refuses a card with a key that it does not know
+            del fields["fast"]
         return fields
 
     @classmethod

@@ -2,6 +2,7 @@
 
 import logging
 import os
+import platform
 import sys
 import warnings
 
@@ -55,6 +56,9 @@ def _set_up_output() -> None:
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
             stream.reconfigure(errors="backslashreplace")
+            # Windows gives a file or a pipe the old code page, and turns a CSV's line ends into \r\r\n.
+            if platform.system() == "Windows" and not stream.isatty() and not os.environ.get("PYTHONIOENCODING"):
+                stream.reconfigure(encoding="utf-8", errors="backslashreplace", newline="")
     log = logging.getLogger("pliant")
     log.handlers = [Notices()]
     log.propagate = False

@@ -48,7 +48,7 @@ def models(as_json: AsJson = False) -> None:
     ]
     show_table(["name", "model", "dimensions", "tested with"], rows)
     say()
-    say(f"The default is {DEFAULT_MODEL}. The others need the open-clip extra.")
+    say(f"The default is {DEFAULT_MODEL}. Those tested with a stand-in need the open-clip extra.")
     say("A stand-in is a tiny checkpoint of the same format. --model also takes:")
     say("  ORG/NAME, or a folder       a transformers model")
     say("  ARCH:TAG, ARCH:FILE         an open_clip model, as in ViT-B-16:laion2b_s34b_b88k")
@@ -60,6 +60,8 @@ def _describe_model(about: dict[str, Any]) -> str:
     parts = [about["model"], f"{about['dimensions'] or 'unknown'} dimensions"]
     if steps := about["preprocessing"]:
         parts.append(f"{steps['size']} px ({steps['fit']}, {steps['resample']})")
+    if about["fast"]:
+        parts.append("fast mode")
     return ", ".join(parts)
 
 

@@ -30,6 +30,13 @@ def index(
         ),
     ] = None,
     model: Model = None,
+    fast: Annotated[
+        bool,
+        typer.Option(
+            "--fast",
+            help="Embed about twice as fast on a CPU, and a little less exactly. A new collection keeps this choice.",
+        ),
+    ] = False,
     labels: Annotated[
         Path | None,
         typer.Option(
@@ -106,7 +113,7 @@ def index(
     as_json: AsJson = False,
 ) -> None:
     """Embed images and scenes, or bring a collection up to date."""
-    with opened_or_created(collection, model, runtime) as opened, progress_display() as progress:
+    with opened_or_created(collection, model, runtime, fast=fast) as opened, progress_display() as progress:
         report = opened.index(
             sources or [],
             labels=labels,

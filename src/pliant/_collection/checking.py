@@ -8,7 +8,7 @@ from typing import NamedTuple
 from pliant._base.errors import PliantError
 from pliant._base.model import ModelCard
 from pliant._encoders.registry import resolve
-from pliant._store.database import FILE_NAME, Database, is_collection
+from pliant._store.database import FILE_NAME, Database, is_collection, require_usable_sqlite
 from pliant._store.reader import DamagedCollectionError
 from pliant._store.salvage import copy_sound_rows, stored_model
 from pliant._store.wreck import Wreck, open_wreck
@@ -31,6 +31,7 @@ def check(folder: Path) -> list[str]:
 
 def repair(folder: Path, target: Path, model: str | None) -> Repair:
     """Save all that is sound in a collection into a new one. `model` is needed only if the record of that is lost."""
+    require_usable_sqlite()
     if is_collection(target) or (target.is_dir() and any(target.iterdir())):
         raise PliantError(f"{target} is not empty. Give the repaired collection a new folder.")
     target.parent.mkdir(parents=True, exist_ok=True)

@@ -3,7 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
@@ -181,7 +181,7 @@ class CollectionCore:
         card = Encoder.for_model(spec.name, runtime).card if spec.local else spec.card
         self.require_model(card)
         with self._database.writing() as writer:
-            writer.set_card(card)
+            writer.set_card(replace(card, fast=writer.card().fast))
         return True
 
     # What it knows

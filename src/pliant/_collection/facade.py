@@ -47,7 +47,9 @@ class Collection:
         self._core = CollectionCore(Path(path), runtime)
 
     @classmethod
-    def create(cls, path: StrPath, model: StrPath = DEFAULT_MODEL, *, runtime: str | None = None) -> "Collection":
+    def create(
+        cls, path: StrPath, model: StrPath = DEFAULT_MODEL, *, runtime: str | None = None, fast: bool = False
+    ) -> "Collection":
         """Make an empty collection in a new or empty folder.
 
         Parameters
@@ -58,8 +60,10 @@ class Collection:
         runtime
             What runs the model: ``auto`` (the default), ``openvino``, ``openvino-float32``, ``cuda``, ``mps``
             or ``torch-cpu``.
+        fast
+            Embed images about twice as fast on a CPU, and a little less exactly. The collection keeps this choice.
         """
-        Database.create(Path(path), Encoder.for_model(os.fspath(model), runtime).card)
+        Database.create(Path(path), Encoder.for_model(os.fspath(model), runtime, fast=fast).card)
         return cls(path, runtime=runtime)
 
     @classmethod

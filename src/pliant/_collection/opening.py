@@ -18,12 +18,19 @@ _log = logging.getLogger("pliant")
 
 
 @contextmanager
-def opened_or_created(path: Path, model: str | None = None, runtime: str | None = None) -> Iterator[Collection]:
+def opened_or_created(
+    path: Path, model: str | None = None, runtime: str | None = None, *, fast: bool = False
+) -> Iterator[Collection]:
     """Open or create a collection. A new one is removed again if the work fails before anything is in it."""
     folder_existed = path.exists()
-    collection = _create_if_absent(path, model or DEFAULT_MODEL, runtime)
+    collection = _create_if_absent(path, model or DEFAULT_MODEL, runtime, fast=fast)
     if collection is None:
-        yield Collection.open(path, model, runtime=runtime)
+        collection = Collection.open(path, model, runtime=runtime)
+        if fast and not core_of(collection).card().fast:
+            raise PliantError(
+                f"{path} holds exact vectors, and a collection keeps one kind. Use --fast with a new one."
+            )
+        yield collection
         return
     try:
         yield collection
@@ -35,10 +42,10 @@ def opened_or_created(path: Path, model: str | None = None, runtime: str | None 
         raise
 
 
-def _create_if_absent(path: Path, model: str, runtime: str | None) -> Collection | None:
+def _create_if_absent(path: Path, model: str, runtime: str | None, *, fast: bool) -> Collection | None:
     """Return None if the collection is there already, or if another process creates it first."""
     try:
-        return None if is_collection(path) else Collection.create(path, model, runtime=runtime)
+        return None if is_collection(path) else Collection.create(path, model, runtime=runtime, fast=fast)
     except PliantError:
         if is_collection(path):
             return None
@@ -51,11 +58,13 @@ def import_into(
     """Import a file of vectors. A new collection takes the model that the file names, unless `model` is given."""
     content = read_vectors(file, ids)
     batches = iter(content.batches)
+    fast = False
     if model is None and not is_collection(path):
+        fast = bool(content.card and content.card.fast)
         first = next(batches, None)
         model = content.card.name if content.card else _model_for(first, file)
         batches = chain([first] if first else [], batches)
-    with opened_or_created(path, model) as collection:
+    with opened_or_created(path, model, fast=fast) as collection:
         return collection, core_of(collection).import_vectors(batches, content.card, replace=replace)
 
 

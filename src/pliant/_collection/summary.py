@@ -20,6 +20,7 @@ def summary(reader: Reader, path: Path) -> dict[str, Any]:
         "path": str(path),
         "format": reader.format(),
         "model": card.name,
+        "fast": card.fast,
         "dimensions": card.dim,
         "preprocessing": card.to_dict()["preprocess"],
         "items": reader.count(),

@@ -5,29 +5,32 @@ import json
 import logging
 import re
 import shutil
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 import xxhash
 from filelock import FileLock
 
-from pliant._base.errors import gist
+from pliant._base.errors import PliantError, gist
 from pliant._base.files import cache_folder
 from pliant._base.model import ModelCard
 from pliant._encoders.registry import ModelSpec
-from pliant._encoders.runtime import RuntimeUnavailableError
+from pliant._encoders.runtime import RuntimeUnavailableError, require_torch
 
 _CONVERSION_VERSION = 1  # raise it when the conversion changes, so that old folders are not used
 _NAME_LENGTH = 40  # characters from the end of a model's name that begin the name of its folder
 _DIGEST_LENGTH = 12  # hexadecimal digits that end it
 _WEIGHTS_SUFFIX = ".bin"
 
+Write = Callable[[Path], tuple[ModelCard, int]]  # fills a folder, and returns the model's card and context
+
 _log = logging.getLogger("pliant")
 
 
 @dataclass(frozen=True)
 class Converted:
-    """A folder that `convert` has written, with the model's card and the most tokens that it reads."""
+    """A folder of graphs, with the model's card and the most tokens that it reads."""
 
     folder: Path
     card: ModelCard
@@ -72,7 +75,46 @@ def _folder_name(spec: ModelSpec) -> str:
 
 def converted_model(spec: ModelSpec, *, again: bool = False) -> Converted:
     """Return a model's cached conversion. Make it first if it is missing or incomplete, or if `again` is set."""
-    folder = cache_folder() / "openvino" / _folder_name(spec)
+    return _cached(_folder_name(spec), lambda folder: _convert(spec, folder), again=again)
+
+
+def fast_model(spec: ModelSpec, exact: Converted, *, again: bool = False) -> Converted:
+    """Do as `converted_model`, for a folder that holds only the image tower of fast mode."""
+
+    def write(folder: Path) -> tuple[ModelCard, int]:
+        from pliant._encoders.graphs.build import build_fast
+        from pliant._encoders.graphs.checkpoint import UnsupportedModelError
+
+        _log.info("Preparing the fast mode of %s. That happens once.", spec.name)
+        try:
+            build_fast(spec, folder)
+        except UnsupportedModelError as reason:
+            raise PliantError(f"The model {spec.name} has no fast mode: {reason}.") from reason
+        return exact.card, exact.context
+
+    return _cached(f"{_folder_name(spec)}-fast", write, again=again)
+
+
+def _convert(spec: ModelSpec, folder: Path) -> tuple[ModelCard, int]:
+    """Build a model's graphs from its weights, or else have torch load it and trace it."""
+    from pliant._encoders.graphs.build import build
+    from pliant._encoders.graphs.checkpoint import UnsupportedModelError
+
+    _log.info("Preparing %s for this CPU. That happens once, and downloads the model if need be.", spec.name)
+    try:
+        return build(spec, folder)
+    except UnsupportedModelError as reason:
+        require_torch(spec, f"Pliant cannot run {spec.name} by itself, since {reason}. It")
+    from pliant._encoders.convert import convert
+    from pliant._encoders.load import load_towers
+
+    towers = load_towers(spec)
+    convert(towers, folder)
+    return towers.card, towers.context
+
+
+def _cached(name: str, write: Write, *, again: bool) -> Converted:
+    folder = cache_folder() / "openvino" / name
     cached = None if again else _read_folder(folder)
     if cached:
         return cached
@@ -80,7 +122,7 @@ def converted_model(spec: ModelSpec, *, again: bool = False) -> Converted:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):
             cached = None if again else _read_folder(folder)  # another process may have made it meanwhile
-            return cached or _write_folder(spec, folder)
+            return cached or _write_folder(folder, write)
     except OSError as error:
         raise RuntimeUnavailableError(f"cannot write to the cache {folder.parent}: {gist(error)}") from error
 
@@ -99,24 +141,19 @@ def _read_folder(folder: Path) -> Converted | None:
     return None
 
 
-def _write_folder(spec: ModelSpec, folder: Path) -> Converted:
-    """Convert a model into a temporary folder, and rename that when it is whole. The caller holds the lock."""
-    _log.info("Preparing %s for this CPU. That happens once, and downloads the model if need be.", spec.name)
-    from pliant._encoders.convert import convert
-    from pliant._encoders.load import load_towers
-
-    towers = load_towers(spec)
+def _write_folder(folder: Path, write: Write) -> Converted:
+    """Write into a temporary folder, and rename that when it is whole. The caller holds the lock."""
     partial = Path(f"{folder}.partial")
     shutil.rmtree(partial, ignore_errors=True)
     try:
         partial.mkdir()
-        convert(towers, partial)
+        card, context = write(partial)
         sizes = {file.name: file.stat().st_size for file in partial.iterdir()}
         hashes = {name: _hash_of(partial / name) for name in sizes}
-        manifest = {"card": towers.card.to_dict(), "context": towers.context, "sizes": sizes, "hashes": hashes}
+        manifest = {"card": card.to_dict(), "context": context, "sizes": sizes, "hashes": hashes}
         (partial / "manifest.json").write_text(json.dumps(manifest))
         shutil.rmtree(folder, ignore_errors=True)
         partial.rename(folder)
     finally:
         shutil.rmtree(partial, ignore_errors=True)
-    return Converted(folder, towers.card, towers.context, hashes)
+    return Converted(folder, card, context, hashes)

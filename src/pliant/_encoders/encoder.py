@@ -4,6 +4,7 @@ import hashlib
 import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import TypeVar
 
 import numpy as np
@@ -12,8 +13,9 @@ from PIL import Image
 
 from pliant._base.errors import PliantError
 from pliant._base.files import cache_folder
+from pliant._base.installs import has_torch, how_to_install
 from pliant._base.model import ModelCard, Preprocess
-from pliant._base.vectors import Floats, unit_rows
+from pliant._base.vectors import Floats, Pixels, unit_rows
 from pliant._encoders.registry import resolve
 from pliant._encoders.runtime import (
     ImageRunner,
@@ -21,12 +23,14 @@ from pliant._encoders.runtime import (
     RuntimeUnavailableError,
     accelerator,
     requested_runtime,
+    require_torch,
 )
 from pliant._encoders.tokenizer import require_embeddable, token_matrix
 from pliant._store.text_cache import TextCache
 
 Result = TypeVar("Result")
 
+_GPU_RUNTIMES = ("cuda", "mps")
 _TEXT_BATCH_SIZE = 32
 _MAX_RECENT_TEXTS = 512  # whose vectors are kept in memory, in front of the cache on disk
 _MAX_SILENT_TEXTS = 256  # embedding more new texts than this takes long enough to tell the user
@@ -61,6 +65,19 @@ class _RecentTexts:
                 self._vectors.update(vectors)
 
 
+@dataclass
+class _GpuRunner:
+    """An `ImageRunner` that chooses its runtime for each batch, since a GPU can fail in the middle of a run."""
+
+    label: str
+    batch_size: int
+    embed: Callable[[Pixels], Floats]
+    streams: int = 1
+
+    def __call__(self, pixels: Pixels) -> Floats:
+        return self.embed(pixels)
+
+
 class Encoder:
     """Embeds images and text with the model that `card` describes, and refuses any other weights.
 
@@ -77,12 +94,16 @@ class Encoder:
         self._model_lock = threading.RLock()  # held while a model loads, and while it embeds text
 
     @classmethod
-    def for_model(cls, name: str, runtime: str | None = None) -> "Encoder":
+    def for_model(cls, name: str, runtime: str | None = None, *, fast: bool = False) -> "Encoder":
         """Return an encoder by model name. One outside the registry loads at once, to show that it exists."""
         spec = resolve(name)
-        encoder = cls(spec.card, runtime)
+        if fast and spec.library != "transformers":
+            raise PliantError(f"The model {spec.name} has no fast mode. A SigLIP or a CLIP of transformers has one.")
+        encoder = cls(replace(spec.card, fast=fast), runtime)
         if spec.dim is None and spec.library != "external":
             encoder.load()
+            if fast:
+                encoder.image_runner()
         return encoder
 
     def pin(self, card: ModelCard) -> None:
@@ -99,7 +120,8 @@ class Encoder:
 
     def load(self) -> ModelCard:
         """Load the model now, and return its full card."""
-        return self._with_runtime(lambda name, runtime: runtime.card, bulk=False)
+        card = self._with_runtime(lambda name, runtime: runtime.card, bulk=False)
+        return replace(card, fast=self.card.fast)
 
     @property
     def preprocess(self) -> Preprocess:
@@ -113,10 +135,16 @@ class Encoder:
 
         def runner_of(name: str, runtime: Runtime) -> ImageRunner:
             if (name, bulk) not in self._image_runners:
-                self._image_runners[name, bulk] = runtime.image_runner(bulk)
+                self._image_runners[name, bulk] = runtime.image_runner(bulk=bulk, fast=self.card.fast)
             return self._image_runners[name, bulk]
 
-        return self._with_runtime(runner_of, bulk=bulk)
+        def embed(pixels: Pixels) -> Floats:
+            return self._with_runtime(lambda name, runtime: _in_batches(runner_of(name, runtime), pixels), bulk=bulk)
+
+        with self._model_lock:
+            runner = self._with_runtime(runner_of, bulk=bulk)
+            is_on_gpu = self._candidate_runtimes(bulk=bulk)[0] in _GPU_RUNTIMES
+        return _GpuRunner(runner.label, runner.batch_size, embed) if is_on_gpu else runner
 
     def embed_image(self, image: Image.Image) -> Floats:
         """Return the unit vector, (d,), of one RGB image."""
@@ -177,7 +205,8 @@ class Encoder:
                 except RuntimeUnavailableError as reason:
                     cause = f"The runtime {name} cannot run {self.card.name}: {reason}."
                     if not names:
-                        raise PliantError(f"{cause} Choose another runtime.") from reason
+                        remedy = "Choose another runtime" if has_torch() else f"Others need {how_to_install('torch')}"
+                        raise PliantError(f"{cause} {remedy}.") from reason
                     _log.warning("%s Falling back on %s, which is slower.", cause, names[0])
                     self._failed_runtimes.add(name)
 
@@ -185,8 +214,10 @@ class Encoder:
         """Return the names of the runtimes to try, best first. A GPU repays its start-up only on `bulk` work."""
         if self.requested_runtime != "auto":
             return [self.requested_runtime]
+        if self.card.fast or not has_torch():
+            return ["openvino"]
         names = ["openvino", "torch-cpu"]
-        gpu_is_started = "cuda" in self._runtimes or "mps" in self._runtimes
+        gpu_is_started = any(name in self._runtimes for name in _GPU_RUNTIMES)
         gpu = accelerator() if bulk or gpu_is_started else None
         if gpu:
             names.insert(0, gpu)
@@ -203,8 +234,14 @@ class Encoder:
                 )
             self._runtimes[name] = runtime
             if self.card.fingerprint is None:
-                self.card = runtime.card
+                self.card = replace(runtime.card, fast=self.card.fast)
         return self._runtimes[name]
+
+
+def _in_batches(runner: ImageRunner, pixels: Pixels) -> Floats:
+    """Return the features of any number of pictures."""
+    starts = range(0, len(pixels), runner.batch_size)
+    return np.concatenate([runner(pixels[start : start + runner.batch_size]) for start in starts])
 
 
 def _start_runtime(model: str, runtime: str) -> Runtime:
@@ -218,6 +255,7 @@ def _start_runtime(model: str, runtime: str) -> Runtime:
         from pliant._encoders.run_openvino import OpenVinoRuntime
 
         return OpenVinoRuntime(spec, float32=runtime.endswith("float32"))
+    require_torch(spec, f"The runtime {runtime}")
     from pliant._encoders.run_torch import TorchRuntime
 
     return TorchRuntime(spec, device=runtime.removeprefix("torch-"))

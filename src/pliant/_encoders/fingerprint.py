@@ -3,11 +3,17 @@
 Collections store those embeddings, so a change here is a change of format.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 
-from pliant._base.vectors import Pixels
+from pliant._base.errors import PliantError
+from pliant._base.model import ModelCard, agree, fingerprint_vectors
+from pliant._base.vectors import Floats, Pixels, unit
+from pliant._encoders.registry import ModelSpec
 
 FINGERPRINT_TEXT = "a red boat"
+HALF_PRECISION_COSINE = 0.995  # that the picture's vector must reach in bfloat16 or float16
 
 # The picture is laid out on coordinates from 0 to 255, whatever its size in pixels.
 _DISC_X = 100
@@ -24,3 +30,18 @@ def fingerprint_pixels(size: int) -> Pixels:
     in_disc = (x - _DISC_X) ** 2 + (y - _DISC_Y) ** 2 < _DISC_RADIUS**2
     picture[in_disc] = _DISC_COLOUR
     return picture[None].astype(np.uint8)
+
+
+def require_sound(card: ModelCard, spec: ModelSpec) -> None:
+    """Refuse weights, just loaded, whose card shows that they are damaged or are not those of the spec."""
+    if not np.isfinite(card.fingerprint or ()).all():
+        raise PliantError(f"The model {spec.name} gives NaN: its weights are damaged. Fetch them again.")
+    if card.contradicts(spec.card):
+        raise PliantError(f"The weights found for {spec.name} are not that model's. Fetch them again.")
+
+
+def reproduces_picture(embed: Callable[[Pixels], Floats], card: ModelCard, cosine: float) -> bool:
+    """Return whether an image tower gives the picture's half of a card's fingerprint, to at least this cosine."""
+    assert card.preprocess and card.fingerprint
+    features = embed(fingerprint_pixels(card.preprocess.size))
+    return agree(unit(features), fingerprint_vectors(card.fingerprint)[:1], cosine)

@@ -8,6 +8,7 @@ from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from pliant._base.errors import PliantError, unknown
 from pliant._base.model import Fit, Preprocess
+from pliant._encoders.hub import offline_first
 from pliant._encoders.load_transformers import portable_tokenizer
 from pliant._encoders.registry import ModelSpec
 from pliant._encoders.tokenizer import PortableTokenizer
@@ -25,9 +26,9 @@ _CLEANING_STEPS = {
 
 def load(spec: ModelSpec) -> Towers:
     """Load a model with open_clip, downloading it if need be. No code in a checkpoint is run."""
-    options = _weight_options(spec)
-    model = open_clip.create_model(spec.architecture, require_pretrained=True, weights_only=True, **options)
-    tokenizer = open_clip.get_tokenizer(spec.architecture)
+    options = {"require_pretrained": True, "weights_only": True, **_weight_options(spec)}
+    model = offline_first(lambda: open_clip.create_model(spec.architecture, **options))
+    tokenizer = offline_first(lambda: open_clip.get_tokenizer(spec.architecture))
     preprocess = _read_preprocess(model, spec)
     return Towers(
         name=spec.name,

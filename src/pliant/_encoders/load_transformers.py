@@ -13,7 +13,7 @@ from pliant._base.errors import PliantError, listing
 from pliant._base.model import Preprocess
 from pliant._encoders.fingerprint import fingerprint_pixels
 from pliant._encoders.registry import ModelSpec
-from pliant._encoders.tokenizer import PortableTokenizer
+from pliant._encoders.tokenizer import SIGLIP_CLEANING, PortableTokenizer
 from pliant._encoders.towers import ImageTower, TextTower, Towers, logit_scale_of, quiet
 
 _MAX_INPUT_ERROR = 0.01  # the mean absolute difference of normalised pixels that is put down to rounding
@@ -70,7 +70,7 @@ def portable_tokenizer(tokenizer: Any, cleaning: Sequence[str]) -> PortableToken
         return PortableTokenizer("tokenizers", tokenizer.backend_tokenizer.to_str().encode(), cleaning)
     if type(tokenizer).__name__ == "SiglipTokenizer":
         model = Path(tokenizer.vocab_file).read_bytes()
-        steps = [*cleaning, "lower", "punctuation", "spaces"]
+        steps = [*cleaning, *SIGLIP_CLEANING]
         return PortableTokenizer("sentencepiece", model, steps, suffix=[tokenizer.eos_token_id])
     return None
 

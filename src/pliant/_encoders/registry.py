@@ -37,7 +37,7 @@ class ModelSpec:
         return ModelCard(self.name, self.dim, self.preprocess)
 
 
-_OPENAI = Preprocess(
+OPENAI_PREPROCESS = Preprocess(
     size=224,
     fit="crop",
     resize=224,
@@ -49,7 +49,7 @@ _SIGLIP = Preprocess(size=224, fit="squash", resize=224, resample="bicubic", mea
 
 
 def _openai_clip(name: str, *, title: str, architecture: str, dim: int) -> ModelSpec:
-    return ModelSpec(name, "open_clip", "openai", architecture, dim=dim, preprocess=_OPENAI, title=title)
+    return ModelSpec(name, "open_clip", "openai", architecture, dim=dim, preprocess=OPENAI_PREPROCESS, title=title)
 
 
 _REMOTECLIP = ModelSpec(
@@ -60,7 +60,7 @@ _REMOTECLIP = ModelSpec(
     weights="chendelong/RemoteCLIP",
     file="RemoteCLIP-ViT-B-32.pt",
     dim=512,
-    preprocess=_OPENAI,
+    preprocess=OPENAI_PREPROCESS,
 )
 _GEORSCLIP = ModelSpec(
     name="georsclip-l14",
@@ -70,7 +70,7 @@ _GEORSCLIP = ModelSpec(
     weights="Zilun/GeoRSCLIP",
     file="ckpt/RS5M_ViT-L-14.pt",
     dim=768,
-    preprocess=_OPENAI,
+    preprocess=OPENAI_PREPROCESS,
 )
 _SPECS = (
     ModelSpec(
@@ -80,6 +80,15 @@ _SPECS = (
         weights="google/siglip-base-patch16-224",
         dim=768,
         preprocess=_SIGLIP,
+        verified=True,
+    ),
+    ModelSpec(
+        name="siglip2-b16",
+        title="SigLIP 2 B/16",
+        library="transformers",
+        weights="google/siglip2-base-patch16-224",
+        dim=768,
+        preprocess=replace(_SIGLIP, resample="bilinear"),
         verified=True,
     ),
     ModelSpec(
@@ -170,3 +179,9 @@ def same_model(first: ModelCard, second: ModelCard) -> bool:
         return True
     names = {first.name, second.name}
     return any(spec.library == "transformers" and names == {spec.name, spec.weights} for spec in MODELS.values())
+
+
+def cannot_load(spec: ModelSpec, cause: str) -> PliantError:
+    """Return the error for a model whose files cannot be fetched or read. `cause` is a clause."""
+    remedy = "" if spec.local else " Check the name and the network, or give a local copy of the model."
+    return PliantError(f"Cannot load the model {spec.name}: {cause}.{remedy}")

@@ -8,8 +8,10 @@ from functools import cache
 from typing import Protocol
 
 from pliant._base.errors import PliantError, unknown
+from pliant._base.installs import import_extra, import_torch
 from pliant._base.model import ModelCard
 from pliant._base.vectors import Floats, Ints, Pixels
+from pliant._encoders.registry import ModelSpec
 
 RUNTIMES = ("auto", "openvino", "openvino-float32", "cuda", "mps", "torch-cpu")
 THREADS_VARIABLE = "PLIANT_THREADS"
@@ -38,8 +40,8 @@ class Runtime(Protocol):
     card: ModelCard
     context: int  # the most tokens that a text may have
 
-    def image_runner(self, bulk: bool) -> ImageRunner:
-        """Return the image tower, set up for throughput if `bulk` is set and otherwise for latency."""
+    def image_runner(self, *, bulk: bool, fast: bool) -> ImageRunner:
+        """Return the image tower, exact or `fast`, set up for throughput if `bulk` is set and otherwise for latency."""
 
     def tokenize(self, text: str) -> list[int]:
         """Return a text's tokens, with the model's special tokens and without padding."""
@@ -54,6 +56,13 @@ def requested_runtime(name: str | None) -> str:
     if name not in RUNTIMES:
         raise unknown("runtime", name, RUNTIMES)
     return name
+
+
+def require_torch(spec: ModelSpec, purpose: str) -> None:
+    """Import the libraries that load a model with torch, or raise an error that says how `purpose` gets them."""
+    extra = "open-clip" if spec.library == "open_clip" else "torch"
+    import_torch(purpose, extra)
+    import_extra("transformers", extra, purpose)
 
 
 def thread_limit() -> int | None:

@@ -10,7 +10,8 @@ from pathlib import Path
 
 import numpy as np
 
-from pliant._base.errors import PliantError, import_extra
+from pliant._base.errors import PliantError
+from pliant._base.installs import import_extra
 from pliant._base.text import printable
 from pliant._base.vectors import Ints
 
@@ -37,6 +38,7 @@ _CLEANING_STEPS: dict[str, Callable[[str], str]] = {
     "punctuation": lambda text: text.translate(_DELETE_PUNCTUATION),
     "spaces": lambda text: " ".join(text.split()),
 }
+SIGLIP_CLEANING = ("lower", "punctuation", "spaces")
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,8 @@ from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from typing import Any
 
-from pliant._base.errors import PliantError, gist, import_extra
+from pliant._base.errors import PliantError, gist
+from pliant._base.installs import import_extra
 from pliant._encoders.encoder import Encoder
 from pliant._indexing.pipeline import Embed, Job, batches
 from pliant._indexing.ray_worker import JOBS_PER_TASK, Ask, Ledger, Worker

@@ -166,7 +166,7 @@ def _page_html(report: Report, *, with_contents: bool = True) -> str:
         links.append(f'<li><a href="#s{number}">{heading}</a></li>')
         sections.append(f'<section id="s{number}"><h2>{number}. {heading}</h2>\n{blocks}</section>')
     title = _escape(report.title)
-    style = files(__package__).joinpath("report.css").read_text()
+    style = files(__package__).joinpath("report.css").read_text(encoding="utf-8")
     contents = "".join(links) if with_contents else ""  # in a frame, a link would load the notebook
     body = "\n".join(sections)
     return f"""<!doctype html>

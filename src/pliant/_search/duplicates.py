@@ -7,6 +7,7 @@ from numbers import Real
 import numpy as np
 
 from pliant._base.errors import PliantError
+from pliant._base.installs import import_faiss
 from pliant._base.vectors import Floats, Ints
 from pliant._search.copies import IDENTICAL, MAX_NEIGHBOURS, CopyTest
 from pliant._store.reader import Reader
@@ -46,8 +47,7 @@ def _checked(value: object) -> float:
 
 def _cells(cache: VectorCache, indices: Ints) -> list[Ints]:
     """Return the members of each cell of a k-means clustering, in which each vector joins its few nearest cells."""
-    import faiss
-
+    faiss = import_faiss()
     cell_count = min(math.isqrt(len(indices)), len(indices) // _MIN_CELL_SIZE)
     if cell_count <= _CELLS_PER_VECTOR:
         return [indices]

@@ -8,9 +8,10 @@ from pathlib import Path
 from typing import Any, overload
 
 from pliant._base import markup
-from pliant._base.errors import PliantError, import_extra
+from pliant._base.errors import PliantError
 from pliant._base.files import StrPath, writing
 from pliant._base.footprints import geojson
+from pliant._base.installs import import_extra
 from pliant._base.vectors import Floats, Ints
 from pliant._search.confidence.verdict import Verdict
 from pliant._search.hit import Hit

@@ -11,7 +11,8 @@ from typing import BinaryIO
 
 from PIL import ExifTags, Image, ImageOps, JpegImagePlugin, UnidentifiedImageError
 
-from pliant._base.errors import PliantError, gist, import_extra
+from pliant._base.errors import PliantError, gist
+from pliant._base.installs import import_extra
 from pliant._sources.photos import depth, mending, profiles, raw
 
 SUFFIXES = {

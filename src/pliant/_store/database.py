@@ -11,7 +11,7 @@ import tempfile
 import threading
 from collections.abc import Hashable, Iterator
 from contextlib import closing, contextmanager
-from pathlib import Path
+from pathlib import Path, PurePath
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -30,6 +30,7 @@ from pliant._store.writer import Writer
 FILE_NAME = "collection.sqlite"
 WRITER_PATIENCE = 10.0  # seconds that a second writer waits before it gives up
 
+_OLDEST_SQLITE = (3, 37)
 _SILENT_WAIT = 0.5  # seconds that it waits before it says so
 _BUSY_TIMEOUT = 30  # seconds that SQLite waits for its own locks
 _MAX_FORMAT = 200  # a higher number is not that of a later release
@@ -55,6 +56,7 @@ class Database:
     """
 
     def __init__(self, folder: Path) -> None:
+        require_usable_sqlite()
         self.folder = folder.absolute()
         self._file = self.folder / FILE_NAME
         self._copy: _MigratedCopy | None = None
@@ -76,6 +78,7 @@ class Database:
     @classmethod
     def create(cls, folder: Path, card: ModelCard) -> "Database":
         """Make an empty collection for a model. Its file appears whole or not at all."""
+        require_usable_sqlite()
         with closing(sqlite3.connect(":memory:")) as db:
             db.executescript(SCHEMA)
             db.execute(f"PRAGMA user_version = {COLLECTION.current}")
@@ -204,7 +207,22 @@ class _MigratedCopy:
 
 
 def _connect(file: Path, options: str = "mode=rw") -> sqlite3.Connection:
-    return sqlite3.connect(f"{file.as_uri()}?{options}", uri=True, timeout=_BUSY_TIMEOUT, isolation_level=None)
+    return sqlite3.connect(f"{_uri(file)}?{options}", uri=True, timeout=_BUSY_TIMEOUT, isolation_level=None)
+
+
+def _uri(file: PurePath) -> str:
+    """Return a file's URI. SQLite takes none with a host, so the server of a UNC path stays in the path."""
+    path = file.as_uri().removeprefix("file://")
+    return f"file://{path}" if path.startswith("/") else f"file:////{path}"
+
+
+def require_usable_sqlite() -> None:
+    """Refuse an SQLite that cannot read STRICT tables, and would call any collection damaged."""
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+        raise PliantError(
+            f"Pliant needs SQLite {'.'.join(map(str, _OLDEST_SQLITE))} or newer, and this Python has "
+            f"{sqlite3.sqlite_version}. Use a Python from python.org, conda-forge or uv, which bring their own."
+        )
 
 
 def _connect_to_read(file: Path) -> sqlite3.Connection:

@@ -24,6 +24,7 @@ from filelock import FileLock
 from numpy.typing import NDArray
 
 from pliant._base.files import replacing
+from pliant._base.installs import import_faiss
 from pliant._base.vectors import Floats, Ints
 from pliant._store.reader import Reader
 from pliant._store.vector_cache import VectorCache, digest
@@ -34,6 +35,7 @@ MAX_UNINDEXED = 2_000  # the most vectors that may be in no shard
 _TRAINING_SIZE = 8_192  # vectors on which a shard's rotation and codebooks are fitted
 _BLOCK_SIZE = 2_048  # vectors that are encoded at once
 _SUBVECTOR_SIZE = 4  # dimensions for each quantiser
+_DEEPENING = 4  # how much further each try of a filtered search looks, where FAISS cannot filter
 _CODE_BITS = 4  # for each quantiser; FAISS's fast scan takes no other number
 _log = logging.getLogger("pliant")
 
@@ -55,15 +57,29 @@ class Shard:
         `allowed` has an entry for each slot of this shard. If it rules out only a few, it is ignored,
         because a scan without a selector is faster, and the caller filters the result anyway.
         """
-        import faiss
-
-        bitmap = np.packbits(allowed, bitorder="little")
-        selector = faiss.IDSelectorBitmap(bitmap)
-        rules_out_many = np.count_nonzero(allowed) < len(allowed) - count // 10
-        parameters = faiss.SearchParameters(sel=selector) if rules_out_many else None
-        products, rows = self.faiss_index.search((direction @ self.rotation)[None], count, params=parameters)
+        import_faiss()  # which sets it up for this thread
+        query = (direction @ self.rotation)[None]
+        if np.count_nonzero(allowed) < len(allowed) - count // 10:
+            products, rows = self._search_among(query, count, allowed)
+        else:
+            products, rows = self.faiss_index.search(query, count)
         found = rows >= 0
         return rows[found] + self.start, products[found] + direction @ self.mean
+
+    def _search_among(self, query: Floats, count: int, allowed: NDArray[np.bool_]) -> tuple[Floats, Ints]:
+        faiss = import_faiss()
+        bitmap = np.packbits(allowed, bitorder="little")
+        selector = faiss.IDSelectorBitmap(bitmap)
+        with suppress(RuntimeError):  # before release 1.16, FAISS's fast scan takes no selector
+            return self.faiss_index.search(query, count, params=faiss.SearchParameters(sel=selector))
+
+        depth = count * len(allowed) // int(np.count_nonzero(allowed))
+        while True:
+            depth = min(_DEEPENING * depth, len(allowed))
+            products, rows = self.faiss_index.search(query, depth)
+            passes = (rows >= 0) & allowed[rows]
+            if np.count_nonzero(passes) >= count or depth == len(allowed):
+                return products[passes][:count], rows[passes][:count]
 
 
 @dataclass(frozen=True)
@@ -166,8 +182,7 @@ def _is_usable(shard: Shard | None, cache: VectorCache, start: int) -> bool:
 
 def _build(reader: Reader, cache: VectorCache, start: int, stop: int) -> Shard:
     """Train and fill a shard."""
-    import faiss
-
+    faiss = import_faiss()
     slots = np.arange(start, stop)
     chosen = np.random.default_rng(0).choice(slots, min(_TRAINING_SIZE, len(slots)), replace=False)
     sample = _read_slots(reader, cache, np.sort(chosen))
@@ -217,8 +232,7 @@ def _balanced_rotation(centred: Floats) -> Floats:
 
 def _save(path: Path, shard: Shard) -> None:
     """Write a shard. FAISS is given bytes and never a path, since it fails on some paths."""
-    import faiss
-
+    faiss = import_faiss()
     about = np.array([shard.start, shard.stop, shard.digest], np.uint64)
     with replacing(path) as file:
         np.savez(
@@ -228,8 +242,7 @@ def _save(path: Path, shard: Shard) -> None:
 
 def _load(path: Path) -> Shard | None:
     """Read a shard. Return None if it is missing, or if the archive's own checksums show damage."""
-    import faiss
-
+    faiss = import_faiss()
     try:
         with path.open("rb") as file, np.lib.npyio.NpzFile(file) as arrays:
             start, stop, vectors_digest = arrays["about"].tolist()

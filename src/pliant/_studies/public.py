@@ -6,8 +6,9 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from pliant._base.errors import PliantError, import_extra, unknown
+from pliant._base.errors import PliantError, unknown
 from pliant._base.files import StrPath, writing
+from pliant._base.installs import import_extra
 from pliant._collection.facade import Collection
 from pliant._output.report import Report, framed_html, write_report
 from pliant._search.confidence.calibration import Calibration

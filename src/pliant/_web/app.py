@@ -5,7 +5,6 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 from starlette.responses import FileResponse, Response
-from starlette.staticfiles import StaticFiles
 from xstatic.pkg import leaflet
 
 import pliant
@@ -21,6 +20,7 @@ from pliant._web.routes.reviews import review_routes
 from pliant._web.routes.scenes import scene_routes
 from pliant._web.routes.search import search_routes
 from pliant._web.service import Service
+from pliant._web.static_files import MEDIA_TYPES, PageFiles
 
 _MAX_FIELD_LENGTH = 80  # characters of a field's name in an error
 
@@ -56,10 +56,10 @@ def create_app(
 
     @app.get("/", include_in_schema=False)
     def page() -> Response:
-        return FileResponse(STATIC / "index.html")
+        return FileResponse(STATIC / "index.html", media_type=MEDIA_TYPES[".html"])
 
-    app.mount("/leaflet", StaticFiles(directory=leaflet.BASE_DIR))
-    app.mount("/static", StaticFiles(directory=STATIC))
+    app.mount("/leaflet", PageFiles(directory=leaflet.BASE_DIR))
+    app.mount("/static", PageFiles(directory=STATIC))
     return app
 
 

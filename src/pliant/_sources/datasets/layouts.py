@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pliant._base.errors import PliantError, gist
+from pliant._base.installs import import_torch
 from pliant._base.text import fold_label
 
 # UT-Zappos, MIT-States and C-GQA label each image with an attribute and an object, and share one layout.
@@ -89,8 +90,7 @@ def _read_pair_benchmark(folder: Path) -> Layout:
 
 def _load_pair_records(path: Path) -> list[dict[str, Any]]:
     """Return the records that have both a split and an attribute, without running any code in the pickle."""
-    import torch
-
+    torch = import_torch(f"Reading {path.name}")
     try:
         records = torch.load(path, weights_only=True)
         return [record for record in records if _NOT_AVAILABLE not in (record["set"], record["attr"])]

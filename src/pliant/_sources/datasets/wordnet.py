@@ -7,7 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from pliant._base.errors import PliantError, import_extra
+from pliant._base.errors import PliantError
+from pliant._base.installs import import_extra
 
 _DEFAULT_FOLDERS = ("/usr/share/wordnet", "/usr/local/WordNet-3.0/dict", "~/nltk_data/corpora/wordnet")
 _LEXICOGRAPHER_FILE_COUNT = 45  # the categories of WordNet 3.0, which the file "lexnames" lists

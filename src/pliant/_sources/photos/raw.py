@@ -5,7 +5,7 @@ from typing import BinaryIO
 
 from PIL import Image
 
-from pliant._base.errors import import_extra
+from pliant._base.installs import import_extra
 
 RAW_SUFFIXES = (".arw", ".cr2", ".cr3", ".dng", ".nef", ".nrw", ".orf", ".pef", ".raf", ".rw2", ".srw")
 

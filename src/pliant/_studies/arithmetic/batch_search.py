@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from pliant._base.errors import unknown
+from pliant._base.installs import import_faiss
 from pliant._base.vectors import Floats, Ints
 from pliant._search.embedding_batch import EmbeddingBatch
 from pliant._search.ranking import top_indices
@@ -68,8 +69,7 @@ class BatchSearch:
 
     @cached_property
     def _faiss_index(self) -> Any:
-        import faiss
-
+        faiss = import_faiss()
         index = faiss.IndexFlatIP(self._vectors.shape[1])
         index.add(np.ascontiguousarray(self._vectors, np.float32))
         return index
