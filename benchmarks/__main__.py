@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 DEFAULT_BENCHMARKS = (
     "indexing",
+    "kernels",
     "startup",
     "memory",
     "composition",

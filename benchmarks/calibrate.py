@@ -1,12 +1,15 @@
-"""Renews the calibration that ships with Pliant, from every method's searches on the suite."""
+"""Renews the calibrations that ship with Pliant, from every method's searches on the suite.
 
+python -m benchmarks.calibrate [MODEL ...]
+"""
+
+import sys
 from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks.suite_sets import SuiteSet, read_suite
 from benchmarks.suite_trials import Result, run_method, run_with_absent_words_listed
 from pliant._encoders.encoder import Encoder
-from pliant._encoders.registry import DEFAULT_MODEL
 from pliant._search.confidence.calibration import SHIPPED
 from pliant._search.methods.registry import METHODS
 from pliant._studies.edits.calibrating import fit_calibration
@@ -50,12 +53,17 @@ def outcomes_of(runs_of_sets: Iterable[Runs]) -> list[Outcome]:
     return outcomes
 
 
-def main() -> None:
-    encoder = Encoder.for_model(DEFAULT_MODEL)
+def renew(model: str) -> None:
+    encoder = Encoder.for_model(model)
     card = encoder.load()
     calibration = fit_calibration(card, outcomes_of(run_all(source) for source in read_suite(encoder)))
-    Path(str(SHIPPED)).write_bytes(calibration.to_bytes())
+    Path(str(SHIPPED[model])).write_bytes(calibration.to_bytes())
+
+
+def main(models: Iterable[str] = ()) -> None:
+    for model in models or SHIPPED:
+        renew(model)
 
 
 if __name__ == "__main__":
-    main()
+    main(sys.argv[1:])

@@ -36,8 +36,16 @@ def copy_sample(folder: Path, count: int) -> Path:
     return folder
 
 
-def time_indexing(images: Path, collection: Path) -> ProcessRun:
-    return time_process(*PLIANT, "index", images, "-c", collection)
+def time_indexing(images: Path, collection: Path, *options: str) -> ProcessRun:
+    return time_process(*PLIANT, "index", images, "-c", collection, *options)
+
+
+def measure_pliant(images: Path, single_image: Path, collection: Path, *options: str) -> Measurement:
+    """The first run prepares the model, which is left out of the times. The second shows the time to start."""
+    for name in ("warm", "single"):
+        start_up = time_indexing(single_image, collection.with_suffix(f".{name}"), *options)
+    run = time_indexing(images, collection, *options)
+    return Measurement(run, run.seconds - start_up.seconds, pliant.Collection.open(collection).vectors)
 
 
 def measure_baseline(name: str, images: Path, work: Path) -> Measurement:
@@ -60,28 +68,23 @@ def table_row(name: str, measurement: Measurement, reference: Measurement) -> li
 def report_indexing(work: Path, file_count: int) -> None:
     images = copy_sample(work / "images", file_count)
     single_image = copy_sample(work / "single", 1)
-    collection = work / "c.pliant"
-
-    # ONNX Runtime and Pliant each convert the model once, which is left out of the times.
     time_process(*BASELINES, "export", images, work)
-    time_indexing(single_image, work / "warm.pliant")
 
     with_transformers = measure_baseline("transformers", images, work)
-    first_run = time_indexing(images, collection)
+    exact = measure_pliant(images, single_image, work / "exact.pliant")
     with_onnx = measure_baseline("onnx", images, work)
-    second_run = time_indexing(images, collection)
-    start_up_seconds = time_indexing(single_image, work / "single.pliant").seconds
-    vectors = pliant.Collection.open(collection).vectors
-    with_pliant = Measurement(first_run, first_run.seconds - start_up_seconds, vectors)
+    fast = measure_pliant(images, single_image, work / "fast.pliant", "--fast")
+    second_run = time_indexing(images, work / "exact.pliant")
 
     rows = [
         table_row("transformers, float32, batches of 32", with_transformers, reference=with_transformers),
         table_row("ONNX Runtime, float32", with_onnx, reference=with_transformers),
-        table_row("`pliant index`", with_pliant, reference=with_transformers),
+        table_row("`pliant index`", exact, reference=with_transformers),
+        table_row("`pliant index --fast`", fast, reference=with_transformers),
     ]
     header = ["Way", "Whole process, s", "Speed-up", "Images/s after start-up", "Peak MB", "Worst cosine"]
     show(f"Indexing {file_count} UC Merced files", header, rows)
-    share = second_run.seconds / first_run.seconds
+    share = second_run.seconds / exact.run.seconds
     print(f"\nAgain, with nothing changed: {second_run.seconds:.2f} s, {share:.1%} of the first run.")
 
 

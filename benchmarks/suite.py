@@ -1,5 +1,9 @@
-"""Rankings, confidence, marks and explanations on the suite. Each set's calibration is fitted without that set."""
+"""Rankings, confidence, marks and explanations on the suite. Each set's calibration is fitted without that set.
 
+python -m benchmarks.suite [MODEL]
+"""
+
+import sys
 from collections.abc import Sequence
 
 import numpy as np
@@ -90,16 +94,16 @@ def _naming_figures(source: SuiteSet) -> dict[str, float]:
     return figures
 
 
-def main() -> None:
-    encoder = Encoder.for_model(DEFAULT_MODEL)
+def main(model: str = DEFAULT_MODEL) -> None:
+    encoder = Encoder.for_model(model)
     encoder.load()
     sets = read_suite(encoder)
     rows = []
     for name, by_set in measure(sets, {source.name: run_all(source) for source in sets}).items():
         cells = [f"{by_set[source.name]:.1f}" if source.name in by_set else "" for source in sets]
         rows.append([name, *cells, f"{np.mean(list(by_set.values())):.1f}"])
-    show("The suite, in percent", ["Figure", *(source.name for source in sets), "Mean"], rows)
+    show(f"The suite under {model}, in percent", ["Figure", *(source.name for source in sets), "Mean"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    main(*sys.argv[1:])

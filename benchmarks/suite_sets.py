@@ -8,7 +8,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from benchmarks.common import data, read_csv
-from pliant._base.vectors import Floats, Ints, unit
+from benchmarks.embedded import set_vectors
+from pliant._base.vectors import Floats, Ints
 from pliant._encoders.encoder import Encoder
 from pliant._search.concepts.spelling import stem
 from pliant._search.concepts.vocabulary import Vocabulary
@@ -70,7 +71,8 @@ class SuiteSet:
             relevant = images_with(_split(row["want"]), _split(row["avoid"]))
             example = index_of.get(row["image"])
             queries.append(SuiteQuery(row["kind"], example, plus, minus, relevant, images_with(plus, minus)))
-        return cls(folder.name, unit(np.load(folder / "vectors.npy").astype(np.float32)), rows, queries, encoder)
+        vectors = set_vectors(folder, encoder.card.name, fast=encoder.card.fast)
+        return cls(folder.name, vectors, rows, queries, encoder)
 
     @property
     def answerable(self) -> list[SuiteQuery]:

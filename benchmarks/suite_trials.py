@@ -20,7 +20,7 @@ from pliant._studies.edits.outcomes import Outcome
 MARKS = 5  # of the first hits, which a user marks as good or bad
 
 _FILTERED_RATIO = 10  # one query in this many is also run with a filter
-_TRAINING_RATIO = 4  # one image in this many trains a composer, and is not searched
+TRAINING_RATIO = 4  # one image in this many trains a composer, and is not searched
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def run_method(
     if Part.VOCABULARY in method.knowledge:
         knowledge["vocabulary"] = vocabulary or source.vocabulary
     if Part.COMPOSER in method.knowledge:
-        is_training = np.arange(len(source.vectors)) % _TRAINING_RATIO == 0
+        is_training = np.arange(len(source.vectors)) % TRAINING_RATIO == 0
         knowledge["composer"] = _fit_composer(source.only(is_training))
         source = source.only(~is_training)
         context = source.context()

@@ -39,7 +39,8 @@ def data():
 
 @pytest.fixture(scope="session")
 def tiny(tmp_path_factory):
-    return str(tiny_models.write_clip(tmp_path_factory.mktemp("tiny-clip")))
+    """An environment without torch cannot write one, and is given it."""
+    return os.environ.get("PLIANT_TINY_MODEL") or str(tiny_models.write_clip(tmp_path_factory.mktemp("tiny-clip")))
 
 
 @pytest.fixture(scope="session")

@@ -10,7 +10,7 @@ from benchmarks.__main__ import DEFAULT_BENCHMARKS
 from benchmarks.indexing import BASELINES
 
 
-@pytest.mark.parametrize("name", [*DEFAULT_BENCHMARKS, "calibrate", "fit_weights"])
+@pytest.mark.parametrize("name", [*DEFAULT_BENCHMARKS, "calibrate", "fit_weights", "install", "models", "papers"])
 def test_each_benchmark_imports_and_can_be_run(name):
     assert callable(importlib.import_module(f"benchmarks.{name}").main)
 

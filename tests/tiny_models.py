@@ -28,6 +28,25 @@ def _randomise(model, seed):
     return model.eval()
 
 
+def deepen(folder, layers=3, dtype="float32", shard_size="1GB", **settings):
+    """Rewrite a transformers model with more layers, and with random biases and norms too, so that none goes unused."""
+    import torch
+    import transformers
+
+    config = transformers.AutoConfig.from_pretrained(folder)
+    for tower in (config.text_config, config.vision_config):
+        tower.update({"num_hidden_layers": layers, **settings})
+    model = _randomise(transformers.AutoModel.from_config(config), 0)
+    generator = torch.Generator().manual_seed(1)
+    with torch.no_grad():
+        for parameter in model.parameters():
+            if parameter.ndim == 1:
+                parameter += 0.2 * torch.randn(parameter.shape, generator=generator)
+    (folder / "model.safetensors").unlink()
+    model.to(getattr(torch, dtype)).save_pretrained(folder, max_shard_size=shard_size)
+    return folder
+
+
 def write_clip(folder, seed=0, context=48):
     """Write a transformers CLIP with a byte-pair tokenizer and a centre crop, and return its folder."""
     import transformers
@@ -76,6 +95,22 @@ def write_siglip(folder):
     config = transformers.SiglipConfig(text_config=text, vision_config=_VISION)
     _randomise(transformers.SiglipModel(config), 0).save_pretrained(folder)
     images = transformers.SiglipImageProcessor(size={"height": 32, "width": 32})
+    transformers.SiglipProcessor(images, tokenizer).save_pretrained(folder)
+    return folder
+
+
+def write_siglip2(folder):
+    """Write a SigLIP 2: the network of SigLIP with Gemma's tokenizer. Its patches leave out the last two pixels."""
+    import transformers
+
+    tokens = ["<pad>", "<eos>", "<bos>", "<unk>", "<mask>", "▁", *string.ascii_lowercase, *"0123456789!'"]
+    vocabulary = {token: number for number, token in enumerate(tokens)}
+    tokenizer = transformers.GemmaTokenizer(vocabulary, [], add_eos_token=True, padding_side="right")
+    tokenizer.model_max_length = 48
+    text = {**_TOWER, "vocab_size": 64, "max_position_embeddings": 48}
+    config = transformers.SiglipConfig(text_config=text, vision_config={**_VISION, "image_size": 34})
+    _randomise(transformers.SiglipModel(config), 0).save_pretrained(folder)
+    images = transformers.SiglipImageProcessor(size={"height": 34, "width": 34}, resample=2)
     transformers.SiglipProcessor(images, tokenizer).save_pretrained(folder)
     return folder
 

@@ -129,6 +129,7 @@ def test_evaluate_gives_the_library_s_figures(cli, tiny, tmp_path):
         ("study composition -c c -o report.pdf", ".html"),
         ("study composition -c c --factor p", "two factors"),
         ("study composition -c c -c c", "repeats"),
+        ("study composition -c c --pair mossy,apple", "has the pair 'mossy,apple'"),
     ],
 )
 def test_mistakes(cli, tmp_path, monkeypatch, arguments, message):
@@ -170,6 +171,18 @@ def test_the_study_of_two_models(cli, tiny, tmp_path):
     }
     assert len(auc) == 2 * 20
     assert tables["margins"][0]["text, open"] == auc["pde", "text", "open"] - auc["gde", "text", "open"]
+    tuned = auc["gde, temperature tuned", "image and text", "closed"]
+    assert tables["margins"][0]["image, closed"] == auc["pde", "image", "closed"] - tuned
+    assert [row["gde (image)"] for row in tables["margins"]] == ["tuned", "untuned"]
+    assert {row["method"] for row in tables["classification"] if row["source"] == "Pliant"} == {"joint"}
+    table_9 = [row for row in tables["best-of-figures"] if row["model"] != "second" and row["world"] == "open"]
+    assert [row["method"] for row in table_9[:5]] == ["prompts", "lde", "gde", "pde, default", "pde, best of 3"]
+    assert table_9[3]["auc"] == auc["pde", "text", "open"]
+    with_all = next(
+        row for row in tables["few-images"] if (row["images"], row["method"]) == ("all", "joint with prompts")
+    )
+    assert with_all["closed auc"] == pytest.approx(auc["joint", "image and text", "closed"], abs=1e-6)
+    assert "closed auc SD" in tables["few-images"][0]
     at_zero = next(r for r in tables["sweeps"] if (r["setting"], r["value"], r["modality"]) == ("eta", 0, "image"))
     assert at_zero["auc"] == pytest.approx(auc["gde", "image", "closed"], abs=1e-3)
 
@@ -188,6 +201,16 @@ def test_the_study_of_three_factors_with_only_the_data_set_s_prompts(cli, tiny, 
     assert "accuracy:r" in rows[0]
     assert [row["world"] for row in rows if row["method"] == "prompts"] == ["closed"]
     assert any("tilt needs exactly two" in note for note in report["notes"])
+
+
+def test_the_study_truncates_long_prompts_and_draws_a_chosen_pair(tiny, tmp_path):
+    collection = labelled(tmp_path / "c", tiny)
+    first, second = (labels[0] for labels in collection.labels.values())
+    options = {"sweeps": False, "best_of": 1, "resamples": 0}
+    study = pliant.composition_study(collection, template="{p} {q} " + "x" * 50, pairs=f"{first},{second}", **options)
+    assert study.tables["data"][0]["truncated"] == 30
+    assert any("30 texts were too long" in note for note in study.notes)
+    assert "the chosen pairs" in study._repr_html_()
 
 
 def test_prompts_follow_the_table_s_order_and_splits_ignore_the_order_of_indexing(tmp_path):

@@ -8,6 +8,7 @@ from sklearn.linear_model import Ridge
 from sklearn.preprocessing import OneHotEncoder
 
 from pliant import Composer
+from pliant._compose import joint
 from pliant._store.composer_file import unwrap
 from pliant._studies.statistics import calibration_error
 
@@ -46,6 +47,15 @@ def test_probabilities_are_calibrated_on_new_images(sizes, noise):
     assert 0.1 < correct.mean() < 0.95
     assert calibration_error(probabilities.max(axis=1), correct) < 0.07
     assert composer.predict_proba(X[:2], product[:3]).shape == (2, 3)
+
+
+def test_the_order_of_the_images_does_not_matter_when_only_some_are_held_out(monkeypatch):
+    monkeypatch.setattr(joint, "MAX_HELD_OUT_IMAGES", 15)
+    X, labels, _ = sample(each=20, noise=1.5)
+    order = np.random.default_rng(0).permutation(len(X))
+    shuffled = Composer().fit(X[order], [labels[row] for row in order])
+    weights = [unwrap(composer).model.term_weights for composer in (Composer().fit(X, labels), shuffled)]
+    np.testing.assert_allclose(*weights, rtol=1e-4)
 
 
 def test_the_paper_s_methods_offer_no_probabilities():

@@ -2,7 +2,6 @@
 
 import copy
 import json
-import logging
 import os
 import shutil
 import threading
@@ -49,18 +48,6 @@ def open_clip_vectors(model, tokenizer):
     pixels = torch.stack([transform(image) for image in IMAGES])
     with torch.no_grad():
         return model.encode_image(pixels), model.encode_text(tokenizer(TEXTS))
-
-
-@pytest.fixture
-def own_cache(tmp_path, monkeypatch):
-    monkeypatch.setenv("PLIANT_CACHE", str(tmp_path / "cache"))
-    return tmp_path / "cache"
-
-
-@pytest.fixture
-def warnings_logged(caplog, monkeypatch):
-    monkeypatch.setattr(logging.getLogger("pliant"), "propagate", True)
-    return lambda: [record.getMessage() for record in caplog.records if record.levelno == logging.WARNING]
 
 
 @pytest.mark.parametrize("runtime", ["openvino-float32", "torch-cpu"])
@@ -200,7 +187,8 @@ def test_a_collection_follows_a_moved_model_and_refuses_a_retrained_one(tiny, im
     assert len(pliant.Collection.open(tmp_path / "c").search(plus="never seen before")) == 6
 
 
-def test_a_failed_conversion_falls_back_on_torch_and_says_so(tiny, own_cache, monkeypatch, warnings_logged):
+def test_a_failed_conversion_falls_back_on_torch_and_says_so(tiny, tmp_path, own_cache, monkeypatch, warnings_logged):
+    tiny = str(tiny_models.deepen(shutil.copytree(tiny, tmp_path / "traced"), hidden_act="relu"))
     monkeypatch.setattr(convert, "_export", lambda *_: 1 / 0)
     assert Encoder(ModelCard(tiny), "auto").image_runner().label == "torch on cpu, float32"
     assert "Falling back on torch-cpu" in warnings_logged()[0]
@@ -254,6 +242,20 @@ def test_weights_with_a_few_wrong_bytes_give_no_vector(tiny, is_running):
     found = (running if is_running else Encoder.for_model(tiny))._embed_new(TEXTS, bulk=False)
     np.testing.assert_allclose([*found.values()], [*expected.values()], atol=1e-5)
     assert path.read_bytes() == sound
+
+
+def test_a_study_truncates_as_open_clip_does_and_a_search_still_refuses(tmp_path):
+    model = tiny_models.write_open_clip(tmp_path / "model")
+    texts = ["a boat", "a red boat " * 20, "a boat"]
+    with torch.no_grad():
+        expected = model.encode_text(open_clip.get_tokenizer(f"local-dir:{tmp_path / 'model'}")(texts))
+    ours = Encoder.for_model(str(tmp_path / "model"), "torch-cpu")
+    for _ in ("embedded", "cached"):
+        vectors, truncated = ours.embed_truncating(texts)
+        np.testing.assert_allclose(vectors, unit(expected), atol=1e-5)
+        assert truncated == [texts[1]]
+    with pytest.raises(PliantError, match="too long"):
+        ours.embed_texts(texts)
 
 
 def test_cached_text_needs_no_model_and_a_damaged_cache_is_harmless(tiny, monkeypatch):

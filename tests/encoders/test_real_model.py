@@ -10,7 +10,9 @@ from helpers import by_id, modules_after, unit
 from PIL import Image
 
 import pliant
+from pliant._collection.facade import core_of
 from pliant._encoders.registry import MODELS
+from pliant._search.confidence.calibration import SHIPPED, Calibration
 from pliant._sources.tables.table import read_table
 
 
@@ -22,24 +24,38 @@ def test_the_demo_s_edits_change_one_thing_and_keep_the_other(tour):
     assert Image.open(tour.sheet).width > 800
 
 
-def test_vectors_agree_with_transformers_in_float32(tour, tmp_path):
+@pytest.mark.parametrize("short_name", ["siglip-b16", pytest.param("siglip2-b16", marks=pytest.mark.full)])
+def test_vectors_agree_with_transformers_in_float32(tour, tmp_path, short_name):
     collection = pliant.Collection.open(tour.collection)
     folder = tour.sheet.parent / "images"
     (tmp_path / "in").mkdir()
     for name in collection.ids[::24]:
         shutil.copy(folder / name, tmp_path / "in")
     Image.open(tour.sheet).resize((3600, 2800)).save(tmp_path / "in/large.jpg")  # decoded at a reduced size
-    ours = pliant.Collection.create(tmp_path / "c", runtime="auto")
+    ours = pliant.Collection.create(tmp_path / "c", short_name, runtime="auto")
     ours.index(tmp_path / "in")
-    texts = ["runway", "A Red, long-sleeved T-shirt!", "crème brûlée <3"]
-    name = MODELS["siglip-b16"].weights
+    texts = ["runway", "A Red, long-sleeved T-shirt!", "crème brûlée <3", " 東京  の港 ", "3.5 km/h"]
+    name = MODELS[short_name].weights
     model = transformers.AutoModel.from_pretrained(name)
     processor = transformers.AutoProcessor.from_pretrained(name)
     images = [Image.open(tmp_path / "in" / key) for key in ours.ids]
     with torch.no_grad():
-        reference = model(**processor(images=images, text=texts, padding="max_length", return_tensors="pt"))
+        lower_case = [text.lower() for text in texts]
+        inputs = processor(images=images, text=lower_case, padding="max_length", max_length=64, return_tensors="pt")
+        reference = model(**inputs)
     assert np.sum(ours.vectors * reference.image_embeds.numpy(), axis=1).min() >= 0.999
     np.testing.assert_allclose(ours.embed_texts(texts), reference.text_embeds, atol=1e-4)
+
+    fast = pliant.Collection.create(tmp_path / "fast", short_name, runtime="auto", fast=True)
+    fast.index(tmp_path / "in")
+    assert np.sum(fast.vectors * ours.vectors, axis=1).min() >= 0.97
+
+
+def test_the_fingerprint_is_that_of_the_shipped_calibration(tour):
+    traced = Calibration.from_bytes(SHIPPED["siglip-b16"].read_bytes(), "shipped").card
+    built = core_of(pliant.Collection.open(tour.collection)).card()
+    assert not built.contradicts(traced)
+    assert built.logit_scale == pytest.approx(traced.logit_scale)
 
 
 def test_a_search_with_new_words_and_a_new_file_needs_no_torch_or_hub(tour):

@@ -211,13 +211,13 @@ def test_calibrations_are_migrated_in_memory(old, add_steps):
     add_steps(migrations.CALIBRATION, lose_hope)
     assert pliant.Collection.open(old).search(like="blue-star-1.png", plus="red").confidence < 1e-6
 
-    migrated = Calibration.from_bytes(SHIPPED.read_bytes(), "shipped")
+    migrated = Calibration.from_bytes(SHIPPED["siglip-b16"].read_bytes(), "shipped")
     assert json.loads(migrated.to_bytes())["format"] == migrations.CALIBRATION.current
     assert Calibration.from_bytes(migrated.to_bytes(), "saved again") == migrated
 
 
 @pytest.mark.parametrize(("number", "message"), [(99, "Upgrade Pliant"), (0, "damaged"), ("1", "damaged")])
 def test_a_format_that_cannot_be_read_is_named(number, message):
-    content = {**json.loads(SHIPPED.read_bytes()), "format": number}
+    content = {**json.loads(SHIPPED["siglip-b16"].read_bytes()), "format": number}
     with pytest.raises(PliantError, match=message):
         Calibration.from_bytes(json.dumps(content).encode(), "mine")

@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 from sklearn.metrics import average_precision_score, roc_auc_score
 
 from pliant._studies.edits.study import precisions
-from pliant._studies.statistics import correlation, mean_with_interval, roc, two_by_two
+from pliant._studies.statistics import auc_with_interval, correlation, mean_with_interval, roc, two_by_two
 
 # Table 1 of Hong and Yu, as (capacity, domain, data set).
 PAPER = np.array(
@@ -98,3 +98,17 @@ def test_correlation_is_scipy_s():
 def test_correlation_is_undefined_for_a_constant_or_for_two_points():
     assert correlation([1, 2, 3], [5, 5, 5]) == (None, None)
     assert correlation([1, 2], [1, 2]) == (None, None)
+
+
+def test_the_interval_of_an_auc_is_that_of_drawing_whole_groups():
+    rng = np.random.default_rng(0)
+    groups = np.repeat(np.arange(12), 5)
+    scores = np.round(rng.normal(size=12)[groups] + 0.3 * rng.normal(size=60), 1)
+    failed = scores + rng.normal(size=12)[groups] > 0.5
+    cells = auc_with_interval("auc", failed, scores, groups, resamples=100, seed=3)
+
+    draws = np.random.default_rng(3).multinomial(12, np.full(12, 1 / 12), 100)
+    curves = [roc(np.repeat(failed, draw[groups]), np.repeat(scores, draw[groups])) for draw in draws]
+    expected = np.percentile([curve.auc for curve in curves if curve], [2.5, 97.5])
+    assert [cells["auc low"], cells["auc high"]] == pytest.approx(expected)
+    assert cells["auc low"] < cells["auc"] < cells["auc high"]

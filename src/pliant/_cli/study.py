@@ -207,6 +207,10 @@ def composition(
     wordnet: Annotated[
         Path | None, typer.Option(metavar="DIR", help="The folder of WordNet's data, if it is not in a usual place.")
     ] = None,
+    pair: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIRST,SECOND", help="A pair to draw as in the paper's figure 2. Repeatable."),
+    ] = None,
     resamples: Resamples = 1000,
     seed: Seed = 0,
 ) -> None:
@@ -224,6 +228,7 @@ def composition(
         with_sweeps=sweeps,
         resamples=resamples,
         wordnet=wordnet,
+        pairs=pair or [],
         seed=seed,
     )
     _deliver(report, output)

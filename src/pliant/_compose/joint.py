@@ -241,6 +241,7 @@ def _score_held_out(model: Joint, data: Training, held_out: NDArray[np.bool_]) -
 
     has_seen_primitives = np.isin(data.codes, model.seen).all(axis=1)
     rows = np.flatnonzero(held_out & has_seen_primitives)
+    rows = rows[np.argsort(data.vectors[rows] @ model.context)]  # so that the sample does not depend on their order
     image_step = len(rows) // MAX_HELD_OUT_IMAGES + 1
     rows = rows[::image_step]
 

@@ -165,34 +165,54 @@ class Encoder:
         recent.put(vectors)
         return np.stack([vectors[text] for text in texts])
 
-    def _read_or_embed(self, texts: list[str]) -> dict[str, Floats]:
+    def embed_truncating(self, texts: Sequence[str]) -> tuple[Floats, list[str]]:
+        """Do as `embed_texts`, but cut the texts that are too long for the model, and return those too."""
+        for text in texts:
+            require_embeddable(text)
+        distinct = list(dict.fromkeys(texts))
+        vectors = self._text_cache().get(distinct)
+        new = [text for text in distinct if text not in vectors]
+
+        def too_long(name: str, runtime: Runtime) -> list[str]:
+            return [text for text in new if len(runtime.tokenize(text)) > runtime.context]
+
+        cut = self._with_runtime(too_long, bulk=False) if new else []
+        vectors |= self._read_or_embed(cut, truncated=True)
+        vectors |= self._read_or_embed([text for text in new if text not in vectors])
+        return np.stack([vectors[text] for text in texts]), cut
+
+    def _read_or_embed(self, texts: list[str], *, truncated: bool = False) -> dict[str, Floats]:
         """Return the vectors of distinct texts: from the cache on disk where it has them, else from the model."""
-        vectors = self._text_cache().get(texts)
+        vectors = self._text_cache(truncated=truncated).get(texts) if texts else {}
         missing = [text for text in texts if text not in vectors]
         if len(missing) > _MAX_SILENT_TEXTS:
             _log.info("Embedding %s texts. They are kept for next time.", f"{len(missing):,}")
         bulk = len(missing) > _TEXT_BATCH_SIZE
         for start in range(0, len(missing), _TEXT_BATCH_SIZE):
             batch = missing[start : start + _TEXT_BATCH_SIZE]
-            vectors.update(self._embed_new(batch, bulk=bulk))
+            vectors.update(self._embed_new(batch, bulk=bulk, truncated=truncated))
         return vectors
 
-    def _embed_new(self, texts: list[str], *, bulk: bool) -> dict[str, Floats]:
+    def _embed_new(self, texts: list[str], *, bulk: bool, truncated: bool = False) -> dict[str, Floats]:
         """Run the model on one batch of texts, and write their vectors to the cache on disk."""
 
         def embed(name: str, runtime: Runtime) -> Floats:
-            return runtime.embed_tokens(token_matrix(texts, runtime.tokenize, runtime.context))
+            return runtime.embed_tokens(token_matrix(texts, runtime.tokenize, runtime.context, truncate=truncated))
 
         features = self._with_runtime(embed, bulk=bulk)
         vectors = dict(zip(texts, unit_rows(features, names=texts), strict=True))
-        self._text_cache().put(vectors)
+        self._text_cache(truncated=truncated).put(vectors)
         return vectors
 
-    def _text_cache(self) -> TextCache:
-        """Return the cache on disk. It is named after the fingerprint, so its vectors can only be of these weights."""
+    def _text_cache(self, *, truncated: bool = False) -> TextCache:
+        """Return the cache on disk. It is named after the fingerprint, so its vectors can only be of these weights.
+
+        Truncated texts have a cache of their own, so that a search still refuses them.
+        """
         fingerprint = self.card.fingerprint or self.load().fingerprint
         digest = hashlib.sha256(np.array(fingerprint, "<f4").tobytes()).hexdigest()
-        return TextCache(cache_folder() / "texts" / f"{digest[:_CACHE_NAME_LENGTH]}-{_CACHE_VERSION}.sqlite")
+        name = f"{digest[:_CACHE_NAME_LENGTH]}-{_CACHE_VERSION}{'-truncated' if truncated else ''}"
+        return TextCache(cache_folder() / "texts" / f"{name}.sqlite")
 
     def _with_runtime(self, work: Callable[[str, Runtime], Result], *, bulk: bool) -> Result:
         """Call `work` with the name and the object of the best runtime, and fall back on the next if that fails."""

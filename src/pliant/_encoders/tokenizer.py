@@ -97,14 +97,19 @@ def require_embeddable(text: object) -> None:
         raise PliantError(f"The text '{printable(text)}' is not valid Unicode. Type it again.") from error
 
 
-def token_matrix(texts: Sequence[str], tokenize: Tokenize, context: int) -> Ints:
-    """Return n texts as (n, context) tokens, filled with `PADDING`. A text that does not fit is an error, never cut."""
+def token_matrix(texts: Sequence[str], tokenize: Tokenize, context: int, *, truncate: bool = False) -> Ints:
+    """Return n texts as (n, context) tokens, filled with `PADDING`.
+
+    A text that does not fit is an error. With `truncate` it is cut instead, and keeps its end token, as in open_clip.
+    """
     matrix = np.full((len(texts), context), PADDING, dtype=np.int64)
     special_tokens_only = tokenize("")
     for row, text in enumerate(texts):
         tokens = tokenize(text)
         if tokens == special_tokens_only:
             raise PliantError(f"The model finds no word in {text!r}. Describe the concept in words.")
+        if len(tokens) > context and truncate:
+            tokens = [*tokens[: context - 1], tokens[-1]]
         if len(tokens) > context:
             raise PliantError(
                 f"The text {_quote_start(text)} is too long: {len(tokens)} tokens, "

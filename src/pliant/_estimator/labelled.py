@@ -3,7 +3,7 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -143,7 +143,9 @@ class LabelledImages:
         design = Design.of(self.factors, rows)
         return Training(design, vectors, design.encode(rows))
 
-    def prompts(self, design: Design, which: str = "auto") -> Prompts | None:
+    def prompts(
+        self, design: Design, which: str = "auto", embed: Callable[[list[str]], Floats] | None = None
+    ) -> Prompts | None:
         """Embed a prompt for every combination of the full "product", or for those "observed" in any split."""
         if which not in PROMPT_SETS:
             raise unknown("set of prompts", which, PROMPT_SETS)
@@ -155,7 +157,7 @@ class LabelledImages:
             codes, _ = unique_rows(design.encode([row for row in self.rows if design.knows(row)]))
         texts = prompt_texts(self.template, design, codes)
         _log.info("Using %s prompts such as %r.", f"{len(texts):,}", texts[0])
-        return Prompts(codes, self.collection.embed_texts(texts))
+        return Prompts(codes, (embed or self.collection.embed_texts)(texts))
 
     def _require_split(self, split: str) -> None:
         """Refuse a split with no image. Labels with no split column are all "train"."""

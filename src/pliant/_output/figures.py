@@ -16,6 +16,8 @@ from pliant._output.report import Picture
 Panel = Callable[[Any], None]  # draws on a matplotlib Axes
 
 COLOURS = ("#2f6fed", "#e0612a", "#1d9a6c", "#8e5bd0", "#c9a012", "#d2457f", "#3aa6c4", "#667085")
+_LINE_STYLES = ("-", "--", ":", "-.")  # the next is taken when the colours have run out
+_GUIDE_COLOUR = "#c0c6d0"
 
 _STYLE = {
     "text.parse_math": False,  # users' labels may hold dollar signs
@@ -28,7 +30,7 @@ _STYLE = {
     "grid.color": "#e8eaef",
     "legend.frameon": False,
     "legend.fontsize": 8,
-    "axes.prop_cycle": f"cycler(color={list(COLOURS)})",
+    "axes.prop_cycle": f"cycler(linestyle={list(_LINE_STYLES)}) * cycler(color={list(COLOURS)})",
 }
 
 # Sizes in inches.
@@ -99,6 +101,16 @@ def lines(
         axes.set(**options)
         if len(series) > 1:
             add_legend(axes, drawn, list(series))
+
+    return draw
+
+
+def with_diagonal(panel: Panel) -> Panel:
+    """Return a panel with a faint line from (0, 0) to (1, 1) behind it."""
+
+    def draw(axes: Any) -> None:
+        axes.plot([0, 1], [0, 1], color=_GUIDE_COLOUR, linestyle="--", linewidth=1)
+        panel(axes)
 
     return draw
 

@@ -67,10 +67,11 @@ Block = str | Note | Table | Picture  # a string is a paragraph
 
 @dataclass(frozen=True)
 class Section:
-    """A numbered part of a report."""
+    """A numbered part of a report. `source` is a sentence on which part of a paper it stands for, if any."""
 
     title: str
     blocks: Sequence[Block]
+    source: str = ""
 
 
 @dataclass(frozen=True)
@@ -163,6 +164,8 @@ def _page_html(report: Report, *, with_contents: bool = True) -> str:
     for number, section in enumerate(report.sections, 1):
         heading = _escape(section.title)
         blocks = "".join(_block_html(block) for block in section.blocks)
+        if section.source:
+            blocks = f'<p class="lead">{_escape(section.source)}</p>\n{blocks}'
         links.append(f'<li><a href="#s{number}">{heading}</a></li>')
         sections.append(f'<section id="s{number}"><h2>{number}. {heading}</h2>\n{blocks}</section>')
     title = _escape(report.title)
@@ -231,15 +234,15 @@ def _is_numeric(rows: Sequence[Row], column: str) -> bool:
 def _cell_html(table: Table, row: Row, column: str) -> str:
     """Return a cell's value, followed by its interval if the row has one."""
     value = _finite_or_none(row.get(column))
+    decimals = table.column_decimals.get(column, table.decimals)
     if column not in row:
         html = ""
     elif value is None:
         html = "undefined"
     else:
-        decimals = table.column_decimals.get(column, table.decimals)
         html = _escape(cell_string(value, decimals))
     low = _finite_or_none(row.get(f"{column} low"))
     high = _finite_or_none(row.get(f"{column} high"))
     if low is not None and high is not None:
-        html += f" <small>{cell_string(low, table.decimals)} to {cell_string(high, table.decimals)}</small>"
+        html += f" <small>{cell_string(low, decimals)} to {cell_string(high, decimals)}</small>"
     return html

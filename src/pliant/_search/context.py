@@ -156,6 +156,12 @@ class SearchContext:
         # The classifier holds on to its model, so no other model can take that id while it is cached.
         return self._classifiers.get_or_make(id(model), lambda: ComposerClassifier(model, self.stats))
 
+    @property
+    def card(self) -> ModelCard:
+        """What is known so far of the model that embeds its words."""
+        assert self._text_model is not None
+        return self._text_model.card
+
     def _full_card(self) -> ModelCard:
         """Return the model's card with its fingerprint, loading the model if that is not yet known."""
         assert self._text_model is not None

@@ -32,7 +32,7 @@ def notes_on_near(nearby: Nearby, context: SearchContext, remembered: Calibratio
     notes = [
         f"Hits lie within {nearby.metres:,.0f} m of the {nearby.shown_by:,} tiles that seem to show {concept.word!r}."
     ]
-    calibration = calibration_for(LexiconMethod.name, remembered)
+    calibration = calibration_for(LexiconMethod.name, remembered, context.card)
     features = presence_features(concept, context, concept.clearest_images[:0])
     if calibration and calibration.presence_or_shipped.probability(features) < LOW_CONFIDENCE:
         notes.append(f"The collection may have no {concept.word!r} at all. Search for it to see those tiles.")

@@ -338,7 +338,7 @@ class Searcher:
         if not (Part.WORDS in query.parts and len(top_items) and can_measure):
             return _Confidence()
 
-        calibration = calibration_for(method.name, self.knowledge.remembered(reader, CALIBRATION))
+        calibration = calibration_for(method.name, self.knowledge.remembered(reader, CALIBRATION), self._encoder.card)
         if calibration is None:
             note = f"The method {method.name} has no calibration, so there is no confidence."
             return _Confidence(notes=(f"{note} 'pliant study confidence' fits one.",))

@@ -110,6 +110,7 @@ def composition_study(
     sweeps: bool = True,
     best_of: int = 22,
     wordnet: StrPath | None = None,
+    pairs: Names = None,
     resamples: int = 1000,
     seed: int = 0,
 ) -> Study:
@@ -130,6 +131,7 @@ def composition_study(
         with_sweeps=sweeps,
         resamples=resamples,
         wordnet=None if wordnet is None else Path(wordnet),
+        pairs=_listed(pairs),
         seed=seed,
     )
     return Study(report)

@@ -10,11 +10,13 @@ from cachetools import Cache
 
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats
-from pliant._collection.facade import Collection
+from pliant._collection.facade import Collection, core_of
 from pliant._encoders.registry import EXTERNAL
 from pliant._estimator.labelled import LabelledImages
-from pliant._output.report import Section
+from pliant._output.report import Note, Section
 from pliant._search.concepts.word_list import EmbedTexts
+
+OWN = "This is Pliant's own, and is not in the paper."  # the source of a section
 
 _log = logging.getLogger("pliant")
 
@@ -60,6 +62,34 @@ def one_each(paths: Sequence[Path | None], collections: Sequence[Collection], wh
     return [paths[0] if paths else None for _ in collections]
 
 
+class TruncatingEmbedder:
+    """Embeds texts as the papers' library, open_clip, does: one that is too long for the model is cut, not refused."""
+
+    def __init__(self, collection: Collection) -> None:
+        self._core = core_of(collection)
+        self._truncated: dict[str, None] = {}
+
+    def __call__(self, texts: Sequence[str]) -> Floats:
+        vectors, truncated = self._core.encoder.embed_truncating(texts)
+        self._truncated |= dict.fromkeys(truncated)
+        return vectors
+
+    @property
+    def truncated_count(self) -> int:
+        return len(self._truncated)
+
+    def notes(self, run_name: str) -> list[Note]:
+        """Return a note on the texts that were cut so far, if any were."""
+        if not self._truncated:
+            return []
+        return [
+            Note(
+                f"{run_name}: {len(self._truncated):,} texts were too long for the model, and were truncated as "
+                f"open_clip truncates them. The first is “{next(iter(self._truncated))}”."
+            )
+        ]
+
+
 def cached_in_memory(embed: EmbedTexts) -> EmbedTexts:
     """Return `embed` with every text's vector kept, since a study asks for the same few thousands of times."""
     vectors: Cache[str, Floats] = Cache(math.inf)
@@ -74,6 +104,7 @@ def cached_in_memory(embed: EmbedTexts) -> EmbedTexts:
 
 
 def _model_name(collection: Collection) -> str:
-    """Return a model's name without the folders of its path."""
+    """Return a model's name without the folders of its path, and say if it ran in fast mode."""
     name = collection.model.removeprefix(EXTERNAL)
-    return Path(name).name if Path(name).is_absolute() else name
+    name = Path(name).name if Path(name).is_absolute() else name
+    return f"{name} (fast)" if core_of(collection).card().fast else name

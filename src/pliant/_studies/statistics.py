@@ -15,6 +15,7 @@ CALIBRATION_BINS = 10
 _CONSTANT_RANGE = 1e-9  # values that span less than this differ only by rounding
 _NO_VARIANCE = 1e-18  # its square
 _MIN_CORRELATION_POINTS = 3  # any two points lie on a line
+_INTERVAL_PERCENTILES = (2.5, 97.5)
 _BOOTSTRAP_BATCH = 200  # resamples drawn at a time
 
 # The signs of the four cells of a 2 × 2 design in each contrast.
@@ -84,6 +85,41 @@ def roc(failed: Any, scores: Any) -> Roc | None:
         false_alarms=false_alarms,
         detections=detections,
     )
+
+
+def auc_with_interval(name: str, failed: Any, scores: Any, groups: Ints, resamples: int, seed: int) -> dict[str, Cell]:
+    """Return table cells with the AUC of scores that predict failure, as `mean_with_interval` does for a mean.
+
+    The bootstrap draws whole `groups`, numbered from 0, since the cases of one group succeed or fail together.
+    """
+    curve = roc(failed, scores)
+    cells: dict[str, Cell] = {name: None if curve is None else curve.auc}
+    if curve is None or not resamples:
+        return cells
+
+    # wins[g, h] counts the pairs of a failure in g and a success in h that are ordered rightly. A tie counts a half.
+    group_count = groups.max() + 1
+    wins = np.empty((group_count, group_count))
+    for group in range(group_count):
+        successes = np.sort(scores[~failed & (groups == group)])
+        below = sum(np.searchsorted(successes, scores[failed], side) for side in ("left", "right")) / 2
+        wins[:, group] = np.bincount(groups[failed], weights=below, minlength=group_count)
+
+    draws = np.random.default_rng(seed).multinomial(group_count, np.full(group_count, 1 / group_count), resamples)
+    failure_counts = draws @ np.bincount(groups[failed], minlength=group_count)
+    pairs = failure_counts * (draws @ np.bincount(groups) - failure_counts)
+    aucs = np.sum(draws @ wins * draws, axis=1)[pairs > 0] / pairs[pairs > 0]
+    if len(aucs):
+        cells[f"{name} low"], cells[f"{name} high"] = np.percentile(aucs, _INTERVAL_PERCENTILES).tolist()
+    return cells
+
+
+def mean_with_spread(name: str, values: Any) -> dict[str, Cell]:
+    """Return table cells with the mean of some repeats and, if there are several, their standard deviation."""
+    cells: dict[str, Cell] = {name: float(np.mean(values))}
+    if len(values) > 1:
+        cells[f"{name} SD"] = sample_sd(values)
+    return cells
 
 
 class Effect(NamedTuple):

@@ -9,11 +9,12 @@ from pliant._search.concepts.word_list import SHIPPED_VECTORS, all_texts
 STAR = "blue-star-1.png"
 
 
-def test_the_stored_word_vectors_are_the_model_s(tour):
-    with np.load(SHIPPED_VECTORS) as stored:
+@pytest.mark.parametrize("model", ["siglip-b16", pytest.param("siglip2-b16", marks=pytest.mark.full)])
+def test_the_stored_word_vectors_are_the_model_s(model):
+    with np.load(SHIPPED_VECTORS[model]) as stored:
         assert stored["texts"].tolist() == all_texts()
         np.testing.assert_allclose(
-            stored["vectors"][::100], Encoder.for_model("siglip-b16").embed_texts(all_texts()[::100]), atol=1e-3
+            stored["vectors"][::100], Encoder.for_model(model).embed_texts(all_texts()[::100]), atol=1e-3
         )
 
 

@@ -80,7 +80,7 @@ def test_the_study_measures_what_search_returns(tiny, tmp_path, method, engine):
 
 def test_tirg_never_trains_on_a_probe_s_pair(tiny, tmp_path):
     run = make_run(make_collection(tmp_path / "c", tiny))
-    triplets = tirg.draw_triplets(run)
+    triplets = tirg.draw_triplets(run, seed=0)
     source_images, target_classes, target_images = triplets.T
 
     ordered_pairs = 4 * 3
@@ -93,11 +93,11 @@ def test_tirg_never_trains_on_a_probe_s_pair(tiny, tmp_path):
 
 def test_tirg_learns(tiny, tmp_path, monkeypatch):
     run = make_run(make_collection(tmp_path / "c", tiny))
-    triplets = tirg.draw_triplets(run)
+    triplets = tirg.draw_triplets(run, seed=0)
 
     def success_after(steps):
         monkeypatch.setattr(tirg, "TRAINING_STEPS", steps)
-        retrieve = tirg.make_retriever(run, tirg.train(run, triplets), use_target_name=True)
+        retrieve = tirg.make_retriever(run, tirg.train(run, triplets, seed=0), use_target_name=True)
         return success_rates(run.by_image(retrieve)).mean()
 
     assert success_after(150) > success_after(0) + 0.5
@@ -116,7 +116,13 @@ def test_one_seed_gives_one_report_and_users_text_stays_text(study, tiny, tmp_pa
     assert column(tables["probes"][:3], "centroid") == ["reached", "reached", "reached"]
     assert column(tables["difficulty"], "difficulty") == ["easy", "hard", "very hard"]
     assert column(tables["methods"], "method") == [*list(METHODS)[:5], "auto"]
-    assert len(tables["tirg"]) == 3
+    assert ["centroid SD" in row for row in tables["tirg"]] == [False, True, True]
+    assert column(tables["confidence"], "calibration") == ["borrowed", "borrowed"]
+    assert any("borrows the default model's" in note for note in report["notes"])
+    quartiles, papers = tables["taxonomy"][:2]
+    assert (papers["semantic"], papers["visual"]) == (0.5, quartiles["visual"])
+    page = (tmp_path / "r.html").read_text()
+    assert page.count("<h2>") == page.count('</h2>\n<p class="lead">')
     assert any("needs one data set indexed with four models" in note for note in report["notes"])
 
     probe_lines = (tmp_path / "r-tables/probes.csv").read_text(encoding="utf-8-sig").splitlines()
@@ -149,6 +155,16 @@ def test_four_models_on_two_data_sets(study, tiny, tmp_path):
     assert column(tables["summary"], "data sets") == [2, 2, 2, 2]
     assert tables["geometry-correlation"][0]["collections"] == 8
 
+    centroid = np.reshape(column(tables["success"], "centroid"), (4, 2))
+    grid = [[row["set0a"], row["set1a"], row["mean"]] for row in tables["centroid-grid"]]
+    with_mean_row = np.vstack([centroid, centroid.mean(axis=0)])
+    np.testing.assert_allclose(grid, np.column_stack([with_mean_row, with_mean_row.mean(axis=1)]))
+    easy = [row["centroid"] for row in tables["difficulty"] if (row["difficulty"], row["dataset"]) == ("easy", "set1a")]
+    assert tables["difficulty-pooled"][0]["set1a"] == pytest.approx(np.mean(easy))
+    assert sum(value for name, value in tables["bins-pooled"][0].items() if name.startswith("probes")) == 4 * 4
+    for success, prediction in zip(tables["success"], tables["prediction"][::2], strict=True):
+        assert 100 * prediction["failures"] / prediction["of"] == pytest.approx(100 - success["centroid"])
+
 
 @pytest.mark.parametrize(
     ("classes", "each", "probe", "phrases"),
@@ -172,7 +188,23 @@ def test_failed_probes_are_pictured(study, collection, tmp_path):
     (tmp_path / "probes.csv").write_text("reference,subtract,add,target\ncats,a,b,dogs\n")
     report = study("-c", collection.path, "--probes", tmp_path / "probes.csv", "--no-tirg", "--alpha", 0)
     assert report["tables"]["failed-probes"][0]["query"].startswith("cats/")
-    assert (tmp_path / "r.html").read_text().count("data:image/jpeg") == 1
+    assert (tmp_path / "r.html").read_text().count("% of the images succeed.</figcaption>") == 1
+
+
+def test_look_alikes_and_successes_are_pictured(study, collection, tmp_path):
+    (tmp_path / "probes.csv").write_text("reference,subtract,add,target\ncats,a,b,cats\n")
+    report = study("-c", collection.path, "--probes", tmp_path / "probes.csv", "--no-tirg", "--alpha", 0, "-k", 1)
+    assert report["tables"]["look-alikes"][0]["first"] == "cats"
+    page = (tmp_path / "r.html").read_text()
+    assert "<figcaption>Figure 1" in page
+    assert ("<figcaption>Figure 2(a)" in page) == (report["tables"]["success"][0]["per image"] >= 50)
+
+
+def test_a_template_that_makes_a_text_too_long_is_truncated(study, tiny, tmp_path):
+    collection = make_collection(tmp_path / "c", tiny)
+    (tmp_path / "probes.csv").write_text(f"reference,subtract,add,target\nsea,sea,{'s' * 29},sand\n")
+    report = study("-c", collection.path, "--probes", tmp_path / "probes.csv", "--no-tirg", "--samples", 2)
+    assert any("1 texts were too long" in note for note in report["notes"])
 
 
 def test_an_unknown_class_gets_its_row_and_the_nearest(cli, tiny, tmp_path):
@@ -211,6 +243,8 @@ def test_the_expected_figures(data, study, tmp_path, name, source):
     assert [by_image["least score"], by_image["most"]] == pytest.approx(expected["entanglement_range"], abs=0.01)
     assert by_centroid["auc"] == pytest.approx(expected["entanglement_auc_centroid"], abs=0.05)
     assert by_image["auc"] == pytest.approx(expected["entanglement_auc_per_image"], abs=0.05)
+
+    assert column(tables["confidence"], "held out") == ["no" if name == "ucm" else "yes"] * 2
 
     geometry = tables["geometry"][0]
     assert geometry["separation"] == pytest.approx(expected["separation"], abs=0.01)

@@ -13,9 +13,11 @@ from pliant._encoders.graphs.layers import (
     integers,
     linear,
     normalise,
+    one_hot,
     ops,
     perceptron,
     reshape,
+    sliced,
     transpose,
 )
 from pliant._encoders.graphs.networks import Block, ClassTokenHead, ImageNetwork, PoolingHead, TextNetwork
@@ -43,10 +45,10 @@ def text_graph(network: TextNetwork, context: int, pad_token: int) -> Any:
 
     def last_token(x: Node) -> Node:
         if network.end_token is None:
-            return ops.gather(x, integers([context - 1]), integers(1))
+            return sliced(x, 1, start=context - 1)
         is_end = ops.equal(numbers, integers(network.end_token))
         end_positions = ops.select(is_end, integers(np.arange(context)), integers(context - 1))
-        return ops.gather(x, ops.reduce_min(end_positions, integers([1]), True), integers(1), batch_dims=1)
+        return ops.matmul(one_hot(ops.reduce_min(end_positions, integers([1]), True), context), x, False, False)
 
     last = _run_blocks(tokens, network.blocks, last_token, causal=network.end_token is not None)
     features = linear(normalise(reshape(last, 0, -1), network.norm), network.projection)
@@ -61,7 +63,7 @@ def embed_patches(pixels: Node, network: ImageNetwork, preprocess: Preprocess) -
     """Return the tokens (n, t, d) that enter the first block. Pixels beyond the last whole patch are not used."""
     patch = network.patch_size
     grid = preprocess.size // patch
-    covered = ops.slice(pixels, integers([0, 0]), integers([grid * patch] * 2), integers([1, 1]), integers([1, 2]))
+    covered = sliced(sliced(pixels, 1, stop=grid * patch), 2, stop=grid * patch)
     rows_of_patches = reshape(covered, 0, grid, patch, grid, patch * _CHANNELS)
     patches = ops.convert(reshape(transpose(rows_of_patches, 0, 1, 3, 2, 4), 0, grid * grid, -1), np.float32)
     mean = 255 * np.tile(preprocess.mean, patch * patch)
@@ -76,7 +78,7 @@ def embed_patches(pixels: Node, network: ImageNetwork, preprocess: Preprocess) -
 
 
 def _first_token(tokens: Node) -> Node:
-    return ops.gather(tokens, integers([0]), integers(1))
+    return sliced(tokens, 1, stop=1)
 
 
 def image_head(tokens: Node, head: ClassTokenHead | PoolingHead, log_sizes: Node | None = None) -> Node:

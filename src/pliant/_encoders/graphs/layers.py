@@ -1,5 +1,6 @@
 """A transformer's layers as OpenVINO operations. Tokens have the shape (n, t, d): n inputs, t tokens, width d."""
 
+import sys
 from collections.abc import Callable
 from typing import Any
 
@@ -37,6 +38,18 @@ def reshape(x: Node, *shape: int) -> Node:
 
 def transpose(x: Node, *axes: int) -> Node:
     return ops.transpose(x, integers(axes))
+
+
+def sliced(x: Node, axis: int, *, start: int = 0, stop: int = sys.maxsize, step: int = 1) -> Node:
+    return ops.slice(x, integers([start]), integers([stop]), integers([step]), integers([axis]))
+
+
+def one_hot(positions: Node, length: int) -> Node:
+    """Return a row of that length for each position, with a 1 there. A product with it picks tokens.
+
+    OpenVINO's own operation for that, Gather, crashes on some small shapes on CPUs with AVX2.
+    """
+    return ops.one_hot(positions, integers(length), floats(1), floats(0), -1)
 
 
 def linear(x: Node, layer: Linear) -> Node:

@@ -2,9 +2,7 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
-from pliant._encoders.graphs.layers import Node, floats, integers, ops, reshape
+from pliant._encoders.graphs.layers import Node, floats, integers, one_hot, ops, reshape, sliced
 
 _MIN_LENGTH = 1e-12
 
@@ -29,31 +27,33 @@ def merge(tokens: Tokens, keys: Node, removed: int) -> Tokens:
     Each odd token finds the even one whose key is nearest to its own. The odd tokens with the nearest matches are
     averaged into them. The even tokens stay first and in order, so a class token keeps its place.
     """
-    even = np.arange(0, tokens.count, 2)
-    odd = np.arange(1, tokens.count, 2)
+    even_count = (tokens.count + 1) // 2
+    odd_count = tokens.count // 2
     directions = ops.normalize_l2(keys, integers([-1]), _MIN_LENGTH, "max")
-    cosines = ops.matmul(_rows(directions, odd), _rows(directions, even), False, True)  # (n, odd, even)
+    cosines = ops.matmul(_odd(directions), _even(directions), False, True)  # (n, odd, even)
     best_cosines, partners = ops.topk(cosines, integers(1), -1, "max", "value").outputs()
-    order = ops.topk(reshape(best_cosines, 0, -1), integers(len(odd)), -1, "max", "value", stable=True).output(1)
-    merged, kept = ops.variadic_split(order, integers(1), integers([removed, -1])).outputs()
+    order = ops.topk(reshape(best_cosines, 0, -1), integers(odd_count), -1, "max", "value", stable=True).output(1)
 
-    # (n, removed, even), with a 1 where a merged token meets its partner.
-    own_partners = ops.gather(reshape(partners, 0, -1), merged, integers(1), batch_dims=1)
-    assignment = ops.one_hot(own_partners, integers(len(even)), floats(1), floats(0), -1)
+    # A product with one of these picks the odd tokens that are merged, (n, removed, odd), or those that are kept.
+    merged, kept = ops.variadic_split(one_hot(order, odd_count), integers(1), integers([removed, -1])).outputs()
+    destinations = ops.matmul(merged, one_hot(reshape(partners, 0, -1), even_count), False, False)  # (n, removed, even)
 
     def add_up(x: Node) -> Node:
-        odd_rows = _rows(x, odd)
-        arriving = ops.matmul(assignment, ops.gather(odd_rows, merged, integers(1), batch_dims=1), True, False)
-        staying = ops.gather(odd_rows, kept, integers(1), batch_dims=1)
-        return ops.concat([ops.add(_rows(x, even), arriving), staying], 1)
+        odd = _odd(x)
+        arriving = ops.matmul(destinations, ops.matmul(merged, odd, False, False), True, False)
+        return ops.concat([ops.add(_even(x), arriving), ops.matmul(kept, odd, False, False)], 1)
 
     sizes = tokens.sizes
     if sizes is None:
-        sizes = ops.broadcast(floats(1), ops.shape_of(ops.gather(keys, integers([0]), integers(2))))
+        sizes = ops.broadcast(floats(1), ops.shape_of(sliced(keys, 2, stop=1)))
     new_sizes = add_up(sizes)
     means = ops.divide(add_up(ops.multiply(tokens.values, sizes)), new_sizes)
     return Tokens(means, tokens.count - removed, new_sizes)
 
 
-def _rows(x: Node, positions: np.ndarray) -> Node:
-    return ops.gather(x, integers(positions), integers(1))
+def _even(tokens: Node) -> Node:
+    return sliced(tokens, 1, step=2)
+
+
+def _odd(tokens: Node) -> Node:
+    return sliced(tokens, 1, start=1, step=2)

@@ -12,10 +12,11 @@ import numpy as np
 from pliant._base.errors import PliantError
 from pliant._base.model import same_fingerprint
 from pliant._base.vectors import Floats, unit
+from pliant._encoders.registry import FITTED_MODELS
 
 EmbedTexts = Callable[[Sequence[str]], Floats]  # n texts to (n, d) unit vectors
 
-SHIPPED_VECTORS = files("pliant._search.concepts") / "word-vectors.npz"
+SHIPPED_VECTORS = {model: files("pliant._search.concepts") / f"{model}.npz" for model in FITTED_MODELS}
 _WORD_LIST = files("pliant._search.concepts") / "words.toml"
 _DEFAULT_TEMPLATE = "a photo of {}"
 
@@ -84,9 +85,10 @@ class WordEmbedder:
 
 
 def _shipped_vectors(fingerprint: Sequence[float] | None) -> dict[str, Floats]:
-    """Return the shipped vectors by text, or none if they are of another model."""
-    with SHIPPED_VECTORS.open("rb") as file, np.load(file) as stored:
-        if fingerprint is None or not same_fingerprint(fingerprint, stored["witness"].ravel()):
-            return {}
-        vectors = unit(stored["vectors"].astype(np.float32))
-        return dict(zip(stored["texts"].tolist(), vectors, strict=True))
+    """Return the vectors that ship for a model, by text. For most models there are none."""
+    for path in SHIPPED_VECTORS.values():
+        with path.open("rb") as file, np.load(file) as stored:
+            if fingerprint is not None and same_fingerprint(fingerprint, stored["witness"].ravel()):
+                vectors = unit(stored["vectors"].astype(np.float32))
+                return dict(zip(stored["texts"].tolist(), vectors, strict=True))
+    return {}

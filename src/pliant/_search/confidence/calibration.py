@@ -12,10 +12,11 @@ from typing import Any, NamedTuple
 from pliant._base.errors import PliantError, gist
 from pliant._base.files import StrPath
 from pliant._base.model import ModelCard
+from pliant._encoders.registry import DEFAULT_MODEL, FITTED_MODELS, same_model
 from pliant._search.feature_sets import Feature
 from pliant._store.migrations import CALIBRATION
 
-SHIPPED = files("pliant._search.confidence") / "calibration.json"  # the default model's
+SHIPPED = {model: files("pliant._search.confidence") / f"{model}.json" for model in FITTED_MODELS}
 
 _KIND = "pliant calibration"
 _COEFFICIENTS_KEY = "signs"  # what the file calls a regression's coefficients
@@ -78,7 +79,7 @@ class Calibration:
 
     @property
     def presence_or_shipped(self) -> Regression:
-        presence = self.presence or _load_shipped().presence
+        presence = self.presence or shipped_calibration(self.card).presence
         assert presence is not None
         return presence
 
@@ -133,17 +134,23 @@ class Calibration:
         return json.dumps(content).encode()
 
 
-def calibration_for(method: str, remembered: Calibration | None) -> Calibration | None:
+def calibration_for(method: str, remembered: Calibration | None, card: ModelCard) -> Calibration | None:
     """Return the collection's own calibration if it covers a method, or else the shipped one if that does."""
     if remembered is not None and method in remembered.methods:
         return remembered
-    shipped = _load_shipped()
+    shipped = shipped_calibration(card)
     return shipped if method in shipped.methods else None
 
 
+def shipped_calibration(card: ModelCard) -> Calibration:
+    """Return the calibration that ships for a model. A model that has none borrows the default model's."""
+    own = (one for one in map(_load_shipped, FITTED_MODELS) if same_model(one.card, card))
+    return next(own, None) or _load_shipped(DEFAULT_MODEL)
+
+
 @cache
-def _load_shipped() -> Calibration:
-    return Calibration.from_bytes(SHIPPED.read_bytes(), "that ships with Pliant")
+def _load_shipped(model: str) -> Calibration:
+    return Calibration.from_bytes(SHIPPED[model].read_bytes(), "that ships with Pliant")
 
 
 def _regression_content(regression: Regression) -> dict[str, Any]:

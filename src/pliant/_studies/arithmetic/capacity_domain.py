@@ -34,6 +34,7 @@ DEFAULT_CELLS = {
 }
 
 _TITLE = "Capacity × domain"
+_SOURCE = "The paper's table 5 and figure 3."
 _ALL_CELLS = [DesignCell(capacity, domain) for capacity in CAPACITIES for domain in DOMAINS]
 _MEASURES = ("centroid", "separation")
 _EFFECT_NAMES = (
@@ -62,7 +63,7 @@ def capacity_and_domain(profiles: Sequence[Profile], cells: Mapping[str, DesignC
     grids = _grids_by_dataset(profiles, cells)
     complete = [grid for grid in grids if len(grid) == len(_ALL_CELLS)]
     if not complete:
-        return Section(_TITLE, [_incomplete_design_note(grids)])
+        return Section(_TITLE, [_incomplete_design_note(grids)], _SOURCE)
 
     values = {measure: _measure_array(complete, measure) for measure in _MEASURES}
     effects_caption = "Two-way ANOVA with data sets as replicates, and a t-test paired by data set."
@@ -79,7 +80,7 @@ def capacity_and_domain(profiles: Sequence[Profile], cells: Mapping[str, DesignC
     ]
     if len(complete) < 2:
         blocks.append(Note("The p-values need two data sets or more."))
-    return Section(_TITLE, blocks)
+    return Section(_TITLE, blocks, _SOURCE)
 
 
 def _grids_by_dataset(profiles: Iterable[Profile], cells: Mapping[str, DesignCell]) -> list[_Grid]:

@@ -5,19 +5,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
-
 from pliant._output.figures import Panel, add_legend, chart, name_axes
 from pliant._output.report import Block, Note, Section, Table
 from pliant._sources.tables.csv_output import Cell
 from pliant._studies.arithmetic.geometry import separation, uniformity
-from pliant._studies.arithmetic.prediction import entanglement_rocs
+from pliant._studies.arithmetic.grids import mean_of_defined
+from pliant._studies.arithmetic.prediction import centroid_auc
 from pliant._studies.arithmetic.run import Run, success_rates
 from pliant._studies.arithmetic.sensitivity import success_by_template
 from pliant._studies.statistics import correlation
 
 _GEOMETRY_COLUMNS = ("separation", "separation, unnormalised", "uniformity")
 _SUMMARY_COLUMNS = ("centroid", "per image", "prompt SD", "prompt variance", "auc", "separation")
+_GEOMETRY_SOURCE = "The paper's appendix C and figure 4."
 _MIN_COLLECTIONS = 3  # for a correlation
 
 COLUMN_DECIMALS = dict.fromkeys((*_GEOMETRY_COLUMNS, "auc"), 3)  # the other columns are in percent, and get one
@@ -32,14 +32,13 @@ class Profile:
 
     @classmethod
     def of(cls, run: Run) -> "Profile":
-        centroid_roc = entanglement_rocs(run)["centroid"]
         template_rates = success_by_template(run)
         figures = {
             "centroid": 100 * run.centroid_success().mean(),
             "per image": 100 * success_rates(run.trials()).mean(),
             "prompt SD": template_rates.std(ddof=1),
             "prompt variance": template_rates.var(ddof=1),
-            "auc": None if centroid_roc is None else centroid_roc.auc,
+            "auc": centroid_auc(run),
             "separation": separation(run.centroids),
             "separation, unnormalised": separation(run.means),
             "uniformity": uniformity(run.vectors),
@@ -64,7 +63,7 @@ def geometry(profiles: Sequence[Profile]) -> Section:
     usable = [profile for profile in profiles if profile.has_separation]
     if len(usable) < _MIN_COLLECTIONS:
         blocks.append(Note("Correlating geometry with success needs three collections or more."))
-        return Section("Geometry", blocks)
+        return Section("Geometry", blocks, _GEOMETRY_SOURCE)
 
     success = [profile.figures["centroid"] for profile in usable]
     correlations: list[dict[str, Cell]] = []
@@ -73,7 +72,7 @@ def geometry(profiles: Sequence[Profile]) -> Section:
         correlations.append({"measure": name, "collections": len(usable), "r": r, "p": p})
     blocks.append(Table("geometry-correlation", "Pearson's r with centroid success.", correlations, decimals=3))
     blocks.append(chart("A point for each collection.", [_separation_panel(usable)]))
-    return Section("Geometry", blocks)
+    return Section("Geometry", blocks, _GEOMETRY_SOURCE)
 
 
 def _separation_panel(profiles: Sequence[Profile]) -> Panel:
@@ -98,12 +97,10 @@ def summary(profiles: Sequence[Profile]) -> Section:
     for model, model_profiles in _group_by_model(profiles).items():
         row: dict[str, Cell] = {"model": model, "data sets": len(model_profiles)}
         for name in _SUMMARY_COLUMNS:
-            values = [profile.figures[name] for profile in model_profiles]
-            defined = [value for value in values if value is not None]
-            row[name] = float(np.mean(defined)) if defined else None
+            row[name] = mean_of_defined(profile.figures[name] for profile in model_profiles)
         rows.append(row)
     table = Table("summary", "Means over each model's data sets.", rows, column_decimals=COLUMN_DECIMALS)
-    return Section("Summary across models", [table])
+    return Section("Summary across models", [table], "The paper's table 11.")
 
 
 def _group_by_model(profiles: Sequence[Profile]) -> dict[str, list[Profile]]:

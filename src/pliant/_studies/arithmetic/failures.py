@@ -8,20 +8,19 @@ from typing import NamedTuple
 import numpy as np
 
 from pliant._base.vectors import Floats
-from pliant._collection.facade import core_of
-from pliant._output.contact_sheet import Strip, Tile, sheet_bytes
+from pliant._output.contact_sheet import sheet_bytes
 from pliant._output.report import Block, Note, Picture, Section, Table
 from pliant._sources.tables.csv_output import Cell
 from pliant._studies.arithmetic.probe_tables import Probe
 from pliant._studies.arithmetic.run import Run, Trial
+from pliant._studies.arithmetic.strips import NEIGHBOURS_SHOWN, query_strip
 
 KINDS = ("no effect", "entanglement", "structural confusion", "other")
 
-_PAPER_THRESHOLD = 0.5  # for both cosines
+_PAPER_THRESHOLD = 0.5  # for the names. The paper gives none for the images
 _DEFAULT_PERCENTILE = 75  # of a cosine over all pairs of classes
 _MIN_SUCCESS_RATE = 0.5  # a probe fails on single images if a smaller share of them succeeds
 _MAX_EXAMPLES = 60  # failed probes shown for one collection
-_NEIGHBOURS_SHOWN = 5
 
 
 @dataclass(frozen=True)
@@ -88,18 +87,18 @@ def failures(runs: Sequence[Run], semantic: float | None, visual: float | None) 
     blocks: list[Block] = [
         "A failure has no effect if it returns the reference class. Otherwise it is entanglement if the name of the "
         "class returned is close to the reference's or the target's, and structural confusion if its images are. Any "
-        "remaining failure counts as other. The paper's threshold of 0.5 suits CLIP at best, so the upper quartile "
-        "over all pairs of classes is shown beside it."
+        "remaining failure counts as other. The paper gives a semantic threshold of 0.5, which suits CLIP at best, and "
+        "no visual one. Pliant's own thresholds are the upper quartiles over all pairs of classes."
     ]
     thresholds_name = "upper quartile" if semantic is None and visual is None else "yours"
     for run in runs:
         taxonomy = Taxonomy.of(run, semantic, visual)
-        taxonomies = {thresholds_name: taxonomy, "the paper's": Taxonomy.of(run, _PAPER_THRESHOLD, _PAPER_THRESHOLD)}
+        taxonomies = {thresholds_name: taxonomy, "the paper's semantic": Taxonomy.of(run, _PAPER_THRESHOLD, visual)}
         rows = _taxonomy_rows(run, taxonomies)
         caption = f"{run.name}: percent of failures."
         blocks.append(Table("taxonomy", caption, rows, run.about, column_decimals={"semantic": 2, "visual": 2}))
         blocks.extend(_example_blocks(run, taxonomy))
-    return Section("How it fails", blocks)
+    return Section("How it fails", blocks, "The paper's sections 2.2 and 3.3, and its figure 2(b).")
 
 
 def _taxonomy_rows(run: Run, taxonomies: Mapping[str, Taxonomy]) -> list[dict[str, Cell]]:
@@ -176,7 +175,7 @@ def _diagnose(run: Run, taxonomy: Taxonomy, probe: Probe, centroid_class: int, t
         returned_class=returned_class,
         kind=taxonomy.kind(probe, returned_class),
         success_rate=success_rate,
-        images=[trial.queries[example], *trial.neighbours[example, :_NEIGHBOURS_SHOWN]],
+        images=[trial.queries[example], *trial.neighbours[example, :NEIGHBOURS_SHOWN]],
     )
 
 
@@ -192,15 +191,9 @@ def _failed_probe_row(run: Run, failed: _FailedProbe) -> dict[str, Cell]:
 
 def _picture(run: Run, failed: _FailedProbe) -> Picture | None:
     """Return a strip of the example query and its neighbours, or None if the collection has none of their images."""
-    ids = [run.labelled.ids[image] for image in failed.images]
-    originals = [item.picture for item in core_of(run.labelled.collection).items(ids)]
-    if not any(originals):
+    strip = query_strip(run, failed.probe, failed.images)
+    if strip is None:
         return None
-    tiles = []
-    for image, image_id, original in zip(failed.images, ids, originals, strict=True):
-        tiles.append(Tile(original, run.classes[run.class_of_image[image]], image_id))
-    query_tile, *neighbour_tiles = tiles
-    strip = Strip(run.describe(failed.probe), [query_tile], neighbour_tiles)
     caption = (
         f"{run.name}: {failed.failed_for} got {run.classes[failed.returned_class]} ({failed.kind}); "
         f"{failed.success_rate:.0%} of the images succeed."

@@ -1,4 +1,4 @@
-"""The sections on predicting failure: from the words alone (tables 3, 4 and 9, figure 6), and from the hits.
+"""The section on predicting failure from the words alone (tables 3, 4 and 9, and figure 6).
 
 A probe's *entanglement score* is the cosine between the words that it adds and subtracts. The paper divides that
 score into three bands, and has less confidence in arithmetic the higher the band.
@@ -6,17 +6,18 @@ score into three bands, and has less confidence in arithmetic the higher the ban
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pliant._base.vectors import Floats
-from pliant._output.figures import Panel, chart, lines
+from pliant._base.vectors import Floats, Ints
+from pliant._output.figures import Panel, chart, lines, with_diagonal
 from pliant._output.report import Block, Note, Section, Table
 from pliant._sources.tables.csv_output import Cell
-from pliant._studies.arithmetic.run import Run, Trial, success_rates
-from pliant._studies.statistics import Roc, calibration_error, roc
+from pliant._studies.arithmetic.grids import grouped, mean_of_defined, model_grid
+from pliant._studies.arithmetic.run import Run, success_rates
+from pliant._studies.statistics import Roc, auc_with_interval, roc
 
 _PAPER_CUTS = (0.5, 0.7)  # the scores between the paper's bands
 _FITTED_CUT_PERCENTILES = (100 / 3, 200 / 3)  # of the scores of one model's probes
@@ -24,60 +25,73 @@ _BAND_CONFIDENCE = ("high", "medium", "low")
 _GUIDELINE_ONLY_COLUMNS = ("confidence", "example")
 
 
-def entanglement_rocs(run: Run) -> dict[str, Roc | None]:
-    """Return how well the entanglement score predicts the failure of arithmetic, for each kind of retrieval."""
-    trials = run.trials()
-    return {
-        "centroid": roc(~run.centroid_success(), run.entanglement),
-        "per image": roc(_query_failures(trials), _query_entanglement(run, trials)),
-    }
+class Cases(NamedTuple):
+    """Some queries: whether each failed, its entanglement score, and the number of its probe."""
+
+    failed: NDArray[np.bool_]
+    scores: Floats
+    probes: Ints
 
 
-def _query_failures(trials: Sequence[Trial]) -> NDArray[np.bool_]:
-    """Return whether each single-image query failed its vote, probe after probe."""
-    return ~np.concatenate([trial.right for trial in trials])
+def centroid_cases(run: Run) -> Cases:
+    return Cases(~run.centroid_success(), run.entanglement, np.arange(len(run.probes)))
 
 
-def _query_entanglement(run: Run, trials: Sequence[Trial]) -> Floats:
-    """Return the entanglement score of each single-image query, which is that of its probe."""
-    return np.repeat(run.entanglement, [len(trial.right) for trial in trials])
+def image_cases(run: Run, method: str = "arithmetic") -> Cases:
+    """Return the single-image queries, probe after probe. One has failed if it lost its vote."""
+    trials = run.trials(method)
+    probes = np.repeat(np.arange(len(trials)), [len(trial.right) for trial in trials])
+    return Cases(~np.concatenate([trial.right for trial in trials]), run.entanglement[probes], probes)
+
+
+def centroid_auc(run: Run) -> float | None:
+    """Return how well the entanglement score predicts the failure of centroid retrieval."""
+    curve = roc(~run.centroid_success(), run.entanglement)
+    return None if curve is None else curve.auc
 
 
 def entanglement(runs: Sequence[Run]) -> Section:
     """Return the section on predicting failure from the entanglement score."""
     blocks: list[Block] = [
         "The entanglement score is the cosine between the added and the subtracted words. An AUC of 0.5 is chance. "
-        "The threshold is chosen by Youden's J on these same probes, so it is optimistic."
+        "Small figures are 95% bootstrap intervals over probes, which with few failures are themselves rough. "
+        "The threshold is chosen by Youden's J on these same probes, so it is optimistic.",
+        Table("auc-grid", "Table 3: the AUC for centroid retrieval.", model_grid(runs, centroid_auc), decimals=3),
     ]
     rows = []
-    curves_by_retrieval: defaultdict[str, dict[str, Roc]] = defaultdict(dict)
+    curves: defaultdict[str, dict[Run, Roc]] = defaultdict(dict)
     for run in runs:
-        for retrieval, curve in entanglement_rocs(run).items():
-            rows.append(_prediction_row(run, retrieval, curve))
+        for retrieval, cases in {"centroid": centroid_cases(run), "per image": image_cases(run)}.items():
+            curve = roc(cases.failed, cases.scores)
+            rows.append(_prediction_row(run, retrieval, cases, curve))
             if curve is None:
                 blocks.append(Note(f"{run.name}, {retrieval}: the AUC is undefined, since all succeed or all fail."))
             else:
-                curves_by_retrieval[retrieval][run.name] = curve
-                blocks.append(
-                    Table("roc", "", _roc_rows(curve), {**run.about, "retrieval": retrieval}, max_page_rows=0)
-                )
+                curves[retrieval][run] = curve
+                about = {**run.about, "retrieval": retrieval}
+                blocks.append(Table("roc", "", _roc_rows(curve), about, max_page_rows=0))
     blocks.append(Table("prediction", "Predicting failure from the score.", rows, decimals=3))
+    for retrieval, own_curves in curves.items():
+        caption = f"Figure 6: ROC curves, {retrieval}. The diagonal is chance."
+        blocks.append(chart(caption, _roc_panels(runs, own_curves)))
 
-    if curves_by_retrieval:
-        panels = [_roc_panel(retrieval, runs, curves) for retrieval, curves in curves_by_retrieval.items()]
-        blocks.append(chart("ROC curves.", panels))
+    pooled_caption = "Table 9: centroid success in percent by the paper's bands, over all models."
+    blocks += [
+        Table("bins-pooled", pooled_caption, _pooled_bin_rows(runs), column_decimals={"threshold": 2}),
+        Table("bins", "Success in percent by band, for each data set and model.", _bin_rows(runs)),
+        Table("guidelines", "Table 4: when to use arithmetic.", _guideline_rows(runs)),
+        "The fitted bands are Pliant's addition. They are the thirds of the scores of a model's probes.",
+    ]
+    return Section("Predicting failure from the words", blocks, "The paper's tables 3, 4 and 9, and its figure 6.")
 
-    blocks.append(Table("bins", "Success in percent by bin of the score, for each data set.", _bin_rows(runs)))
-    caption = "When to use arithmetic. Bands fitted to a model are the thirds of its probes' scores."
-    blocks.append(Table("guidelines", caption, _guideline_rows(runs)))
-    return Section("Predicting failure from the words", blocks)
 
-
-def _prediction_row(run: Run, retrieval: str, curve: Roc | None) -> dict[str, Cell]:
+def _prediction_row(run: Run, retrieval: str, cases: Cases, curve: Roc | None) -> dict[str, Cell]:
     return {
         **run.about,
         "retrieval": retrieval,
-        "auc": None if curve is None else curve.auc,
+        "failures": int(cases.failed.sum()),
+        "of": len(cases.failed),
+        **auc_with_interval("auc", *cases, run.protocol.resamples, run.protocol.seed),
         "threshold": None if curve is None else curve.threshold,
         "least score": float(run.entanglement.min()),
         "most": float(run.entanglement.max()),
@@ -89,15 +103,31 @@ def _roc_rows(curve: Roc) -> list[dict[str, Cell]]:
     return [{"false alarms": false_alarms, "detections": detections} for false_alarms, detections in points]
 
 
-def _roc_panel(retrieval: str, runs: Sequence[Run], curves_by_run: Mapping[str, Roc]) -> Panel:
-    series: dict[str, tuple[Any, Any]] = {}
-    for run in runs:
-        if (curve := curves_by_run.get(run.name)) is not None:
-            series[run.name] = (curve.false_alarms, curve.detections)
-        else:
-            series[run.name] = ([], [])  # the panels share one legend, so each must have every series
-    series["chance"] = ([0, 1], [0, 1])
-    return lines(retrieval, "successes flagged", "failures flagged", series, marker="")
+def _roc_panels(runs: Sequence[Run], curves: Mapping[Run, Roc]) -> list[Panel]:
+    """Return a panel for each data set, with a colour for each model."""
+    panels = []
+    for dataset, own_runs in grouped(curves, lambda run: run.dataset).items():
+        series: dict[str, tuple[Any, Any]] = {run.model: ([], []) for run in runs}  # the panels share one legend
+        series |= {run.model: (curves[run].false_alarms, curves[run].detections) for run in own_runs}
+        panels.append(with_diagonal(lines(dataset, "successes flagged", "failures flagged", series, marker="")))
+    return panels
+
+
+def _pooled_bin_rows(runs: Sequence[Run]) -> list[dict[str, Cell]]:
+    """Return a row for each data set, with its best threshold over all models, and a row of the means."""
+    rows: list[dict[str, Cell]] = []
+    successes: defaultdict[str, list[Any]] = defaultdict(list)
+    for dataset, own_runs in grouped(runs, lambda run: run.dataset).items():
+        row: dict[str, Cell] = {"dataset": dataset}
+        for band in _band_rows(own_runs, _PAPER_CUTS):
+            score_range = str(band["score"])
+            row[score_range] = band.get("centroid")
+            row[f"probes {score_range}"] = band["probes"]
+            successes[score_range].append(band.get("centroid"))
+        failed, scores, _ = map(np.concatenate, zip(*map(centroid_cases, own_runs), strict=True))
+        curve = roc(failed, scores)
+        rows.append(row | {"threshold": None if curve is None else curve.threshold})
+    return [*rows, {"dataset": "mean", **{band: mean_of_defined(values) for band, values in successes.items()}}]
 
 
 def _bin_rows(runs: Sequence[Run]) -> list[dict[str, Cell]]:
@@ -150,32 +180,3 @@ def _band_rows(runs: Sequence[Run], cuts: Sequence[float]) -> list[dict[str, Cel
             row["example"] = descriptions[by_score[len(by_score) // 2]]
         rows.append(row)
     return rows
-
-
-def confidence(runs: Sequence[Run]) -> Section:
-    """Return the section that compares the entanglement score with the confidence that a search reports."""
-    rows = []
-    for run in runs:
-        for method in ("arithmetic", "auto"):
-            rows.append(_confidence_row(run, method))
-    text = (
-        "The two predictors use different information: the entanglement score sees only the words, and needs no "
-        "search; the confidence sees the top ten hits. The AUCs are for predicting which single queries fail their "
-        "vote. The calibration error is measured against whether most of the top ten are right."
-    )
-    return Section("Predicting failure from the hits", [text, Table("confidence", "", rows, decimals=3)])
-
-
-def _confidence_row(run: Run, method: str) -> dict[str, Cell]:
-    confidences = run.confidences(method)
-    trials = run.trials(method)
-    failed = _query_failures(trials)
-    from_words = roc(failed, _query_entanglement(run, trials))
-    from_hits = roc(failed, -confidences)
-    return {
-        **run.about,
-        "method": method,
-        "auc of entanglement": None if from_words is None else from_words.auc,
-        "auc of confidence": None if from_hits is None else from_hits.auc,
-        "calibration error": calibration_error(confidences, run.mostly_right(method)),
-    }

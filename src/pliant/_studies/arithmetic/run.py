@@ -12,6 +12,7 @@ from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints, unit_rows
 from pliant._collection.facade import core_of
 from pliant._compose.design import group_indices, weighted_sums_by_key
+from pliant._encoders.registry import same_model
 from pliant._estimator.labelled import LabelledImages
 from pliant._search.confidence.calibration import calibration_for
 from pliant._search.confidence.features import measure_features
@@ -26,7 +27,7 @@ from pliant._sources.datasets.registry import in_words
 from pliant._sources.tables.csv_output import Cell
 from pliant._studies.arithmetic.batch_search import BatchSearch
 from pliant._studies.arithmetic.probe_tables import Probe, is_shipped, probe_file, read_probes
-from pliant._studies.running import cached_in_memory
+from pliant._studies.running import TruncatingEmbedder, cached_in_memory
 
 # Takes a probe, its examples (m, d), what to search, k, and an index to leave out for each example.
 # Returns the (m, k) indices of what it found.
@@ -111,7 +112,8 @@ class Run:
         self.targets = np.array([probe.target for probe in self.probes])
 
         core = core_of(labelled.collection)
-        self.embed = cached_in_memory(labelled.collection.embed_texts)
+        self.embedder = TruncatingEmbedder(labelled.collection)
+        self.embed = cached_in_memory(self.embedder)
         self._context = core.new_context(self.vectors)
         self._image_search = BatchSearch(self.vectors, protocol.engine)
         self._centroid_search = BatchSearch(self.centroids, protocol.engine)
@@ -153,6 +155,14 @@ class Run:
             for image, neighbours in zip(trial.queries, trial.neighbours, strict=True):
                 found.append(self._confidence(method, self._query(probe, self.vectors[image]), neighbours[:TOP]))
         return np.array(found)
+
+    def calibration_origin(self, method: str) -> str:
+        """Return whose calibration gives a method's confidence: "the collection's", "shipped" or "borrowed"."""
+        chosen = self._choose(method, self._query(self.probes[0], self.vectors[0]))
+        calibration = calibration_for(chosen.name, self._calibration, self._context.card)
+        if calibration is None or calibration is self._calibration:
+            return "the collection's"
+        return "shipped" if same_model(calibration.card, self._context.card) else "borrowed"
 
     def mostly_right(self, method: str) -> NDArray[np.bool_]:
         """Return, for the same queries, whether most of the top ten are of the target class."""
@@ -204,7 +214,7 @@ class Run:
 
     def _confidence(self, name: str, query: Query, top: Ints) -> float:
         method = self._choose(name, query)
-        calibration = calibration_for(method.name, self._calibration)
+        calibration = calibration_for(method.name, self._calibration, self._context.card)
         if calibration is None:
             raise PliantError(f"The method {method.name} has no calibration. Fit one with 'pliant study confidence'.")
         scorer = method.scorer(query, self._context)

@@ -8,6 +8,7 @@ from pliant._base.vectors import Floats
 from pliant._output.figures import bars, chart, lines
 from pliant._output.report import Block, Section, Table
 from pliant._sources.tables.csv_output import Cell
+from pliant._studies.arithmetic.grids import model_grid
 from pliant._studies.arithmetic.run import Run
 
 # The paper's six templates and five strengths.
@@ -50,12 +51,14 @@ def prompts(runs: Sequence[Run]) -> Section:
         means[run.name] = mean
         standard_deviations.append(standard_deviation)
 
+    variances = model_grid(runs, lambda run: float(success_by_template(run).var(ddof=1)))
     blocks: list[Block] = [
+        Table("template-grid", "Table 6: the variance of centroid success over the templates.", variances),
         Table("templates", "Centroid success in percent.", template_rows),
         Table("template-sensitivity", "Over the six templates.", summary_rows),
         chart("Mean success, ± one SD over the templates.", [bars("", "success, %", means, standard_deviations)]),
     ]
-    return Section("Prompt templates", blocks)
+    return Section("Prompt templates", blocks, "The paper's table 6 and figure 5.")
 
 
 def alphas(runs: Sequence[Run]) -> Section:
@@ -72,4 +75,4 @@ def alphas(runs: Sequence[Run]) -> Section:
         Table("alpha", "Centroid success in percent.", rows),
         chart("Success against α.", [lines("", "α", "success, %", series, ylim=_PERCENT_LIMITS)]),
     ]
-    return Section("The strength α", blocks)
+    return Section("The strength α", blocks, "The paper's table 7.")

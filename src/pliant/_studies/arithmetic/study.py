@@ -5,11 +5,21 @@ from functools import cache
 from pathlib import Path
 
 from pliant._base.errors import PliantError, listing
+from pliant._base.installs import import_torch
 from pliant._collection.facade import Collection
 from pliant._estimator.labelled import LabelledImages
 from pliant._output.report import Block, Note, Report, Section, Table
 from pliant._sources.tables.csv_output import Cell
-from pliant._studies.arithmetic import capacity_domain, comparison, failures, prediction, sensitivity, success
+from pliant._studies.arithmetic import (
+    capacity_domain,
+    comparison,
+    examples,
+    failures,
+    from_hits,
+    prediction,
+    sensitivity,
+    success,
+)
 from pliant._studies.arithmetic.run import Protocol, Run
 from pliant._studies.running import name_runs, one_each, run_steps
 
@@ -55,10 +65,9 @@ def arithmetic_study(
     steps: list[Callable[[], Section]] = [
         lambda: _overview(runs),
         lambda: success.main_results(runs),
-        lambda: success.methods(runs),
+        lambda: examples.examples(runs, semantic),
         lambda: failures.failures(runs, semantic, visual),
         lambda: prediction.entanglement(runs),
-        lambda: prediction.confidence(runs),
         lambda: success.by_difficulty(runs),
         lambda: sensitivity.prompts(runs),
         lambda: sensitivity.alphas(runs),
@@ -67,7 +76,7 @@ def arithmetic_study(
     ]
     if with_tirg:
         steps.append(lambda: _learned_baseline(runs))
-    steps.append(lambda: comparison.summary(profiles()))
+    steps += [lambda: comparison.summary(profiles()), lambda: success.methods(runs), lambda: from_hits.confidence(runs)]
 
     lead = (
         "The experiments of Hong and Yu, “When does embedding arithmetic fail?”, run by Pliant on your data and "
@@ -97,9 +106,16 @@ def _make_runs(
 
 
 def _learned_baseline(runs: Sequence[Run]) -> Section:
-    from pliant._studies.arithmetic import tirg  # the only part that needs torch
+    blocks: list[Block]
+    try:
+        import_torch("The learned baseline")
+    except PliantError as error:
+        blocks = [Note(str(error))]
+    else:
+        from pliant._studies.arithmetic import tirg
 
-    return tirg.learned_baseline(runs)
+        blocks = tirg.learned_baseline(runs)
+    return Section("A learned baseline", blocks, "The paper's table 10.")
 
 
 def _overview(runs: Sequence[Run]) -> Section:
@@ -117,7 +133,7 @@ def _overview(runs: Sequence[Run]) -> Section:
         )
     for run in runs:
         blocks.extend(_data_notes(run))
-    return Section("Data", blocks)
+    return Section("Data", blocks, "The paper's section 3.1.")
 
 
 def _data_notes(run: Run) -> list[Note]:
@@ -131,4 +147,4 @@ def _data_notes(run: Run) -> list[Note]:
     circular_probes = [probe for probe in run.probes if probe.reference == probe.target]
     if circular_probes:
         texts.append(f"{len(circular_probes)} of the probes have their reference class as their target.")
-    return [Note(f"{run.name}: {text}") for text in texts]
+    return [Note(f"{run.name}: {text}") for text in texts] + run.embedder.notes(run.name)

@@ -1,5 +1,6 @@
 """The sections on how often arithmetic succeeds (tables 1, 2 and 8), and on how every other search method does."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
@@ -7,8 +8,10 @@ from numpy.typing import NDArray
 
 from pliant._output.report import Block, Section, Table
 from pliant._sources.tables.csv_output import Cell
+from pliant._studies.arithmetic.grids import grid_row, mean_of_defined, model_grid
 from pliant._studies.arithmetic.probe_tables import DIFFICULTIES, Probe
 from pliant._studies.arithmetic.run import Run, Trial, success_rates
+from pliant._studies.running import OWN
 from pliant._studies.statistics import mean_with_interval, sample_sd
 
 _PROBES_SHOWN = 60
@@ -30,6 +33,8 @@ def main_results(runs: Sequence[Run]) -> Section:
         "class mean. Per-image retrieval edits single images, and their nearest images vote. Small figures are 95% "
         "bootstrap intervals: over probes here, and over images for a single probe.",
         Table("success", "Embedding arithmetic.", [_success_row(run) for run in runs]),
+        Table("centroid-grid", "Table 1: centroid success.", model_grid(runs, _centroid_percent)),
+        Table("per-image-grid", "Table 2: per-image success.", model_grid(runs, _per_image_percent)),
     ]
     for run in runs:
         caption = f"{run.name}: each probe."
@@ -37,7 +42,15 @@ def main_results(runs: Sequence[Run]) -> Section:
         blocks.append(
             Table("probes", caption, rows, run.about, max_page_rows=_PROBES_SHOWN, column_decimals={"entanglement": 2})
         )
-    return Section("Success", blocks)
+    return Section("Success", blocks, "The paper's tables 1 and 2.")
+
+
+def _centroid_percent(run: Run) -> float:
+    return 100 * float(run.centroid_success().mean())
+
+
+def _per_image_percent(run: Run) -> float:
+    return 100 * float(success_rates(run.trials()).mean())
 
 
 def _success_row(run: Run) -> dict[str, Cell]:
@@ -83,7 +96,7 @@ def methods(runs: Sequence[Run]) -> Section:
         "as arithmetic; pliant study edits does require it. The methods vocabulary and composer are included where "
         "the collection remembers one."
     )
-    return Section("Other methods, and the controls", [text, Table("methods", "Success in percent.", rows)])
+    return Section("Other methods, and the controls", [text, Table("methods", "Success in percent.", rows)], OWN)
 
 
 def by_difficulty(runs: Sequence[Run]) -> Section:
@@ -96,7 +109,24 @@ def by_difficulty(runs: Sequence[Run]) -> Section:
             indices = [index for index, probe in enumerate(run.probes) if probe.difficulty == difficulty]
             cells = success_cells(run, centroid_success[indices], [trials[index] for index in indices])
             rows.append({**run.about, "difficulty": difficulty, "probes": len(indices), **cells})
-    return Section("Success by difficulty", [Table("difficulty", "Success in percent.", rows)])
+    blocks = [
+        Table("difficulty-pooled", "Table 8: centroid success in percent, over all models.", _pooled_rows(runs)),
+        Table("difficulty", "Success in percent under each model.", rows),
+    ]
+    return Section("Success by difficulty", blocks, "The paper's table 8.")
+
+
+def _pooled_rows(runs: Sequence[Run]) -> list[dict[str, Cell]]:
+    outcomes: defaultdict[tuple[str, str], list[float]] = defaultdict(list)
+    for run in runs:
+        for probe, reached in zip(run.probes, run.centroid_success(), strict=True):
+            outcomes[probe.difficulty, run.dataset].append(100 * float(reached))
+    datasets = dict.fromkeys(run.dataset for run in runs)
+    rows = []
+    for difficulty in _ordered_difficulties([probe for run in runs for probe in run.probes]):
+        by_dataset = {dataset: mean_of_defined(outcomes[difficulty, dataset]) for dataset in datasets}
+        rows.append(grid_row("difficulty", difficulty, by_dataset))
+    return rows
 
 
 def _ordered_difficulties(probes: Sequence[Probe]) -> list[str]:

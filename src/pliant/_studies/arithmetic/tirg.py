@@ -8,14 +8,16 @@ import numpy as np
 import torch
 
 from pliant._base.vectors import Floats, Ints
-from pliant._output.report import Block, Note, Section, Table
+from pliant._output.report import Block, Note, Table
 from pliant._sources.tables.csv_output import Cell
 from pliant._studies.arithmetic.batch_search import BatchSearch
 from pliant._studies.arithmetic.probe_tables import Probe
-from pliant._studies.arithmetic.run import Retrieve, Run
-from pliant._studies.arithmetic.success import success_cells
+from pliant._studies.arithmetic.run import Retrieve, Run, success_rates
+from pliant._studies.statistics import mean_with_interval, mean_with_spread
 
 TRIPLETS_PER_PAIR = 3  # for each ordered pair of classes, which gives the paper's numbers of triplets
+
+SEEDS = 5  # networks for each run. One alone may be ten points from their mean
 
 HIDDEN_WIDTH = 512
 INITIAL_WEIGHTS = (1.0, 0.1)  # of the gated image and of the residual, so that training starts near the image
@@ -52,12 +54,12 @@ def _two_layer_network(dim: int) -> Any:
     )
 
 
-def draw_triplets(run: Run) -> Ints:
+def draw_triplets(run: Run, seed: int) -> Ints:
     """Return training examples for each ordered pair of classes that no probe uses.
 
     The result is (triplets, 3). Its columns are the indices of a source image, a target class, and a target image.
     """
-    rng = np.random.default_rng(run.protocol.seed)
+    rng = np.random.default_rng(seed)
     probed_pairs = {(probe.reference, probe.target) for probe in run.probes}
     triplets = []
     for source_class, target_class in permutations(range(len(run.classes)), 2):
@@ -70,14 +72,14 @@ def draw_triplets(run: Run) -> Ints:
     return np.array(triplets, np.int64).reshape(-1, 3)
 
 
-def train(run: Run, triplets: Ints) -> Tirg:
+def train(run: Run, triplets: Ints, seed: int) -> Tirg:
     """Return a network trained with a contrastive loss: each composition must pick its target out of its batch's."""
     images = torch.tensor(run.vectors)
     class_texts = torch.tensor(run.class_texts)
-    rng = np.random.default_rng(run.protocol.seed)
+    rng = np.random.default_rng(seed)
     batch_size = min(BATCH_SIZE, len(triplets))
     with torch.random.fork_rng(devices=[]), torch.enable_grad():  # whatever the caller's state, and without changing it
-        torch.manual_seed(run.protocol.seed)
+        torch.manual_seed(seed)
         model = Tirg(images.shape[1])
         optimiser = torch.optim.AdamW(model.parameters(), lr=LEARNING_RATE, fused=True)
         for _ in range(TRAINING_STEPS):
@@ -104,30 +106,38 @@ def make_retriever(run: Run, model: Tirg, *, use_target_name: bool) -> Retrieve:
     return retrieve
 
 
-def learned_baseline(runs: Sequence[Run]) -> Section:
-    """Return the section that compares arithmetic with a network trained for each run."""
+def learned_baseline(runs: Sequence[Run]) -> list[Block]:
+    """Return the blocks that compare arithmetic with networks trained for each run."""
     blocks: list[Block] = [
         f"Trained on {TRIPLETS_PER_PAIR} triplets (an image, the target's name, a target image) for each ordered pair "
         "of classes that no probe uses. With the added words, the network is tested on the same text as arithmetic "
         "adds. With the target's name, as in training, it is told the answer, and it has seen that name with other "
-        "source classes."
+        f"source classes. Each figure is the mean over {SEEDS} networks, which differ in the seed of their triplets "
+        "and training. The intervals are over probes, and the SD is over the networks."
     ]
     rows: list[dict[str, Cell]] = []
     for run in runs:
-        triplets = draw_triplets(run)
-        if not len(triplets):
+        triplet_count = len(draw_triplets(run, run.protocol.seed))
+        if not triplet_count:
             blocks.append(Note(f"{run.name}: the probes use every pair of classes, which leaves none to train on."))
             continue
-        model = train(run, triplets)
-        with_words = make_retriever(run, model, use_target_name=False)
-        with_name = make_retriever(run, model, use_target_name=True)
-        rows.append(_method_row(run, "arithmetic", run.retriever(), triplet_count=0))
-        rows.append(_method_row(run, "TIRG, the added words", with_words, len(triplets)))
-        rows.append(_method_row(run, "TIRG, the target's name", with_name, len(triplets)))
+        seeds = range(run.protocol.seed, run.protocol.seed + SEEDS)
+        models = [train(run, draw_triplets(run, seed), seed) for seed in seeds]
+        rows.append(_method_row(run, "arithmetic", [run.retriever()], triplet_count=0))
+        for name, use_target_name in (("TIRG, the added words", False), ("TIRG, the target's name", True)):
+            retrievers = [make_retriever(run, model, use_target_name=use_target_name) for model in models]
+            rows.append(_method_row(run, name, retrievers, triplet_count))
     blocks.append(Table("tirg", "Success in percent.", rows))
-    return Section("A learned baseline", blocks)
+    return blocks
 
 
-def _method_row(run: Run, method: str, retrieve: Retrieve, triplet_count: int) -> dict[str, Cell]:
-    cells = success_cells(run, run.centroid_success(retrieve), run.by_image(retrieve))
-    return {**run.about, "method": method, "triplets": triplet_count, **cells}
+def _method_row(run: Run, method: str, retrievers: Sequence[Retrieve], triplet_count: int) -> dict[str, Cell]:
+    successes = {  # (retrievers, probes) each
+        "centroid": np.array([run.centroid_success(retrieve) for retrieve in retrievers]),
+        "per image": np.array([success_rates(run.by_image(retrieve)) for retrieve in retrievers]),
+    }
+    row: dict[str, Cell] = {**run.about, "method": method, "triplets": triplet_count}
+    for name, success in successes.items():
+        row |= mean_with_spread(name, 100 * success.mean(axis=1))
+        row |= mean_with_interval(name, success.mean(axis=0), run.protocol.resamples, run.protocol.seed)
+    return row

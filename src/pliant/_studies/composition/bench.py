@@ -19,6 +19,7 @@ from pliant._estimator.evaluation import Evaluation, measure
 from pliant._estimator.labelled import LabelledImages, make_task
 from pliant._output.report import Note
 from pliant._sources.tables.csv_output import Cell
+from pliant._studies.running import TruncatingEmbedder
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Bench:
     """
 
     def __init__(self, labelled: LabelledImages, dataset: str, model: str, prompts: str, seed: int) -> None:
+        labelled = labelled.only(labelled.by_id)  # so that no random draw depends on the order of indexing
         self.labelled = labelled
         self.dataset = dataset
         self.model = model
@@ -81,7 +83,9 @@ class Bench:
         self.validation = self._make_validation_task()
 
         has_text_encoder = not labelled.collection.model.startswith(EXTERNAL)
-        self.prompts = labelled.prompts(self.design, prompts if has_text_encoder else "none")
+        self.embedder = TruncatingEmbedder(labelled.collection)
+        self.prompts = labelled.prompts(self.design, prompts if has_text_encoder else "none", self.embedder)
+        self.notes += self.embedder.notes(self.name)
         self.training: dict[str, Training] = {"image": images, "image and text": replace(images, prompts=self.prompts)}
         if self.prompts is not None:
             self.training["text"] = self.training["image and text"].as_text()

@@ -17,11 +17,12 @@ from pliant._output.figures import Panel, chart, lines
 from pliant._output.report import Block, Section, Table
 from pliant._sources.tables.csv_output import Cell
 from pliant._studies.composition.bench import Bench
-from pliant._studies.statistics import calibration_error
+from pliant._studies.running import OWN
+from pliant._studies.statistics import calibration_error, mean_with_spread
 
 SHOTS = (1, 2, 4, 8, None)  # the most training images of each combination; None for all of them
 
-_DRAWS = 3  # random choices of those images, over which the figures are averaged
+_DRAWS = 10  # random choices of those images, over which the figures are averaged
 _BASELINE = "prompts alone"
 
 
@@ -29,8 +30,8 @@ def few_images(benches: Sequence[Bench]) -> Section:
     """Return the section with a table and a chart of AUC against the number of training images."""
     blocks: list[Block] = [
         "Each row is fitted on at most the given number of training images of each combination, and is the mean of "
-        f"{_DRAWS} draws. The calibration error is that of the best candidate's probability in the closed world, over "
-        "ten bins."
+        f"{_DRAWS} draws, with the standard deviation between them. The calibration error is that of the best "
+        "candidate's probability in the closed world, over ten bins."
     ]
     for bench in benches:
         rows = shot_rows(bench)
@@ -40,7 +41,7 @@ def few_images(benches: Sequence[Bench]) -> Section:
             Table("few-images", f"{bench.name}.", rows, bench.about, column_decimals={"calibration error": 3})
         )
         blocks.append(chart(f"{bench.name}.", panels))
-    return Section("Few images", blocks)
+    return Section("Few images", blocks, OWN)
 
 
 def shot_rows(bench: Bench) -> list[dict[str, Cell]]:
@@ -54,7 +55,7 @@ def shot_rows(bench: Bench) -> list[dict[str, Cell]]:
             row: dict[str, Cell] = {"images": _shots_label(shots), "method": method}
             for world in bench.worlds_for(models[0]):
                 aucs = [evaluate_task(model, bench.tasks[world]).auc for model in models]
-                row[f"{world} auc"] = float(np.mean(aucs))
+                row |= mean_with_spread(f"{world} auc", aucs)
             if method != _BASELINE:  # its scores are cosines, not log-probabilities
                 errors = [_calibration_error_on(bench.tasks["closed"], model) for model in models]
                 row["calibration error"] = float(np.mean(errors))

@@ -22,6 +22,7 @@ from pliant._studies.composition.bench import Bench
 from pliant._studies.statistics import correlation
 
 _TITLE = "The WordNet hierarchy"
+_SOURCE = "The paper's appendix B.8 and figure 8."
 _PAPER_EXAMPLES = ("melted", "huge")  # the attributes of figure 8, which come first if the data set has them
 _ROWS_SHOWN = 10
 _PANELS = 2
@@ -33,7 +34,7 @@ def hierarchy(benches: Sequence[Bench], folder: Path | None) -> Section:
     try:
         wordnet = WordNet(folder)
     except PliantError as error:
-        return Section(_TITLE, [Note(str(error))])
+        return Section(_TITLE, [Note(str(error))], _SOURCE)
     blocks: list[Block] = [
         "Δ = log subtree(first) − log subtree(second) is positive where the second concept is the more specific. "
         "The paper finds that t, in the image modality, then falls: the composite moves toward the second."
@@ -43,7 +44,7 @@ def hierarchy(benches: Sequence[Bench], folder: Path | None) -> Section:
             blocks.extend(_hierarchy_blocks(bench, wordnet))
         else:
             blocks.append(Note(f"{bench.name}: this needs exactly two factors."))
-    return Section(_TITLE, blocks)
+    return Section(_TITLE, blocks, _SOURCE)
 
 
 def _hierarchy_blocks(bench: Bench, wordnet: WordNet) -> list[Block]:

@@ -13,6 +13,7 @@ from pliant._studies.composition.bench import Bench, Result
 
 _PAPER_METHODS = ("e", "lde", "gde", "pe", "plde", "pde")
 _UNNORMALISED_METHODS = ("lde", "plde")  # the paper's tables seem not to normalise these
+_OWN_METHOD = "joint"
 _PLOTTED_METHODS = ("prompts", "gde", "pde", "joint")
 _TIMED_METHODS = ("gde", "pde", "joint")
 
@@ -24,7 +25,7 @@ class Variant(NamedTuple):
     modality: str
 
 
-_TUNED_GDE = Variant("gde, temperature tuned", "image and text")
+TUNED_GDE = Variant("gde, temperature tuned", "image and text")
 
 
 def variants(bench: Bench) -> dict[Variant, dict[str, Any]]:
@@ -39,7 +40,7 @@ def variants(bench: Bench) -> dict[Variant, dict[str, Any]]:
         for method in _UNNORMALISED_METHODS:
             settings[Variant(f"{method}, unnormalised", modality)] = {"method": method, "normalize": False}
     if has_prompts and bench.validation is not None:
-        settings[_TUNED_GDE] = {"method": "gde", "temperature": "search"}
+        settings[TUNED_GDE] = {"method": "gde", "temperature": "search"}
     settings[Variant("joint", "image")] = {"method": "joint"}
     if has_prompts:
         settings[Variant("joint", "image and text")] = {"method": "joint"}
@@ -52,11 +53,12 @@ def classification(benches: Sequence[Bench], resamples: int) -> Section:
         "Accuracy for each factor, the best seen and unseen accuracy, their best harmonic mean (hm), and the area "
         "under their curve (auc), in percent of the test images. Small figures are 95% bootstrap intervals over "
         "images; those of differences are paired. The paper's own tables tune only GDE (image), and seem not to "
-        "normalise LDE and PLDE, so those variants are shown beside the like-for-like ones."
+        "normalise LDE and PLDE, so those variants are shown beside the like-for-like ones. The method joint is "
+        "Pliant's own, and has tables of its own."
     ]
     for bench in benches:
         blocks.extend(_classification_blocks(bench, resamples))
-    return Section("Compositional classification", blocks)
+    return Section("Compositional classification", blocks, "The paper's tables 1, 3, 4, 5, 7 and 11.")
 
 
 def _classification_blocks(bench: Bench, resamples: int) -> list[Block]:
@@ -71,10 +73,12 @@ def _classification_blocks(bench: Bench, resamples: int) -> list[Block]:
     for world, results in results_by_world.items():
         about = {**bench.about, "world": world}
         caption = f"{bench.name}: {world} world, {len(bench.tasks[world].candidates):,} candidates."
-        rows = [_classification_row(variant, results) for variant in results]
-        blocks.append(Table("classification", caption, rows, about))
+        papers = [_classification_row(variant, results) for variant in results if variant.name != _OWN_METHOD]
+        own = [_classification_row(variant, results) for variant in results if variant.name == _OWN_METHOD]
+        blocks.append(Table("classification", caption, papers, about | {"source": "the paper"}))
+        blocks.append(Table("classification", "Pliant's own method.", own, about | {"source": "Pliant"}))
         blocks.append(Table("curves", "", _curve_rows(results), about, max_page_rows=0))
-    if (tuned := results_by_world["closed"].get(_TUNED_GDE)) is not None:
+    if (tuned := results_by_world["closed"].get(TUNED_GDE)) is not None:
         blocks.append(f"The temperature chosen on the validation images is {tuned.settings.temperature}.")
 
     plotted = [variant for variant in all_variants if variant.name in _PLOTTED_METHODS]
@@ -135,7 +139,7 @@ def run_times(benches: Sequence[Bench]) -> Section:
                 row[f"{world} world"] = result.seconds
             rows.append(row)
         blocks.append(Table("run-times", f"{bench.name}.", rows, bench.about, decimals=3))
-    return Section("Run times", blocks)
+    return Section("Run times", blocks, "The paper's table 2, with Pliant's own joint added.")
 
 
 def margins(benches: Sequence[Bench]) -> Section:
@@ -143,11 +147,18 @@ def margins(benches: Sequence[Bench]) -> Section:
     rows: list[dict[str, Cell]] = []
     means_by_dataset: defaultdict[str, dict[str, float]] = defaultdict(dict)
     for bench in benches:
-        gains = _pde_gains(bench)
+        is_tuned = TUNED_GDE in variants(bench)
+        gains = _pde_gains(bench, tuned=is_tuned)
         mean = float(np.mean(list(gains.values())))
-        rows.append({**bench.about, **gains, "mean": mean})
+        untuned_mean = float(np.mean(list(_pde_gains(bench, tuned=False).values())))
+        image_gde = "tuned" if is_tuned else "untuned"
+        rows.append({**bench.about, "gde (image)": image_gde, **gains, "mean": mean, "mean, untuned": untuned_mean})
         means_by_dataset[bench.dataset][bench.model] = mean
-    blocks: list[Block] = [Table("margins", "The AUC of PDE minus that of GDE.", rows)]
+    caption = (
+        "The AUC of PDE minus that of GDE. As in the paper, GDE (image) has its temperature tuned on the validation "
+        "images, if there are any, and PDE is not tuned. The last column tunes neither."
+    )
+    blocks: list[Block] = [Table("margins", caption, rows)]
 
     panels = []
     for dataset, means_by_model in means_by_dataset.items():
@@ -157,15 +168,18 @@ def margins(benches: Sequence[Bench]) -> Section:
         blocks.append(chart("The margin under each backbone.", panels))
     else:
         blocks.append(Note("Comparing backbones needs the same images indexed with two or more models."))
-    return Section("PDE's margin across backbones", blocks)
+    return Section("PDE's margin across backbones", blocks, "The paper's figure 9.")
 
 
-def _pde_gains(bench: Bench) -> dict[str, float]:
+def _pde_gains(bench: Bench, *, tuned: bool) -> dict[str, float]:
     """Return the AUC of PDE minus that of GDE, for each modality and world."""
     gains = {}
     for modality in bench.modalities:
         pde = bench.evaluate(modality, method="pde")
-        gde = bench.evaluate(modality, method="gde")
+        if tuned and modality == "image":
+            gde = bench.evaluate(TUNED_GDE.modality, **variants(bench)[TUNED_GDE])
+        else:
+            gde = bench.evaluate(modality, method="gde")
         for world in pde:
             gains[f"{modality}, {world}"] = pde[world].auc - gde[world].auc
     return gains

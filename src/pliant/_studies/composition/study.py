@@ -10,8 +10,9 @@ from pliant._collection.facade import Collection
 from pliant._estimator.labelled import LabelledImages
 from pliant._output.report import Block, Report, Section, Table
 from pliant._sources.tables.csv_output import Cell
-from pliant._studies.composition import covariances, results, sweeps
+from pliant._studies.composition import covariances, results, sweeps, tilt
 from pliant._studies.composition.bench import Bench
+from pliant._studies.composition.best_of import best_of_settings
 from pliant._studies.composition.few_images import few_images
 from pliant._studies.composition.hierarchy import hierarchy
 from pliant._studies.running import name_runs, one_each, run_steps
@@ -28,6 +29,7 @@ def composition_study(
     with_sweeps: bool = True,
     resamples: int = 1000,
     wordnet: Path | None = None,
+    pairs: Sequence[str] = (),
     seed: int = 0,
 ) -> Report:
     """Run the paper's experiments on each collection, and return the report.
@@ -48,6 +50,8 @@ def composition_study(
         The size of the bootstrap; 0 for no intervals.
     wordnet
         The folder that holds WordNet.
+    pairs
+        The pairs to draw as in figure 2, each as FIRST,SECOND.
     """
     labelled_sets = []
     for collection, table in zip(collections, one_each(labels, collections, "sets of labels"), strict=True):
@@ -55,27 +59,28 @@ def composition_study(
     benches = []
     for labelled, (dataset, model) in zip(labelled_sets, name_runs(labelled_sets), strict=True):
         benches.append(Bench(labelled.with_splits(seed), dataset, model, prompts, seed))
+    tilt.require_known_pairs(benches, pairs)
 
     # Classification must be the first to evaluate anything: a bench caches results, and only it asks for intervals.
     steps: list[Callable[[], Section]] = [
         partial(_overview, benches),
         partial(results.classification, benches, resamples),
+        partial(results.margins, benches),
     ]
-    if with_sweeps:
-        steps.append(partial(few_images, benches))
-    steps.append(partial(results.margins, benches))
     if with_sweeps:
         steps.append(partial(sweeps.sweeps, benches))
     if best_of > 1:
-        steps.append(partial(sweeps.best_of, benches, best_of, seed))
+        steps.append(partial(best_of_settings, benches, best_of, seed))
     steps += [
         partial(covariances.pliability, benches),
-        partial(covariances.tilt, benches),
+        partial(tilt.tilt, benches, pairs),
         partial(covariances.traces, benches),
         partial(covariances.normality, benches),
         partial(hierarchy, benches, wordnet),
         partial(results.run_times, benches),
     ]
+    if with_sweeps:
+        steps.append(partial(few_images, benches))
     lead = "The experiments of “Probabilistic Decomposable Embeddings”, run by Pliant on your data and models."
     return Report("Composition study", f"{lead} Seed {seed}.", run_steps(steps))
 
@@ -92,7 +97,7 @@ def _overview(benches: Sequence[Bench]) -> Section:
                 coverage = "the data set's own combinations, so the open world has no plain prompts"
             blocks.append(f"{bench.name}: the prompts read “{bench.labelled.template}”, for {coverage}.")
         blocks.extend(bench.notes)
-    return Section("Data", blocks)
+    return Section("Data", blocks, "The paper's section 4.2.")
 
 
 def _overview_row(bench: Bench) -> dict[str, Cell]:
@@ -108,4 +113,5 @@ def _overview_row(bench: Bench) -> dict[str, Cell]:
         "of them unseen": int(np.count_nonzero(~task.seen[task.truth])),
         "left out": bench.test_image_count - len(task.vectors),
         "prompts": 0 if bench.prompts is None else len(bench.prompts.codes),
+        "truncated": bench.embedder.truncated_count,
     }

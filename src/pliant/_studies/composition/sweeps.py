@@ -1,15 +1,11 @@
-"""The sections on how PDE's settings matter: figures 3 to 7, and tables 6, 8 and 9."""
+"""The section on how PDE's settings matter: figures 3 to 7, and tables 6 and 8."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from pliant._compose.metrics import Task, evaluate_task
-from pliant._compose.settings import Settings
 from pliant._output.figures import Panel, chart, lines
-from pliant._output.report import Block, Note, Section, Table
+from pliant._output.report import Block, Section, Table
 from pliant._sources.tables.csv_output import Cell
 from pliant._studies.composition.bench import Bench
 
@@ -37,12 +33,6 @@ _ALTERNATIVES: dict[str, dict[str, Any]] = {
     "one sample an image": {"samples": "image"},
 }
 
-# The distribution that `best_of` draws settings from. A fixed η is uniform from 0 to 1.
-_SHRINKAGE_RANGE = (0.01, 0.95)
-_LOG10_PRIOR_PRECISION_RANGE = (-2, 2)
-_AUTO_ETA_PROBABILITY = 0.25
-_DRAWN_DECIMALS = 2  # so that a setting can be copied from the table exactly
-
 
 def sweeps(benches: Sequence[Bench]) -> Section:
     """Return the section that varies one of PDE's settings at a time."""
@@ -61,7 +51,7 @@ def sweeps(benches: Sequence[Bench]) -> Section:
         alternative_rows = _pde_rows(bench, "variant", _ALTERNATIVES)
         caption = f"{bench.name}: other readings of the paper."
         blocks.append(Table("alternatives", caption, alternative_rows, bench.about))
-    return Section("Sweeps", blocks)
+    return Section("Sweeps", blocks, "The paper's figures 3 to 7, and its tables 6 and 8.")
 
 
 def _pde_rows(bench: Bench, column: str, settings_by_label: Mapping[Any, dict[str, Any]]) -> list[dict[str, Cell]]:
@@ -85,53 +75,3 @@ def _sweep_panel(sweep: Sweep, rows: Sequence[dict[str, Cell]]) -> Panel:
     x_values = [f"{value:g}" for value in sweep.values] if sweep.evenly_spaced else sweep.values
     series = {label: (x_values, aucs) for label, aucs in aucs_by_label.items()}
     return lines("", sweep.axis_title, "AUC", series)
-
-
-def best_of(benches: Sequence[Bench], count: int, seed: int) -> Section:
-    """Return the section that compares PDE's default settings with the best of `count`, chosen by random search."""
-    rng = np.random.default_rng(seed)
-    default = {"shrinkage": Settings.shrinkage, "prior_precision": Settings.prior_precision, "eta": Settings.eta}
-    drawn = [_draw_settings(rng) for _ in range(count - 1)]
-    candidates = [default, *drawn]
-
-    blocks: list[Block] = [
-        f"The best of {count} settings of PDE, the default and others drawn at random, by closed-world AUC on the "
-        "validation images, and then its figures on the test images. The paper chose on the test images."
-    ]
-    for bench in benches:
-        if bench.validation is None:
-            blocks.append(Note(f"{bench.name}: this needs validation images with seen and unseen combinations."))
-            continue
-        rows = []
-        for modality in bench.modalities:
-            rows.extend(_default_and_best_rows(bench, modality, bench.validation, candidates))
-        blocks.append(Table("best-of", f"{bench.name}.", rows, bench.about))
-    return Section("The best of several settings", blocks)
-
-
-def _draw_settings(rng: np.random.Generator) -> dict[str, Any]:
-    shrinkage = round(rng.uniform(*_SHRINKAGE_RANGE), _DRAWN_DECIMALS)
-    prior_precision = round(10 ** rng.uniform(*_LOG10_PRIOR_PRECISION_RANGE), _DRAWN_DECIMALS)
-    eta = "auto" if rng.random() < _AUTO_ETA_PROBABILITY else round(rng.random(), _DRAWN_DECIMALS)
-    return {"shrinkage": shrinkage, "prior_precision": prior_precision, "eta": eta}
-
-
-def _default_and_best_rows(
-    bench: Bench, modality: str, validation: Task, candidates: Sequence[dict[str, Any]]
-) -> list[dict[str, Cell]]:
-    """Return a row for the first of the candidate settings, and one for the best of them on `validation`."""
-    validation_aucs = [
-        evaluate_task(bench.fit(modality, method="pde", **settings), validation).auc for settings in candidates
-    ]
-    choices = {"default": 0, f"best of {len(candidates)}": int(np.argmax(validation_aucs))}
-    rows = []
-    for choice, index in choices.items():
-        row: dict[str, Cell] = {"modality": modality, "choice": choice}
-        for setting, value in candidates[index].items():
-            row[setting] = str(value)
-        row["validation auc"] = validation_aucs[index]
-        for world, result in bench.evaluate(modality, method="pde", **candidates[index]).items():
-            row[f"{world} hm"] = result.evaluation.figures["hm"]
-            row[f"{world} auc"] = result.auc
-        rows.append(row)
-    return rows
