@@ -59,9 +59,7 @@ def main() -> None:
 
     pairs = zip(suites["SigLIP"], suites["SigLIP, fast"], strict=True)
     cosines = np.concatenate([row_cosines(exact.vectors, fast.vectors) for exact, fast in pairs])
-    print(
-        f"\nThe fast vectors' cosine with the exact ones: {cosines.mean():.3f} on average, {cosines.min():.3f} at worst."
-    )
+    print(f"\nThe fast vectors' cosine with the exact ones: mean {cosines.mean():.3f}, least {cosines.min():.3f}.")
 
 
 if __name__ == "__main__":

@@ -12,7 +12,19 @@ from packaging.requirements import Requirement
 
 pytestmark = pytest.mark.full
 
-TESTS_WITHOUT_TORCH = ("tests/search/test_shortlist.py",)
+TEST_TOOLS = ("pytest", "hypothesis", "pandas", "playwright", "tifffile")
+TESTS_WITHOUT_TORCH = (
+    "tests/search/test_shortlist.py",
+    "tests/search/test_duplicates.py",
+    "tests/search/test_geography.py",
+    "tests/sources/geo",
+    "tests/sources/scenes",
+    "tests/sources/stac",
+    "tests/sources/tables",
+    "tests/web/test_api.py",
+    "tests/web/test_map_api.py",
+    "tests/output",
+)
 
 
 @pytest.fixture
@@ -93,7 +105,7 @@ def test_the_oldest_releases_that_are_allowed(checkout, tiny, tmp_path, monkeypa
     floors = {need.name: bound.version for need in needs for bound in need.specifier if bound.operator == ">="}
     run(sys.executable, "-m", "venv", "env", cwd=tmp_path)
     pip = tmp_path / "env/bin/pip"
-    run(pip, "install", "--no-compile", "pytest", "hypothesis", *map("==".join, floors.items()), cwd=tmp_path)
+    run(pip, "install", "--no-compile", *TEST_TOOLS, *map("==".join, floors.items()), cwd=tmp_path)
     run(pip, "install", "--no-deps", checkout / "slim", cwd=tmp_path)
     monkeypatch.setenv("PLIANT_TINY_MODEL", tiny)
     run(tmp_path / "env/bin/pytest", *TESTS_WITHOUT_TORCH, cwd=checkout)

@@ -49,7 +49,8 @@ _HOMES = {
 
 def __getattr__(name: str) -> object:
     if name == "__version__":
-        return _import_module("importlib.metadata").version("pliant")
+        distribution = _import_module("pliant._base.installs").distribution_name()
+        return _import_module("importlib.metadata").version(distribution)
     if name not in _HOMES:
         raise AttributeError(f"module 'pliant' has no attribute {name!r}")
     return getattr(_import_module(_HOMES[name]), name)

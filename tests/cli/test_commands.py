@@ -57,7 +57,8 @@ def test_the_contact_sheet_shows_the_hits_and_survives_a_missing_file(cli, colle
 def test_info_models_and_forget(cli, collection):
     assert "class: 2 values on 5 items: cats, dogs" in cli("info", "-c", collection.path).out
     assert json.loads(cli("info", "-c", collection.path, "--json").out)["sources"][0]["files"] == 6
-    assert [model["name"] for model in json.loads(cli("models", "--json").out) if model["verified"]] == ["siglip-b16"]
+    verified = [model["name"] for model in json.loads(cli("models", "--json").out) if model["verified"]]
+    assert verified == ["siglip-b16", "siglip2-b16"]
     assert "real weights" in cli("models").out
     assert cli("forget", "images", "-c", collection.path).out == "Forgot 6 files.\n"
 

@@ -133,7 +133,7 @@ def test_geoparquet_round_trips(years, tiny, tmp_path):
         ({"at": "here"}, "not a place"),
         ({"within": (1, 2, 3)}, "not a place"),
         ({"within": (1, 5, 3, 2)}, "southern edge lies north"),
-        ({"within": (1, float("nan"))}, "not in degrees"),
+        ({"within": (1, float("nan"))}, "not finite"),
         ({"within": {"type": "Blob"}}, "not a place"),
         ({"dates": "June"}, "is not a date"),
         ({"dates": "2020-02-30"}, "is not a date"),

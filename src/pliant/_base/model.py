@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
+from functools import cached_property
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -123,7 +124,12 @@ class ModelCard:
             return True
         if self.fingerprint is None or other.fingerprint is None:
             return False
-        return not same_fingerprint(self.fingerprint, other.fingerprint)
+        return not same_fingerprint(self.fingerprint_array, other.fingerprint_array)
+
+    @cached_property
+    def fingerprint_array(self) -> Floats:
+        """The fingerprint in the form in which every search compares it."""
+        return np.array(self.fingerprint)
 
 
 def same_fingerprint(first: Sequence[float] | Floats, second: Sequence[float] | Floats) -> bool:

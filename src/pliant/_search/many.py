@@ -67,8 +67,9 @@ class _Multiplied(EmbeddingBatch):
     def project(self, axes: Floats, origin: Floats) -> Floats:
         if not all(_key(axis) in self._products for axis in axes):
             return self._batch.project(axes, origin)
-        projected = np.array([self._products[_key(axis)] for axis in axes])
-        projected -= (axes.astype(np.float32) @ origin)[:, None]
+        projected = np.empty((len(axes), len(self)), np.float32)
+        for row, axis, offset in zip(projected, axes, axes.astype(np.float32) @ origin, strict=True):
+            np.subtract(self._products[_key(axis)], offset, out=row)
         return projected
 
 

@@ -202,7 +202,7 @@ def test_look_alikes_and_successes_are_pictured(study, collection, tmp_path):
 
 def test_a_template_that_makes_a_text_too_long_is_truncated(study, tiny, tmp_path):
     collection = make_collection(tmp_path / "c", tiny)
-    (tmp_path / "probes.csv").write_text(f"reference,subtract,add,target\nsea,sea,{'s' * 29},sand\n")
+    (tmp_path / "probes.csv").write_text(f"reference,subtract,add,target\nsea,sea,{'s' * 30},sand\n")
     report = study("-c", collection.path, "--probes", tmp_path / "probes.csv", "--no-tirg", "--samples", 2)
     assert any("1 texts were too long" in note for note in report["notes"])
 
