@@ -48,5 +48,6 @@ $(BIN)/pip:
 	@touch $@
 
 .venv/.dev .venv/.bench: .venv/.%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip uninstall --quiet --quiet --yes pliant-slim
 	$(BIN)/pip install --no-compile -e '.[$*]'
 	@touch $@ .venv/.base

@@ -4,6 +4,7 @@ import io
 import mimetypes
 import os
 import platform
+import shutil
 import sqlite3
 import sys
 import tomllib
@@ -18,6 +19,7 @@ import numpy as np
 import open_clip
 import pytest
 import tiny_models
+import transformers
 from helpers import ROOT
 from huggingface_hub import constants, file_download
 from huggingface_hub.errors import OfflineModeIsEnabled
@@ -27,6 +29,9 @@ import pliant
 from pliant import PliantError
 from pliant._base import installs
 from pliant._cli import main
+from pliant._encoders import load_open_clip
+from pliant._encoders.graphs.build import build
+from pliant._encoders.graphs.checkpoint import UnsupportedModelError
 from pliant._encoders.hub import hub_file
 from pliant._encoders.load import load_towers
 from pliant._encoders.registry import resolve
@@ -181,3 +186,16 @@ def test_the_hub_is_not_asked_again_for_a_file_that_it_has_or_lacks(hub_cache):
     assert hub_file("someone/model", "config.json") == folder / "config.json"
     assert hub_file("someone/model", "absent.json") is None
     assert not requests
+
+
+def test_a_model_with_only_some_files_cached_is_left_to_transformers_when_offline(hub_cache, tiny, tmp_path):
+    folder, _ = hub_cache
+    shutil.copytree(tiny, folder, ignore=shutil.ignore_patterns("*.safetensors"))
+    with pytest.raises(UnsupportedModelError, match="cannot be fetched"):
+        build(resolve("someone/model"), tmp_path)
+
+
+def test_a_tokenizer_without_its_vocabulary_is_an_error(monkeypatch):
+    monkeypatch.setattr(open_clip, "get_tokenizer", lambda _: transformers.XLMRobertaTokenizer())
+    with pytest.raises(OSError, match="no vocabulary"):
+        load_open_clip._load_tokenizer(resolve("hf-hub:someone/model"))

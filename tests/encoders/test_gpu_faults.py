@@ -5,6 +5,7 @@ import pytest
 import torch
 from helpers import picture
 
+from pliant import PliantError
 from pliant._base.model import ModelCard
 from pliant._encoders import encoder, run_torch, towers
 from pliant._encoders.encoder import Encoder
@@ -95,3 +96,8 @@ def test_texts_fall_back_too(on_gpu, tiny, monkeypatch):
     np.testing.assert_allclose(
         [*found.values()], [*Encoder.for_model(tiny)._embed_new(texts, bulk=False).values()], atol=1e-5
     )
+
+
+def test_a_transformers_that_cannot_load_the_model_leaves_it_to_the_cpu(on_gpu, monkeypatch):
+    monkeypatch.setattr(run_torch, "load_towers", lambda spec: fail(PliantError("Cannot load the model.")))
+    assert on_gpu(None).image_runner().label.startswith("OpenVINO")

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from helpers import modules_after, picture, python, unit
 
 import pliant
 from pliant import PliantError
+from pliant._collection.facade import core_of
 from pliant._encoders import kernels
 from pliant._encoders.converted import converted_model, fast_model
 from pliant._encoders.encoder import Encoder
@@ -26,6 +28,7 @@ from pliant._encoders.privacy import import_openvino
 from pliant._encoders.registry import resolve
 from pliant._encoders.run_torch import TorchRuntime
 from pliant._encoders.tokenizer import PortableTokenizer, token_matrix
+from pliant._store.database import Database
 
 FAMILIES = [tiny_models.write_clip, tiny_models.write_siglip, tiny_models.write_siglip2]
 TEXTS = ["A red boat!", "  the  LAZY dog's 2 boxes", "crème brûlée"]
@@ -91,6 +94,8 @@ def test_the_files_of_the_first_clip_releases(tiny, tmp_path):
         ("config.json", lambda config: config["text_config"].update(num_attention_heads=5), "not as a SigLIP's"),
         ("processor_config.json", lambda config: config["image_processor"].update(do_rescale=False), "unusual way"),
         ("tokenizer_config.json", lambda config: config.update(tokenizer_class="BertTokenizer"), "BertTokenizer"),
+        ("tokenizer.json", lambda config: config.update(normalizer=None), "incomplete"),
+        ("config.json", lambda config: config["text_config"].update(eos_token_id=7), "different end tokens"),
     ],
 )
 def test_what_is_not_understood_is_left_to_transformers(tiny, tmp_path, file, change, reason):
@@ -210,6 +215,9 @@ def test_a_collection_keeps_its_mode(cli, tiny, images, tmp_path):
     moved.export(tmp_path / "out.npz")
     cli("import", "-c", tmp_path / "again", tmp_path / "out.npz")
     assert pliant.Collection.open(tmp_path / "again").info()["fast"]
+    assert "made in fast mode" in cli("import", "-c", exact.path, tmp_path / "out.npz", "--replace").err
+    cli("check", *fast, "--repair", tmp_path / "repaired", "--model", tiny)
+    assert pliant.Collection.open(tmp_path / "repaired").info()["fast"]
     with pytest.raises(PliantError, match="only OpenVINO"):
         pliant.Collection.open(moved.path, runtime="torch-cpu").embed_images([picture(0)])
 
@@ -230,3 +238,11 @@ def test_a_damaged_fast_graph_is_made_again(tiny):
     weights.unlink()
     weights.write_bytes(bytes(size))
     np.testing.assert_allclose(Encoder.for_model(tiny, fast=True).embed_image(picture(0)), unit(before), atol=1e-5)
+
+
+def test_a_collection_of_a_repository_that_has_since_got_a_short_name_keeps_its_fingerprint(tmp_path):
+    spec = resolve("siglip2-b16")
+    card = replace(spec.card, name=spec.weights, fingerprint=tuple(np.eye(2, spec.dim).ravel().tolist()))
+    Database.create(tmp_path / "c", card)
+    for name in (spec.weights, spec.name):
+        assert core_of(pliant.Collection.open(tmp_path / "c", name)).card() == card

@@ -2,6 +2,7 @@
 
 import json
 import shutil
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ from pliant._base.model import ModelCard
 from pliant._encoders.registry import resolve
 from pliant._store.database import FILE_NAME, Database, is_collection, require_usable_sqlite
 from pliant._store.reader import DamagedCollectionError
-from pliant._store.salvage import copy_sound_rows, stored_model
+from pliant._store.salvage import copy_sound_rows, stored_model, was_fast
 from pliant._store.wreck import Wreck, open_wreck
 
 
@@ -54,4 +55,4 @@ def _card_of(wreck: Wreck, folder: Path, model: str | None) -> ModelCard:
         return ModelCard.from_dict(json.loads(stored))
     if not (model or (name and name.isprintable())):
         raise PliantError(f"The record of the model of {folder} is lost. Name the model with --model.")
-    return resolve(model or str(name)).card
+    return replace(resolve(model or str(name)).card, fast=was_fast(wreck))

@@ -1,5 +1,6 @@
 """The internal interface of a collection. The packages above work through it, and none opens the database."""
 
+import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -18,7 +19,7 @@ from pliant._collection.query_texts import QueryRow
 from pliant._collection.scenes import Scenes
 from pliant._collection.summary import summary
 from pliant._encoders.encoder import Encoder
-from pliant._encoders.registry import resolve, same_model
+from pliant._encoders.registry import hub_names, resolve, same_model
 from pliant._indexing.catalogues import refresh_catalogues
 from pliant._indexing.importing import import_vectors
 from pliant._indexing.loose import embed_all
@@ -54,6 +55,7 @@ LabelColumns = dict[str, list[str | None]]  # for each factor, every item's labe
 
 FILTER_ARGUMENTS = ("where", "path", "within", "dates", "near", "distance", "before", "after")
 _SEARCH_ARGUMENTS = (*(field.name for field in fields(Request) if field.name != "filters"), *FILTER_ARGUMENTS)
+_log = logging.getLogger("pliant")
 
 
 class Snapshot(NamedTuple):
@@ -176,7 +178,7 @@ class CollectionCore:
     def switch_model(self, name: str, runtime: str | None) -> bool:
         """Record another copy of the same model, such as one that has moved. Return whether the name was new."""
         spec = resolve(name)
-        if spec.name == self.encoder.card.name:
+        if self.encoder.card.name == spec.name or self.encoder.card.name in hub_names(spec):
             return False
         card = Encoder.for_model(spec.name, runtime).card if spec.local else spec.card
         self.require_model(card)
@@ -311,6 +313,9 @@ class CollectionCore:
         """Add vectors, all or none. `card` is the model that they are said to be of, if any is named."""
         if card is not None:
             self.require_model(card)
+            if card.fingerprint and card.fast != self.card().fast:
+                which = "These vectors" if card.fast else "The collection's vectors"
+                _log.warning("%s were made in fast mode, and the others were not. They compare less exactly.", which)
         with self._changing_vectors() as writer:
             return import_vectors(writer, batches, replace)
 

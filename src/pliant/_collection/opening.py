@@ -58,9 +58,8 @@ def import_into(
     """Import a file of vectors. A new collection takes the model that the file names, unless `model` is given."""
     content = read_vectors(file, ids)
     batches = iter(content.batches)
-    fast = False
+    fast = bool(content.card and content.card.fast) and not is_collection(path)
     if model is None and not is_collection(path):
-        fast = bool(content.card and content.card.fast)
         first = next(batches, None)
         model = content.card.name if content.card else _model_for(first, file)
         batches = chain([first] if first else [], batches)

@@ -4,6 +4,8 @@ import hashlib
 import logging
 import threading
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TypeVar
 
@@ -11,7 +13,7 @@ import numpy as np
 from cachetools import LRUCache
 from PIL import Image
 
-from pliant._base.errors import PliantError
+from pliant._base.errors import PliantError, gist
 from pliant._base.files import cache_folder
 from pliant._base.installs import has_torch, how_to_install
 from pliant._base.model import ModelCard, Preprocess
@@ -139,6 +141,8 @@ class Encoder:
             return self._image_runners[name, bulk]
 
         def embed(pixels: Pixels) -> Floats:
+            with suppress(RuntimeUnavailableError):  # outside the lock, so that texts need not wait
+                return _in_batches(self._with_runtime(runner_of, bulk=bulk), pixels)
             return self._with_runtime(lambda name, runtime: _in_batches(runner_of(name, runtime), pixels), bulk=bulk)
 
         with self._model_lock:
@@ -226,6 +230,8 @@ class Encoder:
                     cause = f"The runtime {name} cannot run {self.card.name}: {reason}."
                     if not names:
                         remedy = "Choose another runtime" if has_torch() else f"Others need {how_to_install('torch')}"
+                        if self.card.fast and name.startswith("openvino"):
+                            remedy = "If fast mode is the cause, index into a new collection without it"
                         raise PliantError(f"{cause} {remedy}.") from reason
                     _log.warning("%s Falling back on %s, which is slower.", cause, names[0])
                     self._failed_runtimes.add(name)
@@ -246,7 +252,7 @@ class Encoder:
     def _runtime(self, name: str) -> Runtime:
         """Return a runtime, starting it and checking its weights on first use. The caller holds the model lock."""
         if name not in self._runtimes:
-            runtime = _start_runtime(self.card.name, name)
+            runtime = _start_runtime(self.card.name, name, self.requested_runtime == "auto" and name in _GPU_RUNTIMES)
             if runtime.card.contradicts(self.card):
                 raise PliantError(
                     f"The weights now found for {self.card.name} are not those that this collection was "
@@ -260,12 +266,16 @@ class Encoder:
 
 def _in_batches(runner: ImageRunner, pixels: Pixels) -> Floats:
     """Return the features of any number of pictures."""
-    starts = range(0, len(pixels), runner.batch_size)
-    return np.concatenate([runner(pixels[start : start + runner.batch_size]) for start in starts])
+    batches = [pixels[start : start + runner.batch_size] for start in range(0, len(pixels), runner.batch_size)]
+    with ThreadPoolExecutor(runner.streams) as pool:
+        return np.concatenate(list(pool.map(runner, batches)))
 
 
-def _start_runtime(model: str, runtime: str) -> Runtime:
-    """Load a model on a runtime. Each runtime's libraries are imported only here, because they are slow to import."""
+def _start_runtime(model: str, runtime: str, is_optional: bool) -> Runtime:
+    """Load a model on a runtime. Each runtime's libraries are imported only here, because they are slow to import.
+
+    If an optional runtime cannot load the model, as with a release of transformers that is too old, another may try.
+    """
     spec = resolve(model)
     if spec.library == "external":
         raise PliantError(f"The vectors of {model} were made elsewhere, so Pliant cannot embed images or text for it.")
@@ -275,7 +285,12 @@ def _start_runtime(model: str, runtime: str) -> Runtime:
         from pliant._encoders.run_openvino import OpenVinoRuntime
 
         return OpenVinoRuntime(spec, float32=runtime.endswith("float32"))
-    require_torch(spec, f"The runtime {runtime}")
-    from pliant._encoders.run_torch import TorchRuntime
+    try:
+        require_torch(spec, f"The runtime {runtime}")
+        from pliant._encoders.run_torch import TorchRuntime
 
-    return TorchRuntime(spec, device=runtime.removeprefix("torch-"))
+        return TorchRuntime(spec, device=runtime.removeprefix("torch-"))
+    except PliantError as error:
+        if is_optional:
+            raise RuntimeUnavailableError(gist(error)) from error
+        raise

@@ -1,11 +1,14 @@
 """Files of the Hugging Face Hub. The Hub is asked about each only once."""
 
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 Loaded = TypeVar("Loaded")
+
+_offline_switch = threading.Lock()  # the Hub's client has one switch for the whole process
 
 
 def hub_file(repository: str, name: str) -> Path | None:
@@ -19,7 +22,8 @@ def hub_file(repository: str, name: str) -> Path | None:
     if cached is not None:  # the cache also remembers that a file does not exist
         return None
     try:
-        return Path(hf_hub_download(repository, name))
+        with _offline_switch:
+            return Path(hf_hub_download(repository, name))
     except RemoteEntryNotFoundError:
         return None
 
@@ -31,11 +35,12 @@ def offline_first(load: Callable[[], Loaded]) -> Loaded:
     """
     from huggingface_hub import constants
 
-    if not constants.HF_HUB_OFFLINE:
-        constants.HF_HUB_OFFLINE = True
-        try:
-            with suppress(Exception):  # a file that is not cached fails in many ways, and any other fault comes again
-                return load()
-        finally:
-            constants.HF_HUB_OFFLINE = False
-    return load()
+    with _offline_switch:
+        if not constants.HF_HUB_OFFLINE:
+            constants.HF_HUB_OFFLINE = True
+            try:
+                with suppress(Exception):  # a missing file fails in many ways, and any other fault will come again
+                    return load()
+            finally:
+                constants.HF_HUB_OFFLINE = False
+        return load()

@@ -28,7 +28,7 @@ def load(spec: ModelSpec) -> Towers:
     """Load a model with open_clip, downloading it if need be. No code in a checkpoint is run."""
     options = {"require_pretrained": True, "weights_only": True, **_weight_options(spec)}
     model = offline_first(lambda: open_clip.create_model(spec.architecture, **options))
-    tokenizer = offline_first(lambda: open_clip.get_tokenizer(spec.architecture))
+    tokenizer = offline_first(lambda: _load_tokenizer(spec))
     preprocess = _read_preprocess(model, spec)
     return Towers(
         name=spec.name,
@@ -40,6 +40,14 @@ def load(spec: ModelSpec) -> Towers:
         tokenize=lambda text: tokenizer.encode(text, add_special_tokens=True),
         portable=_make_portable(tokenizer),
     )
+
+
+def _load_tokenizer(spec: ModelSpec) -> Any:
+    """Without its vocabulary's files, transformers raises no error, and makes a tokenizer that knows no word."""
+    tokenizer = open_clip.get_tokenizer(spec.architecture)
+    if tokenizer.encode("boat") == tokenizer.encode("road"):
+        raise OSError("its tokenizer has no vocabulary")
+    return tokenizer
 
 
 def _read_preprocess(model: Any, spec: ModelSpec) -> Preprocess:

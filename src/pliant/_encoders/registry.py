@@ -179,7 +179,12 @@ def same_model(first: ModelCard, second: ModelCard) -> bool:
     if first.name == second.name:
         return True
     names = {first.name, second.name}
-    return any(spec.library == "transformers" and names == {spec.name, spec.weights} for spec in MODELS.values())
+    return any(names == hub_names(spec) for spec in MODELS.values())
+
+
+def hub_names(spec: ModelSpec) -> set[str]:
+    """Return the names of a transformers model: its short one, and that of its repository."""
+    return {spec.name, spec.weights} if spec.library == "transformers" else set()
 
 
 def cannot_load(spec: ModelSpec, cause: str) -> PliantError:

@@ -27,6 +27,11 @@ def stored_model(wreck: Wreck) -> tuple[str | None, str | None]:
     return None, None
 
 
+def was_fast(wreck: Wreck) -> bool:
+    """Return whether what is left of the model's card says that the collection was in fast mode."""
+    return any('"fast": true' in str(row["value"]) for row in filter(None, wreck.rows("meta")))
+
+
 def copy_sound_rows(wreck: Wreck, writer: Writer) -> Counter[str]:
     """Fill an empty collection from a wreck, and return how many rows of each table were found and had to be dropped.
 

@@ -66,7 +66,7 @@ def _unsupported_if_odd() -> Iterator[None]:
 
 def _write_text_graph(checkpoint: Checkpoint, text_input: TextInput, path: Path) -> int:
     """Return the most tokens that the graph takes."""
-    network = read_text_network(checkpoint)
+    network = read_text_network(checkpoint, text_input.tokenizer("")[-1])
     context = min(len(network.positions), text_input.max_length or len(network.positions))
     _save(text_graph(network, context, text_input.pad_token), path)
     return context

@@ -9,11 +9,14 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 
 from pliant._base.errors import PliantError, gist
+from pliant._base.installs import has_torch
 from pliant._base.vectors import Floats
 from pliant._encoders.hub import hub_file
 from pliant._encoders.registry import ModelSpec, cannot_load
 
 Settings = dict[str, Any]
+
+CONFIG = "config.json"
 
 _WEIGHTS = "model.safetensors"
 _SHARD_INDEX = "model.safetensors.index.json"
@@ -40,6 +43,8 @@ class Checkpoint:
         try:
             return hub_file(self._spec.weights, name)
         except Exception as error:  # the Hub's client and its HTTP library each raise their own kinds
+            if name != CONFIG and has_torch():  # transformers can make do with the files that are cached
+                raise UnsupportedModelError(f"its {name} cannot be fetched") from error
             raise cannot_load(self._spec, gist(error)) from error
 
     def settings(self, name: str) -> Settings:
@@ -55,7 +60,10 @@ class Checkpoint:
             raise UnsupportedModelError(f"its checkpoint lacks weights for {name}")
         # Opened each time, because the pages of a mapped file count as the process's memory until it is closed.
         with safe_open(self._file_of_weight[name], "numpy") as file:
-            return file.get_tensor(name).astype(np.float32, copy=False)
+            tensor = file.get_tensor(name)
+        if np.issubdtype(tensor.dtype, np.integer):
+            raise UnsupportedModelError("its weights are quantised")
+        return tensor.astype(np.float32, copy=False)
 
     def _find_weights(self) -> dict[str, Path]:
         """Return the file of each tensor, by the tensor's name."""

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from pliant._base.vectors import Floats
-from pliant._encoders.graphs.checkpoint import Checkpoint, Settings, UnsupportedModelError
+from pliant._encoders.graphs.checkpoint import CONFIG, Checkpoint, Settings, UnsupportedModelError
 from pliant._encoders.graphs.layers import ACTIVATIONS
 from pliant._encoders.graphs.networks import (
     Attention,
@@ -33,12 +33,12 @@ _DEFAULTS = {
     ("clip", "vision"): _CLIP,
     ("clip", "text"): {**_CLIP, "num_attention_heads": 8, "eos_token_id": 49407},
 }
-_LEGACY_END_TOKEN = 2  # CLIP's first configurations wrongly give this. Their end token is the last of the vocabulary
+_LEGACY_END_TOKEN = 2  # CLIP's first configurations wrongly give this
 
 
 def family_of(checkpoint: Checkpoint) -> str:
     """Return "siglip" or "clip"."""
-    family = checkpoint.settings("config.json").get("model_type")
+    family = checkpoint.settings(CONFIG).get("model_type")
     if family not in ("siglip", "clip"):
         raise UnsupportedModelError(f"it is not a SigLIP or a CLIP, but of the type {family}")
     return family
@@ -65,7 +65,8 @@ def read_image_network(checkpoint: Checkpoint) -> ImageNetwork:
     return ImageNetwork(patch_size, _without_bias(flat_kernels), positions, first_norm, tower.blocks(), head)
 
 
-def read_text_network(checkpoint: Checkpoint) -> TextNetwork:
+def read_text_network(checkpoint: Checkpoint, last_token: int) -> TextNetwork:
+    """`last_token` is the one with which the tokenizer ends a text."""
     tower = _Tower(checkpoint, "text")
     embeddings = tower.weight("embeddings.token_embedding.weight")
     positions = tower.weight("embeddings.position_embedding.weight")
@@ -74,9 +75,9 @@ def read_text_network(checkpoint: Checkpoint) -> TextNetwork:
         end_token = None
     else:
         projection = _without_bias(checkpoint.weight("text_projection.weight"))
-        end_token = tower.settings["eos_token_id"]
-        if end_token == _LEGACY_END_TOKEN:
-            end_token = len(embeddings) - 1
+        end_token = last_token
+        if tower.settings["eos_token_id"] not in (last_token, _LEGACY_END_TOKEN):
+            raise UnsupportedModelError("its tokenizer and its configuration have different end tokens")
     return TextNetwork(embeddings, positions, tower.blocks(), tower.norm("final_layer_norm"), projection, end_token)
 
 
@@ -84,7 +85,7 @@ class _Tower:
     """Reads the parts of the tower "vision" or "text" by their names in the checkpoint."""
 
     def __init__(self, checkpoint: Checkpoint, name: str) -> None:
-        config = checkpoint.settings("config.json")
+        config = checkpoint.settings(CONFIG)
         self.family = family_of(checkpoint)
         # Old configurations of CLIP have a second set of settings, which transformers reads in place of the first.
         given = config.get(f"{name}_config_dict") or config.get(f"{name}_config") or {}

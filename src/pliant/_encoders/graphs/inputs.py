@@ -68,8 +68,8 @@ def read_preprocess(checkpoint: Checkpoint, family: str) -> Preprocess:
 
 def _image_settings(checkpoint: Checkpoint) -> Settings:
     """Return the image processor's settings. Version 5 of transformers saves them within the whole processor's."""
-    own_file = checkpoint.settings("preprocessor_config.json")
-    return own_file or checkpoint.settings("processor_config.json").get("image_processor", {})
+    nested = checkpoint.settings("processor_config.json").get("image_processor")
+    return nested or checkpoint.settings("preprocessor_config.json")
 
 
 def _side(size: int | Settings) -> int:
@@ -97,6 +97,10 @@ def read_text_input(checkpoint: Checkpoint, family: str) -> TextInput:
         cleaning = ["lower"] if family == "siglip" else []  # SigLIP was trained on lower-case text
         tokenizer = PortableTokenizer("tokenizers", model, cleaning)
         pad_number = Tokenizer.from_buffer(model).token_to_id(pad_token) or 0
+        # transformers takes only the vocabulary from this file, so an old one may lack the other steps.
+        lacks_cleaning = kind == "CLIPTokenizer" and tokenizer("A  Boat") != tokenizer("a boat")
+        if lacks_cleaning or not tokenizer(""):
+            raise UnsupportedModelError("its tokenizer.json is incomplete")
     return TextInput(tokenizer, pad_number, settings.get("model_max_length"))
 
 

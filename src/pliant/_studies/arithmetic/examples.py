@@ -38,7 +38,8 @@ def examples(runs: Sequence[Run], semantic: float | None) -> Section:
         }
         for caption, strips in figures.items():
             if strips:
-                blocks.append(Picture(f"{caption} ({run.name}).", sheet_bytes(strips, "JPEG"), "jpeg"))
+                sheet = sheet_bytes(strips, "JPEG", columns=2 * _IMAGES_OF_CLASS)
+                blocks.append(Picture(f"{caption}. {run.name}.", sheet, "jpeg"))
     return Section("Examples", blocks, "The paper's figures 1 and 2(a).")
 
 
@@ -64,7 +65,7 @@ def _pair_strip(run: Run, first: int, second: int) -> Strip:
         return images[np.argsort(-run.vectors[images] @ run.centroids[other])[:_IMAGES_OF_CLASS]].tolist()
 
     heading = f"{run.classes[first]} and {run.classes[second]}"
-    return Strip(heading, image_tiles(run, nearest(first, second)), image_tiles(run, nearest(second, first)))
+    return Strip(heading, [], image_tiles(run, nearest(first, second) + nearest(second, first)))
 
 
 def _success_strips(run: Run) -> list[Strip]:

@@ -93,15 +93,15 @@ def failures(runs: Sequence[Run], semantic: float | None, visual: float | None) 
     thresholds_name = "upper quartile" if semantic is None and visual is None else "yours"
     for run in runs:
         taxonomy = Taxonomy.of(run, semantic, visual)
-        taxonomies = {thresholds_name: taxonomy, "the paper's semantic": Taxonomy.of(run, _PAPER_THRESHOLD, visual)}
-        rows = _taxonomy_rows(run, taxonomies)
+        taxonomies = {thresholds_name: taxonomy, "the paper's": Taxonomy.of(run, _PAPER_THRESHOLD, visual)}
+        rows = _taxonomy_rows(run, taxonomies, "Pliant" if visual is None else "you")
         caption = f"{run.name}: percent of failures."
         blocks.append(Table("taxonomy", caption, rows, run.about, column_decimals={"semantic": 2, "visual": 2}))
         blocks.extend(_example_blocks(run, taxonomy))
     return Section("How it fails", blocks, "The paper's sections 2.2 and 3.3, and its figure 2(b).")
 
 
-def _taxonomy_rows(run: Run, taxonomies: Mapping[str, Taxonomy]) -> list[dict[str, Cell]]:
+def _taxonomy_rows(run: Run, taxonomies: Mapping[str, Taxonomy], visual_source: str) -> list[dict[str, Cell]]:
     """Return the share of each kind of failure, for each kind of retrieval and each pair of thresholds."""
     rows = []
     for retrieval, failed in _failures_by_retrieval(run).items():
@@ -112,6 +112,7 @@ def _taxonomy_rows(run: Run, taxonomies: Mapping[str, Taxonomy]) -> list[dict[st
                 "thresholds": thresholds_name,
                 "semantic": taxonomy.semantic_threshold,
                 "visual": taxonomy.visual_threshold,
+                "visual given by": visual_source,
                 "failures": len(failed),
             }
             for kind in KINDS:
