@@ -41,7 +41,7 @@ def operation_count(model: Any) -> int:
         kind = node.get_type_name()
         if kind in ("MatMul", "Convolution", "ScaledDotProductAttention"):
             outputs = int(np.prod(node.output(0).shape))
-            first, second = list(node.input(0).shape), list(node.input(1).shape)
+            first, second = list(node.input_value(0).shape), list(node.input_value(1).shape)
             if kind == "MatMul":
                 count += 2 * outputs * first[-2 if node.get_attributes()["transpose_a"] else -1]
             else:  # attention has two products, each over all the keys

@@ -1,6 +1,7 @@
 """Other systems and older libraries, by simulation."""
 
 import io
+import json
 import mimetypes
 import os
 import platform
@@ -199,3 +200,13 @@ def test_a_tokenizer_without_its_vocabulary_is_an_error(monkeypatch):
     monkeypatch.setattr(open_clip, "get_tokenizer", lambda _: transformers.XLMRobertaTokenizer())
     with pytest.raises(OSError, match="no vocabulary"):
         load_open_clip._load_tokenizer(resolve("hf-hub:someone/model"))
+
+
+def test_a_downloaded_model_is_built_without_asking_for_files_that_it_need_not_have(hub_cache, tiny, tmp_path):
+    folder, requests = hub_cache
+    shutil.copytree(tiny, folder)
+    settings = json.loads((folder / "processor_config.json").read_text())["image_processor"]
+    (folder / "processor_config.json").unlink()
+    (folder / "preprocessor_config.json").write_text(json.dumps(settings))
+    assert build(resolve("someone/model"), tmp_path)[0].dim == 32
+    assert not requests

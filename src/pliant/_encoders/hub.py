@@ -11,6 +11,12 @@ Loaded = TypeVar("Loaded")
 _offline_switch = threading.Lock()  # the Hub's client has one switch for the whole process
 
 
+def is_cached(repository: str, name: str) -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    return isinstance(try_to_load_from_cache(repository, name), str)
+
+
 def hub_file(repository: str, name: str) -> Path | None:
     """Return the path of a repository's file, downloading it if need be, or None if the repository has none."""
     from huggingface_hub import hf_hub_download, try_to_load_from_cache

@@ -11,7 +11,7 @@ from safetensors import SafetensorError, safe_open
 from pliant._base.errors import PliantError, gist
 from pliant._base.installs import has_torch
 from pliant._base.vectors import Floats
-from pliant._encoders.hub import hub_file
+from pliant._encoders.hub import hub_file, is_cached
 from pliant._encoders.registry import ModelSpec, cannot_load
 
 Settings = dict[str, Any]
@@ -46,6 +46,10 @@ class Checkpoint:
             if name != CONFIG and has_torch():  # transformers can make do with the files that are cached
                 raise UnsupportedModelError(f"its {name} cannot be fetched") from error
             raise cannot_load(self._spec, gist(error)) from error
+
+    def is_on_disk(self, name: str) -> bool:
+        """Return whether one of the model's files can be read without the network."""
+        return self.path(name) is not None if self._spec.local else is_cached(self._spec.weights, name)
 
     def settings(self, name: str) -> Settings:
         """Return what a JSON file holds, or nothing if the model has no such file."""

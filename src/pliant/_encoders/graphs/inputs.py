@@ -24,6 +24,8 @@ _IMAGE_DEFAULTS = {
         "image_std": OPENAI_PREPROCESS.std,
     },
 }
+_PROCESSOR = "processor_config.json"
+_IMAGE_PROCESSOR = "preprocessor_config.json"
 _USUAL_STEPS = {"do_resize": True, "use_square_size": False, "do_rescale": True, "rescale_factor": 1 / 255}
 _IMAGE_PROCESSORS = {"siglip": ("SiglipImageProcessor",), "clip": ("CLIPImageProcessor", "CLIPFeatureExtractor")}
 _DEFAULT_TOKENIZERS = {"siglip": "SiglipTokenizer", "clip": "CLIPTokenizer"}
@@ -67,9 +69,13 @@ def read_preprocess(checkpoint: Checkpoint, family: str) -> Preprocess:
 
 
 def _image_settings(checkpoint: Checkpoint) -> Settings:
-    """Return the image processor's settings. Version 5 of transformers saves them within the whole processor's."""
-    nested = checkpoint.settings("processor_config.json").get("image_processor")
-    return nested or checkpoint.settings("preprocessor_config.json")
+    """Return the image processor's settings.
+
+    Version 5 of transformers saves them within the whole processor's, and prefers those. Few repositories have that
+    file, so the Hub is asked for it only if the other is missing.
+    """
+    own = {} if checkpoint.is_on_disk(_PROCESSOR) else checkpoint.settings(_IMAGE_PROCESSOR)
+    return own or checkpoint.settings(_PROCESSOR).get("image_processor") or checkpoint.settings(_IMAGE_PROCESSOR)
 
 
 def _side(size: int | Settings) -> int:
