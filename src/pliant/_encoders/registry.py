@@ -8,7 +8,7 @@ from pliant._base.errors import PliantError, unknown
 from pliant._base.model import ModelCard, Preprocess
 
 DEFAULT_MODEL = "siglip-b16"
-FITTED_MODELS = (DEFAULT_MODEL,)  # those whose word vectors and calibration ship with Pliant
+FITTED_MODELS = (DEFAULT_MODEL, "siglip2-b16")  # those whose word vectors and calibration ship with Pliant
 EXTERNAL = "external:"  # begins the name of a model that Pliant does not run
 
 
