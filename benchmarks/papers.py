@@ -12,6 +12,7 @@ from pathlib import Path
 import pliant
 from benchmarks.common import data, read_csv, show
 from benchmarks.embedded import set_vectors
+from pliant._studies.public import Study
 
 MODELS = ("siglip-b16", "siglip2-b16")
 PROBED_SETS = ("ucm", "eurosat")
@@ -36,7 +37,7 @@ def collections_of(name: str, work: Path) -> list[pliant.Collection]:
     return collections
 
 
-def show_tables(study: pliant.Study, *names: str) -> None:
+def show_tables(study: Study, *names: str) -> None:
     for name in names:
         rows = study.tables[name]
         header = list(dict.fromkeys(column for row in rows for column in row))

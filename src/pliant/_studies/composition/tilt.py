@@ -16,6 +16,7 @@ from pliant._sources.tables.csv_output import Cell
 from pliant._studies.composition.bench import Bench
 
 _PAPER_PAIR = "mossy,apple"  # the default, if the data set has it
+_MAX_TICKS = 4
 _ELLIPSE_POINTS = 100
 _MAX_LABEL_LENGTH = 24  # characters
 _GREY = "#98a2b3"
@@ -106,6 +107,7 @@ def _plane_panel(model: IdealWords, pair: Ints) -> Panel:
         _draw_arrow(axes, plane.equal, "black", "--")
         _draw_arrow(axes, plane.fused, _RED, "-")
         axes.margins(0.15)
+        axes.locator_params(nbins=_MAX_TICKS)
         axes.set_aspect("equal", "datalim")
         name_axes(axes, f"s_E = {certificate:.3f}, t = {position:.2f}", "first principal axis", "second axis")
 
