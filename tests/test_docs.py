@@ -17,6 +17,7 @@ import pliant
 from pliant._cli.app import app
 from pliant._encoders import registry
 from pliant._sources.datasets.registry import DATASETS, class_key
+from pliant._studies.arithmetic import tirg
 from tools import python_reference, tutorial
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -44,6 +45,7 @@ def workspace(tmp_path, monkeypatch, long_context_model):
     """Work in a folder with the files that the manual speaks of, and with a tiny default model."""
     monkeypatch.chdir(tmp_path)
     monkeypatch.setitem(registry.MODELS, registry.DEFAULT_MODEL, long_context_model)
+    monkeypatch.setattr(tirg, "TRAINING_STEPS", 10)
 
     names = ["shirt.jpg", "harbor/harbor03.jpg", *(f"{number}.jpg" for number in range(88))]
     label_rows = ["image,colour,type"]

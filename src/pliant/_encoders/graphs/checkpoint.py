@@ -1,10 +1,10 @@
 """A model's own files, in the layout of transformers: finding them, and reading settings and weights from them."""
 
+import importlib
 import json
 from pathlib import Path
 from typing import Any
 
-import ml_dtypes  # noqa: F401  (teaches NumPy the bfloat16 in which some checkpoints are stored)
 import numpy as np
 from safetensors import SafetensorError, safe_open
 
@@ -64,6 +64,8 @@ class Checkpoint:
             raise UnsupportedModelError(f"its checkpoint lacks weights for {name}")
         # Opened each time, because the pages of a mapped file count as the process's memory until it is closed.
         with safe_open(self._file_of_weight[name], "numpy") as file:
+            if file.get_slice(name).get_dtype() == "BF16":
+                importlib.import_module("ml_dtypes")  # teaches NumPy that type, but is slow to import
             tensor = file.get_tensor(name)
         if np.issubdtype(tensor.dtype, np.integer):
             raise UnsupportedModelError("its weights are quantised")

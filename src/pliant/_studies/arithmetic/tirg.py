@@ -17,7 +17,7 @@ from pliant._studies.statistics import mean_with_interval, mean_with_spread
 
 TRIPLETS_PER_PAIR = 3  # for each ordered pair of classes, which gives the paper's numbers of triplets
 
-SEEDS = 5  # networks for each run. One alone may be ten points from their mean
+SEEDS = 5  # networks for each run. Their success differs much, so one alone would mislead
 
 HIDDEN_WIDTH = 512
 INITIAL_WEIGHTS = (1.0, 0.1)  # of the gated image and of the residual, so that training starts near the image
