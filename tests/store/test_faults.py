@@ -21,8 +21,9 @@ from pliant import PliantError
 from pliant._store import database
 
 INDEX_UNTIL = """
-import os, sys
+import os, signal, sys
 from pliant._cli import console, main
+signal.signal(signal.SIGINT, signal.default_int_handler)  # a job in the background inherits that it is ignored
 def stop(stage, done, total):
     if done == 150:
         os.kill(os.getpid(), {signal})

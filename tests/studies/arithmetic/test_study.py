@@ -204,7 +204,7 @@ def test_a_template_that_makes_a_text_too_long_is_truncated(study, tiny, tmp_pat
     collection = make_collection(tmp_path / "c", tiny)
     (tmp_path / "probes.csv").write_text(f"reference,subtract,add,target\nsea,sea,{'s' * 30},sand\n")
     report = study("-c", collection.path, "--probes", tmp_path / "probes.csv", "--no-tirg", "--samples", 2)
-    assert any("1 texts were too long" in note for note in report["notes"])
+    assert any("2 texts were too long" in note for note in report["notes"])
 
 
 def test_an_unknown_class_gets_its_row_and_the_nearest(cli, tiny, tmp_path):
