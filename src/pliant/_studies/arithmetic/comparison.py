@@ -1,6 +1,5 @@
 """The sections that compare collections: geometry (figure 4) and the summary across models (table 11)."""
 
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -9,10 +8,11 @@ from pliant._output.figures import Panel, add_legend, chart, name_axes
 from pliant._output.report import Block, Note, Section, Table
 from pliant._sources.tables.csv_output import Cell
 from pliant._studies.arithmetic.geometry import separation, uniformity
-from pliant._studies.arithmetic.grids import mean_of_defined
+from pliant._studies.arithmetic.grids import grouped, mean_of_defined
 from pliant._studies.arithmetic.prediction import centroid_auc
-from pliant._studies.arithmetic.run import Run, success_rates
+from pliant._studies.arithmetic.run import Run
 from pliant._studies.arithmetic.sensitivity import success_by_template
+from pliant._studies.arithmetic.success import centroid_percent, per_image_percent
 from pliant._studies.statistics import correlation
 
 _GEOMETRY_COLUMNS = ("separation", "separation, unnormalised", "uniformity")
@@ -34,8 +34,8 @@ class Profile:
     def of(cls, run: Run) -> "Profile":
         template_rates = success_by_template(run)
         figures = {
-            "centroid": 100 * run.centroid_success().mean(),
-            "per image": 100 * success_rates(run.trials()).mean(),
+            "centroid": centroid_percent(run),
+            "per image": per_image_percent(run),
             "prompt SD": template_rates.std(ddof=1),
             "prompt variance": template_rates.var(ddof=1),
             "auc": centroid_auc(run),
@@ -104,7 +104,4 @@ def summary(profiles: Sequence[Profile]) -> Section:
 
 
 def _group_by_model(profiles: Sequence[Profile]) -> dict[str, list[Profile]]:
-    grouped = defaultdict(list)
-    for profile in profiles:
-        grouped[profile.run.model].append(profile)
-    return grouped
+    return grouped(profiles, lambda profile: profile.run.model)

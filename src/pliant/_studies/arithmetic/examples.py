@@ -8,14 +8,13 @@ import numpy as np
 from pliant._output.contact_sheet import Strip, sheet_bytes
 from pliant._output.report import Block, Note, Picture, Section, Table
 from pliant._sources.tables.csv_output import Cell
-from pliant._studies.arithmetic.failures import Taxonomy
+from pliant._studies.arithmetic.failures import MIN_SUCCESS_RATE, Taxonomy
 from pliant._studies.arithmetic.run import Run, success_rates
 from pliant._studies.arithmetic.strips import NEIGHBOURS_SHOWN, image_tiles, query_strip
 
 _PAIRS_SHOWN = 3
 _IMAGES_OF_CLASS = 3
 _SUCCESSES_SHOWN = 3
-_MIN_SUCCESS_RATE = 0.5
 
 
 def examples(runs: Sequence[Run], semantic: float | None) -> Section:
@@ -71,7 +70,7 @@ def _pair_strip(run: Run, first: int, second: int) -> Strip:
 def _success_strips(run: Run) -> list[Strip]:
     """Return a strip for each of a few probes that succeed in both ways, with the first of its images that does."""
     trials = run.trials()
-    succeeding = np.flatnonzero(run.centroid_success() & (success_rates(trials) >= _MIN_SUCCESS_RATE))
+    succeeding = np.flatnonzero(run.centroid_success() & (success_rates(trials) >= MIN_SUCCESS_RATE))
     strips = []
     for number in sorted(succeeding, key=lambda number: run.entanglement[number])[:_SUCCESSES_SHOWN]:
         trial = trials[number]

@@ -19,7 +19,7 @@ KINDS = ("no effect", "entanglement", "structural confusion", "other")
 
 _PAPER_THRESHOLD = 0.5  # for the names. The paper gives none for the images
 _DEFAULT_PERCENTILE = 75  # of a cosine over all pairs of classes
-_MIN_SUCCESS_RATE = 0.5  # a probe fails on single images if a smaller share of them succeeds
+MIN_SUCCESS_RATE = 0.5  # a probe fails on single images if a smaller share of them succeeds
 _MAX_EXAMPLES = 60  # failed probes shown for one collection
 
 
@@ -160,7 +160,7 @@ def _diagnose(run: Run, taxonomy: Taxonomy, probe: Probe, centroid_class: int, t
     The query chosen as its example is the one with the most neighbours in the wrong class.
     """
     success_rate = float(trial.right.mean())
-    if success_rate < _MIN_SUCCESS_RATE:
+    if success_rate < MIN_SUCCESS_RATE:
         failed_for = "single images"
         returned_class = int(np.bincount(trial.votes[~trial.right]).argmax())
     elif centroid_class != probe.target:

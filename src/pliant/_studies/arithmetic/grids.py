@@ -1,22 +1,23 @@
 """The paper's layout for most of its tables: a column for each data set, and one for their mean."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import TypeVar
 
 import numpy as np
 
-from pliant._sources.tables.csv_output import Cell
+from pliant._output.report import Row
 from pliant._studies.arithmetic.run import Run
 
-Row = dict[str, Cell]
+Item = TypeVar("Item")
 
 _MEAN = "mean"
 
 
-def grouped(runs: Iterable[Run], key: Callable[[Run], str]) -> dict[str, list[Run]]:
-    """Return the runs by some name, such as their data set's, in the order in which the names first occur."""
-    groups: dict[str, list[Run]] = {}
-    for run in runs:
-        groups.setdefault(key(run), []).append(run)
+def grouped(items: Iterable[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:
+    """Return the items by some name, such as their data set's, in the order in which the names first occur."""
+    groups: dict[str, list[Item]] = {}
+    for item in items:
+        groups.setdefault(key(item), []).append(item)
     return groups
 
 

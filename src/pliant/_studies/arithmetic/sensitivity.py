@@ -41,8 +41,8 @@ def prompts(runs: Sequence[Run]) -> Section:
     summary_rows: list[dict[str, Cell]] = []
     means = {}
     standard_deviations = []
-    for run in runs:
-        success = success_by_template(run)
+    success_of = {run: success_by_template(run) for run in runs}
+    for run, success in success_of.items():
         for template, rate in zip(TEMPLATES, success.tolist(), strict=True):
             template_rows.append({**run.about, "template": template, "centroid": rate})
         mean = float(success.mean())
@@ -51,7 +51,7 @@ def prompts(runs: Sequence[Run]) -> Section:
         means[run.name] = mean
         standard_deviations.append(standard_deviation)
 
-    variances = model_grid(runs, lambda run: float(success_by_template(run).var(ddof=1)))
+    variances = model_grid(runs, lambda run: float(success_of[run].var(ddof=1)))
     blocks: list[Block] = [
         Table("template-grid", "Table 6: the variance of centroid success over the templates.", variances),
         Table("templates", "Centroid success in percent.", template_rows),

@@ -33,8 +33,8 @@ def main_results(runs: Sequence[Run]) -> Section:
         "class mean. Per-image retrieval edits single images, and their nearest images vote. Small figures are 95% "
         "bootstrap intervals: over probes here, and over images for a single probe.",
         Table("success", "Embedding arithmetic.", [_success_row(run) for run in runs]),
-        Table("centroid-grid", "Table 1: centroid success.", model_grid(runs, _centroid_percent)),
-        Table("per-image-grid", "Table 2: per-image success.", model_grid(runs, _per_image_percent)),
+        Table("centroid-grid", "Table 1: centroid success.", model_grid(runs, centroid_percent)),
+        Table("per-image-grid", "Table 2: per-image success.", model_grid(runs, per_image_percent)),
     ]
     for run in runs:
         caption = f"{run.name}: each probe."
@@ -45,11 +45,11 @@ def main_results(runs: Sequence[Run]) -> Section:
     return Section("Success", blocks, "The paper's tables 1 and 2.")
 
 
-def _centroid_percent(run: Run) -> float:
+def centroid_percent(run: Run) -> float:
     return 100 * float(run.centroid_success().mean())
 
 
-def _per_image_percent(run: Run) -> float:
+def per_image_percent(run: Run) -> float:
     return 100 * float(success_rates(run.trials()).mean())
 
 
