@@ -15,9 +15,14 @@ _TOWER = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 1, "n
 _VISION = {**_TOWER, "image_size": 32, "patch_size": 8}
 
 
-def _randomise(model, seed):
-    """Give a model weights large enough that different inputs get clearly different vectors."""
+def _random_model(build, *arguments, seed=0, **settings):
+    """Build a model whose weights follow from the seed, and are large enough to set different inputs well apart."""
     import torch
+
+    # A constructor draws from the global generator, and some of what it draws stays, such as CLIP's class token.
+    with torch.random.fork_rng(devices=[]):
+        torch.manual_seed(seed)
+        model = build(*arguments, **settings)
 
     generator = torch.Generator().manual_seed(seed)
     with torch.no_grad():
@@ -36,7 +41,7 @@ def deepen(folder, layers=3, dtype="float32", shard_size="1GB", **settings):
     config = transformers.AutoConfig.from_pretrained(folder)
     for tower in (config.text_config, config.vision_config):
         tower.update({"num_hidden_layers": layers, **settings})
-    model = _randomise(transformers.AutoModel.from_config(config), 0)
+    model = _random_model(transformers.AutoModel.from_config, config)
     generator = torch.Generator().manual_seed(1)
     with torch.no_grad():
         for parameter in model.parameters():
@@ -64,7 +69,7 @@ def write_clip(folder, seed=0, context=48):
         "max_position_embeddings": context,
     }
     config = transformers.CLIPConfig(text_config=text, vision_config=_VISION, projection_dim=32)
-    _randomise(transformers.CLIPModel(config), seed).save_pretrained(folder)
+    _random_model(transformers.CLIPModel, config, seed=seed).save_pretrained(folder)
     images = transformers.CLIPImageProcessor(size={"shortest_edge": 32}, crop_size={"height": 32, "width": 32})
     transformers.CLIPProcessor(images, tokenizer).save_pretrained(folder)
     return folder
@@ -93,7 +98,7 @@ def write_siglip(folder):
     tokenizer = transformers.SiglipTokenizer(str(folder / "spiece.model"), model_max_length=48)
     text = {**_TOWER, "vocab_size": 64, "max_position_embeddings": 48}
     config = transformers.SiglipConfig(text_config=text, vision_config=_VISION)
-    _randomise(transformers.SiglipModel(config), 0).save_pretrained(folder)
+    _random_model(transformers.SiglipModel, config).save_pretrained(folder)
     images = transformers.SiglipImageProcessor(size={"height": 32, "width": 32})
     transformers.SiglipProcessor(images, tokenizer).save_pretrained(folder)
     return folder
@@ -109,7 +114,7 @@ def write_siglip2(folder):
     tokenizer.model_max_length = 48
     text = {**_TOWER, "vocab_size": 64, "max_position_embeddings": 48}
     config = transformers.SiglipConfig(text_config=text, vision_config={**_VISION, "image_size": 34})
-    _randomise(transformers.SiglipModel(config), 0).save_pretrained(folder)
+    _random_model(transformers.SiglipModel, config).save_pretrained(folder)
     images = transformers.SiglipImageProcessor(size={"height": 34, "width": 34}, resample=2)
     transformers.SiglipProcessor(images, tokenizer).save_pretrained(folder)
     return folder
@@ -123,7 +128,7 @@ def write_open_clip(folder, config=OPEN_CLIP, preprocess=None):
     folder.mkdir(parents=True, exist_ok=True)
     settings = {"model_cfg": config, "preprocess_cfg": preprocess or {}}
     (folder / "open_clip_config.json").write_text(json.dumps(settings))
-    model = _randomise(open_clip.create_model(f"local-dir:{folder}", load_weights=False), 0)
+    model = _random_model(open_clip.create_model, f"local-dir:{folder}", load_weights=False)
     torch.save(model.state_dict(), folder / "open_clip_pytorch_model.bin")
     return model
 

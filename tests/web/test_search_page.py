@@ -267,12 +267,13 @@ def test_the_viewer_steps_marks_and_closes_on_back(page, serve, collection):
     expect(viewer).to_be_hidden()
     assert address(page) == {"like": ["top.png"], "bad": [ids[1]]}
 
-    page.get_by_label(f"View larger: {ids[0]}").click()
+    first = collection.search(like="top.png", unlike=ids[1]).ids[0]  # the mark may have reordered the hits
+    page.get_by_label(f"View larger: {first}").click()
     viewer.get_by_role("button", name="Good").click()
     expect(viewer).to_contain_text("1 of 3")
     go_back(page)
     expect(viewer).to_be_hidden()
-    assert address(page) == {"like": ["top.png"], "good": [ids[0]], "bad": [ids[1]]}
+    assert address(page) == {"like": ["top.png"], "good": [first], "bad": [ids[1]]}
 
 
 def test_a_comparison_has_reachable_buttons_and_distinct_downloads(page, serve, collection):
