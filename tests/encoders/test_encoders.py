@@ -20,7 +20,7 @@ from safetensors.torch import load_file, save_file
 import pliant
 from pliant import PliantError
 from pliant._base.model import ModelCard, same_fingerprint
-from pliant._encoders import convert, encoder, load_open_clip
+from pliant._encoders import convert, encoder, load_open_clip, runtime_pool
 from pliant._encoders.converted import converted_model
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.load import load_towers
@@ -107,8 +107,7 @@ def test_each_registered_model_loads_a_stand_in(name, tmp_path, monkeypatch, own
 
     monkeypatch.setitem(open_clip.factory._MODEL_CONFIGS, spec.architecture, config)
     monkeypatch.setattr(open_clip.factory, "download_pretrained", lambda cfg, **_: download(cfg))
-    monkeypatch.setattr(load_open_clip, "try_to_load_from_cache", lambda *_: None)
-    monkeypatch.setattr(load_open_clip, "hf_hub_download", lambda repository, file: download((repository, file)))
+    monkeypatch.setattr(load_open_clip, "hub_file", lambda repository, file: download((repository, file)))
     # One of each kind of image tower goes through conversion too.
     runtime = "openvino-float32" if name in ("clip-rn50", "remoteclip-b32", "siglip-so400m") else "torch-cpu"
     assert_embeds_like(name, *open_clip_vectors(model, open_clip.get_tokenizer(spec.architecture)), runtime)
@@ -199,7 +198,7 @@ def test_a_failed_conversion_falls_back_on_torch_and_says_so(tiny, tmp_path, own
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a torch that finds no GPU")
 def test_a_gpu_that_torch_cannot_use_falls_back_on_openvino(tiny, monkeypatch, warnings_logged):
-    monkeypatch.setattr(encoder, "accelerator", lambda: "cuda")
+    monkeypatch.setattr(runtime_pool, "accelerator", lambda: "cuda")
     assert Encoder(ModelCard(tiny), "auto").image_runner().label.startswith("OpenVINO")
     assert "torch finds no cuda device" in warnings_logged()[0]
 
@@ -262,7 +261,7 @@ def test_cached_text_needs_no_model_and_a_damaged_cache_is_harmless(tiny, monkey
     first = Encoder.for_model(tiny)
     vectors = first.embed_texts(TEXTS)
     with monkeypatch.context() as patch:
-        patch.setattr(encoder, "_start_runtime", lambda *_: pytest.fail("the model was loaded"))
+        patch.setattr(runtime_pool, "_start_runtime", lambda *_: pytest.fail("the model was loaded"))
         assert np.array_equal(Encoder(first.card).embed_texts(TEXTS[::-1]), vectors[::-1])
     for path in Path(os.environ["PLIANT_CACHE"], "texts").iterdir():
         path.write_bytes(b"rubbish" * 1000)

@@ -7,7 +7,7 @@ from helpers import picture
 
 from pliant import PliantError
 from pliant._base.model import ModelCard
-from pliant._encoders import encoder, run_torch, towers
+from pliant._encoders import run_torch, runtime_pool, towers
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.run_torch import TorchImages, TorchRuntime
 
@@ -28,7 +28,7 @@ def on_gpu(tiny, monkeypatch):
         monkeypatch.setattr(TorchImages, "_run", run_with_fault)
         return Encoder(ModelCard(tiny), "auto")
 
-    monkeypatch.setattr(encoder, "accelerator", lambda: "cuda")
+    monkeypatch.setattr(runtime_pool, "accelerator", lambda: "cuda")
     monkeypatch.setattr(run_torch.torch.cuda, "is_available", lambda: True)
     for tower in (towers.ImageTower, towers.TextTower):
         monkeypatch.setattr(tower, "to", lambda self, device: self)
@@ -92,7 +92,7 @@ def test_texts_fall_back_too(on_gpu, tiny, monkeypatch):
         torch, "tensor", lambda values, device=None: fail(TOO_OLD) if device == "cuda" else tensor(values)
     )
     found = on_failing_gpu._embed_new(texts, bulk=True)
-    assert isinstance(on_failing_gpu._runtimes["cuda"], TorchRuntime)
+    assert isinstance(on_failing_gpu._runtimes._started["cuda"], TorchRuntime)
     np.testing.assert_allclose(
         [*found.values()], [*Encoder.for_model(tiny)._embed_new(texts, bulk=False).values()], atol=1e-5
     )

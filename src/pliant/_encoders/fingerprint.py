@@ -8,7 +8,7 @@ from collections.abc import Callable
 import numpy as np
 
 from pliant._base.errors import PliantError
-from pliant._base.model import ModelCard, agree, fingerprint_vectors
+from pliant._base.model import ModelCard, Preprocess, agree, fingerprint_vectors
 from pliant._base.vectors import Floats, Pixels, unit
 from pliant._encoders.registry import ModelSpec
 
@@ -30,6 +30,20 @@ def fingerprint_pixels(size: int) -> Pixels:
     in_disc = (x - _DISC_X) ** 2 + (y - _DISC_Y) ** 2 < _DISC_RADIUS**2
     picture[in_disc] = _DISC_COLOUR
     return picture[None].astype(np.uint8)
+
+
+def fingerprinted_card(
+    name: str, preprocess: Preprocess, logit_scale: float | None, image_features: Floats, text_features: Floats
+) -> ModelCard:
+    """Return a model's full card, given its features (1, d) of the picture and of `FINGERPRINT_TEXT`."""
+    vectors = unit(np.concatenate([image_features, text_features]))
+    return ModelCard(
+        name=name,
+        dim=vectors.shape[1],
+        preprocess=preprocess,
+        logit_scale=logit_scale,
+        fingerprint=tuple(vectors.ravel().tolist()),
+    )
 
 
 def require_sound(card: ModelCard, spec: ModelSpec) -> None:

@@ -4,11 +4,10 @@ from typing import Any
 
 import open_clip
 import tokenizers
-from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
 from pliant._base.errors import PliantError, unknown
 from pliant._base.model import Fit, Preprocess
-from pliant._encoders.hub import offline_first
+from pliant._encoders.hub import hub_file, offline_first
 from pliant._encoders.load_transformers import portable_tokenizer
 from pliant._encoders.registry import ModelSpec
 from pliant._encoders.tokenizer import PortableTokenizer
@@ -75,9 +74,10 @@ def _weight_options(spec: ModelSpec) -> dict[str, Any]:
     if spec.architecture not in open_clip.list_models():
         raise unknown("open_clip architecture", spec.architecture, open_clip.list_models())
     if spec.file:
-        cached = try_to_load_from_cache(spec.weights, spec.file)
-        checkpoint = cached if isinstance(cached, str) else hf_hub_download(spec.weights, spec.file)
-        return {"pretrained": checkpoint}
+        checkpoint = hub_file(spec.weights, spec.file)
+        if checkpoint is None:
+            raise PliantError(f"The repository {spec.weights} has no file {spec.file}.")
+        return {"pretrained": str(checkpoint)}
     if spec.local:
         return {"pretrained": spec.weights}
     tag = open_clip.get_pretrained_cfg(spec.architecture, spec.weights)

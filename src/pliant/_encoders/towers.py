@@ -7,13 +7,11 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-import numpy as np
 import torch
 import transformers
 
 from pliant._base.model import ModelCard, Preprocess
-from pliant._base.vectors import unit
-from pliant._encoders.fingerprint import FINGERPRINT_TEXT, fingerprint_pixels
+from pliant._encoders.fingerprint import FINGERPRINT_TEXT, fingerprint_pixels, fingerprinted_card
 from pliant._encoders.tokenizer import PADDING, PortableTokenizer, Tokenize, token_matrix
 
 
@@ -76,14 +74,7 @@ class Towers:
         with torch.no_grad():
             image_features = self.image(torch.from_numpy(pixels)).numpy()
             text_features = self.text(torch.from_numpy(tokens)).numpy()
-        vectors = unit(np.concatenate([image_features, text_features]))
-        return ModelCard(
-            name=self.name,
-            dim=vectors.shape[1],
-            preprocess=self.preprocess,
-            logit_scale=self.logit_scale,
-            fingerprint=tuple(vectors.ravel().tolist()),
-        )
+        return fingerprinted_card(self.name, self.preprocess, self.logit_scale, image_features, text_features)
 
 
 def logit_scale_of(model: Any) -> float | None:

@@ -34,7 +34,8 @@ _FITTED_TO_SAMPLE = ("stats", "sample", "words", "lexicon", "principal_space", "
 class TextModel(Protocol):
     """What a search needs of an encoder."""
 
-    card: ModelCard
+    @property
+    def card(self) -> ModelCard: ...
 
     def load(self) -> ModelCard: ...
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from pliant._base.errors import PliantError, gist
 from pliant._base.model import ModelCard
-from pliant._base.vectors import Floats, unit
-from pliant._encoders.fingerprint import FINGERPRINT_TEXT, fingerprint_pixels, require_sound
+from pliant._base.vectors import Floats
+from pliant._encoders.fingerprint import FINGERPRINT_TEXT, fingerprint_pixels, fingerprinted_card, require_sound
 from pliant._encoders.graphs.checkpoint import Checkpoint, UnsupportedModelError
 from pliant._encoders.graphs.exact import image_graph, text_graph
 from pliant._encoders.graphs.families import family_of, read_image_network, read_logit_scale, read_text_network
@@ -36,9 +36,7 @@ def build(spec: ModelSpec, folder: Path) -> tuple[ModelCard, int]:
 
         image_features = _run(folder / "image.xml", fingerprint_pixels(preprocess.size))
         text_features = _run(folder / "text.xml", token_matrix([FINGERPRINT_TEXT], text_input.tokenizer, context))
-        vectors = unit(np.concatenate([image_features, text_features]))
-        logit_scale = read_logit_scale(checkpoint)
-    card = ModelCard(spec.name, vectors.shape[1], preprocess, logit_scale, tuple(vectors.ravel().tolist()))
+        card = fingerprinted_card(spec.name, preprocess, read_logit_scale(checkpoint), image_features, text_features)
     require_sound(card, spec)
     return card, context
 

@@ -182,7 +182,14 @@ class Run:
         return np.array(nearest)
 
     def centroid_success(self, retrieve: Retrieve | None = None) -> NDArray[np.bool_]:
+        """Return, for each probe, whether `by_centroid` finds its target. For plain arithmetic it is computed once."""
+        if retrieve is None:
+            return self._arithmetic_centroid_success
         return self.by_centroid(retrieve) == self.targets
+
+    @cached_property
+    def _arithmetic_centroid_success(self) -> NDArray[np.bool_]:
+        return self.by_centroid() == self.targets
 
     def by_image(self, retrieve: Retrieve) -> list[Trial]:
         """Try each probe on a sample of its reference class. Every method gets the same sample."""
