@@ -26,6 +26,12 @@ def test_a_review_is_opened_by_its_name_or_by_the_same_question(world):
         reopened.review("star")
 
 
+@pytest.mark.parametrize("limits", [{"min_score": 0.9}, {"k": 3}, {"k": 10_000}, {"max_overlap": 0.0}, {"exact": True}])
+def test_the_limits_of_a_search_do_not_change_its_review(world, limits):
+    world.collection.review("plain", like="1").answer({"2": False})
+    assert world.collection.review("plain", like="1", distinct=True, **limits).answers["2"] is False
+
+
 @pytest.mark.parametrize(
     ("name", "arguments", "message"),
     [

@@ -423,6 +423,7 @@ class Collection:
             As for `search`. Filters limit the review to some images. The arguments that only cut a list of hits
             short have no effect: `k`, `min_score`, `max_overlap`, `exact` and `distinct`.
         """
+        arguments.pop("distinct", None)  # a search with it has a limit on its hits, and a review must have none
         request = self._core.request({"text": text, **arguments})
         return Review(self._core.reviews, self._core.reviews.start(name, request))
 

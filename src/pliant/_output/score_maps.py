@@ -108,12 +108,15 @@ def _geotiff(grid: Floats, stored: StoredScene) -> bytes:
 
     scene = stored.scene
     height, width = grid.shape
+    across = scene.width / width  # the scene's pixels in one cell
+    down = scene.height / height
+    a, b, c, d, e, f = scene.transform[:6]
     profile = {
         "dtype": "float32",
         "nodata": np.nan,
         "compress": "deflate",
         "crs": scene.crs,
-        "transform": Affine(*scene.transform) * Affine.scale(scene.width / width, scene.height / height),
+        "transform": Affine(a * across, b * down, c, d * across, e * down, f),
     }
     with gdal_env(""), MemoryFile() as memory:
         with memory.open("GTiff", width, height, 1, **profile) as tiff:
