@@ -173,23 +173,24 @@ class Run:
         return np.concatenate(shares) > 0.5
 
     def by_centroid(self, retrieve: Retrieve | None = None) -> Ints:
-        """Return, for each probe, the class nearest to its edited centroid. The reference class is a candidate too."""
-        retrieve = retrieve or self.retriever()
+        """Return, for each probe, the class nearest to its edited centroid. The reference class is a candidate too.
+
+        The default is plain arithmetic, which is computed once.
+        """
+        if retrieve is None:
+            return self._by_arithmetic_centroid
         nearest = [
             retrieve(probe, self.centroids[[probe.reference]], self._centroid_search, 1, None)[0, 0]
             for probe in self.probes
         ]
         return np.array(nearest)
 
-    def centroid_success(self, retrieve: Retrieve | None = None) -> NDArray[np.bool_]:
-        """Return, for each probe, whether `by_centroid` finds its target. For plain arithmetic it is computed once."""
-        if retrieve is None:
-            return self._arithmetic_centroid_success
-        return self.by_centroid(retrieve) == self.targets
-
     @cached_property
-    def _arithmetic_centroid_success(self) -> NDArray[np.bool_]:
-        return self.by_centroid() == self.targets
+    def _by_arithmetic_centroid(self) -> Ints:
+        return self.by_centroid(self.retriever())
+
+    def centroid_success(self, retrieve: Retrieve | None = None) -> NDArray[np.bool_]:
+        return self.by_centroid(retrieve) == self.targets
 
     def by_image(self, retrieve: Retrieve) -> list[Trial]:
         """Try each probe on a sample of its reference class. Every method gets the same sample."""
