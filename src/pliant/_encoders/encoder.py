@@ -61,8 +61,7 @@ class Encoder:
     """
 
     def __init__(self, card: ModelCard, runtime: str | None = None) -> None:
-        self.requested_runtime = requested_runtime(runtime)
-        self._runtimes = RuntimePool(card, self.requested_runtime)
+        self._runtimes = RuntimePool(card, requested_runtime(runtime))
         self._recent_texts = _RecentTexts()
 
     @classmethod
@@ -81,6 +80,10 @@ class Encoder:
     @property
     def card(self) -> ModelCard:
         return self._runtimes.card
+
+    @property
+    def requested_runtime(self) -> str:
+        return self._runtimes.requested
 
     def pin(self, card: ModelCard) -> None:
         """Adopt the fingerprint that another handle has stored, and unload any weights that contradict it."""

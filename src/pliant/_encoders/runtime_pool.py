@@ -59,7 +59,7 @@ class RuntimePool:
                 self._image_runners.clear()
             self.card = card
 
-    def image_runner(self, *, bulk: bool = True) -> ImageRunner:
+    def image_runner(self, *, bulk: bool) -> ImageRunner:
         """Return the image tower, set up for throughput if `bulk` is set and otherwise for latency."""
 
         def runner_of(name: str, runtime: Runtime) -> ImageRunner:
