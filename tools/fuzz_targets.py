@@ -24,7 +24,7 @@ from pliant._io.tables.matching import IdMatcher
 from pliant._io.vectors.readers import read_vectors
 from pliant._learn.vocabulary import Vocabulary
 from pliant._search.confidence.calibration import SHIPPED, Calibration
-from pliant._search.running import read_queries
+from pliant._search.query_tables import read_queries
 from pliant._search.sentences import describe, parse
 from pliant._store import composer_file
 

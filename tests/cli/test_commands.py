@@ -75,7 +75,7 @@ def test_info_models_and_forget(cli, collection):
         ("search -c c.pliant --like tpo.png", "Did you mean 'top.png'"),
         ("search -c c.pliant --plus a::b", "weight in 'a::b'"),
         ("search -c c.pliant x --where cats", "FACTOR=VALUE"),
-        ("search -c c.pliant x -k many", "'-k'"),
+        ("search -c c.pliant x -k many", "k must be a whole number"),
         ("search -c c.pliant x --sheet a.doc", ".png"),
         ("search -c c.pliant x --sheet images/top.png", "one of your images"),
         ("search -c c.pliant --like top.png --csv images", "Cannot write images"),

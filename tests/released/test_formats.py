@@ -118,6 +118,13 @@ def test_a_composer_of_format_1(stored, method):
     )
 
 
+def test_a_composer_of_format_2():
+    composer = pliant.Composer.load(Path(__file__).with_name("format-2.composer"))
+    blue_star = np.array([[0, 1, 1, 0, 0, 0, 0, 1]])
+    assert composer.predict(blue_star).tolist() == [["blue", "star"]]
+    np.testing.assert_allclose(composer.scores(blue_star), [[-6.398, 8.927, -22.214, -6.428]], atol=1e-2)
+
+
 def test_a_calibration_of_format_1_opens_and_gives_way_to_the_shipped_one(stored):
     folder, _ = stored
     hits = pliant.Collection.open(folder / "drawings.pliant").search(like="blue-star-1.png", plus="red")
@@ -125,8 +132,9 @@ def test_a_calibration_of_format_1_opens_and_gives_way_to_the_shipped_one(stored
     assert 0 < hits.confidence < 1
 
 
-def test_a_calibration_of_format_2(drawings):
-    drawings.remember(calibration=Path(__file__).with_name("format-2.calibration"))
+@pytest.mark.parametrize("number", [2, 3])
+def test_a_calibration_of_a_later_format(drawings, number):
+    drawings.remember(calibration=Path(__file__).with_name(f"format-{number}.calibration"))
     present = drawings.search(like="blue-star-1.png", plus="red")
     assert (present.calibrated, present.notes) == (True, [])
     assert present.confidence > 0.5 > drawings.search(like="blue-star-1.png", plus="elephant").confidence

@@ -10,8 +10,8 @@ from helpers import call
 
 import pliant
 from pliant._cli.app import app
+from pliant._search.query_tables import read_queries
 from pliant._search.request import OPTIONS
-from pliant._search.running import read_queries
 
 
 def test_the_library_the_command_line_and_the_api_take_the_same_options(collection, serve):

@@ -125,6 +125,8 @@ def test_a_bad_token_or_a_port_in_use_is_refused(url, collection):
         ("/api/search", {"plus": ["x"] * 33}, {}, 422, "at most 32"),
         ("/api/search", {"plus": ["\ud800"]}, {}, 422, "plus"),
         ("/api/search", {"plus": ["x"], "alpha": float("nan")}, {}, 422, "alpha"),
+        ("/api/search", {"plus": ["x"], "alpha": limits.ALPHA + 1}, {}, 422, "alpha"),
+        ("/api/search", {"plus": ["x"], "near": "x" * (limits.TEXT + 1)}, {}, 422, "near"),
         ("/api/search", {}, {}, 400, "The query is empty"),
         ("/api/search", b"{", {}, 422, "JSON"),
         ("/api/search", b"", {"Content-Length": str(2**20)}, 413, "0.25 MB"),

@@ -16,8 +16,6 @@ Command = Callable[..., None]
 
 # Typer reads these kinds itself. The others stay texts, which `from_texts` reads.
 _TYPES: dict[Kind, Any] = {
-    Kind.NUMBER: float | None,
-    Kind.COUNT: int | None,
     Kind.FLAG: bool,
     Kind.VOCABULARY: Path | None,
     Kind.COMPOSER: Path | None,

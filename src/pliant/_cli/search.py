@@ -17,8 +17,9 @@ from pliant._output.score_maps import score_outputs, write_scores
 from pliant._output.sheets import summary_line, write_search_sheet
 from pliant._output.tables import many_hit_rows
 from pliant._search.hits import HITS_LAYER, Hits, hit_rows, require_mergeable
+from pliant._search.query_tables import read_queries
 from pliant._search.request import OPTIONS, in_one_line
-from pliant._search.running import read_queries, search_rows
+from pliant._search.running import search_rows
 from pliant._search.sentences import describe, was_split
 
 _MAX_SHEET_QUERIES = 30

@@ -24,14 +24,13 @@ from pliant._geo.footprints import places_and_dates
 from pliant._geo.scenes.tiling import parse_tiling_options
 from pliant._geo.stac.search import Search
 from pliant._indexing.catalogues import refresh_catalogues
-from pliant._indexing.importing import import_vectors
+from pliant._indexing.importing import import_vectors, store_labels
 from pliant._indexing.loose import embed_all
 from pliant._indexing.on_ray import ray_workers
 from pliant._indexing.report import IndexReport, Progress
 from pliant._indexing.run import IndexRun
 from pliant._indexing.sources import checked_patterns, named_source, register, require_sources
 from pliant._io.tables.frames import frame_columns, is_frame
-from pliant._io.tables.label_checks import warn_of_variants
 from pliant._io.tables.labels import LabelReport, LabelTable
 from pliant._io.vectors.batches import VectorBatch
 from pliant._io.vectors.files import VectorFile, vector_paths, write_vectors
@@ -44,12 +43,12 @@ from pliant._search.duplicates import Duplicates, duplicate_groups
 from pliant._search.hits import Hits
 from pliant._search.options import Words
 from pliant._search.proposal import propose_words
+from pliant._search.query_tables import read_queries
 from pliant._search.request import OPTIONS, Request, takes_options
-from pliant._search.running import read_queries, search_once, search_rows
+from pliant._search.running import search_once, search_rows
 from pliant._search.workspace import CALIBRATION, COMPOSER, VOCABULARY, KnowledgeKind, Workspace
 from pliant._store.database import Database
 from pliant._store.reviews import review_names
-from pliant._store.writer import Writer
 
 _log = logging.getLogger("pliant")
 
@@ -237,7 +236,7 @@ class Collection:
         settings = parse_tiling_options(tile, overlap, bands, stretch, min_valid, max_tiles)
         search = Search.of(stac_collection, within, dates, max_cloud, max_items)
         patterns = checked_patterns(exclude)
-        given = require_sources(_flattened(sources), search)
+        given = require_sources(sources, search)
         if clear_blanks and labels is None:
             raise PliantError("Only the blank cells of a table can clear labels. Give the table (--labels).")
         table = None if labels is None else LabelTable.read(labels)
@@ -250,9 +249,9 @@ class Collection:
             self.encoder.pin(writer.card())
             catalogues = [source.catalogue for source in given if source.catalogue]
             registered, skipped = refresh_catalogues(writer, registered, catalogues)
-            report = IndexRun(writer, self.encoder, registered, progress or _ignore_progress, embed).run(skipped)
+            report = IndexRun(writer, self.encoder, registered, progress, embed).run(skipped)
             if table is not None:
-                report.labels = _store_labels(writer, table, clear_blanks=clear_blanks)
+                report.labels = store_labels(writer, table, clear_blanks=clear_blanks)
         self.workspace.update_index()
         return report
 
@@ -264,7 +263,7 @@ class Collection:
         """
         labels = LabelTable.read(table)
         with self._database.writing() as writer:
-            return _store_labels(writer, labels, clear_blanks=clear_blanks)
+            return store_labels(writer, labels, clear_blanks=clear_blanks)
 
     def forget(self, source: StrPath) -> int:
         """Drop a source, given by name or folder, with its vectors. Return how many files it had.
@@ -482,26 +481,3 @@ class Collection:
         """
         with self.workspace.viewing(check_all=True) as (reader, cache, _):
             return duplicate_groups(reader, cache, min_similarity)
-
-
-def _flattened(sources: Iterable[Any]) -> list[Any]:
-    """Return the sources that were given one by one, or in lists."""
-    flattened: list[Any] = []
-    for source in sources:
-        is_one = isinstance(source, str | os.PathLike) or not isinstance(source, Iterable)
-        flattened += [source] if is_one else source
-    return flattened
-
-
-def _ignore_progress(stage: str, done: int, total: int) -> None:
-    """Stand in for a progress callback."""
-
-
-def _store_labels(writer: Writer, table: LabelTable, *, clear_blanks: bool) -> LabelReport:
-    labels, report = table.match(writer.keys(), writer.prefixes())
-    cells = ((key, factor, value) for key, row in labels.items() for factor, value in row.items())
-    with writer.transaction():
-        writer.add_factors(report.factors)
-        cleared = writer.set_labels(cell for cell in cells if clear_blanks or cell[2] is not None)
-    warn_of_variants(writer.label_counts(), report.factors)
-    return replace(report, cleared=cleared)

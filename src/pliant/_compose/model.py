@@ -67,9 +67,6 @@ class Settings:
             raise PliantError(f"{name} must be {' or '.join(allowed)}, not {value!r}.")
 
 
-# The data that a method is fitted on
-
-
 @dataclass(frozen=True)
 class Prompts:
     """A unit text vector for each of some combinations."""
@@ -153,9 +150,6 @@ class Training:
             cosines = self.vectors[rows] @ prompts[combination].astype(np.float64)
             shifted[rows] = cosines - cosines.max()
         return shifted
-
-
-# The interface of a fitted composition method
 
 
 @dataclass(frozen=True)

@@ -67,13 +67,13 @@ class IndexRun:
         writer: Writer,
         encoder: Encoder,
         sources: Sequence[Source],
-        progress: Progress,
+        progress: Progress | None,
         embed: Embed | None = None,
     ) -> None:
         self._writer = writer
         self._encoder = encoder
         self._sources = sources
-        self._progress = progress
+        self._progress = progress or (lambda stage, done, total: None)
         self._embed_jobs = embed or partial(embed_jobs, encoder)
         self._survey = Survey(writer, sources)
         self._report = IndexReport()

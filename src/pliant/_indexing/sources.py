@@ -3,7 +3,7 @@
 import logging
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
@@ -42,8 +42,9 @@ class SourceLocation:
     catalogue: Catalogue | None = None
 
 
-def require_sources(given: Sequence[Any], search: Search) -> list[SourceLocation]:
+def require_sources(sources: Sequence[Any], search: Search) -> list[SourceLocation]:
     """Check that folders, files, addresses and objects of pystac can be indexed, and return their locations."""
+    given = _flattened(sources)
     locations = [_locate(one, search) for one in given if not is_stac_object(one)]
     if objects := [one for one in given if is_stac_object(one)]:
         locations.append(_locate_catalogue(objects, search))
@@ -299,3 +300,12 @@ def _unused_name(wanted: str, taken: set[str]) -> str:
         number += 1
         name = f"{stem}-{number}"
     return name
+
+
+def _flattened(sources: Iterable[Any]) -> list[Any]:
+    """Return the sources that were given one by one, or in lists."""
+    flattened: list[Any] = []
+    for source in sources:
+        is_one = isinstance(source, str | os.PathLike) or not isinstance(source, Iterable)
+        flattened += [source] if is_one else source
+    return flattened

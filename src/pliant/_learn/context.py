@@ -112,8 +112,6 @@ class EmbeddingBatch:
         return table if self._slots is None else table.take(self._slots, axis=-1)
 
 
-# One state of a collection as the search methods see it, with everything that has been fitted to it
-
 _CACHED_CLASSIFIERS = 4
 _PRINCIPAL_DIMENSIONS = 16
 _DEFAULT_LOGIT_SCALE = 100  # CLIP's, for a model that does not state its own

@@ -63,8 +63,6 @@ class SpellingIndex(Generic[Entry]):
         return []
 
 
-# A vocabulary: some factors, such as colour and type, and the words of each
-
 MAX_WORDS = 1_000
 
 _MAX_WORDS_IN_PHRASE = 3

@@ -112,8 +112,6 @@ def _are_within(corners: Floats, targets: Floats, metres: float) -> Any:
     return is_near
 
 
-# Which items a search may return
-
 Where = Mapping[str, str | Iterable[str]] | None
 Paths = str | Iterable[str] | None
 

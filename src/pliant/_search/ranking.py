@@ -137,7 +137,7 @@ def _cell_ranges(box: Box, side: float) -> tuple[range, range]:
     return range(west, east + 1), range(south, north + 1)
 
 
-# From scores to the best hits
+# Ranking
 
 _SAMPLING_STEP = 32
 _SCORES_FOR_EACH_HIT = 1_000  # with more scores than this for each hit, a sample of them gives the first cut

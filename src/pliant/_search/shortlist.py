@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pliant._base.vectors import Floats, Ints
-from pliant._learn.context import EmbeddingBatch, SearchContext
+from pliant._learn.context import SearchContext
 from pliant._search.methods.base import Scorer
 from pliant._search.ranking import highest
 from pliant._store.pq_index import PQIndex
@@ -80,7 +80,7 @@ def _search_direction(scorer: Scorer, context: SearchContext) -> Floats:
 def _gradient(scorer: Scorer, point: Floats) -> Floats:
     """Return the score's gradient (d,) at a point, by forward differences."""
     steps = point + _GRADIENT_STEP * np.eye(len(point), dtype=np.float32)
-    scores = scorer.score(EmbeddingBatch(np.vstack([point, steps]), is_selection=True))
+    scores = scorer.score_vectors(np.vstack([point, steps]))
     return (scores[1:] - scores[0]) / _GRADIENT_STEP
 
 
@@ -88,5 +88,5 @@ def _score(scorer: Scorer, context: SearchContext, indices: Ints) -> Floats:
     scores = np.empty(len(indices), np.float32)
     for start in range(0, len(indices), _BLOCK_SIZE):
         block = slice(start, start + _BLOCK_SIZE)
-        scores[block] = scorer.score(EmbeddingBatch(context.read_rows(indices[block]), is_selection=True))
+        scores[block] = scorer.score_vectors(context.read_rows(indices[block]))
     return scores

@@ -82,7 +82,7 @@ CALIBRATION = KnowledgeKind("calibration", Calibration.to_bytes, _decode_calibra
 KNOWLEDGE_NAMES = (VOCABULARY.name, COMPOSER.name, CALIBRATION.name)
 
 
-# How answers and labels become the classes that a classifier learns, for searches and reviews alike
+# From answers and labels to classes, for searches and reviews alike
 
 
 class FactorClasses:
@@ -145,7 +145,7 @@ def answered_labels(
     return Labels(cache.find(list(numbers_of_item)), numbers) if np.any(numbers != UNKNOWN) else None
 
 
-# What searches, reviews and all else that looks at a collection's vectors share from one call to the next
+# The workspace
 
 
 class CollectionState(NamedTuple):

@@ -34,7 +34,7 @@ _TYPES: dict[Kind, Any] = {
     Kind.EXAMPLES: Ids,
     Kind.TEXTS: Annotated[list[Id], Field(max_length=limits.TERMS)],
     Kind.LABELS: Annotated[dict[Text, Words], Field(max_length=limits.TERMS)],
-    Kind.TEXT: Id | None,
+    Kind.TEXT: Text | None,
     Kind.LENGTH: Text | float | None,
     Kind.PLACE: Place,
     Kind.NUMBER: float | None,
@@ -42,6 +42,8 @@ _TYPES: dict[Kind, Any] = {
     Kind.FLAG: bool,
     Kind.VOCABULARY: WordLists | None,
 }
+# The options whose limits differ from those of their kind.
+_OWN_TYPES: dict[str, Any] = {"id_contains": Id | None, "alpha": Annotated[float, Field(ge=0, le=limits.ALPHA)]}
 
 
 def _form_of(name: str, options: Iterable[Option]) -> Any:
@@ -51,7 +53,8 @@ def _form_of(name: str, options: Iterable[Option]) -> Any:
         if option.kind in _TYPES:
             empty: Any = {} if option.kind is Kind.LABELS else []
             default = empty if option.kind.is_repeatable else option.default
-            fields[option.name] = (_TYPES[option.kind], Field(default, description=option.help))
+            field_type = _OWN_TYPES.get(option.name, _TYPES[option.kind])
+            fields[option.name] = (field_type, Field(default, description=option.help))
     return create_model(name, __base__=Form, **fields)
 
 

@@ -9,4 +9,5 @@ TERMS = 32  # words on one side
 EXAMPLES = 100
 TEXT = 300  # characters
 ID = 2_000  # characters
+ALPHA = 100
 MAP_SIDE = 2_560  # pixels

@@ -71,8 +71,6 @@ class Uploads:
         return Upload(encoder.embed_image(image), jpeg(resize_to_fit(image, _THUMBNAIL_SIDE)))
 
 
-# What the routes of one server share
-
 Result = TypeVar("Result")
 
 _WORKERS = 3

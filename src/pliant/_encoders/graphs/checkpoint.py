@@ -96,7 +96,7 @@ class Checkpoint:
         return found
 
 
-# Reads from a model's own files how it wants its pictures and its text
+# How a model wants its pictures and its text
 
 # What a setting is if the files leave it out, by family, as transformers has it.
 _ANY_IMAGES = {"size": 224, "resample": Image.Resampling.BICUBIC, "do_normalize": True}

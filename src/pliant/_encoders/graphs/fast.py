@@ -156,7 +156,7 @@ def _odd(tokens: Node) -> Node:
     return sliced(tokens, 1, start=1, step=2)
 
 
-# Turns a network's tokens so that no channel holds outliers, without changing its result (Ashkboos et al., 2024)
+# Rotation, so that no channel of a token holds outliers (Ashkboos et al., 2024)
 #
 # A transformer keeps very large values in a few channels, which leaves the others few of an int8's 256 levels. An
 # orthogonal matrix R spreads each channel over all the others. It is folded into the weights: a layer that adds to the

@@ -66,8 +66,6 @@ def _regressions() -> dict[str, Regression]:
     return regressions
 
 
-# A search for change, which scores the later tile of each pair
-
 CHANGE = "change"  # the name of the method
 
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pliant._base.vectors import Floats
-from pliant._learn.context import EmbeddingBatch, SearchContext
+from pliant._learn.context import SearchContext
 from pliant._search.confidence.calibration import Calibration, Chances, Regression
 from pliant._search.confidence.features import measure_features, presence_features
 from pliant._search.methods.base import TOP, Feature, Features, Method, Scorer, majority_value
@@ -125,9 +125,8 @@ class Diagnosis:
         """Whether a whole top ten of the sample, examples apart, scores better than most of the hits."""
         if not self.query.is_filtered:
             return False
-        sample = EmbeddingBatch(self.context.sample.vectors, is_selection=True)
-        typical_score = majority_value(self.scorer.score(EmbeddingBatch(self.top, is_selection=True)))
-        better_images = np.count_nonzero(self.scorer.score(sample) > typical_score)
+        typical_score = majority_value(self.scorer.score_vectors(self.top))
+        better_images = np.count_nonzero(self.scorer.score_vectors(self.context.sample.vectors) > typical_score)
         return bool(better_images >= TOP + len(self.query.like))
 
     def _query_barely_moved(self) -> bool:
@@ -163,7 +162,7 @@ class Diagnosis:
         return " and ".join(repr(self.query.without_factor(word)) for word in words)
 
 
-# From a search's top hits to its confidence, with a reason and a suggestion where that is low
+# The verdict
 
 
 @dataclass(frozen=True)

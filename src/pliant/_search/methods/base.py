@@ -92,9 +92,6 @@ def majority_value(values: Floats) -> float:
     return float(np.sort(values)[(len(values) - 1) // 2])
 
 
-# What a method makes of a query: a way to score any embeddings
-
-
 class Scorer(ABC):
     """Scores a whole collection, an index's candidates, or a study's centroids, for one query.
 
@@ -140,11 +137,10 @@ class CosineScorer(Scorer):
         return batch.cosines(self.point)
 
 
-# What a search method declares. To add one, subclass `Method` in a new file, and list it in `registry`
-
-
 class Method(ABC):
     """A way to rank images. The library, the command line, the page and the studies all read these declarations.
+
+    To add one, subclass this, and list it in `registry`.
 
     Attributes
     ----------

@@ -147,7 +147,7 @@ def explain(
     return {"read_as": read_as, "changed": changed, "kept": kept_words, "text": ". ".join(sentences) + "."}
 
 
-# What the methods that look for a change, and keep the rest of an example, have in common
+# The score of an edit
 
 
 class EditScorer(Scorer):

@@ -242,9 +242,6 @@ def _log_odds(probability: float) -> float:
     return float(np.log((probability + _ODDS_FLOOR) / (1 - probability + _ODDS_FLOOR)))
 
 
-# Searches among the factors of a vocabulary: by its words, and by any answers from reviews
-
-
 class VocabularyMethod(Method):
     """Classifies images by a self-trained zero-shot classifier of the vocabulary's words."""
 
@@ -270,9 +267,6 @@ class VocabularyMethod(Method):
         assert query.vocabulary is not None
         classifier = context.vocabulary_classifier(query.vocabulary, query.answers)
         return KnownFactorScorer(query, context, classifier, self.parameters)
-
-
-# Searches among the factors of a composer that was fitted on labelled images
 
 
 class ComposerMethod(Method):

@@ -20,9 +20,6 @@ class Arithmetic(Method):
         return CosineScorer(direction(np.sum(terms, axis=0)))
 
 
-# Search by example alone
-
-
 class ImageOnly(Method):
     """Ranks by the cosine with the examples."""
 
@@ -35,9 +32,6 @@ class ImageOnly(Method):
 
     def scorer(self, query: Query, context: SearchContext) -> Scorer:
         return CosineScorer(direction(query.image))
-
-
-# Search by words alone
 
 
 class TextOnly(Method):

@@ -11,6 +11,7 @@ from pliant._io.tables.csv_output import csv_bytes
 from pliant._output.previews import jpeg
 from pliant._output.tables import group_rows
 from pliant._search.filters import Filters
+from pliant._search.request import OPTIONS
 from pliant._web import forms, limits
 from pliant._web.records import collection_record, item_record
 from pliant._web.service import Service
@@ -24,7 +25,8 @@ def collection_routes(service: Service) -> APIRouter:
     @api.get("/collection")
     def describe() -> dict[str, Any]:
         """The collection's model, labels, vocabulary and methods."""
-        return {**collection_record(collection), "read_only": service.read_only}
+        settings = {"read_only": service.read_only, "alpha": OPTIONS["alpha"].default, "max_alpha": limits.ALPHA}
+        return collection_record(collection) | settings
 
     @api.get("/status")
     def status() -> dict[str, Any]:

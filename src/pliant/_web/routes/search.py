@@ -57,7 +57,7 @@ def _single_filters(query: forms.Query) -> Iterator[tuple[str, Any, Filters]]:
         yield "near", query.near, Filters(near=query.near, distance=query.distance)
 
 
-# The routes that search a collection
+# The routes
 
 
 def search_routes(service: Service) -> APIRouter:

@@ -31,7 +31,7 @@ export function queryRequest(state, method = state.method) {
     minus: state.minus,
     vocabulary: parseVocabulary(state.vocabulary),
     method,
-    alpha: Number(state.alpha),
+    alpha: state.alpha ? Number(state.alpha) : undefined,
     before: state.before || null,
     after: state.after || null,
     ...requestFilters(state),

@@ -33,7 +33,7 @@ export const DEFAULTS = {
   vocabulary: "", // as the user typed it
   method: "auto",
   versus: "", // a second method, shown beside the first
-  alpha: "3", // how much the words count against the example
+  alpha: "", // how much the words count against the example, if not as by default
   scores: "", // "on" to show methods and raw scores
 
   at: "", // the map's centre and zoom, as "longitude,latitude,zoom" or "column,row,zoom"

@@ -14,8 +14,8 @@ export function setUpAdvanced() {
 }
 
 export function drawAdvanced(state, collection) {
-  byId("alpha").value = state.alpha;
-  byId("alpha-value").value = state.alpha;
+  byId("alpha").value = state.alpha || collection.alpha;
+  byId("alpha-value").value = state.alpha || collection.alpha;
   byId("scores").checked = Boolean(state.scores);
   byId("model").textContent = `${countOf(collection.items, "image")}, seen by ${collection.model}`;
 

@@ -4,8 +4,6 @@ import { callApi, Refusal } from "../base/api.js";
 import { parseVocabulary, queryRequest } from "../base/requests.js";
 import { DEFAULTS, StaleState, without } from "../base/state.js";
 
-const MAX_ALPHA = 100;
-
 /** For each field of a request, the state's parameters that it is made from. */
 const PARAMETERS = {
   like: ["like", "good"],
@@ -25,7 +23,7 @@ export function checkSettings(state, collection) {
   const isUsable = {
     method: collection.methods.includes(state.method),
     versus: !state.versus || collection.methods.includes(state.versus),
-    alpha: Number(state.alpha) >= 0 && Number(state.alpha) <= MAX_ALPHA,
+    alpha: Number(state.alpha) >= 0 && Number(state.alpha) <= collection.max_alpha,
     k: /^[1-9]\d{0,4}$/.test(state.k),
   };
   const name = Object.keys(isUsable).find((setting) => !isUsable[setting]);
