@@ -12,6 +12,7 @@ DEFAULT_BENCHMARKS = (
     "composition",
     "arithmetic",
     "suite",
+    "sentences",
     "baselines",
     "edits",
     "reviews",

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cache, cached_property
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ from pliant._search.ranking import top_indices
 
 KINDS = ("swap", "plus", "minus", "two", "words")  # of query that some image answers
 ABSENT = "absent"  # the kind that none does
+RARE, RARE_EDIT = "rare", "rare edit"  # a word of which few images are left, by itself and added to an example
+RARE_IMAGES = 4
 
 Mask = NDArray[np.bool_]
 
@@ -83,6 +86,31 @@ class SuiteSet:
             return None
         return Vocabulary.of({factor: sorted({row[factor] for row in self.labels}) for factor in self.labels[0]})
 
+    @cached_property
+    def images_with(self) -> dict[str, Mask]:
+        """For each word of the labels, whether each image has it."""
+        tags = [{tag for cell in row.values() for tag in _split(cell)} for row in self.labels]
+        return {word: np.array([word in own for own in tags]) for word in sorted(set().union(*tags))}
+
+    def part_of_vocabulary(self, share: float, rng: np.random.Generator) -> Vocabulary:
+        """Return a random share of each factor's words, and at least two."""
+        assert self.vocabulary is not None
+        lists = self.vocabulary.to_dict().items()
+        return Vocabulary.of({name: rng.permutation(own)[: max(int(share * len(own)), 2)] for name, own in lists})
+
+    def with_rare_words(self, count: int, images: int = RARE_IMAGES) -> Iterator["SuiteSet"]:
+        """Yield `count` sets, in each of which one word is left with a few images. Their queries ask for that word."""
+        rng = np.random.default_rng(images)
+        words = [word for word, mask in self.images_with.items() if images <= mask.sum() <= len(mask) / 2]
+        for word in np.resize(rng.permutation(words), count).tolist():
+            has_word = self.images_with[word]
+            kept = ~has_word
+            examples = rng.choice(np.flatnonzero(kept), 2).tolist()
+            kept[rng.choice(np.flatnonzero(has_word), images, replace=False)] = True
+            asked = [(RARE, None), *((RARE_EDIT, example) for example in examples)]
+            queries = [SuiteQuery(kind, example, [word], [], has_word, has_word) for kind, example in asked]
+            yield replace(self, queries=queries).only(kept)
+
     def only(self, kept: Mask) -> "SuiteSet":
         """Return the set with only some of its images, and without the queries whose example is not among them."""
         new_index = np.cumsum(kept) - 1
@@ -121,6 +149,8 @@ class SuiteSet:
             embedder = WordEmbedder(self.encoder.embed_texts, self.encoder.card.fingerprint)
             words_left = WordSpace(embedder, [category for category in reduced if len(category.words) > 1])
             context.fitted.get("words", lambda: words_left)  # in place of the whole list
+        else:
+            context.fitted.get("words", lambda: _word_space(self.encoder))
         return context
 
     def as_query(self, query: SuiteQuery, good: Sequence[int] = (), bad: Sequence[int] = ()) -> Query:
@@ -163,6 +193,12 @@ def mean_over_kinds(queries: Sequence[SuiteQuery], values: Sequence[float]) -> f
     """Return, in percent, the mean over the kinds of query of each kind's mean value."""
     kinds = np.array([query.kind for query in queries])
     return 100 * float(np.mean([np.mean(np.array(values)[kinds == kind]) for kind in KINDS if kind in kinds]))
+
+
+@cache
+def _word_space(encoder: Encoder) -> WordSpace:
+    """It is the same for every set, and takes a while to make."""
+    return WordSpace(WordEmbedder(encoder.embed_texts, encoder.card.fingerprint), categories())
 
 
 def _split(cell: str) -> list[str]:

@@ -162,8 +162,8 @@ BENCHMARKS = {
         {"SETS_WITH_PROBES": ("eurosat",), "sets._MOSAICS_PER_COMBINATION": 2},
         {"apparel": 10, "ucm": WHOLE, "eurosat": 20},
     ),
-    "fit_vocabulary": Tiny(1, {"_ALTERNATIVES": {"rounds": (2,)}}, SMALL_SUITE),
-    "fit_weights": Tiny(2, {"_MAX_EVALUATIONS": 3}, SMALL_SUITE, prepare=two_settings),
+    "fit_vocabulary": Tiny(2, {"term_weights.MAX_EVALUATIONS": 3}, SMALL_SUITE),
+    "fit_weights": Tiny(2, {"term_weights.MAX_EVALUATIONS": 3, "RARE_WORDS": 1}, SMALL_SUITE, prepare=two_settings),
     "indexing": Tiny(1, {"DEFAULT_FILE_COUNT": 3}, prepare=needs_the_baselines),
     "install": Tiny(1, {"FIRST_RELEASE": "HEAD"}, prepare=one_install),
     "kernels": Tiny(1, {"BATCH_SIZE": 1, "REPEATS": 1, "PEAK_MATRIX_SIDE": 256}),
@@ -195,6 +195,7 @@ BENCHMARKS = {
         {"suite/ucm-tags": 7, "suite/pacs": 7, "suite/apparel": 10},
     ),
     "scenes": Tiny(2, {"MOSAIC_TILES_PER_SIDE": 2, "SCENE_SIDES": (500,)}),
+    "sentences": Tiny(1),
     "startup": Tiny(1, {"VECTOR_COUNT": 100}, arguments=(1,), prepare=needs_torch),
     "suite": Tiny(
         1,

@@ -24,8 +24,9 @@ from pliant._io.tables.matching import IdMatcher
 from pliant._io.vectors.readers import read_vectors
 from pliant._learn.vocabulary import Vocabulary
 from pliant._search.confidence.calibration import SHIPPED, Calibration
+from pliant._search.grammar import parse
 from pliant._search.query_tables import read_queries
-from pliant._search.sentences import describe, parse
+from pliant._search.sentences import describe
 from pliant._store import composer_file
 
 _IDS = ["a.png", "cats/007.jpg", "scans:2024/b c.tif#0,0,32"]

@@ -1,7 +1,6 @@
 """A collection by its factors: their words, how examples and phrases are read, and the grid of combinations."""
 
 import json
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple
 
@@ -14,6 +13,7 @@ from pliant._learn.vocabulary import Vocabulary
 from pliant._review.labelling import WordGuesses, classify_by_words
 from pliant._search.combinations import CellImages, CombinationGrid, LabelledFactor
 from pliant._search.filters import Filters
+from pliant._search.grammar import Parsed
 from pliant._search.phrases import Phrases, read_phrases
 from pliant._search.query import resolve_examples
 from pliant._search.workspace import COMPOSER, CollectionState, Workspace, answered_labels
@@ -61,7 +61,7 @@ class Factors:
         self._workspace = workspace
 
     def word_vocabulary(self) -> Vocabulary | None:
-        """Return the vocabulary that a search would use, whatever composer there is."""
+        """Return the vocabulary that the collection remembers or has last reviewed, whatever composer there is."""
         with self._workspace.database.reading() as reader:
             return self._workspace.vocabulary(reader)
 
@@ -77,11 +77,12 @@ class Factors:
                 return Vocabulary(composer.design.factors, composer.design.primitives)
             return given or self._workspace.vocabulary(reader)
 
-    def phrases(
-        self, sentence: str | None, plus: Sequence[str], minus: Sequence[str], given: Vocabulary | None
-    ) -> Phrases:
-        """Return how a search would read some words."""
-        return read_phrases(sentence, plus, minus, self.vocabulary(given))
+    def phrases(self, sentence: str | None, words: Parsed, given: Vocabulary | None, *, has_example: bool) -> Phrases:
+        """Return how a search would read a sentence, after some other words."""
+        with self._workspace.viewing(may_be_empty=True) as (_, cache, context):
+            knows_kinds = len(cache) > 0 and context.has_text_model
+        vocabulary = self.vocabulary(given)
+        return read_phrases(sentence, words, vocabulary, context if knows_kinds else None, has_example=has_example)
 
     def classify(self, examples: Any, given: Vocabulary | None = None) -> dict[str, Prediction]:
         """Return, for each factor, the likeliest word for some examples together."""

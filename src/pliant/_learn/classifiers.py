@@ -11,6 +11,7 @@ from pliant._base.parallel import one_blas_thread
 from pliant._base.vectors import Floats, Ints
 from pliant._learn.stats import SAMPLE_SIZE, EmbeddingStats, Projection
 from pliant._learn.vocabulary import Vocabulary
+from pliant._store.vector_cache import digest
 
 # e⁻⁴⁰ is as good as zero, and keeps the arithmetic clear of subnormal numbers, which are very slow.
 MIN_LOG_ODDS = -40
@@ -274,6 +275,10 @@ class Labels(NamedTuple):
 
     indices: Ints
     words: Ints
+
+    @property
+    def digest(self) -> int:
+        return digest(self.indices, self.words)
 
 
 def few_shot_classifier(

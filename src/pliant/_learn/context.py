@@ -22,7 +22,7 @@ from pliant._learn.lexicon import Lexicon, LexiconParameters
 from pliant._learn.stats import SAMPLE_SIZE, EmbeddingStats, Projection, population_size
 from pliant._learn.vocabulary import Vocabulary
 from pliant._learn.words import WordEmbedder, WordSpace, categories
-from pliant._store.vector_cache import VectorCache, digest
+from pliant._store.vector_cache import VectorCache
 
 if TYPE_CHECKING:
     from pliant._compose.model import Model
@@ -228,7 +228,7 @@ class SearchContext:
             priors = [self.word_logits(words) for words in vocabulary.words]
             return self.fit_classifier(vocabulary, priors, labels)
 
-        labels_key = None if labels is None else digest(labels.indices, labels.words)
+        labels_key = None if labels is None else labels.digest
         return self.fitted.get("classifier", fit, (vocabulary, labels_key), _CACHED_CLASSIFIERS)
 
     def fit_classifier(

@@ -23,6 +23,7 @@ _CACHED_CONCEPTS = 1024
 _CLEAREST_IMAGES = 10  # of a concept, by which its presence is judged
 _LOGIT_RANGE = (-9, 7)  # beyond these a word is as good as absent or certain, and a linear fit need not follow
 _THRESHOLD_STEEPNESS = 3  # logits for each standard deviation
+_MIN_Z_SCORE = 1e-6  # keeps a ratio defined when all images are the same
 _SHOWN_Z = 1  # the z-score above which an image is taken to show a concept
 
 
@@ -42,16 +43,24 @@ class LexiconParameters:
         Pseudo-relevance feedback: how many rounds, and the z-score above which an image is taken as relevant.
     diffusion
         The share of an image's z-score that comes from its neighbours.
+    matched_filter_weight
+        What the matched filter counts for in a concept's `rare_detector`, beside its text axis.
+    even_support, support_slope
+        A concept is as likely rare as not if the neighbours of its clearest images reach this share of those images'
+        own z-score; and the logits by which that changes for each unit of the share.
     similarity_dimensions
         Of the space in which an image is compared with the example.
     """
 
     discovery: DiscoveryParameters = DiscoveryParameters()
     information_bonus: float = 0.15
-    synonym_cosine: float = 0.75
+    synonym_cosine: float = 0.6
     feedback_rounds: int = 3
     feedback_z: float = 1.5
     diffusion: float = 0.8
+    matched_filter_weight: float = 0.5
+    even_support: float = 0.65
+    support_slope: float = 20
     similarity_dimensions: int = 10
 
 
@@ -59,9 +68,10 @@ class LexiconParameters:
 class Concept:
     """A word or phrase, listed or not, as this collection shows it. Every axis (d,) applies to x − μ.
 
-    It has two detectors. One asks whether an image shows it more than other images do, which suits things
-    that occur together. The other asks whether an image is it rather than its rivals, which suits things
-    that exclude one another.
+    It has three detectors. One asks whether an image shows it more than other images do, which suits things
+    that occur together. Another asks whether an image is it rather than its rivals, which suits things
+    that exclude one another. Both learn from the images that look most like it. Of a rare thing, most of those are
+    wrong, so the third learns from none.
 
     Attributes
     ----------
@@ -76,12 +86,17 @@ class Concept:
     threshold, separation
         The z-score that best divides the sample in two, which is high for a rare thing and low for a common one;
         and the share of the detector's variance that lies between the two sides.
+    rare_detector
+        Gives a z-score in which the collection's main ways of varying are damped, so that a few unusual images stand
+        out. It adds the matched filter Σ⁻¹(text − the mean word) to the `text_axis`.
+    rarity
+        From 0 to 1, how far its clearest images stand alone. Those of a common thing have neighbours that show it too.
     rival_axis, rival_offset
         Give the log-odds of the concept against its rivals, which are the other words of its category.
     dependence
         For each of the collection's factors, the share of the variance of its being shown that the factor explains.
-    sample_z_scores, sample_log_odds
-        (s,) What the two detectors give for the sample.
+    sample_detections
+        (3, s) What the three detectors give for the sample, in the order of `axes`.
     clearest_images
         (images, d) The sampled images that lie furthest along `text_axis`.
     """
@@ -93,12 +108,17 @@ class Concept:
     detector: Floats
     threshold: float
     separation: float
+    rare_detector: Floats
+    rarity: float
     rival_axis: Floats
     rival_offset: float
     dependence: Floats
-    sample_z_scores: Floats
-    sample_log_odds: Floats
+    sample_detections: Floats
     clearest_images: Floats
+
+    @property
+    def axes(self) -> list[Floats]:
+        return [self.detector, self.rival_axis, self.rare_detector]
 
 
 class Lexicon:
@@ -138,7 +158,7 @@ class Lexicon:
         return self._concepts.get_or_make(word, lambda: self._fit_concept(word))
 
     def _fit_concept(self, word: str) -> Concept:
-        category = self._category_of(word)
+        category = self.category_of(word)
         (text,) = self.words.embedder.embed_in(self.words.categories[category], [word])
         rivals = self._rivals(word, category)
 
@@ -147,7 +167,11 @@ class Lexicon:
         log_odds = np.clip(self._log_odds_against(text, rivals), *_LOGIT_RANGE)
         rival_axis = self._stats.regress(log_odds)
 
-        z_scores = self._stats.centred @ detector
+        matched_filter = self._stats.standardize(self._stats.precision @ (text - self.words.mean))
+        rare_detector = self._stats.standardize(text_axis + self._parameters.matched_filter_weight * matched_filter)
+
+        centred = self._stats.centred
+        z_scores = centred @ detector
         shown = soft_threshold(z_scores)
         threshold, separation = otsu_cut(z_scores)
         return Concept(
@@ -158,15 +182,23 @@ class Lexicon:
             detector=detector,
             threshold=threshold,
             separation=separation,
+            rare_detector=rare_detector,
+            rarity=self._rarity(centred @ text_axis),
             rival_axis=rival_axis,
             rival_offset=float(log_odds.mean()),
             dependence=np.array([explained_share(shown[None], factor.sample) for factor in self.factors]),
-            sample_z_scores=z_scores,
-            sample_log_odds=self._stats.centred @ rival_axis + log_odds.mean(),
-            clearest_images=self._stats.mean + furthest_along(text_axis, self._stats.centred),
+            sample_detections=np.array([z_scores, centred @ rival_axis + log_odds.mean(), centred @ rare_detector]),
+            clearest_images=self._stats.mean + furthest_along(text_axis, centred),
         )
 
-    def _category_of(self, word: str) -> int:
+    def _rarity(self, z_scores: Floats) -> float:
+        """Return a concept's `rarity`, from the sample's z-scores (s,) along its text axis."""
+        clearest = np.argsort(-z_scores, kind="stable")[:_CLEAREST_IMAGES]
+        own = max(float(z_scores[clearest].mean()), _MIN_Z_SCORE)
+        support = self._stats.neighbours.mean_around(z_scores, clearest) / own
+        return float(sigmoid(np.array(self._parameters.support_slope * (self._parameters.even_support - support))))
+
+    def category_of(self, word: str) -> int:
         """Return the category that is nearest to a word, preferring those that matter in this collection."""
         suitability = self.words.nearness_of_categories(word) + self._parameters.information_bonus * self.information
         return int(np.argmax(suitability))

@@ -1,16 +1,20 @@
-"""The learner for a vocabulary: one classifier of all its factors, each with a class for "none of these"."""
+"""Classifiers of a vocabulary that is not complete: each factor has a class for "none of these"."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from pliant._base.vectors import Floats
+from pliant._io.tables.own_columns import NONE_OF_THESE
 from pliant._learn.classifiers import AttributeClassifier, Labels, LinearLogits, zero_shot_logits
 from pliant._learn.context import SearchContext
+from pliant._learn.discovery import explained_share
 from pliant._learn.vocabulary import Vocabulary
 
 _CACHED_FACTORS = 16
+_CACHED_CLASSIFIERS = 4
 _BEST_IMAGES_QUANTILE = 0.99
+_COMPLETE_SHARE, _PARTIAL_SHARE = 0.8, 0.4  # of the images' variance, that such vocabularies explain
 _MIN_DIFFUSED_IMAGES = 100  # among fewer, an image's nearest neighbours need not be like it
 
 
@@ -36,6 +40,9 @@ class NoneParameters:
         Self-training would otherwise give it a part of some word's images.
     even_lead
         The lead at which an image starts as likely to be none of the words as to be the best of them.
+    member_lead
+        Where the class always exists, it is taken to be real if `min_share` of the images are in it, and if most of
+        those have this lead.
     """
 
     synonym_cosine: float = 0.75
@@ -44,6 +51,7 @@ class NoneParameters:
     clear_lead: float = 6.0
     min_share: float = 0.1
     even_lead: float = 2.0
+    member_lead: float = 3.0
 
 
 PARAMETERS = NoneParameters()
@@ -51,22 +59,24 @@ PARAMETERS = NoneParameters()
 
 @dataclass(frozen=True)
 class FactorPrior:
-    """What its words alone say of a factor: their logits, those of "none of these", and whether any image is that."""
+    """What its words alone say of a factor: their logits, those of "none of these", and the sample's leads (s,)."""
 
     words: LinearLogits
     none: LinearLogits
+    leads: Floats
     lacks_words: bool
 
     @classmethod
     def of(cls, words: tuple[str, ...], context: SearchContext) -> "FactorPrior":
         stats = context.stats
         word_logits = context.word_logits(words)
-        leads = _leads(words, context)
+        leads = own_leads = _leads(words, context)
         if len(leads) >= _MIN_DIFFUSED_IMAGES:
             leads = stats.neighbours.diffuse(leads, PARAMETERS.diffusion)
         targets = word_logits.at(stats.centred).max(axis=0) + leads - PARAMETERS.even_lead
         none_logits = LinearLogits(stats.regress(targets)[None], targets.mean(keepdims=True))
-        return cls(word_logits, none_logits, float(np.mean(leads > PARAMETERS.clear_lead)) >= PARAMETERS.min_share)
+        lacks_words = float(np.mean(leads > PARAMETERS.clear_lead)) >= PARAMETERS.min_share
+        return cls(word_logits, none_logits, own_leads, lacks_words)
 
 
 def _leads(words: tuple[str, ...], context: SearchContext) -> Floats:
@@ -88,7 +98,7 @@ def _leads(words: tuple[str, ...], context: SearchContext) -> Floats:
 
 
 class OpenClassifier:
-    """Classifies by each factor's words and "none of these", which is the last class of each."""
+    """A review's learner. It classifies by each factor's words and "none of these", which is the last class of each."""
 
     def __init__(
         self, choices: Vocabulary, priors: list[FactorPrior], labels: Labels | None, context: SearchContext
@@ -116,3 +126,46 @@ class OpenClassifier:
 def factor_prior(words: tuple[str, ...], context: SearchContext) -> FactorPrior:
     """Return the prior of a factor's words, which is kept for as long as the collection's sample is."""
     return context.fitted.get("factor prior", lambda: FactorPrior.of(words, context), words, _CACHED_FACTORS)
+
+
+def classifier_with_none(vocabulary: Vocabulary, labels: Labels | None, context: SearchContext) -> AttributeClassifier:
+    """Return a classifier in which every factor ends in "none of these", whether or not any image clearly is.
+
+    Of a complete vocabulary, that class takes some images from their words. So it serves as a second opinion, beside
+    `SearchContext.vocabulary_classifier`, which gives every image one of the words.
+    """
+
+    def fit() -> AttributeClassifier:
+        priors = [factor_prior(words, context) for words in vocabulary.words]
+        choices = Vocabulary(vocabulary.factors, tuple((*words, NONE_OF_THESE) for words in vocabulary.words))
+        return context.fit_classifier(choices, [LinearLogits.joined([one.words, one.none]) for one in priors], labels)
+
+    key = (vocabulary, None if labels is None else labels.digest)
+    return context.fitted.get("classifier with none", fit, key, _CACHED_CLASSIFIERS)
+
+
+def incomplete_factors(with_none: AttributeClassifier, context: SearchContext) -> list[str]:
+    """Return the factors of a `classifier_with_none` whose words seem to leave out a part of the collection."""
+    table = context.sample.table(with_none.probabilities)
+    vocabulary = with_none.vocabulary
+    found = []
+    for factor, choices, rows in zip(vocabulary.factors, vocabulary.words, with_none.rows, strict=True):
+        prior = factor_prior(choices[:-1], context)
+        is_none = table[rows].argmax(axis=0) == len(choices) - 1
+        is_real = is_none.mean() >= PARAMETERS.min_share and np.median(prior.leads[is_none]) >= PARAMETERS.member_lead
+        if prior.lacks_words or is_real:
+            found.append(factor)
+    return found
+
+
+def incompleteness(classifier: AttributeClassifier, context: SearchContext) -> float:
+    """Return, from 0 to 1, how much a vocabulary leaves out: words of its factors, or whole factors.
+
+    It is judged by how little the words' probabilities explain of the main ways in which the images differ.
+    """
+
+    def measure() -> float:
+        share = explained_share(context.lexicon.similarity_space.sample, context.sample.table(classifier.probabilities))
+        return float(np.interp(share, [_PARTIAL_SHARE, _COMPLETE_SHARE], [1, 0]))
+
+    return context.fitted.get("incompleteness", measure, classifier, _CACHED_CLASSIFIERS)

@@ -200,6 +200,10 @@ class NeighbourGraph:
         count = max(min(_NEIGHBOURS, len(points) - 1), 1)
         self._links = np.argpartition(cosines, -count, axis=1)[:, -count:].copy()  # (s, neighbours)
 
+    def mean_around(self, values: Floats, images: Ints) -> float:
+        """Return the mean of some values (s,) over the neighbours of some of the sampled images."""
+        return float(values[self._links[images]].mean())
+
     def diffuse(self, values: Floats, share: float) -> Floats:
         """Return the v (s,) for which v = (1 − share) · values + share · (the mean of v over each image's neighbours).
 

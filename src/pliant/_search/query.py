@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import cached_property
 from numbers import Number
@@ -42,6 +42,7 @@ class Part(StrEnum):
     UNLIKE = "unlike"
     PLUS = "plus"
     MINUS = "minus"
+    KEEP = "keep"
     WORDS = "plus or minus"
     TEMPLATES = "templates"
     VOCABULARY = "vocabulary"
@@ -64,6 +65,8 @@ class Query:
         Words, each with its weight.
     embed
         Turns words into unit vectors, with any templates applied.
+    keep
+        Words for what the example shows and the hits should keep, each with its weight. The change comes first.
     answers
         What people have answered in reviews about the vocabulary's factors.
     has_templates, has_min_score, is_filtered
@@ -71,7 +74,7 @@ class Query:
     liked, unliked
         The numbers of the collection's items that are among the examples, and among the counter-examples.
     parsed, notes
-        The phrases of its text under "plus" and "minus", if it had a text; and what to know of how it was read.
+        The phrases of its text by their side, if it had a text; and what to know of how it was read.
     """
 
     like: Floats
@@ -79,6 +82,7 @@ class Query:
     plus: Mapping[str, float]
     minus: Mapping[str, float]
     embed: EmbedTexts
+    keep: Mapping[str, float] = field(default_factory=dict)
     alpha: float = ALPHA
     vocabulary: Vocabulary | None = None
     composer: "Model | None" = None
@@ -99,6 +103,7 @@ class Query:
             Part.UNLIKE: len(self.unlike) > 0,
             Part.PLUS: bool(self.plus),
             Part.MINUS: bool(self.minus),
+            Part.KEEP: bool(self.keep),
             Part.WORDS: bool(self.plus or self.minus),
             Part.TEMPLATES: self.has_templates,
             Part.VOCABULARY: self.vocabulary is not None,

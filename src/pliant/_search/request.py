@@ -37,6 +37,9 @@ class Request(Filters):
     at: Any = declared(Kind.PLACE, "Take as the example the tile at LON,LAT, or the tiles in a file's shapes.", "PLACE")
     minus: Words = declared(Kind.WORDS, "Words to take away.", "TEXT")
     plus: Words = declared(Kind.WORDS, "Words to add. One such as 'not blue' is taken away instead.", "TEXT")
+    keep: Words = declared(
+        Kind.WORDS, "What the example is, as 'this shirt' says it. Hits keep it if they can.", "TEXT"
+    )
     method: str = declared(Kind.TEXT, f"How to rank: {', '.join(method_names())}.", "NAME", default=AUTO)
     vocabulary: Any = declared(Kind.VOCABULARY, "Words for each factor, in place of the collection's.", "TABLE")
     composer: Any = declared(Kind.COMPOSER, "A fitted composer, in place of the collection's.", "FILE")
@@ -131,6 +134,7 @@ def query_arguments(request: Request) -> dict[str, Any]:
         "at": None if request.at is None else as_geojson(request.at),
         "minus": weighted_words(request.minus, "minus"),
         "plus": weighted_words(request.plus, "plus"),
+        "keep": weighted_words(request.keep, "keep"),
         "templates": [templates] if isinstance(templates, str) else list(templates or []),
     }
     arguments = {name: value for name, value in arguments.items() if value}

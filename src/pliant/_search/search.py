@@ -5,6 +5,8 @@ A `Request` holds the user's arguments. It becomes a `Query` of vectors and chec
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -24,14 +26,23 @@ from pliant._search.hits import Hits
 from pliant._search.methods.base import TOP
 from pliant._search.methods.lexicon import LexiconMethod
 from pliant._search.methods.registry import AUTO, METHODS, choose_method
+from pliant._search.methods.vocabulary import VocabularyMethod
 from pliant._search.options import MAX_TERMS, checked_alpha, weighted_words, with_templates
 from pliant._search.query import Part, Query, resolve_examples
 from pliant._search.ranking import Candidates, PassedOver, Ranking, TileNMS, rank
 from pliant._search.request import Request, input_files, query_arguments
 from pliant._search.sentences import read_sentences
-from pliant._search.workspace import CALIBRATION, COMPOSER, CollectionState, Workspace, answered_labels
+from pliant._search.workspace import (
+    CALIBRATION,
+    COMPOSER,
+    VOCABULARY,
+    CollectionState,
+    Workspace,
+    answered_labels,
+    reviewed_vocabularies,
+)
 from pliant._store.places import has_footprints
-from pliant._store.reader import Item
+from pliant._store.reader import Item, Reader
 from pliant._store.scenes import has_scenes
 
 _MAX_DESCRIBED_EXAMPLES = 100
@@ -277,7 +288,8 @@ def _as_query(workspace: Workspace, state: CollectionState, request: Request) ->
         liked += tiles
     unlike, unliked = resolve_examples(request.unlike, reader, workspace.encoder)
 
-    vocabulary = workspace.vocabulary(reader) if request.vocabulary is None else Vocabulary.of(request.vocabulary)
+    given = request.vocabulary
+    vocabulary = workspace.remembered(VOCABULARY, reader) if given is None else Vocabulary.of(given)
     composer = None
     if request.composer is not None:
         composer = workspace.checked_composer(request.composer)
@@ -289,11 +301,11 @@ def _as_query(workspace: Workspace, state: CollectionState, request: Request) ->
         unlike=unlike,
         plus=plus,
         minus=minus,
+        keep=weighted_words(request.keep, "keep"),
         embed=embed,
         alpha=alpha,
         vocabulary=vocabulary,
         composer=None if composer is None else composer.model,
-        answers=None if vocabulary is None else answered_labels(reader, state.cache, vocabulary),
         has_templates=bool(request.templates),
         has_min_score=request.min_score is not None,
         is_filtered=request.has_filters,
@@ -302,7 +314,24 @@ def _as_query(workspace: Workspace, state: CollectionState, request: Request) ->
     )
     # A method that ignores minus words would lose a part of a split text.
     keeps_text_whole = [name for name, method in METHODS.items() if Part.MINUS in method.ignores]
-    return read_sentences(query, texts, split=request.method not in keeps_text_whole)
+    read = partial(read_sentences, texts=texts, split=request.method not in keeps_text_whole)
+    if vocabulary is None and (texts or plus or minus):
+        query = _with_reviewed_vocabulary(query, read, reader, is_needed=request.method == VocabularyMethod.name)
+    query = read(query)
+    if query.vocabulary is None:
+        return query
+    return replace(query, answers=answered_labels(reader, state.cache, query.vocabulary))
+
+
+def _with_reviewed_vocabulary(
+    query: Query, read: Callable[[Query], Query], reader: Reader, *, is_needed: bool
+) -> Query:
+    """Give a query the vocabulary of the latest review that has all of its words. Any other review is unrelated."""
+    candidates = [replace(query, vocabulary=vocabulary) for vocabulary in reviewed_vocabularies(reader)]
+    for candidate in candidates:
+        if VocabularyMethod().obstacle(read(candidate)) is None:
+            return candidate
+    return candidates[0] if candidates and is_needed else query
 
 
 def _may_use_remembered_composer(request: Request, *, has_words: bool) -> bool:

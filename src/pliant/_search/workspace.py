@@ -30,7 +30,7 @@ from pliant._search.confidence.calibration import Calibration
 from pliant._store.database import Database
 from pliant._store.pq_index import PQIndexFiles
 from pliant._store.reader import Reader
-from pliant._store.reviews import Value, answers_about_factors, factor_answers_version, last_answered_vocabulary
+from pliant._store.reviews import Value, answers_about_factors, factor_answers_version, reviews_with_factor_answers
 from pliant._store.vector_cache import VectorCache, VectorCacheFiles, is_large
 
 if TYPE_CHECKING:
@@ -114,10 +114,11 @@ class FactorClasses:
         return self.none if value == self.none else UNKNOWN
 
 
-def reviewed_vocabulary(reader: Reader) -> Vocabulary | None:
-    """Return the vocabulary of the review that has had the latest answer about a factor."""
-    review = last_answered_vocabulary(reader)
-    return None if review is None or review.question.get("is_lost") else Vocabulary.of(review.question["vocabulary"])
+def reviewed_vocabularies(reader: Reader) -> Iterator[Vocabulary]:
+    """Yield the vocabulary of each review that has had answers, from the one that was answered last."""
+    for review in reviews_with_factor_answers(reader):
+        if not review.question.get("is_lost"):
+            yield Vocabulary.of(review.question["vocabulary"])
 
 
 def answered_labels(
@@ -140,9 +141,9 @@ def answered_labels(
                 number = UNKNOWN
             numbers_of_item.setdefault(answer.item, {}).setdefault(answer.factor, number)
 
-    rows = [[own.get(factor, UNKNOWN) for own in numbers_of_item.values()] for factor in vocabulary.factors]
-    numbers = np.array(rows, np.int64)
-    return Labels(cache.find(list(numbers_of_item)), numbers) if np.any(numbers != UNKNOWN) else None
+    known = {item: own for item, own in numbers_of_item.items() if set(own.values()) != {UNKNOWN}}
+    rows = [[own.get(factor, UNKNOWN) for own in known.values()] for factor in vocabulary.factors]
+    return Labels(cache.find(list(known)), np.array(rows, np.int64)) if known else None
 
 
 # The workspace
@@ -247,7 +248,7 @@ class Workspace:
 
     def vocabulary(self, reader: Reader) -> Vocabulary | None:
         """Return the vocabulary that the collection remembers, or else that of its latest answers in a review."""
-        return self.remembered(VOCABULARY, reader) or reviewed_vocabulary(reader)
+        return self.remembered(VOCABULARY, reader) or next(reviewed_vocabularies(reader), None)
 
     def knowledge_version(self, reader: Reader) -> Hashable:
         """Return something that changes whenever a ranking may change, though the vectors and the query do not."""

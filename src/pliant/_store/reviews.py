@@ -153,11 +153,11 @@ def factor_answers_version(reader: Reader) -> tuple[int, int | None]:
     return reader.db.execute("SELECT count(*), max(id) FROM answers WHERE factor != ''").fetchone()
 
 
-def last_answered_vocabulary(reader: Reader) -> StoredReview | None:
-    """Return the review that has had the latest answer about a factor, if any has had one."""
-    sql = "SELECT name FROM answers JOIN reviews ON reviews.id = review WHERE factor != '' ORDER BY answers.id DESC"
-    name = reader.value(sql)
-    return None if name is None else find_review(reader, name)
+def reviews_with_factor_answers(reader: Reader) -> list[StoredReview]:
+    """Return the reviews that have had an answer about a factor, from the one that was answered last."""
+    sql = """SELECT name FROM answers JOIN reviews ON reviews.id = review WHERE factor != ''
+             GROUP BY review ORDER BY max(answers.id) DESC"""
+    return [review for (name,) in reader.db.execute(sql).fetchall() if (review := find_review(reader, name))]
 
 
 def add_answers(writer: Writer, review: int, answers: Sequence[NewAnswer]) -> int:

@@ -98,6 +98,8 @@ class Phrases(OwnVocabulary):
     text: Text | None = None
     plus: Words = []
     minus: Words = []
+    has_example: bool = False
+    """Whether the text edits an example, which "the shirt" in "the shirt is red" then names."""
 
 
 class Grid(Filters, OwnVocabulary):

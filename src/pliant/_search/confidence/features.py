@@ -197,8 +197,8 @@ def _minus_word_features(edit: LexiconScorer, top: EmbeddingBatch) -> Features:
 def _example_features(edit: LexiconScorer, top: EmbeddingBatch) -> Features:
     """Return how the hits differ from the example: in the direction that was asked, and in no other."""
     example = edit.query.like.mean(axis=0, keepdims=True).astype(np.float32)
-    hit_z_scores, _ = edit.detect(top)
-    example_z_scores, _ = edit.detect(EmbeddingBatch(example, is_selection=True))
+    hit_z_scores = edit.detect(top).z_scores
+    example_z_scores = edit.detect(EmbeddingBatch(example, is_selection=True)).z_scores
     gains = hit_z_scores - example_z_scores
     gains[len(edit.plus) :] *= -1  # of a minus word, less is better
 

@@ -175,6 +175,10 @@ class EditScorer(Scorer):
     def profiles(self, batch: EmbeddingBatch) -> Floats:
         """Return coordinates (k, n) in which vectors are compared with marks. Unlike ones lie about two apart."""
 
+    def keep_words(self, batch: EmbeddingBatch) -> list[Floats]:
+        """Return terms (n,) for the words that the query says to keep. They count with or without an example."""
+        return []
+
     def total_change(self, batch: EmbeddingBatch) -> Floats:
         return total(self.change(batch))
 
@@ -186,7 +190,7 @@ class EditScorer(Scorer):
         return [*(self.query.strength * term for term in self.change(batch)), *self._other_terms(batch)]
 
     def _other_terms(self, batch: EmbeddingBatch) -> list[Floats]:
-        terms = self.keep(batch) if self.keeps_example else []
+        terms = [*(self.keep(batch) if self.keeps_example else []), *self.keep_words(batch)]
         return [*terms, self.marks.score(self.profiles(batch))] if self.marks else terms
 
     def features(self, top: EmbeddingBatch) -> Features:

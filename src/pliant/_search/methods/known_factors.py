@@ -1,4 +1,4 @@
-"""Searches among known factors: the methods `vocabulary` and `composer`."""
+"""Searches among known factors: their scorer, and the method `composer`."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -13,8 +13,6 @@ from pliant._learn.classifiers import AttributeClassifier
 from pliant._learn.context import EmbeddingBatch, SearchContext
 from pliant._learn.vocabulary import Vocabulary, WordIndex
 from pliant._search.methods.base import (
-    EVIDENCE_FEATURES,
-    PRESENCE_FEATURES,
     Feature,
     Features,
     FeatureSet,
@@ -61,7 +59,7 @@ class KnownFactorParameters:
 
 
 @dataclass(frozen=True)
-class _FactorEdit:
+class FactorEdit:
     """What an edit asks of one factor.
 
     Attributes
@@ -82,6 +80,13 @@ class KnownFactorScorer(EditScorer):
 
     change(x) = Σ_edited weight · log Σ_w wanted(w)·p(w | x) + Σ_unknown minus words log p(not shown | x)
     keep(x) = Σ_kept log Σ_w p(w | example)·p(w | x) + similarity_weight · z_example(x)
+
+    Attributes
+    ----------
+    edits, kept
+        By the numbers of factors: what is asked of each that is edited, and the example's (words,) in each other.
+    named
+        The word that the query says to keep, by the number of its factor. It overrules how the example is classified.
     """
 
     mark_parameters = MarkParameters(weight=2.0)  # the classifier already knows most of what a mark could tell
@@ -90,13 +95,15 @@ class KnownFactorScorer(EditScorer):
         self, query: Query, context: SearchContext, classifier: AttributeClassifier, parameters: KnownFactorParameters
     ) -> None:
         super().__init__(query, context)
-        self._classifier = classifier
+        self.classifier = classifier
         self._parameters = parameters
 
         vocabulary = classifier.vocabulary
         plus = vocabulary.split_phrases(query.plus)
         minus = vocabulary.split_phrases(query.minus)
-        self._edits = _factor_edits(vocabulary, plus, minus)
+        self.edits = _factor_edits(vocabulary, plus, minus)
+        to_keep = (index for word in vocabulary.split_phrases(query.keep) for index in vocabulary.find(word)[:1])
+        self.named = {index.factor: index.word for index in to_keep if index.factor not in self.edits}
 
         unknown_words = [word for word in minus if not vocabulary.find(word)]
         effect = "it only lowers images that look like it" if context.has_text_model else "it is left out"
@@ -105,17 +112,32 @@ class KnownFactorScorer(EditScorer):
             context.lexicon.concept(word).detector for word in unknown_words if context.has_text_model
         ]
 
-        self._kept: dict[int, Floats] = {}
+        self.kept = self.kept_words(classifier)
         if self.keeps_example:
-            example = classifier.classify_examples(query.like)
-            for factor, probabilities in enumerate(example):
-                if factor not in self._edits:
-                    self._kept[factor] = without_unlikely(_sharpened(probabilities, parameters.example_sharpness))
-            self.explanation = self._explain(example)
+            self.explanation = self._explain(self._read_example(classifier))
+
+    def kept_words(self, classifier: AttributeClassifier) -> dict[int, Floats]:
+        """Return what `kept` would be under any classifier whose factors begin with the same words."""
+        factors = range(len(classifier.rows)) if self.keeps_example else self.named
+        example = self._read_example(classifier)
+        return {
+            factor: without_unlikely(sharpened(example[factor], self._parameters.example_sharpness))
+            for factor in factors
+            if factor not in self.edits
+        }
+
+    def _read_example(self, classifier: AttributeClassifier) -> list[Floats]:
+        """Return, for each factor, the probability of each word for the examples. A named word is certain."""
+        example = [np.zeros(len(words), np.float32) for words in classifier.vocabulary.words]
+        if self.keeps_example:
+            example = classifier.classify_examples(self.query.like)
+        for factor, word in self.named.items():
+            example[factor] = np.eye(len(example[factor]), dtype=np.float32)[word]
+        return example
 
     def change(self, batch: EmbeddingBatch) -> list[Floats]:
         total = np.zeros(len(batch), np.float32)
-        for factor, edit in self._edits.items():
+        for factor, edit in self.edits.items():
             total += edit.weight * self._log_mixture(batch, factor, edit.wanted)
         if self._unwanted_axes:
             z_scores = batch.project(np.array(self._unwanted_axes), self.context.stats.mean)
@@ -125,19 +147,22 @@ class KnownFactorScorer(EditScorer):
     def keep(self, batch: EmbeddingBatch) -> list[Floats]:
         stats = self.context.stats
         (z_scores,) = batch.project(stats.similarity_axis(self.query.like)[None], stats.mean)
-        return [self._log_kept(batch), self._parameters.similarity_weight * z_scores]
+        return [self.log_kept(batch), self._parameters.similarity_weight * z_scores]
+
+    def keep_words(self, batch: EmbeddingBatch) -> list[Floats]:
+        return [self.log_kept(batch)] if self.named and not self.keeps_example else []
 
     def profiles(self, batch: EmbeddingBatch) -> Floats:
         """The square roots of the probabilities (as in the Hellinger distance), and the principal directions."""
-        probabilities = batch.table(self._classifier.probabilities)
+        probabilities = batch.table(self.classifier.probabilities)
         return np.concatenate([np.sqrt(probabilities), batch.table(self.context.principal_space.directions)])
 
     def probabilities(self, batch: EmbeddingBatch) -> tuple[Floats, Floats]:
         """Return each vector's probability (n,) of having the change, and that of having the rest of the example."""
         log_changed = np.zeros(len(batch), np.float32)
-        for factor, edit in self._edits.items():
+        for factor, edit in self.edits.items():
             log_changed += self._log_mixture(batch, factor, edit.wanted)
-        return np.exp(log_changed), np.exp(self._log_kept(batch))
+        return np.exp(log_changed), np.exp(self.log_kept(batch))
 
     def features(self, top: EmbeddingBatch) -> Features:
         changed, kept = self.probabilities(top)
@@ -149,25 +174,28 @@ class KnownFactorScorer(EditScorer):
             Feature.JOINT_LOG_ODDS: _log_odds(majority_value(changed * kept)),
         }
 
-    def _log_kept(self, batch: EmbeddingBatch) -> Floats:
+    def log_kept(self, batch: EmbeddingBatch) -> Floats:
         total = np.zeros(len(batch), np.float32)
-        for factor, weights in self._kept.items():
+        for factor, weights in self.kept.items():
             total += self._log_mixture(batch, factor, weights)
         return total
 
     def _log_mixture(self, batch: EmbeddingBatch, factor: int, weights: Floats) -> Floats:
-        """Return log Σ_w weights(w)·p(w | x) over one factor's words, as (n,)."""
-        probabilities = batch.table(self._classifier.probabilities)[self._classifier.rows[factor]]
-        return np.log(mixture(probabilities, weights) + _MIN_PROBABILITY)
+        return np.log(chance_of(weights, self.classifier, factor, batch) + _MIN_PROBABILITY)
 
     def _explain(self, example: list[Floats]) -> dict[str, Any]:
-        vocabulary = self._classifier.vocabulary
+        vocabulary = self.classifier.vocabulary
         predictions = {}
         for name, words, probabilities in zip(vocabulary.factors, vocabulary.words, example, strict=True):
             if probabilities.max() >= self._parameters.min_named_probability:
                 predictions[name] = Prediction(words[int(probabilities.argmax())], float(probabilities.max()))
-        changes = {vocabulary.factors[factor]: edit.change for factor, edit in self._edits.items()}
-        return explain(predictions, changes, [vocabulary.factors[factor] for factor in self._kept])
+        changes = {vocabulary.factors[factor]: edit.change for factor, edit in self.edits.items()}
+        return explain(predictions, changes, [vocabulary.factors[factor] for factor in self.kept])
+
+
+def chance_of(weights: Floats, classifier: AttributeClassifier, factor: int, batch: EmbeddingBatch) -> Floats:
+    """Return Σ_w weights(w)·p(w | x) over one factor's words, as (n,)."""
+    return mixture(batch.table(classifier.probabilities)[classifier.rows[factor]], weights)
 
 
 def missing_words(query: Query, vocabulary: Vocabulary, owner: str) -> str | None:
@@ -191,7 +219,7 @@ def missing_words(query: Query, vocabulary: Vocabulary, owner: str) -> str | Non
 
 def _factor_edits(
     vocabulary: Vocabulary, plus: Mapping[str, float], minus: Mapping[str, float]
-) -> dict[int, _FactorEdit]:
+) -> dict[int, FactorEdit]:
     """Group an edit's known words by factor. Plus words of one factor mean any of them."""
     removed = [locate(word, vocabulary, plus) for word in minus if vocabulary.find(word)]
     added: dict[WordIndex, float] = {}
@@ -215,7 +243,7 @@ def _factor_edits(
             raise PliantError(f"This edit leaves no {vocabulary.factors[factor]} to look for. Take away less.")
 
         change = Change(" or ".join(words[word] for word in old), " or ".join(words[word] for word in new))
-        edits[factor] = _FactorEdit(wanted, largest_weight, change)
+        edits[factor] = FactorEdit(wanted, largest_weight, change)
     return edits
 
 
@@ -233,40 +261,13 @@ def locate(word: str, vocabulary: Vocabulary, other_side: Iterable[str]) -> Word
     return matching[0]
 
 
-def _sharpened(probabilities: Floats, power: float) -> Floats:
+def sharpened(probabilities: Floats, power: float) -> Floats:
     raised = probabilities**power
     return raised / raised.sum()
 
 
 def _log_odds(probability: float) -> float:
     return float(np.log((probability + _ODDS_FLOOR) / (1 - probability + _ODDS_FLOOR)))
-
-
-class VocabularyMethod(Method):
-    """Classifies images by a self-trained zero-shot classifier of the vocabulary's words."""
-
-    name = "vocabulary"
-    purpose = "uses your vocabulary"
-    needs = (Part.WORDS, Part.VOCABULARY)
-    ignores = (Part.TEMPLATES,)
-    priority = 2
-    advice = "Label some images, and fit a composer."
-    # A word that the user has listed is far likelier to be present than any word, so presence is only a feature here.
-    features = FeatureSet(
-        change=(Feature.JOINT_LOG_ODDS, Feature.SCORE_GAP, *PRESENCE_FEATURES, *EVIDENCE_FEATURES),
-        keep=(Feature.JOINT_LOG_ODDS, Feature.STABILITY, *EVIDENCE_FEATURES),
-        uses_words=True,
-    )
-    parameters = KnownFactorParameters(example_sharpness=2)
-
-    def obstacle(self, query: Query) -> str | None:
-        assert query.vocabulary is not None
-        return missing_words(query, query.vocabulary, "vocabulary")
-
-    def scorer(self, query: Query, context: SearchContext) -> Scorer:
-        assert query.vocabulary is not None
-        classifier = context.vocabulary_classifier(query.vocabulary, query.answers)
-        return KnownFactorScorer(query, context, classifier, self.parameters)
 
 
 class ComposerMethod(Method):

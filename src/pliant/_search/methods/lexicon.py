@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass
 from functools import cache, cached_property, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -32,6 +32,11 @@ _CLEARLY_RIVAL = -5  # log-odds of a word against its rivals
 _MIN_PLUS_PROBABILITY = 1e-4  # these floors bound what a classifier that is sure and wrong can do
 _MIN_MINUS_PROBABILITY = 1e-3
 _MIN_AGREEMENT = 1e-2
+_MIN_KEEP_PROBABILITY = 2e-2
+_OUTLIER_Z = 2.5  # the z-score from which an image stands out under a rare detector
+_OUTLIER_SLOPE = 3  # units of score for each standard deviation beyond that
+# Fitted to edits that can keep their word, this would be 2.5. But "this harbour, plus runway" must find runways.
+_KEEP_WORD_WEIGHT = 1.0
 _PROFILE_Z_UNIT = 3  # standard deviations of a detector, that set an image as far from a mark as one unit of the rest
 _MIN_KEPT = 0.2  # the weight from which the explanation calls a factor kept
 
@@ -47,6 +52,11 @@ class TermWeights:
         mean image does.
     plus_strength
         The z-scores of the plus words themselves, which order the images that clearly show them.
+    rare_outlier
+        How far an image stands out under each plus word's rare detector, times that word's rarity.
+    outlier_alone
+        The same without the rarity, where there is no example. A common word's outliers show it too, so only an
+        example's other properties can suffer from their coming first.
     minus_alone
         Added to `minus_not_shown` where there is no plus word to lead away from the example.
     plus_over_rivals, rivals_over_minus
@@ -57,14 +67,24 @@ class TermWeights:
         Its cosine with the example in the lexicon's similarity space.
     """
 
-    plus_shown: float = 1.95
-    minus_not_shown: float = 1.15
-    plus_strength: float = 0.71
-    minus_alone: float = 1.69
-    plus_over_rivals: float = 0.41
-    rivals_over_minus: float = 0.66
-    agreement: float = 2.82
-    similarity: float = 3.99
+    plus_shown: float = 1.93
+    minus_not_shown: float = 1.22
+    plus_strength: float = 0.46
+    rare_outlier: float = 1.27
+    outlier_alone: float = 0.74
+    minus_alone: float = 1.56
+    plus_over_rivals: float = 0.47
+    rivals_over_minus: float = 0.47
+    agreement: float = 2.58
+    similarity: float = 3.85
+
+
+class Detections(NamedTuple):
+    """What the three detectors of some concepts give for n images. Each is (concepts, n)."""
+
+    z_scores: Floats
+    log_odds: Floats
+    rare_z_scores: Floats
 
 
 class LexiconMethod(Method):
@@ -91,8 +111,10 @@ class LexiconScorer(EditScorer):
 
     Attributes
     ----------
-    plus, minus
+    plus, minus, kept
         The query's concepts, by word.
+    concepts
+        Those of the plus words, and then those of the minus words.
     """
 
     def __init__(self, query: Query, context: SearchContext, weights: TermWeights) -> None:
@@ -101,8 +123,11 @@ class LexiconScorer(EditScorer):
         self._weights = asdict(weights)
         self._plus_weights = context.words.split_phrases(query.plus)
         self._minus_weights = context.words.split_phrases(query.minus)
-        self.plus = {word: self._lexicon.concept(query.without_factor(word)) for word in self._plus_weights}
-        self.minus = {word: self._lexicon.concept(query.without_factor(word)) for word in self._minus_weights}
+        self._keep_weights = context.words.split_phrases(query.keep)
+        self.plus, self.minus, self.kept = (
+            {word: self._lexicon.concept(query.without_factor(word)) for word in words}
+            for words in (self._plus_weights, self._minus_weights, self._keep_weights)
+        )
         self.concepts = [*self.plus.values(), *self.minus.values()]
         self._word_weights = np.array([*self._plus_weights.values(), *self._minus_weights.values()], np.float32)
 
@@ -110,48 +135,63 @@ class LexiconScorer(EditScorer):
         return self._weighted(self.change_terms(batch))
 
     def total_change(self, batch: EmbeddingBatch) -> Floats:
-        """Sum word by word, since other searches of the same batch may have scored a word already."""
+        return total(self.word_scores(batch))
+
+    def word_scores(self, batch: EmbeddingBatch) -> list[Floats]:
+        """Return the part (n,) of the change that each of the `concepts` makes. Other searches may have scored it."""
         detected = cache(partial(self.detect, batch))
 
         def score_word(row: int) -> Floats:
-            return total(self._weighted(self._word_terms(row, *detected())))
+            return total(self._weighted(self._word_terms(row, detected())))
 
         parts = []
         for row, (concept, weight) in enumerate(zip(self.concepts, self._word_weights, strict=True)):
-            role = ("plus", float(self._thresholds[row])) if row < len(self.plus) else ("minus", bool(self.plus))
+            is_plus = row < len(self.plus)
+            role = ("plus", float(self._thresholds[row]), self._is_alone) if is_plus else ("minus", bool(self.plus))
             parts.append(weight * batch.shared((concept, role), partial(score_word, row)))
-        return total(parts)
+        return parts
 
     def keep(self, batch: EmbeddingBatch) -> list[Floats]:
         return self._weighted(self.keep_terms(batch))
+
+    def keep_words(self, batch: EmbeddingBatch) -> list[Floats]:
+        if not self.kept:
+            return []
+        z_scores = batch.project(np.array([one.detector for one in self.kept.values()]), self.context.stats.mean)
+        thresholds = np.array([concept.threshold for concept in self.kept.values()], np.float32)
+        log_shown = np.log(sigmoid(_SLOPE * (z_scores - thresholds[:, None])) + _MIN_KEEP_PROBABILITY)
+        return [_KEEP_WORD_WEIGHT * np.array([*self._keep_weights.values()], np.float32) @ log_shown]
 
     def profiles(self, batch: EmbeddingBatch) -> Floats:
         """The similarity space, the factors' probabilities (as in the Hellinger distance), and the detectors."""
         parts = [batch.table(self._lexicon.similarity_space.directions)]
         for factor in self._lexicon.factors:
             parts.append(np.sqrt(np.float32(factor.weight) * batch.table(factor.classifier.probabilities)))
-        z_scores, _ = self.detect(batch)
-        return np.concatenate([*parts, z_scores / _PROFILE_Z_UNIT])
+        return np.concatenate([*parts, self.detect(batch).z_scores / _PROFILE_Z_UNIT])
 
     def change_terms(self, batch: EmbeddingBatch) -> Terms:
         detected = self.detect(batch)
         totals: Terms = {}
         for row, weight in enumerate(self._word_weights):
-            for name, values in self._word_terms(row, *detected).items():
+            for name, values in self._word_terms(row, detected).items():
                 totals[name] = totals.get(name, 0) + weight * values
         return totals
 
-    def _word_terms(self, row: int, z_scores: Floats, log_odds: Floats) -> Terms:
-        """Return the terms of one of the `concepts`, from what `detect` gives."""
+    def _word_terms(self, row: int, detected: Detections) -> Terms:
+        """Return the terms of one of the `concepts`."""
+        z_scores, log_odds, rare_z_scores = (table[row] for table in detected)
         if row < len(self.plus):
-            return {
-                "plus_shown": log_sigmoid(_SLOPE * (z_scores[row] - (self._thresholds[row] + _MARGIN))),
-                "plus_strength": z_scores[row],
-                "plus_over_rivals": np.log(sigmoid(log_odds[row]) + _MIN_PLUS_PROBABILITY),
+            outlier = -log_sigmoid(_OUTLIER_SLOPE * (_OUTLIER_Z - rare_z_scores))  # a soft max(0, ·)
+            terms = {
+                "plus_shown": log_sigmoid(_SLOPE * (z_scores - (self._thresholds[row] + _MARGIN))),
+                "plus_strength": z_scores,
+                "plus_over_rivals": np.log(sigmoid(log_odds) + _MIN_PLUS_PROBABILITY),
+                "rare_outlier": self.concepts[row].rarity * outlier,
             }
+            return {**terms, "outlier_alone": outlier} if self._is_alone else terms
         terms = {
-            "minus_not_shown": log_sigmoid(-_SLOPE * z_scores[row]),
-            "rivals_over_minus": np.log(sigmoid(-log_odds[row]) + _MIN_MINUS_PROBABILITY),
+            "minus_not_shown": log_sigmoid(-_SLOPE * z_scores),
+            "rivals_over_minus": np.log(sigmoid(-log_odds) + _MIN_MINUS_PROBABILITY),
         }
         return terms if self.plus else {**terms, "minus_alone": terms["minus_not_shown"]}
 
@@ -160,15 +200,15 @@ class LexiconScorer(EditScorer):
         toward_example = directions(space.directions(self.query.like).mean(axis=1))
         return {"agreement": self.log_agreement(batch), "similarity": toward_example @ batch.table(space.directions)}
 
-    def detect(self, batch: EmbeddingBatch) -> tuple[Floats, Floats]:
-        """Return the detectors' z-scores and the log-odds against rivals, each as (plus and minus concepts, n)."""
+    def detect(self, batch: EmbeddingBatch) -> Detections:
+        """Run the detectors of the `concepts`."""
         if batch is self.context.sample:
-            z_scores = np.array([concept.sample_z_scores for concept in self.concepts])
-            return z_scores, np.array([concept.sample_log_odds for concept in self.concepts])
-        axes = [concept.detector for concept in self.concepts] + [concept.rival_axis for concept in self.concepts]
-        z_scores, log_odds = np.split(batch.project(np.array(axes), self.context.stats.mean), 2)
+            return Detections(*np.stack([concept.sample_detections for concept in self.concepts], axis=1))
+        axes = np.stack([concept.axes for concept in self.concepts], axis=1)  # (3, concepts, d)
+        products = batch.project(np.concatenate(axes), self.context.stats.mean)
+        z_scores, log_odds, rare_z_scores = np.split(products, len(axes))
         offsets = np.array([concept.rival_offset for concept in self.concepts], np.float32)
-        return z_scores, log_odds + offsets[:, None]
+        return Detections(z_scores, log_odds + offsets[:, None], rare_z_scores)
 
     def log_agreement(self, batch: EmbeddingBatch) -> Floats:
         """Return Σ_kept factors weight · log Σ_w p(w | example)·p(w | x), as (n,)."""
@@ -204,10 +244,15 @@ class LexiconScorer(EditScorer):
         thresholds = np.array([concept.threshold for concept in self.plus.values()], np.float32)
         if not len(self.query.like):
             return thresholds
-        z_scores, log_odds = self.detect(EmbeddingBatch(self.query.like, is_selection=True))
+        z_scores, log_odds, _ = self.detect(EmbeddingBatch(self.query.like, is_selection=True))
         plus = slice(len(self.plus))
         is_rival = log_odds[plus].max(axis=1) < _CLEARLY_RIVAL
         return np.where(is_rival, np.maximum(thresholds, z_scores[plus].min(axis=1)), thresholds)
+
+    @property
+    def _is_alone(self) -> bool:
+        """Whether its plus words are all that the query looks for."""
+        return not (len(self.query.like) or self.kept)
 
     def _weighted(self, terms: Terms) -> list[Floats]:
         return [np.float32(self._weights[name]) * values for name, values in terms.items()]
@@ -229,6 +274,11 @@ class LexiconScorer(EditScorer):
         kept = [
             self._lexicon.factors[number].name for number, weight in self._kept_weights.items() if weight > _MIN_KEPT
         ]
+        for word, concept in self.kept.items():
+            name = self._lexicon.words.categories[concept.category].name
+            if name not in changes:
+                predictions[name] = Prediction(word, 1.0)
+                kept.append(name)
         return explain(predictions, changes, kept)
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from pliant._base.errors import PliantError, unknown
 from pliant._learn.context import SearchContext
-from pliant._search.methods import known_factors, lexicon, simple
+from pliant._search.methods import known_factors, lexicon, simple, vocabulary
 from pliant._search.methods.base import Method
 from pliant._search.query import TERMS, Part, Query
 
@@ -19,7 +19,7 @@ METHODS: dict[str, Method] = {
         simple.ImageOnly(),
         simple.TextOnly(),
         lexicon.LexiconMethod(),
-        known_factors.VocabularyMethod(),
+        vocabulary.VocabularyMethod(),
         known_factors.ComposerMethod(),
     )
 }

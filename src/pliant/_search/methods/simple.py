@@ -13,6 +13,7 @@ class Arithmetic(Method):
 
     name = "arithmetic"
     purpose = "adds and subtracts the words"
+    ignores = (Part.KEEP,)
 
     def scorer(self, query: Query, context: SearchContext) -> Scorer:
         weighted = [(1.0, query.image), (query.alpha, query.added), (-query.alpha, query.subtracted)]
@@ -26,7 +27,7 @@ class ImageOnly(Method):
     name = "image"
     purpose = "uses the example alone"
     needs = (Part.LIKE,)
-    ignores = (Part.PLUS, Part.MINUS)
+    ignores = (Part.PLUS, Part.MINUS, Part.KEEP)
     needs_text_model = False
     advice_for_weak_edit = None  # no strength would help, since the words are ignored
 
@@ -40,7 +41,7 @@ class TextOnly(Method):
     name = "text"
     purpose = "uses the added words alone"
     needs = (Part.PLUS,)
-    ignores = (Part.LIKE, Part.UNLIKE, Part.MINUS)
+    ignores = (Part.LIKE, Part.UNLIKE, Part.MINUS, Part.KEEP)
 
     def scorer(self, query: Query, context: SearchContext) -> Scorer:
         return CosineScorer(direction(query.added))
@@ -57,7 +58,7 @@ class WeiCom(Method):
     name = "weicom"
     purpose = "lets the example and the words vote"
     needs = (Part.LIKE, Part.PLUS)
-    ignores = (Part.MINUS,)
+    ignores = (Part.MINUS, Part.KEEP)
 
     def scorer(self, query: Query, context: SearchContext) -> Scorer:
         return _WeiComScorer([direction(query.image), direction(query.added)], context)

@@ -24,14 +24,16 @@ def factor_routes(service: Service) -> APIRouter:
         return {factor: prediction._asdict() for factor, prediction in predictions.items()}
 
     @api.post("/phrases")
-    def phrases(form: forms.Phrases) -> dict[str, Any]:
-        """The `plus` and `minus` phrases that a search would make of some words, and the `vocabulary` that it uses."""
+    async def phrases(form: forms.Phrases) -> dict[str, Any]:
+        """The `plus`, `minus` and `keep` phrases that a search would make of some words, and its `vocabulary`."""
         given = form.to_vocabulary()
         vocabulary = factors.vocabulary(given)
-        read = factors.phrases(form.text, form.plus, form.minus, given)
+        words = {"plus": form.plus, "minus": form.minus}
+        read = await service.in_turn(lambda: factors.phrases(form.text, words, given, has_example=form.has_example))
         return {
             "plus": [phrase._asdict() for phrase in read.plus],
             "minus": [phrase._asdict() for phrase in read.minus],
+            "keep": [phrase._asdict() for phrase in read.keep],
             "continues": read.continues,
             "vocabulary": None if vocabulary is None else vocabulary.to_dict(),
         }
