@@ -4,21 +4,37 @@ python -m benchmarks.calibrate [MODEL ...]
 """
 
 import sys
+from collections import defaultdict
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 from benchmarks.suite_sets import SuiteSet, read_suite
 from benchmarks.suite_trials import Result, run_method, run_with_absent_words_listed
 from pliant._encoders.encoder import Encoder
 from pliant._search.confidence.calibration import SHIPPED
+from pliant._search.methods.base import TOP
 from pliant._search.methods.registry import METHODS
+from pliant._search.query import Part
 from pliant._studies.edits.confidence import fit_calibration
 from pliant._studies.edits.outcomes import Outcome
 
 WITH_MARKS = "{} with marks"
-IN_SMALL = "{} in {} images"
-SMALL_SIZES = (100, 300)
-_SMALL_RATIO = 6  # of the searches on small sets, which only teach the effect of size, one in this many is fitted
+IN_SIZE = "{} in {:,} images"
+WITH_RARE = "{} with rare words"
+WITH_NONSENSE = "{} with nonsense"
+IN_JAPANESE = "{} in Japanese"
+WITH_HALF = "vocabulary with half of the words"
+SIZES = (100, 300, 100_000)
+RARE_WORDS = {4: 12, 10: 4}  # by the number of images that are left, how many words of each set
+LARGE_RARE_WORDS = {4: 2, 40: 2}
+HALVES = 4
+
+_MAX_RANKED = 5_000  # images, beyond which only the top ten are ranked
+_SIZE_RATIO = 3  # of the queries, one in this many is asked at each other size
 _WITH_FILTER = "{} with a filter"
 _LISTED_ABSENT = "vocabulary with absent words"
 
@@ -27,30 +43,50 @@ Runs = dict[str, list[Result]]  # by the name of the method that was asked for, 
 
 def run_all(source: SuiteSet) -> Runs:
     """Return all the searches on one set that a calibration is fitted to."""
-    context = source.context()
-    runs = {name: list(run_method(source, context, name)) for name in METHODS}
-    for name in ("lexicon", "vocabulary"):
-        runs[WITH_MARKS.format(name)] = list(run_method(source, context, name, with_marks=True))
-    for name in METHODS:
-        runs[_WITH_FILTER.format(name)] = list(run_method(source, context, name, hide_change=True))
-    for size in SMALL_SIZES:
-        small = source.thinned(size)
-        small_context = small.context()
-        for name in METHODS:
-            runs[IN_SMALL.format(name, size)] = list(run_method(small, small_context, name))
-    runs[_LISTED_ABSENT] = list(run_with_absent_words_listed(source, context))
+    runs: Runs = defaultdict(list)
+
+    def run(variant: str, searched: SuiteSet, names: Iterable[str] = METHODS, **settings: Any) -> None:
+        context = whole if searched.vectors is source.vectors else searched.context()
+        depth = TOP if len(searched.vectors) > _MAX_RANKED else None
+        for name in names:
+            runs[variant.format(name)] += run_method(searched, context, name, depth=depth, **settings)
+
+    whole = source.context()
+    without_labels = [name for name, method in METHODS.items() if Part.COMPOSER not in method.needs]
+    run("{}", source)
+    run(WITH_MARKS, source, ("lexicon", "vocabulary"), with_marks=True)
+    run(_WITH_FILTER, source, hide_change=True)
+    run(WITH_NONSENSE, source.with_nonsense())
+    run(IN_JAPANESE, source.in_japanese(), without_labels)
+    for size in SIZES:
+        is_large = size > len(source.vectors)
+        resized = source.grown(size) if is_large else source.thinned(size)
+        asked = replace(resized, queries=resized.queries[::_SIZE_RATIO])
+        run(IN_SIZE.format("{}", size), asked, without_labels if is_large else METHODS)
+        for images, count in LARGE_RARE_WORDS.items() if is_large else ():
+            for rare in resized.with_rare_words(count, images):
+                run(IN_SIZE.format("{}", size), rare, without_labels)
+    for images, count in RARE_WORDS.items():
+        for rare in source.with_rare_words(count, images):
+            run(WITH_RARE, replace(rare, queries=rare.queries[:2]), without_labels)
+
+    if source.vocabulary is not None:
+        rng = np.random.default_rng(1)
+        for _ in range(HALVES):
+            run(WITH_HALF, source, ["vocabulary"], vocabulary=source.part_of_vocabulary(0.5, rng))
+        runs[_LISTED_ABSENT] = list(run_with_absent_words_listed(source, whole))
     return runs
 
 
 def outcomes_of(runs_of_sets: Iterable[Runs]) -> list[Outcome]:
     """Return the outcomes of some sets' runs, without those of fallbacks, which repeat another run."""
-    small_runs = {IN_SMALL.format(name, size) for name in METHODS for size in SMALL_SIZES}
-    outcomes = []
-    for runs in runs_of_sets:
-        for name, results in runs.items():
-            step = _SMALL_RATIO if name in small_runs else 1
-            outcomes += [result.outcome for result in results[::step] if name.startswith(result.outcome.method)]
-    return outcomes
+    return [
+        result.outcome
+        for runs in runs_of_sets
+        for name, results in runs.items()
+        for result in results
+        if name.startswith(result.outcome.method)
+    ]
 
 
 def renew(model: str) -> None:

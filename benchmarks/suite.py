@@ -8,13 +8,25 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from benchmarks.calibrate import IN_SMALL, SMALL_SIZES, WITH_MARKS, Runs, outcomes_of, run_all
+from benchmarks.calibrate import (
+    IN_JAPANESE,
+    IN_SIZE,
+    SIZES,
+    WITH_HALF,
+    WITH_MARKS,
+    WITH_NONSENSE,
+    WITH_RARE,
+    Runs,
+    outcomes_of,
+    run_all,
+)
 from benchmarks.common import show
-from benchmarks.suite_sets import SuiteSet, mean_over_kinds, read_suite
+from benchmarks.suite_sets import ABSENT, RARE, SuiteSet, mean_over_kinds, read_suite
 from benchmarks.suite_trials import Result
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.registry import DEFAULT_MODEL
-from pliant._search.confidence.calibration import Calibration
+from pliant._search.confidence.calibration import Calibration, Chances
+from pliant._search.confidence.verdict import LOW_CONFIDENCE
 from pliant._search.methods.registry import METHODS
 from pliant._search.query import Query
 from pliant._studies.edits.confidence import fit_calibration
@@ -32,19 +44,21 @@ def measure(sets: Sequence[SuiteSet], runs: dict[str, Runs]) -> Figures:
     """Return every figure, in percent."""
     figures: Figures = {}
     for source in sets:
-        others = outcomes_of(own for name, own in runs.items() if name != source.name)
+        others = outcomes_of(theirs for name, theirs in runs.items() if name != source.name)
         calibration = fit_calibration(source.encoder.card, others)
         found = _naming_figures(source)
+        own = runs[source.name]
+        found |= _named(_confidence(own[WITH_HALF], calibration), WITH_HALF)
         for method in ("arithmetic", "lexicon", "vocabulary", "composer"):
-            if results := runs[source.name][method]:
-                found[f"mAP, {method}"] = mean_over_kinds(
-                    [result.query for result in results], [result.precision for result in results]
-                )
-                found |= {f"{name}, {method}": value for name, value in _confidence(results, calibration).items()}
-            for size in SMALL_SIZES:
-                if small := runs[source.name][variant := IN_SMALL.format(method, size)]:
-                    found |= {f"{name}, {variant}": value for name, value in _confidence(small, calibration).items()}
-            if marked := runs[source.name].get(WITH_MARKS.format(method)):
+            if results := own[method]:
+                precisions = [result.precision for result in results]
+                found[f"mAP, {method}"] = mean_over_kinds([result.query for result in results], precisions)
+                found |= _named(_confidence(results + _rare(own, method), calibration), method)
+                found |= _named(_keeping(results, calibration), method) if METHODS[method].knowledge else {}
+            for variant in (*(IN_SIZE.format(method, size) for size in SIZES), IN_JAPANESE.format(method)):
+                found |= _named(_confidence(own[variant], calibration), variant)
+            found |= _named(_warnings(own, method, calibration), method)
+            if marked := own[WITH_MARKS.format(method)]:
                 gains = [result.precision - result.precision_before_marks for result in marked]
                 found[f"Gain from five marks, {method}"] = mean_over_kinds([one.query for one in marked], gains)
         for name, value in found.items():
@@ -52,19 +66,54 @@ def measure(sets: Sequence[SuiteSet], runs: dict[str, Runs]) -> Figures:
     return dict(sorted(figures.items()))
 
 
+def _named(figures: dict[str, float], variant: str) -> dict[str, float]:
+    return {f"{name}, {variant}": 100 * float(value) for name, value in figures.items()}
+
+
+def _rare(runs: Runs, method: str) -> list[Result]:
+    """Return the searches for a word alone that has too few images to succeed."""
+    return [one for one in runs[WITH_RARE.format(method)] if one.query.kind == RARE and not one.outcome.plentiful]
+
+
+def _chances(results: Sequence[Result], calibration: Calibration) -> list[Chances]:
+    return [calibration.chances(result.outcome.method, result.outcome.features) for result in results]
+
+
 def _confidence(results: Sequence[Result], calibration: Calibration) -> dict[str, float]:
-    outcomes = [result.outcome for result in results]
-    confidence = np.array([calibration.chances(one.method, one.features).confidence for one in outcomes])
-    present = np.array([one.present for one in outcomes])
-    worked = np.array([one.worked for one in outcomes])[present]
+    """Hold the confidence against whether most of the top ten have what the words ask."""
+    if not results:
+        return {}
+    confidence = np.array([chances.confidence for chances in _chances(results, calibration)])
+    changed = np.array([result.outcome.changed for result in results])
     figures = {
-        "Calibration error": calibration_error(confidence[present], worked.astype(float)),
-        "Misled": np.mean((confidence[present] >= _SURE) & ~worked),
-        "Warned": np.mean(confidence[~present] < _WARNING),
+        "Calibration error": calibration_error(confidence, changed.astype(float)),
+        "Misled": np.mean((confidence >= _SURE) & ~changed),
     }
-    if min(worked.sum(), (~worked).sum()) >= _MIN_OUTCOMES:
-        figures["AUC"] = roc(worked, confidence[present]).auc
-    return {name: 100 * float(value) for name, value in figures.items()}
+    if min(changed.sum(), (~changed).sum()) >= _MIN_OUTCOMES:
+        figures["AUC"] = roc(changed, confidence).auc
+    return figures
+
+
+def _keeping(results: Sequence[Result], calibration: Calibration) -> dict[str, float]:
+    edits = [result for result in results if result.outcome.changed and result.query.example is not None]
+    kept = np.array([chances.keep for chances in _chances(edits, calibration)])
+    return {
+        "Calibration error of kept": calibration_error(kept, np.array([one.outcome.worked for one in edits], float))
+    }
+
+
+def _warnings(runs: Runs, method: str, calibration: Calibration) -> dict[str, float]:
+    """Return the shares of hopeless searches that get a low confidence."""
+    groups = {
+        "Absent things under 0.3": ([one for one in runs[method] if one.query.kind == ABSENT], _WARNING),
+        "Nonsense under 0.3": (runs[WITH_NONSENSE.format(method)], _WARNING),
+        "Rare things under 0.5": (_rare(runs, method), LOW_CONFIDENCE),
+    }
+    return {
+        name: np.mean([chances.confidence < limit for chances in _chances(results, calibration)])
+        for name, (results, limit) in groups.items()
+        if results
+    }
 
 
 def _naming_figures(source: SuiteSet) -> dict[str, float]:

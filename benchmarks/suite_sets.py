@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from benchmarks.common import data, read_csv
 from benchmarks.embedded import set_vectors
-from pliant._base.vectors import Floats, Ints
+from pliant._base.vectors import Floats, Ints, unit
 from pliant._encoders.encoder import Encoder
 from pliant._learn.context import SearchContext
 from pliant._learn.vocabulary import Vocabulary, stem
@@ -22,6 +22,49 @@ KINDS = ("swap", "plus", "minus", "two", "words")  # of query that some image an
 ABSENT = "absent"  # the kind that none does
 RARE, RARE_EDIT = "rare", "rare edit"  # a word of which few images are left, by itself and added to an example
 RARE_IMAGES = 4
+
+_NONSENSE = (
+    "blorf",
+    "xqzvt",
+    "asdfghjkl",
+    "wuggle snarp",
+    "zzxxyy",
+    "flimber",
+    "kjhsdf",
+    "glorptastic",
+    "ヘリコプター",
+    "ケーキ",
+    "自転車",
+    "小提琴",
+    "вертолёт",
+    "بطريق",
+)
+
+_JAPANESE = {
+    "dog": "犬",
+    "horse": "馬",
+    "guitar": "ギター",
+    "elephant": "象",
+    "giraffe": "キリン",
+    "house": "家",
+    "sea": "海",
+    "sunset": "夕焼け",
+    "desert": "砂漠",
+    "mountains": "山",
+    "jeans": "ジーンズ",
+    "red": "赤",
+    "dresses": "ワンピース",
+    "shirts": "シャツ",
+    "airplane": "飛行機",
+    "cars": "車",
+    "ship": "船",
+    "court": "テニスコート",
+    "tomato": "トマト",
+    "potato": "ジャガイモ",
+    "strawberry": "イチゴ",
+    "green": "緑",
+    "purple": "紫",
+}
 
 Mask = NDArray[np.bool_]
 
@@ -79,7 +122,7 @@ class SuiteSet:
     def answerable(self) -> list[SuiteQuery]:
         return [query for query in self.queries if query.kind != ABSENT]
 
-    @property
+    @cached_property
     def vocabulary(self) -> Vocabulary | None:
         """The factors' words. A set of tags has none."""
         if "tags" in self.labels[0]:
@@ -97,6 +140,37 @@ class SuiteSet:
         assert self.vocabulary is not None
         lists = self.vocabulary.to_dict().items()
         return Vocabulary.of({name: rng.permutation(own)[: max(int(share * len(own)), 2)] for name, own in lists})
+
+    def with_nonsense(self) -> "SuiteSet":
+        """Return the set with only queries for words that mean nothing, or for absent things in other scripts."""
+        nothing = np.zeros(len(self.vectors), bool)
+        examples = [None, 0] * len(_NONSENSE)
+        asked = zip(_NONSENSE, examples, strict=False)
+        return replace(self, queries=[SuiteQuery(ABSENT, one, [word], [], nothing, nothing) for word, one in asked])
+
+    def in_japanese(self) -> "SuiteSet":
+        """Return the set with only queries for some of its words in Japanese, alone and added to an example."""
+        queries = []
+        for word in _JAPANESE.keys() & self.images_with:
+            mask = self.images_with[word]
+            queries += [SuiteQuery("words", one, [_JAPANESE[word]], [], mask, mask) for one in (None, mask.argmin())]
+        return replace(self, queries=sorted(queries, key=lambda query: query.plus))
+
+    def grown(self, count: int) -> "SuiteSet":
+        """Return the set with synthetic images added, up to `count`.
+
+        Each is a real image, moved by half the difference of two others with the same labels.
+        """
+        rng = np.random.default_rng(0)
+        _, classes = np.unique([str(row) for row in self.labels], return_inverse=True)
+        sources = np.append(np.arange(len(classes)), rng.integers(len(classes), size=count - len(classes)))
+        vectors = self.vectors[sources]
+        for number in range(classes.max() + 1):
+            added = len(classes) + np.flatnonzero(classes[sources[len(classes) :]] == number)
+            first, second = self.vectors[rng.choice(np.flatnonzero(classes == number), (2, len(added)))]
+            vectors[added] = unit(vectors[added] + (first - second) / 2)
+        queries = [replace(one, relevant=one.relevant[sources], changed=one.changed[sources]) for one in self.queries]
+        return replace(self, vectors=vectors, labels=[self.labels[source] for source in sources], queries=queries)
 
     def with_rare_words(self, count: int, images: int = RARE_IMAGES) -> Iterator["SuiteSet"]:
         """Yield `count` sets, in each of which one word is left with a few images. Their queries ask for that word."""
@@ -175,13 +249,13 @@ def leave_one_out(sets: Sequence[SuiteSet]) -> Iterator[tuple[SuiteSet, list[Sui
         yield left_out, [other for other in sets if other is not left_out]
 
 
-def ranking(scores: Floats, query: SuiteQuery, without: Sequence[int] = ()) -> Ints:
-    """Return all images but the example and those in `without`, best first."""
+def ranking(scores: Floats, query: SuiteQuery, without: Sequence[int] = (), depth: int | None = None) -> Ints:
+    """Return all images but the example and those in `without`, best first; or the first `depth` of them."""
     allowed = np.ones(len(scores), bool)
     allowed[list(without)] = False
     if query.example is not None:
         allowed[query.example] = False
-    return top_indices(scores, allowed, None)
+    return top_indices(scores, allowed, depth)
 
 
 def average_precision(relevant_in_order: Mask) -> float:

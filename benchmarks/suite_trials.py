@@ -51,10 +51,12 @@ def run_method(
     with_marks: bool = False,
     hide_change: bool = False,
     vocabulary: Vocabulary | None = None,
+    depth: int | None = None,
 ) -> Iterator[Result]:
     """Yield the result of each query that a method can run. A set of tags has none for a vocabulary or a composer.
 
     With `hide_change`, some of the queries run as if a filter had left out every image that has the change.
+    With a `depth`, only so many hits are ranked.
     """
     method = METHODS[name]
     if method.knowledge and source.vocabulary is None:
@@ -71,12 +73,12 @@ def run_method(
     queries = source.answerable if with_marks or hide_change else source.queries
     for suite_query in queries[::_FILTERED_RATIO] if hide_change else queries:
         query = replace(source.as_query(suite_query), **knowledge)
-        if not query.parts.issuperset(method.needs):
+        if not query.parts.issuperset(method.needs) or (vocabulary and method.obstacle(query)):
             continue
         chosen = choose_method(name, query, context).method
         scorer = chosen.scorer(query, context)
         hidden = np.flatnonzero(suite_query.changed) if hide_change else ()
-        hits = ranking(scorer.score(context.collection), suite_query, hidden)
+        hits = ranking(scorer.score(context.collection), suite_query, hidden, depth)
 
         before = None
         if with_marks:
@@ -88,12 +90,13 @@ def run_method(
             hits = ranking(scorer.score(context.collection), suite_query, marked)
 
         top = hits[:TOP]
+        image_counts = [source.images_with.get(word, suite_query.changed).sum() for word in suite_query.plus]
         outcome = Outcome(
             method=chosen.name,
             dataset=source.name,
             word=" ".join(suite_query.plus),
             features=measure_features(chosen.features, query, scorer, context, source.vectors[top]),
-            present=suite_query.kind != ABSENT,
+            images=int(min(image_counts, default=len(source.vectors))),
             changed=bool(suite_query.changed[top].sum() > TOP / 2),
             worked=bool(suite_query.relevant[top].sum() > TOP / 2),
         )

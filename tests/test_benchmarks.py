@@ -199,7 +199,7 @@ BENCHMARKS = {
     "startup": Tiny(1, {"VECTOR_COUNT": 100}, arguments=(1,), prepare=needs_torch),
     "suite": Tiny(
         1,
-        {"_NAMED_IMAGES": 3, "SMALL_SIZES": (100,), "calibrate.SMALL_SIZES": (100,)},
+        {"_NAMED_IMAGES": 3, "SIZES": (100,), "calibrate.SIZES": (100,)},
         SMALL_SUITE | {"suite/set-cards": WHOLE},  # so that a composer can be calibrated with any set left out
     ),
     "warm": Tiny(3, {"VECTOR_COUNT": 500, "QUERY_COUNT": 2, "CLIENT_COUNT": 2, "LOAD_SECONDS": 3}),
@@ -285,7 +285,7 @@ def test_a_benchmark_prints_its_tables(name, shrink, capfd):
 @pytest.mark.full
 def test_a_calibration_is_renewed(shrink, tmp_path):
     target = tmp_path / "new.calibration"
-    sizes = {"SHIPPED": {"siglip-b16": target}, "SMALL_SIZES": (100,)}
+    sizes = {"SHIPPED": {"siglip-b16": target}, "SIZES": (100,)}
     shrink("calibrate", Tiny(0, sizes, {"suite/pacs": WHOLE})).main()
     assert "lexicon" in json.loads(target.read_bytes())["methods"]
 

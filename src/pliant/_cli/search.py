@@ -176,4 +176,4 @@ def _show_hits(hits: Hits, text: str) -> None:
     if hits.explanation:
         say(hits.explanation["text"])
     if hits.reason:
-        say(f"Low confidence. {hits.reason} {hits.suggestion}")
+        say(f"{hits.reason} {hits.suggestion}")

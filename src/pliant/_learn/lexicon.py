@@ -79,6 +79,8 @@ class Concept:
         The number of the word list's category that it belongs to, or is nearest to.
     text
         (d,) Its unit text vector.
+    listed_cosine
+        Its centred cosine with the nearest listed word.
     text_axis
         Gives the z-score of what sets its text apart from other words.
     detector
@@ -104,6 +106,7 @@ class Concept:
     word: str
     category: int
     text: Floats
+    listed_cosine: float
     text_axis: Floats
     detector: Floats
     threshold: float
@@ -178,6 +181,7 @@ class Lexicon:
             word=word,
             category=category,
             text=text,
+            listed_cosine=float(self.words.similarities([word]).max()),
             text_axis=text_axis,
             detector=detector,
             threshold=threshold,

@@ -21,6 +21,9 @@ EmbedTexts = Callable[[Sequence[str]], Floats]  # n texts to (n, d) unit vectors
 SHIPPED_VECTORS = {model: files("pliant._learn") / f"{model}.npz" for model in FITTED_MODELS}
 _WORD_LIST = files("pliant._learn") / "words.toml"
 _DEFAULT_TEMPLATE = "a photo of {}"
+# A model gives much the same vector to every text that means nothing to it.
+_GIBBERISH = ("vrondle", "xjqk", "hhgfd", "pzkw", "snurgle", "qpwoei", "mxyzpt", "drelb", "sdfkjh", "grobbly fwip")
+_SENSE_QUANTILE = 0.9  # of the listed words' cosines with gibberish, up to which a word is as good as any
 
 
 @dataclass(frozen=True)
@@ -51,7 +54,7 @@ def categories() -> tuple[Category, ...]:
 
 def all_texts() -> list[str]:
     """Return every text that the word list needs embedded, once each."""
-    texts = []
+    texts = list(_GIBBERISH)
     for category in categories():
         for word in category.words:
             texts += [word, category.prompt(word)]
@@ -126,6 +129,9 @@ class WordSpace:
         self._alone_mean = alone.mean(axis=0)
         self._alone_directions = directions(alone - self._alone_mean)
 
+        self._gibberish = unit(embedder.embed(_GIBBERISH).mean(axis=0))
+        self._max_sense_cosine = float(np.quantile(alone @ self._gibberish, _SENSE_QUANTILE))
+
         embedder.prefetch([category.prompt(word) for category in categories for word in category.words])
         self.texts = np.concatenate([embedder.embed_in(category, category.words) for category in categories])
         self.mean = self.texts.mean(axis=0)
@@ -157,6 +163,10 @@ class WordSpace:
     def similarities(self, words: Sequence[str]) -> Floats:
         """Return the centred cosines (w, m) of the listed words with m others, all without prompts."""
         return self._alone_directions @ directions(self.embedder.embed(words) - self._alone_mean).T
+
+    def nearness_to_gibberish(self, word: str) -> float:
+        """Return by how much a word's cosine with gibberish exceeds that of nearly all listed words, or else 0."""
+        return max(float(self.embedder.embed([word])[0] @ self._gibberish) - self._max_sense_cosine, 0)
 
     def nearness_of_categories(self, word: str) -> Floats:
         """Return, for each category, the mean cosine of its nearest few words with a word."""

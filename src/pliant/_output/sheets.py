@@ -17,10 +17,12 @@ Example = str | Path  # an id, or a file
 
 
 def summary_line(hits: Hits) -> str:
-    """Return the method, and the confidence and entanglement where there are any."""
+    """Return the method, and the confidence, the chance of keeping and the entanglement where there are any."""
     parts = [f"method {hits.method}"]
     if hits.confidence is not None:
         parts.append(f"confidence {hits.confidence:.2f}")
+    if hits.kept is not None:
+        parts.append(f"kept {hits.kept:.2f}")
     if hits.entanglement is not None:
         parts.append(f"entanglement {hits.entanglement:.2f}")
     return ", ".join(parts)

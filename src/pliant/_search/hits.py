@@ -72,7 +72,8 @@ class Hits:
         The cosine between the plus words and the minus words, if there are both. The higher it is, the
         more of what is added is lost with what is subtracted.
     parsed
-        How the search's `text` was read, as ``{"plus": [...], "minus": [...]}``. It is None if there was no text.
+        How the search's `text` was read, as ``{"plus": [...], "minus": [...]}``, with ``"keep"`` if it named the
+        example. It is None if there was no text.
     notes
         Things to know about this result, such as a fallback to another method, in plain words.
     """
@@ -137,11 +138,19 @@ class Hits:
 
     @property
     def confidence(self) -> float | None:
-        """With words or for change, the probability that most of the top ten are what was asked; otherwise None.
+        """With words or for change, the probability that most of the top ten have what the words ask; otherwise None.
 
-        It is computed when it is first read.
+        They must have the plus words and lack the minus words. It is computed when it is first read.
         """
         return self.search.verdict.confidence
+
+    @property
+    def kept(self) -> float | None:
+        """If the hits have what the words ask, the probability that most also keep the example's other factors.
+
+        It is None without an example, and where no vocabulary or composer says what the factors are.
+        """
+        return self.search.verdict.kept
 
     @property
     def explanation(self) -> dict[str, Any] | None:
@@ -153,12 +162,12 @@ class Hits:
 
     @property
     def reason(self) -> str | None:
-        """Why the confidence is low, if it is under a half."""
+        """What the doubt is, if `confidence` or `kept` is under a half."""
         return self.search.verdict.reason
 
     @property
     def suggestion(self) -> str | None:
-        """What to try, if the confidence is under a half."""
+        """What to try, if there is a `reason`."""
         return self.search.verdict.suggestion
 
     def __len__(self) -> int:
@@ -202,7 +211,10 @@ class Hits:
         shown = self[:MAX_THUMBNAILS]
         confidence = self.confidence
         lines = [
-            None if confidence is None else f"{confidence:.0%} confidence that most of the first ten are right.",
+            None
+            if confidence is None
+            else f"{confidence:.0%} confidence that most of the first ten have what you asked.",
+            None if self.kept is None else f"{self.kept:.0%} that they then keep the rest of the example.",
             self.reason and f"{self.reason} {self.suggestion}",
             self.explanation["text"] if self.explanation else None,
         ]
@@ -232,6 +244,7 @@ class Hits:
         return {
             "method": self.method,
             "confidence": self.confidence,
+            "kept": self.kept,
             "reason": self.reason,
             "suggestion": self.suggestion,
             "calibrated": self.calibrated,
@@ -331,5 +344,5 @@ def _layer(hits: Hits, file_format: str, *, merge: bool) -> Layer:
     labels = {}
     for factor in dict.fromkeys(factor for item in items for factor in item.labels):
         labels[LABEL_PREFIX + factor if factor in taken else factor] = [item.labels.get(factor) for item in items]
-    metadata["confidence"] = hits.confidence
+    metadata |= {"confidence": hits.confidence, "kept": hits.kept}
     return Layer(HITS_LAYER, own | labels, footprints_of(items), metadata, constants, sparse_columns=tuple(labels))

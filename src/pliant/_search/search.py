@@ -20,7 +20,7 @@ from pliant._learn.vocabulary import Vocabulary
 from pliant._search import shortlist
 from pliant._search.confidence.calibration import Calibration, calibration_for
 from pliant._search.confidence.features import presence_features
-from pliant._search.confidence.verdict import LOW_CONFIDENCE, Verdict, judge
+from pliant._search.confidence.verdict import LOW_CONFIDENCE, Judge, Verdict
 from pliant._search.copies import CopyFilter
 from pliant._search.hits import Hits
 from pliant._search.methods.base import TOP
@@ -265,7 +265,7 @@ class ImageSearch(Search):
         assert self._calibration is not None
         _, cache, context = self.state
         top = cache.rows(cache.indices_of(self.top_items))
-        return judge(self.method, self.query, self.scorer, context, top, self._calibration)
+        return Judge(self.method, self.query, self.scorer, context, top, self._calibration).verdict()
 
 
 def wants_exact(request: Request) -> bool:

@@ -223,8 +223,15 @@ def _drop_unmeasured_features(content: dict[str, Any]) -> None:
     }
 
 
+def _add_plenty(content: dict[str, Any]) -> None:
+    """Format 4 has a regression for whether a word has enough images. One without it borrows the shipped one."""
+    content["plenty"] = None
+
+
 # A step takes the parsed JSON.
-CALIBRATION: Format[dict[str, Any]] = Format("calibration", steps=[_add_presence, _drop_unmeasured_features])
+CALIBRATION: Format[dict[str, Any]] = Format(
+    "calibration", steps=[_add_presence, _drop_unmeasured_features, _add_plenty]
+)
 
 
 def migrate_database(db: sqlite3.Connection, name: str) -> None:

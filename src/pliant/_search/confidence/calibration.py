@@ -49,15 +49,24 @@ class MethodCalibration(NamedTuple):
 
 
 class Chances(NamedTuple):
-    """That the plus words are in the collection; if so, that the hits have the change; and if so, the rest too."""
+    """Four probabilities, each given those before it.
+
+    Attributes
+    ----------
+    presence, plenty
+        That the plus words are in the collection at all; and in enough images to fill most of the top ten.
+    change, keep
+        That most of the top ten have what the words ask; and that they keep the example's other factors too.
+    """
 
     presence: float
+    plenty: float
     change: float
     keep: float
 
     @property
     def confidence(self) -> float:
-        return self.presence * self.change * self.keep
+        return self.presence * self.plenty * self.change
 
 
 @dataclass(frozen=True)
@@ -68,13 +77,14 @@ class Calibration:
     ----------
     methods
         Those of some methods, by name.
-    presence
-        The chance that a word is in the collection, for all methods. Without one, the shipped one is used.
+    presence, plenty
+        Those of a word, for all methods. Without one, the shipped one is used.
     """
 
     card: ModelCard
     methods: dict[str, MethodCalibration]
     presence: Regression | None
+    plenty: Regression | None
 
     @property
     def presence_or_shipped(self) -> Regression:
@@ -82,16 +92,23 @@ class Calibration:
         assert presence is not None
         return presence
 
-    def chances(self, method: str, features: Mapping[str, float]) -> Chances:
-        """Return the three factors of a confidence.
+    @property
+    def plenty_or_shipped(self) -> Regression:
+        plenty = self.plenty or shipped_calibration(self.card).plenty
+        assert plenty is not None
+        return plenty
 
-        Presence counts as certain if there is no plus word, or if the chance of the change already covers it.
+    def chances(self, method: str, features: Mapping[str, float]) -> Chances:
+        """Return the chances of a search.
+
+        Presence and plenty count as certain if there is no plus word, or if the chance of the change covers them.
         Keeping is certain if there is no example.
         """
         change, keep = self.methods[method]
         asks_presence = Feature.PRESENCE_LIFT in features and Feature.PRESENCE_LIFT not in change.coefficients
         return Chances(
             presence=self.presence_or_shipped.probability(features) if asks_presence else 1,
+            plenty=self.plenty_or_shipped.probability(features) if asks_presence else 1,
             change=change.probability(features),
             keep=keep.probability(features) if Feature.EXAMPLE_SIMILARITY in features else 1,
         )
@@ -115,8 +132,8 @@ class Calibration:
                 method: MethodCalibration(_read_regression(change), _read_regression(keep))
                 for method, (change, keep) in content["methods"].items()
             }
-            presence = None if content["presence"] is None else _read_regression(content["presence"])
-            return cls(ModelCard.from_dict(content["model"]), methods, presence)
+            presence, plenty = (content[name] and _read_regression(content[name]) for name in ("presence", "plenty"))
+            return cls(ModelCard.from_dict(content["model"]), methods, presence, plenty)
         except PliantError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError, OverflowError, RecursionError) as error:
@@ -127,6 +144,7 @@ class Calibration:
             "kind": _KIND,
             "format": CALIBRATION.current,
             "presence": None if self.presence is None else _regression_content(self.presence),
+            "plenty": None if self.plenty is None else _regression_content(self.plenty),
             "methods": {name: [_regression_content(one) for one in pair] for name, pair in self.methods.items()},
             "model": self.card.to_dict(),
         }

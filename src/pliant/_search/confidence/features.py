@@ -15,6 +15,11 @@ from pliant._search.methods.lexicon import LexiconMethod, LexiconScorer
 from pliant._search.query import Query
 from pliant._search.ranking import highest
 
+_MAJORITY = TOP // 2 + 1
+_FEW = 3
+_Z_DECIMALS = 4  # to which a hit that is in the sample gets the same z-score twice
+_FAMILIAR_COSINE = 0.45
+
 
 def presence_features(concept: Concept, context: SearchContext, hits: Floats) -> Features:
     """Return the `PRESENCE_FEATURES` of a concept.
@@ -33,7 +38,21 @@ def presence_features(concept: Concept, context: SearchContext, hits: Floats) ->
         Feature.PRESENCE_LIFT: context.logit_scale * float(cosine - context.lexicon.typical_cosine),
         Feature.PRESENCE_SPREAD: float(np.log(context.stats.deviation_along(direction))),
         Feature.DESCRIBES: float(context.words.categories[concept.category].describes),
+        Feature.AGREEMENT: float(concept.detector @ context.stats.covariance @ concept.text_axis),
+        Feature.LISTED: concept.listed_cosine,
+        Feature.FAMILIAR: min(concept.listed_cosine, _FAMILIAR_COSINE),
+        Feature.SENSE: -context.words.nearness_to_gibberish(concept.word),
     }
+
+
+def plateau(concept: Concept, context: SearchContext, hits: Floats) -> float:
+    """Return `Feature.PLATEAU`, which tells whether a concept has more than a few images, given the hits (m, d)."""
+    _, _, z_scores = concept.sample_detections
+    if len(context.sample) < len(context.collection):
+        hit_z_scores = (hits - context.stats.mean) @ concept.rare_detector
+        z_scores = np.unique(np.concatenate([z_scores, hit_z_scores]).round(_Z_DECIMALS))
+    best = np.sort(z_scores)[::-1][: 2 * _MAJORITY]
+    return float(best[-_MAJORITY:].mean() - best[:_FEW].mean())
 
 
 def least_present(of_words: Sequence[Features]) -> Features:
@@ -140,6 +159,7 @@ def measure_features(
         features |= _ranking_features(edit, scorer, top)
         if edit.plus:
             features |= least_present([presence_features(word, context, top.vectors) for word in edit.plus.values()])
+            features[Feature.PLATEAU] = min(plateau(word, context, top.vectors) for word in edit.plus.values())
         if edit.minus:
             features |= _minus_word_features(edit, top)
         if len(query.like):
@@ -148,7 +168,10 @@ def measure_features(
 
 
 def _embedding_features(query: Query, context: SearchContext, top: EmbeddingBatch) -> Features:
-    features: Features = {Feature.SIZE: float(np.log(min(len(context.collection), PARAMETERS.max_size)))}
+    features: Features = {
+        Feature.HAS_EXAMPLE: float(len(query.like) > 0),
+        Feature.SIZE: float(np.log(min(len(context.collection), PARAMETERS.max_size))),
+    }
     if len(query.like):
         centred = top.vectors - context.stats.mean
         features[Feature.EXAMPLE_SIMILARITY] = majority_value(centred @ context.stats.similarity_axis(query.like))

@@ -2,18 +2,19 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
-
-import numpy as np
 
 from pliant._base.vectors import Floats
 from pliant._learn.context import SearchContext
-from pliant._search.confidence.calibration import Calibration, Chances, Regression
-from pliant._search.confidence.features import measure_features, presence_features
-from pliant._search.methods.base import TOP, Feature, Features, Method, Scorer, majority_value
+from pliant._search.confidence.calibration import Calibration, Chances
+from pliant._search.confidence.features import measure_features, plateau, presence_features
+from pliant._search.methods.base import TOP, Feature, Features, Method, Scorer
+from pliant._search.methods.known_factors import missing_words
 from pliant._search.methods.registry import AUTO, choose_method
-from pliant._search.query import ALPHA, Query
+from pliant._search.query import ALPHA, KNOWLEDGE, Query
+from pliant._search.ranking import highest
 
 LOW_CONFIDENCE = 0.5  # below this, a result comes with a reason
 
@@ -26,6 +27,8 @@ class AdviceThresholds:
     ----------
     absent_chance
         A word is called absent below this chance of its presence.
+    few_chance, few_presence
+        It is said to have only a few images below this chance of plenty, and from this chance of its presence.
     close_z_score
         The hits are much like the example above this z-score.
     shown_z_score
@@ -36,7 +39,9 @@ class AdviceThresholds:
         The combination is rare if the hits are less likely than this to have both the change and the rest.
     """
 
-    absent_chance: float = 0.15
+    absent_chance: float = 0.3
+    few_chance: float = 0.75
+    few_presence: float = 0.2
     close_z_score: float = 1.5
     shown_z_score: float = 0.5
     confused_margin: float = 2
@@ -47,87 +52,139 @@ class AdviceThresholds:
 THRESHOLDS = AdviceThresholds()
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """What `Hits` says about its own quality. A search with no confidence has all four as None."""
+
+    confidence: float | None = None
+    reason: str | None = None
+    suggestion: str | None = None
+    kept: float | None = None
+
+
+def too_few_hits(count: int) -> Verdict:
+    return Verdict(0, f"Only {count} of the images can be hits, and a confidence needs six.", "Judge them by eye.")
+
+
 class Advice(NamedTuple):
     reason: str
     suggestion: str
 
 
 @dataclass(frozen=True)
-class Diagnosis:
-    """A search with a low confidence, and the tests that tell its cause.
-
-    Attributes
-    ----------
-    top
-        (hits, d) The best hits.
-    presence
-        The regression for the chance that a word is in the collection.
-    """
+class Judge:
+    """Gives the verdict on a search whose best hits are `top` (at most ten, d), and finds the cause of any doubt."""
 
     method: Method
     query: Query
     scorer: Scorer
     context: SearchContext
     top: Floats
-    features: Features
-    chances: Chances
-    presence: Regression
+    calibration: Calibration
 
-    def advice(self) -> Advice:
+    def verdict(self) -> Verdict:
+        if len(self.top) <= TOP // 2:
+            return too_few_hits(len(self.top))
+
+        confidence = self.chances.confidence
+        kept = self.chances.keep if len(self.query.like) and self.query.parts & KNOWLEDGE else None
+        if confidence < LOW_CONFIDENCE:
+            return Verdict(confidence, *self._advice_on_words(), kept)
+        if kept is not None and kept < LOW_CONFIDENCE:
+            return Verdict(confidence, *self._advice_on_the_rest(), kept)
+        return Verdict(confidence, kept=kept)
+
+    @cached_property
+    def features(self) -> Features:
+        return measure_features(self.method.features, self.query, self.scorer, self.context, self.top)
+
+    @cached_property
+    def chances(self) -> Chances:
+        return self.calibration.chances(self.method.name, self.features)
+
+    def _advice_on_words(self) -> Advice:
         """Return the first reason that applies. They run from the most specific to the most general."""
         plus = self._quoted(self.query.plus)
         minus = self._quoted(self.query.minus)
-        general = self._general_advice()
 
-        if absent := self._absent_words():
+        absent, rare = self._absent_and_rare_words()
+        if absent:
             return Advice(
-                f"Nothing in this collection looks much like {' or '.join(repr(word) for word in absent)}.",
+                f"Nothing in this collection looks much like {' or '.join(map(repr, absent))}.",
                 "Try another word for it. 'pliant concepts' lists what the collection seems to show.",
             )
         if self._filters_hide_better_images():
             return Advice("The filters leave out the images that fit best.", "Loosen or remove a filter.")
+        if rare:
+            return Advice(
+                f"There seem to be only a few images of {' or '.join(map(repr, rare))}.",
+                "Look at the first hits only. To be sure of finding them all, start a review.",
+            )
         if self._query_barely_moved():
             return Advice(
                 "The edit barely moved the query: the hits are much like the example.",
-                self.method.advice_for_weak_edit or general,
+                self.method.advice_for_weak_edit or self._next_step(),
             )
         if self._words_are_confused():
             return Advice(
                 f"The model can hardly tell {plus} from {minus} in these images.", "Use words that are further apart."
             )
         if minus and self.features.get(Feature.MINUS_Z_SCORE, 0) > THRESHOLDS.shown_z_score:
-            return Advice(f"The hits still seem to show {minus}.", "Add a word for what you want in its place.")
-        if self._combination_is_rare():
+            suggestion = self._next_step() if plus else "Add a word for what you want in its place."
+            return Advice(f"The hits still seem to show {minus}.", suggestion)
+        return Advice(f"The hits show only weak signs of {plus or 'having lost ' + minus}.", self._next_step())
+
+    def _advice_on_the_rest(self) -> Advice:
+        explanation = self.scorer.explanation
+        kept_words = "" if explanation is None else ", ".join(explanation["kept"].values())
+        if kept_words and self.features.get(Feature.JOINT_PROBABILITY, 1) < THRESHOLDS.rare_probability:
             return Advice(
-                f"Few images seem to have both the change and the rest of the example ({self._kept_words()}).",
+                f"Few images seem to have both the change and the rest of the example ({kept_words}).",
                 "Look at the first hits only, try another example, or index more images.",
             )
-        if self._keeping_is_the_doubt():
-            return Advice("The hits seem to have the change, but may not keep the rest of the example.", general)
-        return Advice(f"The hits show only weak signs of {plus or 'having lost ' + minus}.", general)
+        return Advice("The hits seem to have the change, but may not keep the rest of the example.", self._next_step())
 
-    def _general_advice(self) -> str:
-        if choose_method(AUTO, self.query, self.context).method is not self.method:
+    def _next_step(self) -> str:
+        """Return the cheapest thing that would help, and that the user has not done yet."""
+        query = self.query
+        if choose_method(AUTO, query, self.context).method is not self.method:
             return "Use the method auto."
-        return self.method.advice
+        if query.composer_vocabulary is not None:
+            lacks_word = missing_words(query, query.composer_vocabulary, "composer")
+            return f"Label {'some images with this word' if lacks_word else 'more images'}, and fit the composer again."
+        if query.vocabulary is None:
+            return "Give a vocabulary of what this collection shows. 'pliant concepts' proposes one."
+        if missing_words(query, query.vocabulary, "vocabulary"):
+            return "Add this word to the vocabulary."
+        if len(query.like) < 2 and not len(query.unlike):
+            return "Mark some hits as good or bad, or answer some images in a review."
+        return "Label some images, and fit a composer."
 
-    def _absent_words(self) -> list[str]:
+    def _absent_and_rare_words(self) -> tuple[list[str], list[str]]:
+        """Return the plus words that the collection seems to lack, and those of which it seems to have only a few."""
+        absent: list[str] = []
+        rare: list[str] = []
         if Feature.PRESENCE_LIFT not in self.features:
-            return []
-        absent = []
+            return absent, rare
         for phrase in self.context.words.split_phrases(self.query.plus):
             concept = self.context.lexicon.concept(self.query.without_factor(phrase))
-            if self.presence.probability(presence_features(concept, self.context, self.top)) < THRESHOLDS.absent_chance:
+            features = self.features | presence_features(concept, self.context, self.top)
+            features[Feature.PLATEAU] = plateau(concept, self.context, self.top)
+            presence = self.calibration.presence_or_shipped.probability(features)
+            plenty = self.calibration.plenty_or_shipped.probability(features)
+            if plenty < THRESHOLDS.few_chance and presence >= THRESHOLDS.few_presence:
+                rare.append(concept.word)
+            elif presence < THRESHOLDS.absent_chance:
                 absent.append(concept.word)
-        return absent
+        return absent, rare
 
     def _filters_hide_better_images(self) -> bool:
-        """Whether a whole top ten of the sample, examples apart, scores better than most of the hits."""
+        """Whether the sample's best images, which no filter has touched, would get a fair confidence."""
         if not self.query.is_filtered:
             return False
-        typical_score = majority_value(self.scorer.score_vectors(self.top))
-        better_images = np.count_nonzero(self.scorer.score_vectors(self.context.sample.vectors) > typical_score)
-        return bool(better_images >= TOP + len(self.query.like))
+        sample = self.context.sample
+        best = sample.vectors[highest(self.scorer.score(sample), TOP)]
+        return replace(self, top=best).chances.confidence >= LOW_CONFIDENCE
 
     def _query_barely_moved(self) -> bool:
         if self.query.alpha == 0 and len(self.query.like):
@@ -143,52 +200,5 @@ class Diagnosis:
             and self.features.get(Feature.WORD_OVERLAP, 0) > THRESHOLDS.confused_overlap
         )
 
-    def _combination_is_rare(self) -> bool:
-        """Only a classifier of known factors can tell."""
-        is_unlikely = self.features.get(Feature.JOINT_PROBABILITY, 1) < THRESHOLDS.rare_probability
-        return is_unlikely and bool(self._kept_words())
-
-    def _keeping_is_the_doubt(self) -> bool:
-        """A classifier of known factors can tell directly. Otherwise the calibration's two chances are compared."""
-        if Feature.CHANGE_PROBABILITY in self.features:
-            return self.features[Feature.KEEP_PROBABILITY] < self.features[Feature.CHANGE_PROBABILITY]
-        return self.chances.keep < self.chances.change
-
-    def _kept_words(self) -> str:
-        explanation = self.scorer.explanation
-        return "" if explanation is None else ", ".join(explanation["kept"].values())
-
     def _quoted(self, words: Iterable[str]) -> str:
         return " and ".join(repr(self.query.without_factor(word)) for word in words)
-
-
-# The verdict
-
-
-@dataclass(frozen=True)
-class Verdict:
-    """What `Hits` says about its own quality. A search with no confidence has all three as None."""
-
-    confidence: float | None = None
-    reason: str | None = None
-    suggestion: str | None = None
-
-
-def too_few_hits(count: int) -> Verdict:
-    return Verdict(0, f"Only {count} of the images can be hits, and a confidence needs six.", "Judge them by eye.")
-
-
-def judge(
-    method: Method, query: Query, scorer: Scorer, context: SearchContext, top: Floats, calibration: Calibration
-) -> Verdict:
-    """Return the verdict on a search whose best hits are `top` (at most ten, d)."""
-    if len(top) <= TOP // 2:
-        return too_few_hits(len(top))
-
-    features = measure_features(method.features, query, scorer, context, top)
-    chances = calibration.chances(method.name, features)
-    if chances.confidence >= LOW_CONFIDENCE:
-        return Verdict(chances.confidence)
-
-    advice = Diagnosis(method, query, scorer, context, top, features, chances, calibration.presence_or_shipped).advice()
-    return Verdict(chances.confidence, advice.reason, advice.suggestion)

@@ -12,7 +12,7 @@ from pliant._base.vectors import Floats
 from pliant._learn.context import EmbeddingBatch, SearchContext
 from pliant._search.query import KNOWLEDGE, Part, Query
 
-TOP = 10  # the confidence is the chance that most of this many hits are right
+TOP = 10  # the confidence is the chance that most of this many hits have what the words ask
 
 Features = dict[str, float]
 
@@ -28,7 +28,13 @@ class Feature(StrEnum):
     PRESENCE_LIFT = "presence lift"  # the logits by which it fits its best images better than a typical word fits any
     PRESENCE_SPREAD = "presence spread"  # log of the collection's standard deviation along the word's direction
     DESCRIBES = "describes"  # 1 for a word such as "red", which never fits an image as closely as a thing's name does
+    AGREEMENT = "agreement"  # the correlation of its detector with its text axis, which falls if feedback led astray
+    LISTED = "listed"  # its centred cosine with the nearest listed word, which is low for jargon and for nonsense
+    FAMILIAR = "familiar"  # the same, up to where a word is surely a real one
+    SENSE = "sense"  # less the lead of its cosine with gibberish over that of nearly all listed words
+    PLATEAU = "plateau"  # less the z-score by which its best three images lead the seventh to the twelfth
 
+    HAS_EXAMPLE = "has example"  # 1 or 0
     SIZE = "size"  # log of the number of images, up to a thousand: a small collection seldom has six right ones
 
     # Of the hits, from the embeddings alone.
@@ -48,6 +54,8 @@ class Feature(StrEnum):
     CHANGE_PROBABILITY = "changed"  # the probability that a hit has the wanted words
     JOINT_PROBABILITY = "both"  # the probability that it has those, and the example's other words
     JOINT_LOG_ODDS = "joint log-odds"
+    CHANGE_LOG_ODDS = "change log-odds"
+    OPEN_CHANGE_LOG_ODDS = "open change log-odds"  # the same where an image may be none of the words
 
     # For the advice alone.
     PAIRWISE_MARGIN = "duel"  # logits of the plus word less those of the minus word
@@ -56,7 +64,15 @@ class Feature(StrEnum):
     KEEP_PROBABILITY = "kept"  # the mean probability that a hit has the example's other words
 
 
-PRESENCE_FEATURES = (Feature.PRESENCE_LIFT, Feature.PRESENCE_SPREAD, Feature.DESCRIBES)
+PRESENCE_FEATURES = (
+    Feature.PRESENCE_LIFT,
+    Feature.PRESENCE_SPREAD,
+    Feature.DESCRIBES,
+    Feature.AGREEMENT,
+    Feature.FAMILIAR,
+    Feature.SENSE,
+)
+PLENTY_FEATURES = (Feature.PLATEAU, Feature.PRESENCE_SPREAD, Feature.HAS_EXAMPLE)
 EVIDENCE_FEATURES = (Feature.SIZE, Feature.GOOD_MARKS, Feature.BAD_MARKS)
 
 
@@ -67,7 +83,7 @@ class FeatureSet:
     Attributes
     ----------
     change
-        The features for the chance that the hits have the change.
+        The features for the chance that the hits have the plus words and lack the minus words.
     keep
         The features for the chance that, if so, they kept the rest of the example.
     uses_words
@@ -81,7 +97,7 @@ class FeatureSet:
 
 # These suit any ranking, since they look only at the query and its hits.
 WORD_FEATURES = FeatureSet(
-    change=(Feature.SEPARATION, Feature.GAIN, Feature.SCORE_GAP, *EVIDENCE_FEATURES),
+    change=(Feature.SEPARATION, Feature.GAIN, Feature.SCORE_GAP, Feature.PLATEAU, Feature.LISTED, *EVIDENCE_FEATURES),
     keep=(Feature.STABILITY, Feature.WORST_RANK, Feature.SCORE_GAP, Feature.TAKES_AWAY_ONLY, *EVIDENCE_FEATURES),
     uses_words=True,
 )
@@ -158,8 +174,6 @@ class Method(ABC):
         For a query with words, ``auto`` takes the usable method with the highest priority. None means never.
     features
         What its confidence is predicted from.
-    advice
-        What to try when ``auto`` would choose it, its confidence is low, and no more specific advice applies.
     advice_for_weak_edit
         What to try when its hits are still much like the example, if there is anything particular.
     """
@@ -171,7 +185,6 @@ class Method(ABC):
     needs_text_model: ClassVar[bool] = True
     priority: ClassVar[int | None] = None
     features: ClassVar[FeatureSet] = WORD_FEATURES
-    advice: ClassVar[str] = "Give a vocabulary of what this collection shows, or index more images."
     advice_for_weak_edit: ClassVar[str | None] = "Raise the strength (alpha)."
 
     @abstractmethod

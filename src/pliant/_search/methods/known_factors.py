@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -83,8 +84,8 @@ class KnownFactorScorer(EditScorer):
 
     Attributes
     ----------
-    edits, kept
-        By the numbers of factors: what is asked of each that is edited, and the example's (words,) in each other.
+    edits
+        What is asked of each factor that is edited, by its number.
     named
         The word that the query says to keep, by the number of its factor. It overrules how the example is classified.
     """
@@ -112,9 +113,10 @@ class KnownFactorScorer(EditScorer):
             context.lexicon.concept(word).detector for word in unknown_words if context.has_text_model
         ]
 
-        self.kept = self.kept_words(classifier)
-        if self.keeps_example:
-            self.explanation = self._explain(self._read_example(classifier))
+    @cached_property
+    def kept(self) -> dict[int, Floats]:
+        """By the number of each factor that is kept, the weights (words,) of the example's words."""
+        return self.kept_words(self.classifier)
 
     def kept_words(self, classifier: AttributeClassifier) -> dict[int, Floats]:
         """Return what `kept` would be under any classifier whose factors begin with the same words."""
@@ -169,9 +171,10 @@ class KnownFactorScorer(EditScorer):
         return {
             **super().features(top),
             Feature.CHANGE_PROBABILITY: majority_value(changed),
+            Feature.CHANGE_LOG_ODDS: log_odds(majority_value(changed)),
             Feature.KEEP_PROBABILITY: float(kept.mean()),
             Feature.JOINT_PROBABILITY: majority_value(changed * kept),
-            Feature.JOINT_LOG_ODDS: _log_odds(majority_value(changed * kept)),
+            Feature.JOINT_LOG_ODDS: log_odds(majority_value(changed * kept)),
         }
 
     def log_kept(self, batch: EmbeddingBatch) -> Floats:
@@ -183,7 +186,11 @@ class KnownFactorScorer(EditScorer):
     def _log_mixture(self, batch: EmbeddingBatch, factor: int, weights: Floats) -> Floats:
         return np.log(chance_of(weights, self.classifier, factor, batch) + _MIN_PROBABILITY)
 
-    def _explain(self, example: list[Floats]) -> dict[str, Any]:
+    @cached_property
+    def explanation(self) -> dict[str, Any] | None:  # type: ignore[override]
+        if not self.keeps_example:
+            return None
+        example = self._read_example(self.classifier)
         vocabulary = self.classifier.vocabulary
         predictions = {}
         for name, words, probabilities in zip(vocabulary.factors, vocabulary.words, example, strict=True):
@@ -266,7 +273,7 @@ def sharpened(probabilities: Floats, power: float) -> Floats:
     return raised / raised.sum()
 
 
-def _log_odds(probability: float) -> float:
+def log_odds(probability: float) -> float:
     return float(np.log((probability + _ODDS_FLOOR) / (1 - probability + _ODDS_FLOOR)))
 
 
@@ -279,8 +286,7 @@ class ComposerMethod(Method):
     ignores = (Part.TEMPLATES,)
     needs_text_model = False
     priority = 3
-    advice = "Label more images, and fit the composer again."
-    features = FeatureSet(change=(Feature.JOINT_LOG_ODDS,), keep=(Feature.JOINT_LOG_ODDS,), uses_words=False)
+    features = FeatureSet(change=(Feature.CHANGE_LOG_ODDS,), keep=(Feature.JOINT_LOG_ODDS,), uses_words=False)
     parameters = KnownFactorParameters(example_sharpness=1)
 
     def obstacle(self, query: Query) -> str | None:

@@ -95,7 +95,6 @@ class LexiconMethod(Method):
     needs = (Part.WORDS,)
     ignores = (Part.TEMPLATES,)
     priority = 1
-    advice = "Give a vocabulary of what this collection shows. 'pliant concepts' proposes one."
     weights = TermWeights()
     min_images = 50  # with fewer, a collection says too little about its words
 

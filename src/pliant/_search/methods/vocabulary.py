@@ -1,6 +1,7 @@
 """The method `vocabulary`: the user's words add to what the lexicon knows, and leave room for everything else."""
 
 from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -8,12 +9,22 @@ import numpy as np
 from pliant._base.vectors import Floats
 from pliant._learn.context import EmbeddingBatch, SearchContext
 from pliant._learn.open_classifier import classifier_with_none, incompleteness
-from pliant._search.methods.base import EVIDENCE_FEATURES, PRESENCE_FEATURES, Feature, FeatureSet, Method, Scorer
+from pliant._search.methods.base import (
+    EVIDENCE_FEATURES,
+    WORD_FEATURES,
+    Feature,
+    Features,
+    FeatureSet,
+    Method,
+    Scorer,
+    majority_value,
+)
 from pliant._search.methods.edits import total
 from pliant._search.methods.known_factors import (
     KnownFactorParameters,
     KnownFactorScorer,
     chance_of,
+    log_odds,
     missing_words,
 )
 from pliant._search.methods.lexicon import LexiconMethod, Terms
@@ -70,10 +81,8 @@ class VocabularyMethod(Method):
     needs = (Part.WORDS, Part.VOCABULARY)
     ignores = (Part.TEMPLATES,)
     priority = 2
-    advice = "Label some images, and fit a composer."
-    # A word that the user has listed is far likelier to be present than any word, so presence is only a feature here.
     features = FeatureSet(
-        change=(Feature.JOINT_LOG_ODDS, Feature.SCORE_GAP, *PRESENCE_FEATURES, *EVIDENCE_FEATURES),
+        change=(Feature.CHANGE_LOG_ODDS, Feature.OPEN_CHANGE_LOG_ODDS, *WORD_FEATURES.change),
         keep=(Feature.JOINT_LOG_ODDS, Feature.STABILITY, *EVIDENCE_FEATURES),
         uses_words=True,
     )
@@ -131,7 +140,6 @@ class VocabularyScorer(KnownFactorScorer):
         self.incompleteness = incompleteness(self.classifier, context)
         self._weights = weights.at(self.incompleteness)
         self._open = classifier_with_none(vocabulary, query.answers, context)
-        self._open_kept = self.kept_words(self._open)
 
         plus, minus, keep = map(vocabulary.split_phrases, (query.plus, query.minus, query.keep))
         unknown = {word: weight for word, weight in keep.items() if not vocabulary.find(word)}
@@ -151,7 +159,7 @@ class VocabularyScorer(KnownFactorScorer):
     def change_terms(self, batch: EmbeddingBatch) -> Terms:
         closed, opened = np.zeros((2, len(batch)), np.float32)
         for factor, edit in self.edits.items():
-            closed_chance, open_chance = self.change_chances(factor, batch)
+            closed_chance, open_chance = self._change_chances(factor, batch)
             closed += edit.weight * np.log(closed_chance + _MIN_PROBABILITY)
             opened += edit.weight * np.log(open_chance + _FALLBACK_SHARE * closed_chance + _MIN_PROBABILITY)
         lexicon = self._lexicon_share * self._lexicon_change(batch)
@@ -160,7 +168,7 @@ class VocabularyScorer(KnownFactorScorer):
     def keep_terms(self, batch: EmbeddingBatch) -> Terms:
         opened = np.zeros(len(batch), np.float32)
         for factor in self.kept:
-            closed_chance, open_chance = self.keep_chances(factor, batch)
+            closed_chance, open_chance = self._keep_chances(factor, batch)
             opened += np.log(open_chance + _FALLBACK_SHARE * closed_chance + _MIN_PROBABILITY)
         agreement, similarity = (self._lexicon_share * term for term in self.lexicon.keep(batch))
         return {
@@ -170,16 +178,24 @@ class VocabularyScorer(KnownFactorScorer):
             "similarity": similarity,
         }
 
-    def change_chances(self, factor: int, batch: EmbeddingBatch) -> tuple[Floats, Floats]:
+    def features(self, top: EmbeddingBatch) -> Features:
+        changed = np.prod([self._change_chances(factor, top)[1] for factor in self.edits], axis=0)
+        return {**super().features(top), Feature.OPEN_CHANGE_LOG_ODDS: log_odds(majority_value(changed))}
+
+    def _change_chances(self, factor: int, batch: EmbeddingBatch) -> tuple[Floats, Floats]:
         """Return the closed and the open probability (n,) of a wanted word. With no plus word, none will do too."""
         edit = self.edits[factor]
         or_none = np.append(edit.wanted, np.float32(not edit.change.new))
         return chance_of(edit.wanted, self.classifier, factor, batch), chance_of(or_none, self._open, factor, batch)
 
-    def keep_chances(self, factor: int, batch: EmbeddingBatch) -> tuple[Floats, Floats]:
+    def _keep_chances(self, factor: int, batch: EmbeddingBatch) -> tuple[Floats, Floats]:
         """Return the closed and the open probability (n,) of the example's word."""
         closed = chance_of(self.kept[factor], self.classifier, factor, batch)
         return closed, chance_of(self._open_kept[factor], self._open, factor, batch)
+
+    @cached_property
+    def _open_kept(self) -> dict[int, Floats]:
+        return self.kept_words(self._open)
 
     def _lexicon_change(self, batch: EmbeddingBatch) -> Floats:
         """Return the lexicon's score (n,), in which only the best of one factor's plus words counts."""

@@ -16,7 +16,7 @@ from pliant._io.tables.csv_output import Cell
 from pliant._output.figures import chart, lines
 from pliant._output.report import Block, Note, Report, Section, Table
 from pliant._search.confidence.calibration import Calibration, Coefficient, MethodCalibration, Regression
-from pliant._search.methods.base import PRESENCE_FEATURES, Feature, FeatureSet
+from pliant._search.methods.base import PLENTY_FEATURES, PRESENCE_FEATURES, Feature, FeatureSet
 from pliant._search.methods.registry import METHODS
 from pliant._studies.edits.outcomes import Outcome, collect_outcomes
 from pliant._studies.running import name_runs, one_each
@@ -26,6 +26,7 @@ MIN_OUTCOMES = 20  # of a method, for it to be fitted
 
 _WEIGHT_PENALTY = 5  # the precision of the Gaussian prior on each standardised feature's weight
 _ABSENT_WEIGHT = 3  # how often an absent word counts: to be sure of a thing that is not there is the worse mistake
+_RARE_WEIGHT = 2  # likewise, a word with too few images
 _INTERCEPT_PENALTY = 0.1  # keeps an intercept finite where all outcomes are of one kind
 _MIN_DEVIATION = 1e-9
 # Within one collection the size hardly varies. Scaled by that variation, it could get a huge weight by chance.
@@ -34,8 +35,12 @@ _DECIMALS = 4
 
 
 def fit_calibration(card: ModelCard, outcomes: Sequence[Outcome]) -> Calibration:
-    """Fit the chance of a word's presence, and every method that has enough outcomes."""
+    """Fit the chances of a word's presence and plenty, and every method that has enough outcomes."""
     with_words = [outcome for outcome in outcomes if Feature.PRESENCE_LIFT in outcome.features]
+    present = [outcome for outcome in with_words if outcome.present]
+    rare = [outcome for outcome in present if not outcome.plentiful]
+    present += (_RARE_WEIGHT - 1) * rare
+    plenty = _fit(present, [one.plentiful for one in present], PLENTY_FEATURES) if len(rare) >= MIN_OUTCOMES else None
     with_words += (_ABSENT_WEIGHT - 1) * [outcome for outcome in with_words if not outcome.present]
     presence = _fit(with_words, [one.present for one in with_words], PRESENCE_FEATURES) if with_words else None
 
@@ -44,13 +49,13 @@ def fit_calibration(card: ModelCard, outcomes: Sequence[Outcome]) -> Calibration
         own = [outcome for outcome in outcomes if outcome.method == name]
         if len(own) >= MIN_OUTCOMES:
             methods[name] = _fit_method(own, method.features)
-    return Calibration(card, methods, presence)
+    return Calibration(card, methods, presence, plenty)
 
 
 def _fit_method(outcomes: Sequence[Outcome], features: FeatureSet) -> MethodCalibration:
-    # Where the regression for presence does not apply, the chance of the change has to cover an absent word too.
+    # Where the regression for presence does not apply, the chance of the change has to cover absent and rare words.
     covers_absence = not features.uses_words or Feature.PRESENCE_LIFT in features.change
-    tried = [one for one in outcomes if one.present or covers_absence]
+    tried = [one for one in outcomes if one.plentiful or covers_absence]
     changed = [one for one in tried if one.changed and Feature.EXAMPLE_SIMILARITY in one.features]
     return MethodCalibration(
         change=_fit(tried, [one.changed for one in tried], features.change),
@@ -136,7 +141,7 @@ def confidence_study(
         raise PliantError(f"A calibration needs {MIN_OUTCOMES} edits or more. Label more images.")
 
     introduction = (
-        "An edit has worked if most of its top ten have the new value and the example's other labels. Some of the "
+        "The confidence is the chance that most of an edit's top ten have the new value. Some of the "
         f"edits ask for what is rare or absent, as users do. Seed {seed}."
     )
     return Report("Confidence study", introduction, [_held_out_section(first.card(), outcomes)]), calibration
@@ -206,7 +211,7 @@ def _summary_row(method: str, dataset: str, predictions: Sequence[_Prediction]) 
 
 
 def _as_arrays(predictions: Sequence[_Prediction]) -> tuple[Floats, Floats]:
-    """Return each prediction's confidence, and 1 or 0 for whether its edit worked."""
+    """Return each prediction's confidence, and 1 or 0 for whether most of its top ten had the new value."""
     confidence = np.array([prediction.confidence for prediction in predictions], float)
-    worked = np.array([prediction.outcome.worked for prediction in predictions], float)
+    worked = np.array([prediction.outcome.changed for prediction in predictions], float)
     return confidence, worked

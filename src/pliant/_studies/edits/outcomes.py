@@ -17,7 +17,7 @@ from pliant._studies.arithmetic.probe_tables import probe_file, read_probes
 from pliant._studies.edits.trials import Edit, Trials, draw_edits, train_composer
 
 _HARD_EDIT_RATIO = 10  # one edit in this many is of each hard kind
-_ABSENT_VALUES = 3  # that are taken out of the pool, one at a time
+_IMAGES_LEFT = (0, 0, 0, 2, 4, 4)  # of each value that is taken out of the pool, one at a time
 _CATEGORIES_OF_THINGS = ("mammal", "bird", "insect", "dish", "appliance", "tool", "instrument", "furniture", "footwear")
 _TRAINING_RATIO = 5  # with no split, one image in this many trains the composer
 
@@ -30,8 +30,8 @@ class Outcome:
     ----------
     word
         The label that the edit asked for.
-    present
-        Whether any image has that label.
+    images
+        How many images have that label.
     changed, worked
         Whether most of the top ten have that label; and whether most have the example's other labels too.
     """
@@ -40,9 +40,17 @@ class Outcome:
     dataset: str
     word: str
     features: Features
-    present: bool
+    images: int
     changed: bool
     worked: bool
+
+    @property
+    def present(self) -> bool:
+        return self.images > 0
+
+    @property
+    def plentiful(self) -> bool:
+        return self.images > TOP / 2
 
 
 def collect_outcomes(
@@ -51,7 +59,7 @@ def collect_outcomes(
     """Try about `count` edits, and as many `probes`, under every method.
 
     Users also ask for what is rare or absent. So a tenth of the edits ask for any value, whether or not
-    an image has that combination, and a tenth for a value whose images are taken out of the pool. Another
+    an image has that combination, and a tenth for a value of which all or all but a few images are taken away. Another
     tenth ask for a thing of another kind, such as a violin among shirts, and count as failed.
     """
     rng = np.random.default_rng(seed)
@@ -77,12 +85,14 @@ def collect_outcomes(
     runs = [(pool, edits)]
     if probes:
         runs.append((pool, _probe_edits(pool, probes, count, rng)))
-    for _ in range(_ABSENT_VALUES):
+    for left in _IMAGES_LEFT:
         factor, value = random_value()
-        remaining = np.flatnonzero([row[factor] != value for row in pool.rows])
-        if len(remaining) > TOP:
-            reduced = pool.only(remaining)
-            runs.append((reduced, [random_edit(reduced, factor, value) for _ in range(hard_count // _ABSENT_VALUES)]))
+        stays = np.array([row[factor] != value for row in pool.rows])
+        stays[rng.permutation(pool.by_id[~stays[pool.by_id]])[:left]] = True
+        if stays.sum() > TOP:
+            reduced = pool.only(np.flatnonzero(stays))
+            drawn = [random_edit(reduced, factor, value) for _ in range(hard_count // len(_IMAGES_LEFT))]
+            runs.append((reduced, [edit for edit in drawn if edit.wanted != reduced.rows[edit.image]]))
 
     outcomes: list[Outcome] = []
     for images, run_edits in runs:
@@ -103,7 +113,7 @@ def _try_edit(trials: Trials, edit: Edit, dataset: str) -> Iterator[Outcome]:
                 dataset=dataset,
                 word=edit.wanted[edit.factor],
                 features=measure_features(trial.method.features, trial.query, trial.scorer, trials.context, top),
-                present=trials.has_label(edit.factor, edit.wanted[edit.factor]),
+                images=trials.count_label(edit.factor, edit.wanted[edit.factor]),
                 changed=bool(trial.changed.sum() > TOP / 2),
                 worked=bool(trial.relevant.sum() > TOP / 2),
             )
@@ -124,7 +134,7 @@ def _try_foreign_words(
     for edit, word in zip(edits, rng.choice(words, len(edits)).tolist(), strict=True):
         old_word = in_words(pool.rows[edit.image][edit.factor])
         for outcome in _try_edit(trials, replace(edit, words=(old_word, word)), dataset):
-            yield replace(outcome, present=False, changed=False, worked=False)
+            yield replace(outcome, images=0, changed=False, worked=False)
 
 
 def _probe_edits(pool: LabelledImages, path: Path, count: int, rng: np.random.Generator) -> list[Edit]:

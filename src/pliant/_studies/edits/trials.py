@@ -211,9 +211,9 @@ class Trials:
             hits = top_indices(scorer.score(self.context.collection), others, k)
             yield Trial(name, method, query, scorer, hits, relevant[hits], matches[hits, edit.factor])
 
-    def has_label(self, factor: int, label: str) -> bool:
-        """Whether any image of the pool has a label."""
-        return bool(np.any(self._codes[:, factor] == self._design.codes[factor][label]))
+    def count_label(self, factor: int, label: str) -> int:
+        """Return how many images of the pool have a label."""
+        return int(np.count_nonzero(self._codes[:, factor] == self._design.codes[factor][label]))
 
     def _query(self, edit: Edit, method: Method) -> Query:
         """Return an edit as a query, with only the knowledge that the method needs."""
