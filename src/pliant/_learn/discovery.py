@@ -1,6 +1,7 @@
 """Finding a collection's factors: the few categories of the word list along which its images differ."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cache, partial
 
 import numpy as np
 from numpy.typing import NDArray
@@ -110,29 +111,38 @@ def discover_factors(
 
     Over photos of clothes, "occupation" is informative, but only repeats "clothing". "colour" does not.
     """
-    candidates = {}
-    for number in np.argsort(-information, kind="stable")[: parameters.candidates].tolist():
-        category = words.categories[number]
-        all_texts = words.texts[words.rows[number]]
-        kept = _responsive_words(softmax(zero_shot_logits(all_texts, stats, logit_scale, CENTRING)))
-        texts = all_texts[kept]
-        vocabulary = Vocabulary((category.name,), (tuple(np.array(category.words)[kept].tolist()),))
-        prior = LinearLogits.of_texts(texts, stats, logit_scale)
-        classifier = SelfTrainedZeroShot(vocabulary, prior, stats, parameters.self_training)
-        candidates[number] = (texts, classifier, softmax(classifier.sample_logits))
-
+    candidates = np.argsort(-information, kind="stable")[: parameters.candidates].tolist()
+    fit = cache(partial(_fit_category, words, stats, logit_scale, parameters))
     factors: list[Factor] = []
-    weights = {number: float(information[number]) for number in candidates}
-    while weights and len(factors) < parameters.max_factors:
-        best = max(weights, key=weights.__getitem__)
-        if weights[best] < parameters.min_weight:
+    while candidates and len(factors) < parameters.max_factors:
+        best: Factor | None = None
+        for number in candidates:
+            weight = float(information[number])
+            if weight < parameters.min_weight or (best is not None and weight <= best.weight):
+                break  # a weight is at most the information, so no later candidate need be fitted
+            if factors:
+                weight *= 1 - explained_share(fit(number).sample, np.concatenate([one.sample for one in factors]))
+            if best is None or weight > best.weight:
+                best = replace(fit(number), weight=weight)
+        if best is None or best.weight < parameters.min_weight:
             break
-        factors.append(Factor(best, weights.pop(best), *candidates[best]))
-        known = np.concatenate([factor.sample for factor in factors])
-        for number in weights:
-            _, _, probabilities = candidates[number]
-            weights[number] = float(information[number]) * (1 - explained_share(probabilities, known))
+        factors.append(best)
+        candidates.remove(best.category)
     return factors
+
+
+def _fit_category(
+    words: WordSpace, stats: EmbeddingStats, logit_scale: float, parameters: DiscoveryParameters, number: int
+) -> Factor:
+    """Return a category as a factor, with a weight of zero."""
+    category = words.categories[number]
+    all_texts = words.texts[words.rows[number]]
+    kept = _responsive_words(softmax(zero_shot_logits(all_texts, stats, logit_scale, CENTRING)))
+    texts = all_texts[kept]
+    vocabulary = Vocabulary((category.name,), (tuple(np.array(category.words)[kept].tolist()),))
+    prior = LinearLogits.of_texts(texts, stats, logit_scale)
+    classifier = SelfTrainedZeroShot(vocabulary, prior, stats, parameters.self_training)
+    return Factor(number, 0, texts, classifier, softmax(classifier.sample_logits))
 
 
 def explained_share(targets: Floats, predictors: Floats) -> float:

@@ -1,5 +1,6 @@
 """The built-in word list, fitted to one collection: its factors, its concepts, and whether they are good names."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -159,6 +160,13 @@ class Lexicon:
 
     def concept(self, word: str) -> Concept:
         return self._concepts.get_or_make(word, lambda: self._fit_concept(word))
+
+    def prefetch(self, words: Sequence[str]) -> None:
+        """Embed what the concepts of some words need in two batches, which is faster than a text at a time."""
+        fitted = self._concepts.to_dict()
+        if len(new := [word for word in words if word not in fitted]) > 1:
+            self.words.embedder.prefetch(new)
+            self.words.embedder.prefetch([self.words.categories[self.category_of(word)].prompt(word) for word in new])
 
     def _fit_concept(self, word: str) -> Concept:
         category = self.category_of(word)

@@ -123,9 +123,10 @@ class LexiconScorer(EditScorer):
         self._plus_weights = context.words.split_phrases(query.plus)
         self._minus_weights = context.words.split_phrases(query.minus)
         self._keep_weights = context.words.split_phrases(query.keep)
+        sides = (self._plus_weights, self._minus_weights, self._keep_weights)
+        self._lexicon.prefetch([query.without_factor(word) for words in sides for word in words])
         self.plus, self.minus, self.kept = (
-            {word: self._lexicon.concept(query.without_factor(word)) for word in words}
-            for words in (self._plus_weights, self._minus_weights, self._keep_weights)
+            {word: self._lexicon.concept(query.without_factor(word)) for word in words} for words in sides
         )
         self.concepts = [*self.plus.values(), *self.minus.values()]
         self._word_weights = np.array([*self._plus_weights.values(), *self._minus_weights.values()], np.float32)
