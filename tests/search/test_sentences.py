@@ -11,7 +11,7 @@ from pliant import PliantError
 from pliant._base.text import tidy
 from pliant._learn.vocabulary import Vocabulary
 from pliant._output import sheets
-from pliant._search.sentences import parse
+from pliant._search.grammar import parse
 
 VOCABULARY = {"finding": ["no finding", "cuts and bruises", "in flight"], "smiling": ["yes", "no"]}
 
@@ -27,44 +27,108 @@ def assert_same_hits(first, second):
 
 
 @pytest.mark.parametrize(
+    "text",
+    [
+        "red instead of blue",
+        "is not blue and is red",
+        "it isn't blue, it's red",
+        "doesn’t have blue but has red",
+        "I don't want blue, I want red",
+        "has no blue and is red",
+        "remove the blue and add a red",
+        "Remove the blue. Add red.",
+        "get rid of blue, put in red",
+        "add red, drop blue",
+        "replace blue with red",
+        "swap the blue for red",
+        "substitute red for blue",
+        "turn the blue into red",
+        "change the colour from blue to red",
+        "with the blue replaced by red",
+        "instead of blue make it red",
+        "was blue, now red",
+        "not blue anymore, red instead",
+        "less blue, more red",
+        "more red than blue",
+        "red except blue",
+        "red -blue",
+        "like this one -blue +red",
+        "- blue + red",
+        "blue -> red",
+        "blue→red",
+    ],
+)
+def test_the_ways_to_say_a_swap(text):
+    assert parse(text, no_labels) == {"plus": ["red"], "minus": ["blue"]}
+
+
+@pytest.mark.parametrize(
+    ("text", "keep", "plus", "minus"),
+    [
+        ("this harbour, minus water, plus runway", "harbour", ["runway"], ["water"]),
+        ("harbour - water + runway", "harbour", ["runway"], ["water"]),
+        ("this shirt, but red", "shirt", ["red"], []),
+        ("this shirt in red", "shirt", ["red"], []),
+        ("the same shirt except red", "shirt", ["red"], []),
+        ("The shirt is red in color.", "shirt", ["red"], []),
+        ("make the shirt red", "shirt", ["red"], []),
+        ("a red version of this shirt", "shirt", ["red"], []),
+        ("this picture frame but gold", "picture frame", ["gold"], []),
+        ("shirts like this but not in blue", "shirts", [], ["blue"]),
+        ("don't change the collar, add stripes", "collar", ["stripes"], []),
+    ],
+)
+def test_what_names_the_example_is_kept(text, keep, plus, minus):
+    assert parse(text, no_labels) == {"plus": plus, "minus": minus, "keep": [keep]}
+
+
+def test_with_no_example_a_subject_is_looked_for():
+    assert parse("the sky is blue", no_labels, has_example=False) == {"plus": ["the sky is blue"], "minus": []}
+    assert parse("sea - sunset + boat", no_labels, has_example=False) == {"plus": ["sea", "boat"], "minus": ["sunset"]}
+
+
+@pytest.mark.parametrize(
     ("text", "plus", "minus"),
     [
-        ("this harbour, minus water, plus runway", ["harbour", "runway"], ["water"]),
+        ("no sleeves and red", ["red"], ["sleeves"]),
+        ("no cars and trucks", [], ["cars", "trucks"]),
+        ("without sleeves and longer", ["longer"], ["sleeves"]),
+        ("replace the dog and the cat with a bird", ["bird"], ["dog", "cat"]),
+        ("a dog that is not running", ["dog"], ["running"]),
+        ("change one to two", ["two"], ["one"]),
+        ("-2 +3", ["3"], ["2"]),
+        ("is upside down and the photo shows no people", ["upside down"], ["people"]),
         ("plus size dress without stripes", ["plus size dress"], ["stripes"]),
         ("same but in red, without stripes", ["red"], ["stripes"]),
         ("The Same BUT Red. NO stripes!", ["Red"], ["stripes"]),
-        ("this shirt, but red", ["shirt", "red"], []),
-        ("this picture frame but gold", ["picture frame", "gold"], []),
-        ("like this one but with a hat", ["a hat"], []),
+        ("like this one but with a hat", ["hat"], []),
         ("similar to this, but red instead", ["red"], []),
-        ("shirts like this but not in blue", ["shirts"], ["blue"]),
-        ("same colour but a dress", ["a dress"], []),
+        ("same colour but a dress", ["dress"], []),
         ("same but in front of a house", ["in front of a house"], []),
         ("make it red", ["red"], []),
         ("no stripes and make it red", ["red"], ["stripes"]),
-        ("red instead of blue", ["red"], ["blue"]),
         ("instead of blue, red", ["red"], ["blue"]),
-        ("red instead of blue and a hat rather than a cap", ["red", "a hat"], ["blue", "a cap"]),
+        ("red instead of blue and a hat rather than a cap", ["red", "hat"], ["blue", "cap"]),
         ("not blue but red or green", ["red", "green"], ["blue"]),
         ("without cars or trucks", [], ["cars", "trucks"]),
         ("without any cars and trucks", [], ["cars", "trucks"]),
-        ("a road without cars, trucks, or buses", ["a road"], ["cars", "trucks", "buses"]),
+        ("a road without cars, trucks, or buses", ["road"], ["cars", "trucks", "buses"]),
         ("no stripes, long sleeves", ["long sleeves"], ["stripes"]),
         ("no stripes, red and no dots", ["red"], ["stripes", "dots"]),
         ("without stripes and in red", ["red"], ["stripes"]),
         ("not in red or in blue", [], ["red", "blue"]),
         ("neither red nor blue", [], ["red", "blue"]),
-        ("a street with no cars", ["a street"], ["cars"]),
+        ("a street with no cars", ["street"], ["cars"]),
         ("not with stripes", [], ["stripes"]),
         ("anything but blue", [], ["blue"]),
         ("nothing but sand", ["sand"], []),
         ("red (not blue) shirt", ["red", "shirt"], ["blue"]),
-        ("1,000 birds and a tree", ["1,000 birds", "a tree"], []),
+        ("1,000 birds and a tree", ["1,000 birds", "tree"], []),
         ("same but black and white.", ["black and white"], []),
         ('"salt and pepper" with no plate', ["salt and pepper"], ["plate"]),
         ("“this, not that” without “in red”", ["this, not that"], ["in red"]),
         ('"no parking"', ["no parking"], []),
-        ('a 12" pizza and a 9" pie', ['a 12" pizza', 'a 9" pie'], []),
+        ('a 12" pizza and a 9" pie', ['12" pizza', '9" pie'], []),
     ],
 )
 def test_a_sentence_becomes_plus_and_minus(text, plus, minus):
@@ -76,7 +140,10 @@ def test_a_sentence_becomes_plus_and_minus(text, plus, minus):
     [
         "A big, red car.",
         "red or blue",
-        "this shirt in red",
+        "turn signal",
+        "drop earrings",
+        "size 10 - 12 dress",
+        "-5 degrees",
         "non-stick no-frills pan",
         "nothing on a button, notably sand",
         "Chanel No. 5",
@@ -115,7 +182,7 @@ def test_a_long_text_is_refused_before_it_is_read():
         parse("a and " * 1_000_000, pytest.fail)
 
 
-PHRASES = st.lists(st.sampled_from(["red", "button", "nothing else", "no-frills", "Café", "a long sleeve"]), max_size=4)
+PHRASES = st.lists(st.sampled_from(["red", "button", "nothing else", "no-frills", "Café", "long sleeve"]), max_size=4)
 
 
 @given(PHRASES.filter(bool), PHRASES, st.sampled_from(["without", "but NOT", ", no", "instead of", "and with no"]))

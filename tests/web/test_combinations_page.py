@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pytest
 from helpers import call
-from pages import address, filter_by_path, settle
+from pages import address, filter_by_path, say, settle
 from playwright.sync_api import expect
 
 import pliant
@@ -141,3 +141,34 @@ def test_on_a_phone_a_cell_opens_in_sight_and_hidden_columns_are_announced(phone
     phone.locator("td button").first.click()
     settle(phone)
     expect(phone.locator(".cell .card").first).to_be_in_viewport()
+
+
+def test_a_filter_makes_no_combination_missing(page, serve, shop):
+    page.goto(serve(shop) + "?view=combinations&where=colour=red")
+    expect(page.locator(".headline strong")).to_have_text("2 combinations after the filters: 1 labelled, 1 missing")
+    page.get_by_label("red shoe: none").click()
+    expect(page.locator(".cell")).to_contain_text("No image that passes the filters is this.")
+
+
+@pytest.mark.parametrize("stock", ["shop", "guessing_shop"])
+def test_an_empty_cell_offers_its_nearest_images(page, serve, stock, request):
+    page.goto(serve(request.getfixturevalue(stock)) + "?view=combinations")
+    page.get_by_label("red shoe: none").click()
+    expect(page.locator(".cell")).to_contain_text("These come nearest.")
+    expect(page.locator(".cell .name")).to_have_text([re.compile("red-hat|-shoe")] * 8)
+
+
+def test_the_search_box_ignores_the_query_that_the_grid_hides(page, serve, drawings):
+    page.goto(serve(drawings) + "?view=combinations&like=blue-star-1.png&plus=red&minus=blue")
+    expect(page.get_by_label("Search", exact=True)).to_have_attribute("placeholder", "Describe what to find")
+    say(page, "heart")
+    expect(page.locator("#notice")).to_contain_text("the example is gone")
+    assert address(page) == {"plus": ["heart"]}
+
+
+def test_images_that_are_none_of_the_words_are_in_no_cell(serve, drawings):
+    vocabulary = {"hue": ["red", "blue"], "thing": ["star", "heart"]}
+    grid = call(serve(drawings), "/api/combinations", {"rows": "hue", "columns": "thing", "vocabulary": vocabulary})[1]
+    truth = sum(bool(re.match("(red|blue)-(star|heart)", key)) for key in drawings.ids)
+    assert (grid["rows"], grid["columns"]) == tuple(vocabulary.values())
+    assert sum(cell["count"] for row in grid["cells"] for cell in row) == pytest.approx(truth, rel=0.25)

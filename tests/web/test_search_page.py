@@ -58,7 +58,9 @@ def test_from_words_to_an_example_to_an_edit_and_a_bookmark(page, serve, drawing
     expect_chips(page, "red")
     expect_first_card(page, "red-star")
     expect(page.locator(".explanation")).to_contain_text(re.compile("colour(: blue)? → red"))
-    expect(page.locator(".confidence")).to_contain_text("% confidence that most of the first ten are what you asked")
+    expect(page.locator(".confidence")).to_contain_text(
+        "% confidence that most of the first ten have what your words ask"
+    )
     expect(page.locator("main")).not_to_contain_text(re.compile(r"lexicon|\d\.\d{3}"))
     expect(page.locator(".rank").nth(2)).to_have_text("3")
 
@@ -388,3 +390,77 @@ def test_a_narrow_window_and_both_themes(page, serve, collection):
     expect(page.locator("body")).to_have_css("background-color", DARK_BACKGROUND)
     page.get_by_label("Switch between light and dark").click()
     expect(page.locator("body")).to_have_css("background-color", LIGHT_BACKGROUND)
+
+
+def test_the_readme_s_sentence_keeps_what_it_names(page, serve, drawings):
+    page.goto(serve(drawings) + "?like=blue-star-1.png")
+    say(page, "this star, but red")
+    expect_chips(page, "keep star", "red")
+    expect_first_card(page, "red-star")
+
+
+@pytest.mark.parametrize("vocabulary", ["", "colour: red, blue"])
+def test_a_word_outside_the_vocabulary_replaces_the_one_of_its_kind(page, serve, drawings, vocabulary):
+    page.goto(serve(drawings) + f"?like=blue-star-1.png&vocabulary={vocabulary}")
+    for colour in ("red", "green", "yellow", "red"):
+        say(page, f"but {colour}")
+        expect_chips(page, colour)
+        expect_first_card(page, f"{colour}-star")
+
+
+def test_an_upload_drops_the_last_search_s_words_as_a_pick_does(page, serve, collection, images):
+    page.goto(serve(collection) + "?plus=tennis court")
+    expect_chips(page, "tennis court")
+    page.locator("#file").set_input_files(images / "dogs/c.png")
+    expect(page.locator("#notice")).to_contain_text("without the words (tennis court)")
+    expect_chips(page)
+    expect_first_card(page, "dogs/c.png")
+
+
+@pytest.mark.parametrize("in_viewer", [False, True])
+def test_a_double_click_marks_one_image(page, serve, crowd, in_viewer):
+    first = crowd.search(like="top.png").ids[0]
+    page.goto(serve(crowd) + "?like=top.png" + (f"&show={first}" if in_viewer else ""))
+    page.locator("dialog .bad" if in_viewer else ".actions .bad").first.hover()
+    for count in (1, 2):  # the next image slides under the pointer between the two
+        page.mouse.down(click_count=count)
+        page.mouse.up(click_count=count)
+        expect(card(page, first)).to_have_count(0)
+        settle(page)
+    assert address(page)["bad"] == [first]
+
+
+def test_after_a_mark_the_viewer_goes_on_to_images_that_it_has_not_shown(page, serve, crowd):
+    page.goto(serve(crowd) + f"?like=top.png&show={crowd.search(like='top.png').ids[0]}")
+    viewer = page.locator("dialog")
+    shown = []
+    for button in ["Next"] * 6 + ["Bad", "Next", "Good", "Next", "Next", "Bad", *["Next"] * 8]:
+        shown.append(viewer.locator("img").get_attribute("alt"))
+        viewer.get_by_role("button", name=button).click()
+        expect(viewer.locator("img")).not_to_have_attribute("alt", shown[-1])
+        settle(page)
+    assert len(set(shown)) == len(shown)
+    viewer.get_by_role("button", name="Previous").click()
+    expect(viewer.locator("img")).to_have_attribute("alt", shown[-1])
+
+
+def test_suggesting_twice_repeats_nothing_and_blocks_nothing(page, serve, drawings):
+    page.goto(serve(drawings))
+    page.get_by_text("Vocabulary", exact=True).click()
+    words = page.get_by_label("Your vocabulary")
+    suggest = page.get_by_role("button", name="Suggest")
+    words.fill("Colour: Red, teal")
+
+    waiting = []
+    page.route("**/api/concepts", lambda route: waiting.append(route), times=1)
+    suggest.click()
+    page.get_by_role("button", name="Use these words").click()
+    expect(page.locator("#notice")).to_contain_text("Searches now use your words")
+    waiting[0].continue_()
+    expect(words).to_have_value(re.compile("Colour: Red, teal, .*blue"))
+
+    once = words.input_value()
+    with page.expect_response("**/api/concepts"):
+        suggest.click()
+    expect(suggest).not_to_have_attribute("aria-busy", "true")
+    assert (words.input_value(), once.lower().count("red"), once.lower().count("colour")) == (once, 1, 1)

@@ -9,6 +9,7 @@ import numpy as np
 from pliant._base.errors import PliantError, unknown
 from pliant._base.vectors import Floats
 from pliant._learn.classifiers import AttributeClassifier
+from pliant._learn.open_classifier import classifier_with_none, incomplete_factors
 from pliant._learn.vocabulary import Vocabulary
 from pliant._review.labelling import WordGuesses, classify_by_words
 from pliant._search.combinations import CellImages, CombinationGrid, LabelledFactor
@@ -85,7 +86,7 @@ class Factors:
         return read_phrases(sentence, words, vocabulary, context if knows_kinds else None, has_example=has_example)
 
     def classify(self, examples: Any, given: Vocabulary | None = None) -> dict[str, Prediction]:
-        """Return, for each factor, the likeliest word for some examples together."""
+        """Return, for each factor, the likeliest word for some examples together. It may be "none of these"."""
         with self._workspace.viewing() as state:
             classifier = self._classifier(state, given)
             vectors = resolve_examples(examples, state.reader, self._workspace.encoder).vectors
@@ -129,7 +130,8 @@ class Factors:
         answers = None if vocabulary is None else answered_labels(state.reader, state.cache, vocabulary)
         if vocabulary is None or (answers is None and not state.context.has_text_model):
             return None
-        return state.context.vocabulary_classifier(vocabulary, answers)
+        incomplete = incomplete_factors(vocabulary, answers, state.context)
+        return classifier_with_none(vocabulary, answers, state.context, incomplete)
 
     def _grid(self, state: CollectionState, request: GridRequest) -> CombinationGrid:
         reader, cache, context = state
@@ -142,7 +144,8 @@ class Factors:
 
         def labelled(factor: str) -> LabelledFactor:
             items = {label: reader.items_labelled(factor, label) for label in labels.get(factor, ())}
-            return LabelledFactor(factor, {label: cache.indices_of(own) for label, own in items.items()}, len(cache))
+            indices = {label: cache.indices_of(own) for label, own in items.items()}
+            return LabelledFactor(factor, indices, len(cache), factor in request.filters.labelled_factors)
 
         def lay_out() -> CombinationGrid:
             indices = np.flatnonzero(request.filters.mask(reader, cache, context))

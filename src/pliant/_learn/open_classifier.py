@@ -1,5 +1,6 @@
 """Classifiers of a vocabulary that is not complete: each factor has a class for "none of these"."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -128,30 +129,41 @@ def factor_prior(words: tuple[str, ...], context: SearchContext) -> FactorPrior:
     return context.fitted.get("factor prior", lambda: FactorPrior.of(words, context), words, _CACHED_FACTORS)
 
 
-def classifier_with_none(vocabulary: Vocabulary, labels: Labels | None, context: SearchContext) -> AttributeClassifier:
-    """Return a classifier in which every factor ends in "none of these", whether or not any image clearly is.
+def classifier_with_none(
+    vocabulary: Vocabulary, labels: Labels | None, context: SearchContext, factors: Sequence[str] | None = None
+) -> AttributeClassifier:
+    """Return a classifier in which some factors, or all, end in "none of these", whether or not any image clearly is.
 
     Of a complete vocabulary, that class takes some images from their words. So it serves as a second opinion, beside
     `SearchContext.vocabulary_classifier`, which gives every image one of the words.
     """
+    opened = vocabulary.factors if factors is None else tuple(factors)
+    if not opened:
+        return context.vocabulary_classifier(vocabulary, labels)
 
     def fit() -> AttributeClassifier:
-        priors = [factor_prior(words, context) for words in vocabulary.words]
-        choices = Vocabulary(vocabulary.factors, tuple((*words, NONE_OF_THESE) for words in vocabulary.words))
-        return context.fit_classifier(choices, [LinearLogits.joined([one.words, one.none]) for one in priors], labels)
+        choices = []
+        priors = []
+        for factor, words in zip(vocabulary.factors, vocabulary.words, strict=True):
+            prior = factor_prior(words, context)
+            choices.append((*words, NONE_OF_THESE) if factor in opened else words)
+            priors.append(LinearLogits.joined([prior.words, prior.none]) if factor in opened else prior.words)
+        return context.fit_classifier(Vocabulary(vocabulary.factors, tuple(choices)), priors, labels)
 
-    key = (vocabulary, None if labels is None else labels.digest)
+    key = (vocabulary, opened, None if labels is None else labels.digest)
     return context.fitted.get("classifier with none", fit, key, _CACHED_CLASSIFIERS)
 
 
-def incomplete_factors(with_none: AttributeClassifier, context: SearchContext) -> list[str]:
-    """Return the factors of a `classifier_with_none` whose words seem to leave out a part of the collection."""
-    table = context.sample.table(with_none.probabilities)
-    vocabulary = with_none.vocabulary
+def incomplete_factors(vocabulary: Vocabulary, labels: Labels | None, context: SearchContext) -> list[str]:
+    """Return the factors whose words seem to leave out a part of the collection."""
+    if not context.has_text_model:
+        return []
+    classifier = classifier_with_none(vocabulary, labels, context)
+    table = context.sample.table(classifier.probabilities)
     found = []
-    for factor, choices, rows in zip(vocabulary.factors, vocabulary.words, with_none.rows, strict=True):
-        prior = factor_prior(choices[:-1], context)
-        is_none = table[rows].argmax(axis=0) == len(choices) - 1
+    for factor, words, rows in zip(vocabulary.factors, vocabulary.words, classifier.rows, strict=True):
+        prior = factor_prior(words, context)
+        is_none = table[rows].argmax(axis=0) == len(words)
         is_real = is_none.mean() >= PARAMETERS.min_share and np.median(prior.leads[is_none]) >= PARAMETERS.member_lead
         if prior.lacks_words or is_real:
             found.append(factor)

@@ -11,9 +11,12 @@ from numpy.typing import NDArray
 
 from pliant._base.errors import PliantError, unknown
 from pliant._base.vectors import Floats, Ints
+from pliant._io.tables.own_columns import NONE_OF_THESE
 from pliant._learn.classifiers import AttributeClassifier
 from pliant._learn.context import SearchContext
+from pliant._learn.stats import EmbeddingStats, directions
 from pliant._learn.vocabulary import SpellingIndex
+from pliant._search.methods.edits import log_sigmoid
 from pliant._search.ranking import highest
 
 if TYPE_CHECKING:
@@ -24,6 +27,10 @@ MAX_WORDS = 40  # of one factor; the commonest are shown
 MAX_CLASSIFIED = 200_000  # images; of more, an even sample is classified
 
 _MAX_FITTED = 20_000  # images that the tilt is computed from
+_MAX_COMPARED = 20_000  # images, among which an empty cell's nearest are found
+_GUESS_WEIGHT = 1e-3
+_SHOWN_Z = 1  # the z-score from which an image looks like a word
+_MIN_PROBABILITY = 1e-4  # below which a classifier's probabilities no longer say what is nearer
 _NO_WORD = -1  # of an image with neither a label nor a guess
 _NOT_SHOWN = -2  # of one whose word is not among the commonest
 
@@ -34,6 +41,7 @@ class LabelledFactor(NamedTuple):
     name: str
     labels: Mapping[str, Ints]
     image_count: int  # with and without a label
+    is_filtered: bool  # whether a filter allows only some of its labels
 
 
 @dataclass(frozen=True)
@@ -48,7 +56,7 @@ class Cell:
         Whether the composer was fitted on it; with no composer, whether it has any image.
     best_index, probability
         The index in the collection of its best image, and that image's probability. An empty cell has the image
-        that comes nearest, or None if nothing is classified.
+        that comes nearest, or None if there is no image at all.
     """
 
     labelled: int
@@ -103,9 +111,14 @@ class _Axis:
 
         has_word = word_of != _NO_WORD
         counts = np.bincount(word_of[has_word], np.where(self.is_labelled, 1, step)[has_word], len(all_words))
-        commonest = np.sort(np.argsort(-counts, kind="stable")[:MAX_WORDS])
+        # A word that a filter has ruled out is not missing, and "none of these" is no word.
+        is_offered = np.array([word != NONE_OF_THESE for word in all_words], bool) & (
+            (counts > 0) | (not factor.is_filtered)
+        )
+        offered = np.flatnonzero(is_offered)
+        commonest = np.sort(offered[np.argsort(-counts[offered], kind="stable")[:MAX_WORDS]])
         self.words = [all_words[word] for word in commonest]
-        self.left_out = len(all_words) - len(commonest)
+        self.left_out = len(offered) - len(commonest)
         numbers = np.full(len(all_words), _NOT_SHOWN)
         numbers[commonest] = range(len(commonest))
         self.word_of = np.where(has_word, numbers[word_of], _NO_WORD)
@@ -122,6 +135,17 @@ class _Axis:
     def chances(self) -> Floats:
         """(n,) The probability of each image's word, in which a stored label is certain."""
         return np.where(self.is_labelled, 1, self.confidence)
+
+    def closeness(self, positions: Ints, step: int, centred: Floats, stats: EmbeddingStats) -> Floats:
+        """Return (words, m) the log-probability, roughly, that each of some classified images looks like each word.
+
+        A word is taken to look as its images do, among the m at `positions`, whose vectors less the mean are (m, d).
+        """
+        members = (self.word_of[positions] == np.arange(len(self.words))[:, None]).astype(np.float32)
+        if self.probabilities is not None:  # for a word with no image, the least unlikely ones stand in
+            members += _GUESS_WEIGHT * directions(self.probabilities[:, positions // step].astype(float))
+        axes = np.array([stats.standardize(stats.precision @ total) for total in members @ centred])
+        return log_sigmoid(axes @ centred.T - _SHOWN_Z)
 
     def index_of(self, word: str) -> int:
         if word not in self.words:
@@ -244,12 +268,24 @@ class CombinationGrid:
         return placed[order], cell_numbers[order]
 
     def _nearest(self, row: int, column: int, k: int) -> tuple[Ints, Floats]:
-        """Return the positions of the classifier's best `k` images for a cell, and their probabilities."""
-        if self.rows.probabilities is None or self.columns.probabilities is None:
-            return np.empty(0, np.int64), np.empty(0, np.float32)
-        joint = self.rows.probabilities[row] * self.columns.probabilities[column]
-        best = highest(joint, k)
-        return best * self.step, joint[best]
+        """Return the positions of the `k` images nearest to a cell, and their probabilities of being in it."""
+        positions, row_closeness, column_closeness = self._closeness
+        joint = np.zeros(len(positions), np.float32)
+        if self.rows.probabilities is not None and self.columns.probabilities is not None:
+            classified = positions // self.step
+            joint = self.rows.probabilities[row, classified] * self.columns.probabilities[column, classified]
+        best = highest(np.log(joint + _MIN_PROBABILITY) + row_closeness[row] + column_closeness[column], k)
+        return positions[best], joint[best]
+
+    @cached_property
+    def _closeness(self) -> tuple[Ints, Floats, Floats]:
+        """The positions (m,) of evenly spaced images, and their `closeness` to the rows' words and the columns'."""
+        classified = np.arange(0, self.total, self.step)
+        positions = classified[:: len(classified) // _MAX_COMPARED + 1]
+        stats = self._context.stats
+        centred = self._context.read_rows(self._indices[positions]) - stats.mean
+        rows, columns = (axis.closeness(positions, self.step, centred, stats) for axis in (self.rows, self.columns))
+        return positions, rows, columns
 
     def _seen_pairs(self) -> set[tuple[str, str]] | None:
         """Return the pairs that the composer was fitted on, or None if no composer has both factors."""

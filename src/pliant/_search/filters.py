@@ -180,6 +180,11 @@ class Filters:
         }
         return {name: condition for name, condition in conditions.items() if condition}
 
+    @property
+    def labelled_factors(self) -> set[str]:
+        """The factors whose labels it filters by."""
+        return set(map(fold_header, self.where or ()))
+
     def mask(
         self, reader: Reader, cache: VectorCache, context: SearchContext, *, strict: bool = True
     ) -> NDArray[np.bool_]:

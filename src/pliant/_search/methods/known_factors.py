@@ -121,14 +121,14 @@ class KnownFactorScorer(EditScorer):
     def kept_words(self, classifier: AttributeClassifier) -> dict[int, Floats]:
         """Return what `kept` would be under any classifier whose factors begin with the same words."""
         factors = range(len(classifier.rows)) if self.keeps_example else self.named
-        example = self._read_example(classifier)
+        example = self.read_example(classifier)
         return {
             factor: without_unlikely(sharpened(example[factor], self._parameters.example_sharpness))
             for factor in factors
             if factor not in self.edits
         }
 
-    def _read_example(self, classifier: AttributeClassifier) -> list[Floats]:
+    def read_example(self, classifier: AttributeClassifier) -> list[Floats]:
         """Return, for each factor, the probability of each word for the examples. A named word is certain."""
         example = [np.zeros(len(words), np.float32) for words in classifier.vocabulary.words]
         if self.keeps_example:
@@ -190,14 +190,19 @@ class KnownFactorScorer(EditScorer):
     def explanation(self) -> dict[str, Any] | None:  # type: ignore[override]
         if not self.keeps_example:
             return None
-        example = self._read_example(self.classifier)
+        factors = self.classifier.vocabulary.factors
+        changes = {factors[factor]: edit.change for factor, edit in self.edits.items()}
+        return explain(self.likely_words(), changes, [factors[factor] for factor in self.kept])
+
+    def likely_words(self) -> dict[str, Prediction]:
+        """Return the example's word in each factor in which that is likely to be right."""
         vocabulary = self.classifier.vocabulary
+        example = self.read_example(self.classifier)
         predictions = {}
         for name, words, probabilities in zip(vocabulary.factors, vocabulary.words, example, strict=True):
             if probabilities.max() >= self._parameters.min_named_probability:
                 predictions[name] = Prediction(words[int(probabilities.argmax())], float(probabilities.max()))
-        changes = {vocabulary.factors[factor]: edit.change for factor, edit in self.edits.items()}
-        return explain(predictions, changes, [vocabulary.factors[factor] for factor in self.kept])
+        return predictions
 
 
 def chance_of(weights: Floats, classifier: AttributeClassifier, factor: int, batch: EmbeddingBatch) -> Floats:

@@ -8,7 +8,7 @@ import numpy as np
 
 from pliant._base.vectors import Floats
 from pliant._learn.context import EmbeddingBatch, SearchContext
-from pliant._learn.open_classifier import classifier_with_none, incompleteness
+from pliant._learn.open_classifier import classifier_with_none, incomplete_factors, incompleteness
 from pliant._search.methods.base import (
     EVIDENCE_FEATURES,
     WORD_FEATURES,
@@ -19,7 +19,7 @@ from pliant._search.methods.base import (
     Scorer,
     majority_value,
 )
-from pliant._search.methods.edits import total
+from pliant._search.methods.edits import Prediction, total
 from pliant._search.methods.known_factors import (
     KnownFactorParameters,
     KnownFactorScorer,
@@ -192,6 +192,14 @@ class VocabularyScorer(KnownFactorScorer):
         """Return the closed and the open probability (n,) of the example's word."""
         closed = chance_of(self.kept[factor], self.classifier, factor, batch)
         return closed, chance_of(self._open_kept[factor], self._open, factor, batch)
+
+    def likely_words(self) -> dict[str, Prediction]:
+        """The closed classifier names a word even for an example that has none of them."""
+        vocabulary = self.classifier.vocabulary
+        example = dict(zip(vocabulary.factors, self.read_example(self._open), strict=True))
+        incomplete = incomplete_factors(vocabulary, self.query.answers, self.context)
+        lacking = [factor for factor in incomplete if example[factor].argmax() == len(example[factor]) - 1]
+        return {factor: word for factor, word in super().likely_words().items() if factor not in lacking}
 
     @cached_property
     def _open_kept(self) -> dict[int, Floats]:

@@ -29,6 +29,7 @@ export function queryRequest(state, method = state.method) {
     unlike: state.bad,
     plus: state.plus,
     minus: state.minus,
+    keep: state.keep,
     vocabulary: parseVocabulary(state.vocabulary),
     method,
     alpha: state.alpha ? Number(state.alpha) : undefined,

@@ -10,6 +10,7 @@ const LIST_PARAMETERS = [
   "bad", // ids of hits marked bad
   "plus", // words to add
   "minus", // words to take away
+  "keep", // words for what the example is
   "where", // label filters, each as "factor=label"
   "cell", // the open combination, as "r:word" and "c:word"
 ];
@@ -53,7 +54,7 @@ export const DEFAULTS = {
 };
 
 export const NO_EXAMPLES = { like: [], upload: [], good: [], bad: [] };
-export const NO_WORDS = { plus: [], minus: [] };
+export const NO_WORDS = { plus: [], minus: [], keep: [] };
 export const NO_FILTERS = { where: [], path: "", inside: "", dates: "", within: "", near: "" };
 export const NO_CHANGE = { before: "", after: "" };
 

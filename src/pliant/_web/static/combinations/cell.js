@@ -4,7 +4,7 @@ import { askApi } from "../base/api.js";
 import { h, linkButton, whenDrawn } from "../base/dom.js";
 import { percent } from "../base/format.js";
 import { MAX_PER_REQUEST } from "../base/requests.js";
-import { updateState } from "../base/state.js";
+import { hasAny, NO_FILTERS, updateState } from "../base/state.js";
 import { cardGrid, showMoreButton } from "../images/cards.js";
 import { describeCell } from "./grid.js";
 import { tiltPlot } from "./tilt.js";
@@ -35,7 +35,7 @@ export async function cellDetails(cell, request, state, signal) {
       ),
     ),
     state.details && details(tilt, cell, request),
-    cell.count > 0 ? members(hits, cell, k) : nearest(hits),
+    cell.count > 0 ? members(hits, cell, k) : nearest(hits, state),
   );
 }
 
@@ -52,8 +52,9 @@ function members(hits, cell, k) {
   return [cardGrid(items), hasMore && showMoreButton(k)];
 }
 
-function nearest(hits) {
-  const text = hits.length ? "No image is this. These come nearest." : "No image is this.";
+function nearest(hits, state) {
+  const none = hasAny(state, NO_FILTERS) ? "No image that passes the filters is this." : "No image is this.";
+  const text = hits.length ? `${none} These come nearest.` : none;
   return [h("p", { class: "reason" }, text), cardGrid(hits)];
 }
 

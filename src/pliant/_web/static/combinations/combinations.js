@@ -5,7 +5,7 @@ import { faint, h, message, whenDrawn } from "../base/dom.js";
 import { countOf } from "../base/format.js";
 import { menu } from "../base/menus.js";
 import { parseVocabulary, requestFilters } from "../base/requests.js";
-import { currentState, StaleState, updateState } from "../base/state.js";
+import { currentState, hasAny, NO_FILTERS, StaleState, updateState } from "../base/state.js";
 import { cellDetails } from "./cell.js";
 import { decodeCell, encodeCell, gridKey, gridTable, kindOf } from "./grid.js";
 
@@ -32,7 +32,7 @@ export async function combinationsView(state, collection, signal) {
     h(
       "div",
       { class: "headline" },
-      h("strong", {}, stockText(grid)),
+      h("strong", {}, stockText(grid, state)),
       h("span", { class: "downloads" }, axisMenu("rows", axes, factors), axisMenu("columns", axes, factors)),
     ),
     gridKey(grid),
@@ -67,7 +67,7 @@ function selectedCell(state, grid) {
   return { ...cell, row, column };
 }
 
-function stockText(grid) {
+function stockText(grid, state) {
   const cells = grid.cells.flat();
   const count = (kind) => cells.filter((cell) => kindOf(cell) === kind).length;
   const parts = [
@@ -75,7 +75,8 @@ function stockText(grid) {
     count("guessed") > 0 && `${count("guessed")} guessed`,
     (count("none") > 0 || count("guessed") === 0) && `${count("none") || "none"} missing`,
   ];
-  return `${countOf(cells.length, "combination")}: ${parts.filter(Boolean).join(", ")}`;
+  const among = hasAny(state, NO_FILTERS) ? " after the filters" : "";
+  return `${countOf(cells.length, "combination")}${among}: ${parts.filter(Boolean).join(", ")}`;
 }
 
 /** Return sentences on what the grid does not show. */

@@ -46,8 +46,13 @@ export function showMoreButton(shown) {
 
 /** Return the action that a key event asks for among the named ones, if any. */
 export function actionForKey(event, names) {
-  if (event.ctrlKey || event.metaKey || event.altKey) return undefined;
+  if (event.ctrlKey || event.metaKey || event.altKey || event.repeat) return undefined;
   return names.map((name) => ACTIONS[name]).find(({ key }) => key === event.key.toLowerCase());
+}
+
+/** Wrap the handler of a click that puts another image under the pointer, so that a double click counts once. */
+export function firstClickOnly(handler) {
+  return (event) => event.detail > 1 || handler(event);
 }
 
 /** Cards go by their positions, so when a mark reorders the hits, the focus stays where it is on the screen. */
@@ -65,7 +70,7 @@ function card(item, index, { ranked, withScores, sharedIds, currentId, click }) 
     class: "stop",
     "aria-label": click ? `${click.verb} ${item.id}` : `Use ${item.id} as the example`,
     "data-key": `card ${index}`,
-    onclick: () => (click ? click.run(item) : pickExample(item.id)),
+    onclick: firstClickOnly(() => (click ? click.run(item) : pickExample(item.id))),
   };
   const picture = itemPicture(item, IMAGE_SIZE, { loading: "lazy" });
   const buttons = actionNames.map((name) => actionButton(name, item));
@@ -104,10 +109,10 @@ function card(item, index, { ranked, withScores, sharedIds, currentId, click }) 
 function actionButton(name, item) {
   const { title, symbol, run } = ACTIONS[name];
 
-  function onclick({ currentTarget }) {
+  const onclick = firstClickOnly(({ currentTarget }) => {
     currentTarget.closest(".card").querySelector(".stop").focus({ preventScroll: true });
     run(item.id);
-  }
+  });
 
   const label = `${title}: ${item.id}`;
   return h("button", { class: `round ${name}`, tabindex: -1, title, "aria-label": label, onclick }, symbol);

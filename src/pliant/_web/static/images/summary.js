@@ -31,6 +31,7 @@ export function searchSummary(result, request, collection, namesMethod) {
       result.hits.length > 0 && h("span", { class: "downloads" }, buttons),
     ),
     result.confidence != null && confidenceLine(result.confidence),
+    result.kept != null && faint(`If so, ${percent(result.kept)} that they keep the rest of the example.`),
     result.explanation && explanationTags(result.explanation),
     result.reason && advice(result),
     result.notes.map((note) => h("p", { class: "faint" }, note)),
@@ -42,7 +43,7 @@ function confidenceLine(confidence) {
     "p",
     { class: `confidence ${confidenceLevel(confidence)}` },
     h("meter", { value: confidence, "aria-hidden": "true" }),
-    h("span", {}, `${percent(confidence)} confidence `, faint("that most of the first ten are what you asked for")),
+    h("span", {}, `${percent(confidence)} confidence `, faint("that most of the first ten have what your words ask")),
   );
 }
 

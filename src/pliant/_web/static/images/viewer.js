@@ -4,12 +4,13 @@ import { byId, faint, h, redraw } from "../base/dom.js";
 import { showNotice } from "../base/notice.js";
 import { itemPicture } from "../base/pictures.js";
 import { currentState, leaveState, recordState } from "../base/state.js";
-import { actionForKey, ACTIONS } from "./cards.js";
+import { actionForKey, ACTIONS, firstClickOnly } from "./cards.js";
 
 const IMAGE_SIZE = 1024; // the longer side, in pixels
 const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
 
-let card = null; // the one on show. Cards keep their positions, so after a mark it holds the next hit.
+let card = null; // the one on show
+let passed = []; // the ids of the images before it. A mark reorders the hits, and these must not come up again.
 
 export function setUpViewer() {
   const viewer = byId("viewer");
@@ -31,6 +32,7 @@ export function drawViewer(state) {
   const { show } = currentState(); // the user may have stepped on since the drawing began
   card = show ? findCard(show, state) : null;
   if (card) {
+    if (!viewer.open) passed = idsBefore(card);
     showCard(card);
     if (!viewer.open) viewer.showModal();
     return;
@@ -47,21 +49,39 @@ export function drawViewer(state) {
 /** Return the card of an id: the focused one if two methods have it, or its successor if it has just been marked. */
 function findCard(id, state) {
   const isMarked = state.good.includes(id) || state.bad.includes(id);
-  if (isMarked && card?.isConnected) return card;
+  if (isMarked && card?.isConnected) return cardsInOrder().find(isAhead) ?? cardsInOrder().at(-1);
   const all = [card, document.activeElement.closest(".card"), ...document.querySelectorAll("main .card")];
   return all.find((one) => one?.isConnected && one.dataset.id === id) ?? null;
+}
+
+function idsBefore(chosen) {
+  const cards = [...chosen.parentElement.children];
+  return cards.slice(0, cards.indexOf(chosen)).map(({ dataset }) => dataset.id);
+}
+
+function isAhead({ dataset }) {
+  return !passed.includes(dataset.id);
+}
+
+/** Return the cards as the viewer steps through them: those that it has passed, the one on show, and the others. */
+function cardsInOrder(shown = null) {
+  const cards = [...card.parentElement.children].filter((one) => one !== shown);
+  const behind = passed.map((id) => cards.find(({ dataset }) => dataset.id === id));
+  return [...behind, shown, ...cards.filter(isAhead)].filter(Boolean);
 }
 
 function showCard(chosen) {
   card = chosen;
   const { id } = card.dataset;
+  passed = passed.filter((other) => other !== id);
   recordState({ show: id });
-  const cards = [...card.parentElement.children];
+  const cards = cardsInOrder(card);
   const facts = card.querySelector(".facts").title;
 
   const actionButtons = offeredActions().map((name) => {
     const { title, symbol, run } = ACTIONS[name];
-    return h("button", { class: name, title, onclick: () => run(id) }, `${symbol} ${title.split(":")[0]}`);
+    const onclick = firstClickOnly(() => run(id));
+    return h("button", { class: name, title, onclick }, `${symbol} ${title.split(":")[0]}`);
   });
   const content = h(
     "div",
@@ -92,11 +112,15 @@ function stepButton(title, step) {
 }
 
 function neighbour(step) {
-  return step > 0 ? card.nextElementSibling : card.previousElementSibling;
+  const cards = cardsInOrder(card);
+  return cards[cards.indexOf(card) + step];
 }
 
 function move(step) {
-  if (neighbour(step)) showCard(neighbour(step));
+  const next = neighbour(step);
+  if (!next) return;
+  if (step > 0) passed.push(card.dataset.id);
+  showCard(next);
 }
 
 function handleKey(event) {

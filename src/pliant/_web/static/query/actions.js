@@ -20,16 +20,20 @@ export function updateQuery(changes) {
   updateState({ ...hitsView, ...changes });
 }
 
-/** Make an image the only example. The words, marks and filters that found it would distort its search, so they go. */
 export function pickExample(id) {
+  searchByImage({ like: [id] });
+}
+
+/** Make a `like` or an `upload` the only example. The earlier words, marks and filters would distort its search. */
+export function searchByImage(example) {
   const before = currentState();
   const dropped = [
-    hasAny(before, NO_WORDS) && `the words (${[...before.plus, ...before.minus].join(", ")})`,
+    hasAny(before, NO_WORDS) && `the words (${[...before.keep, ...before.plus, ...before.minus].join(", ")})`,
     hasAny(before, { good: [], bad: [] }) && "the marks",
     hasAny(before, NO_FILTERS) && "the filters",
   ].filter(Boolean);
 
-  updateQuery({ ...NO_EXAMPLES, ...NO_WORDS, ...NO_FILTERS, like: [id], show: "" });
+  updateQuery({ ...NO_EXAMPLES, ...NO_WORDS, ...NO_FILTERS, ...example, show: "" });
   if (dropped.length) offerUndo(`Searching by this image alone, without ${inWords(dropped)}.`);
 }
 

@@ -24,7 +24,9 @@ export function drawChips(state) {
 
 function wordChips(state) {
   const chipsOf = (side, prefix) => state[side].map((word) => chip(side, prefix + word, () => removeFrom(side, word)));
-  if (!isChange(state)) return [...chipsOf("plus", ""), ...chipsOf("minus", "without ")];
+  if (!isChange(state)) {
+    return [...chipsOf("keep", "keep "), ...chipsOf("plus", ""), ...chipsOf("minus", "without ")];
+  }
   const dates = chip("filter", `changed from ${state.before} to ${state.after}`, () => updateState(NO_CHANGE));
   return [dates, ...chipsOf("minus", "was "), ...chipsOf("plus", "is now ")];
 }

@@ -4,11 +4,10 @@ import { askApi } from "../base/api.js";
 import { byId, h, redraw } from "../base/dom.js";
 import { noticingErrors } from "../base/notice.js";
 import { parseVocabulary } from "../base/requests.js";
-import { currentState, hasExample, NO_EXAMPLES, NO_WORDS, updateState } from "../base/state.js";
+import { currentState, hasAny, hasExample, NO_EXAMPLES, NO_WORDS, updateState } from "../base/state.js";
 import { offerUndo, updateQuery } from "./actions.js";
 
 const MAX_SUGGESTIONS = 1000;
-const SIGNED_PHRASE = /(?:^|\s)(?=[+-])/; // the start of each phrase in "-water +runway"
 const SHORTCUTS = { "/": "", "+": "+", "-": "-" }; // each key goes to the box, and types this there
 
 let lastSentence = Promise.resolve(); // sentences take effect in the order in which they were typed
@@ -29,7 +28,13 @@ export function drawSearchBox(state, collection) {
 
 function invitation(state, collection) {
   if (!collection.takes_words && !collection.vocabulary) return "This model takes no words, so pick an example";
-  return hasExample(state) ? "What to change, as in “but red, without stripes”" : "Describe what to find";
+  const isEditing = showsQuery(state) && hasExample(state);
+  return isEditing ? "What to change, as in “but red, without stripes”" : "Describe what to find";
+}
+
+/** The grid of combinations hides the example and the words, so a sentence that is typed there cannot mean them. */
+function showsQuery(state) {
+  return state.view !== "combinations";
 }
 
 /** Ask how the server reads some `text`, `plus` and `minus` words, with the state's vocabulary. */
@@ -61,24 +66,20 @@ async function submitSentence(event) {
  */
 async function applySentence(sentence) {
   const state = currentState();
-  const isSigned = /^[+-]/.test(sentence);
+  const isEditing = showsQuery(state) && hasExample(state);
   const [typed, old] = await Promise.all([
-    readPhrases(isSigned ? signedPhrases(sentence) : { text: sentence }, state),
+    readPhrases({ text: sentence, has_example: isEditing }, state),
     readPhrases({ plus: state.plus, minus: state.minus }, state),
   ]);
 
-  const isNewSearch = !(isSigned || typed.continues || hasExample(state));
-  const words = isNewSearch ? merge(NO_WORDS, typed) : merge(old, typed, { keepsAlternatives: isSigned });
-  const hasMarks = state.good.length > 0 || state.bad.length > 0;
-  updateQuery(isNewSearch ? { ...NO_EXAMPLES, ...words } : words);
-  if (isNewSearch && hasMarks) offerUndo("This is a new search, so the marks are gone.");
-}
-
-/** Read "-water +runway" as the phrases of each side. */
-function signedPhrases(sentence) {
-  const phrases = sentence.split(SIGNED_PHRASE);
-  const withSign = (sign) => phrases.filter((phrase) => phrase[0] === sign).map((phrase) => phrase.slice(1));
-  return { plus: withSign("+"), minus: withSign("-") };
+  if (isEditing || (showsQuery(state) && typed.continues)) {
+    const keep = typed.keep.length ? typed.keep.map(textOf) : state.keep;
+    updateQuery({ ...merge(old, typed, { keepsAlternatives: /^[+-]/.test(sentence) }), keep });
+    return;
+  }
+  const hadImages = hasAny(state, NO_EXAMPLES);
+  updateQuery({ ...NO_EXAMPLES, ...merge(NO_WORDS, typed), keep: typed.keep.map(textOf) });
+  if (hadImages) offerUndo(`This is a new search, so the ${hasExample(state) ? "example is" : "marks are"} gone.`);
 }
 
 /**
@@ -88,15 +89,18 @@ function signedPhrases(sentence) {
 function merge(old, typed, { keepsAlternatives = false } = {}) {
   const meaning = ({ text, factor, word }) => (factor ? `${factor}=${word}` : text.toLowerCase());
   const typedMeanings = new Set([...typed.plus, ...typed.minus].map(meaning));
-  const replacedFactors = new Set(keepsAlternatives ? [] : typed.plus.map(({ factor }) => factor).filter(Boolean));
+  const replacedKinds = new Set(keepsAlternatives ? [] : typed.plus.map(({ kind }) => kind).filter(Boolean));
 
   const isUntouched = (phrase) => !typedMeanings.has(meaning(phrase));
-  const oldPlus = old.plus.filter(isUntouched).filter(({ factor }) => !replacedFactors.has(factor));
-  const textOf = ({ text }) => text;
+  const oldPlus = old.plus.filter(isUntouched).filter(({ kind }) => !replacedKinds.has(kind));
   return {
     plus: [...oldPlus, ...typed.plus].map(textOf),
     minus: [...old.minus.filter(isUntouched), ...typed.minus].map(textOf),
   };
+}
+
+function textOf({ text }) {
+  return text;
 }
 
 /** Backspace in the empty box removes the last word, and Escape moves to the results. */
@@ -104,8 +108,8 @@ function handleKey(event) {
   if (event.isComposing) return; // the key belongs to an input method editor
   if (event.key === "Backspace" && !event.target.value && !event.repeat) {
     const state = currentState();
-    const side = state.minus.length ? "minus" : "plus";
-    updateState({ [side]: state[side].slice(0, -1) });
+    const side = ["minus", "plus", "keep"].find((name) => state[name].length);
+    if (side && showsQuery(state)) updateState({ [side]: state[side].slice(0, -1) });
   } else if (event.key === "Escape") {
     const results = document.querySelector("main .stop") ?? byId("main");
     results.focus();

@@ -3,8 +3,7 @@
 import { callApi } from "../base/api.js";
 import { byId } from "../base/dom.js";
 import { clearNotice, showNotice } from "../base/notice.js";
-import { NO_EXAMPLES } from "../base/state.js";
-import { updateQuery } from "./actions.js";
+import { searchByImage } from "./actions.js";
 
 const MAX_UPLOAD_MB = 20; // the server refuses more
 const BYTES_PER_MB = 2 ** 20;
@@ -38,7 +37,7 @@ async function uploadExample(file) {
   try {
     const { key } = await callApi("uploads", { body: file });
     clearNotice();
-    updateQuery({ ...NO_EXAMPLES, upload: [key] });
+    searchByImage({ upload: [key] });
   } catch (error) {
     showNotice(error.message);
   }

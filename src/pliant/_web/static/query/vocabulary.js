@@ -3,7 +3,7 @@
 import { callApi } from "../base/api.js";
 import { byId } from "../base/dom.js";
 import { oneAtATime, showNotice } from "../base/notice.js";
-import { vocabularyText } from "../base/requests.js";
+import { parseVocabulary, vocabularyText } from "../base/requests.js";
 import { updateState } from "../base/state.js";
 import { readPhrases } from "./search-box.js";
 
@@ -12,7 +12,7 @@ const MIN_WORDS = 2; // of a factor
 export function setUpVocabulary() {
   const form = byId("vocabulary-form");
   form.addEventListener("submit", oneAtATime(form, useTypedWords));
-  byId("suggest").addEventListener("click", oneAtATime(form, suggestWords));
+  byId("suggest").addEventListener("click", oneAtATime(byId("suggest"), suggestWords));
 }
 
 /** Show the words that are in use, unless they are the same as before and the user may be editing them. */
@@ -42,14 +42,21 @@ async function useTypedWords() {
   showNotice(vocabulary ? "Searches now use your words. A bookmark keeps them." : "Your words are no longer used.");
 }
 
-/** Add, to what is typed, the words that the collection seems to show. */
+/** Add, to what is typed, those words that the collection seems to show and that are not there yet. */
 async function suggestWords() {
   const { concepts } = await callApi("concepts");
   const factors = [...Map.groupBy(concepts, ({ factor }) => factor)].filter(([, own]) => own.length >= MIN_WORDS);
   if (!factors.length) throw new Error("No words stand out in this collection. Type your own.");
 
-  const vocabulary = Object.fromEntries(factors.map(([factor, own]) => [factor, own.map(({ word }) => word)]));
   const input = byId("vocabulary-text");
-  input.value = [input.value.trim(), vocabularyText(vocabulary)].filter(Boolean).join("\n");
+  const vocabulary = new Map(Object.entries(parseVocabulary(input.value) ?? {}));
+  const typed = new Set([...vocabulary.values()].flat().map((word) => word.toLowerCase()));
+  for (const [factor, own] of factors) {
+    const name = [...vocabulary.keys()].find((other) => other.toLowerCase() === factor) ?? factor;
+    const newWords = own.map(({ word }) => word).filter((word) => !typed.has(word));
+    const words = [...(vocabulary.get(name) ?? []), ...newWords];
+    if (words.length >= MIN_WORDS) vocabulary.set(name, words);
+  }
+  input.value = vocabularyText(Object.fromEntries(vocabulary));
   input.focus();
 }
