@@ -23,11 +23,12 @@ def test_what_is_precomputed_is_kept_until_the_collection_changes(drawings, monk
 
     monkeypatch.setattr(AttributeClassifier, "probabilities", counting)
     first = drawings.search(like=STAR, plus="red", vocabulary=WORDS)
+    tables = sizes.count(144)  # one for each classifier
     drawings.search(like="red-heart-1.png", plus="green", vocabulary=WORDS)
-    assert sizes.count(144) == 1
+    assert sizes.count(144) == tables > 0
     pliant.Collection.open(drawings.path).add_vectors(drawings.vectors[[drawings.ids.index(first.ids[0])]], ["twin"])
     assert "twin" in drawings.search(like=STAR, plus="red", vocabulary=WORDS, k=7).ids
-    assert sizes.count(145) == 1
+    assert sizes.count(145) == tables
 
 
 def test_what_was_precomputed_is_freed_without_the_garbage_collector(drawings):

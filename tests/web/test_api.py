@@ -215,7 +215,7 @@ def test_labels_are_counted_again_only_after_a_change(url, collection, tmp_path,
         statements.clear()
         counts = call(url, "/api/collection")[1]["labels"]["class"]
         total = call(url, "/api/items", {"where": {"class": ["cats", "dogs"]}})[1]["total"]
-        return sum("GROUP BY" in statement for statement in statements), counts, total
+        return sum("item_labels" in statement and "GROUP BY" in statement for statement in statements), counts, total
 
     monkeypatch.setattr(database, "_connect", connect)
     assert passes_over_labels() == (2, {"cats": 2, "dogs": 3}, 5)

@@ -13,7 +13,6 @@ from pliant._io.tables.own_columns import GUESS_COLUMNS, NONE_OF_THESE, PROBABIL
 from pliant._search.duplicates import Duplicates
 from pliant._search.hits import SCORE_DECIMALS, Hits, hit_rows
 
-_QUERY_COLUMNS = ("query", "confidence")
 _SEEN = {True: "yes", False: "no", None: None}
 
 
@@ -36,15 +35,19 @@ def cell_string(cell: Cell, decimals: int) -> str:
 
 
 def many_hit_rows(searches: Sequence[tuple[str, Hits]]) -> tuple[list[str], list[list[Cell]]]:
-    """Return one table of the hits of several named searches, each row with its search's name and confidence."""
+    """Return one table of the hits of several named searches, each row with its search's name and chances."""
+    chances = ["confidence", "kept"] if any(hits.kept is not None for _, hits in searches) else ["confidence"]
+    query_columns = ["query", *chances]
     records = []
     for name, hits in searches:
         own_header, own_rows = hit_rows(hits)
-        own_header = [label_column(column, _QUERY_COLUMNS) for column in own_header]
-        confidence = None if hits.confidence is None else round(hits.confidence, SCORE_DECIMALS)
-        about = dict(zip(_QUERY_COLUMNS, (name, confidence), strict=True))
+        own_header = [label_column(column, query_columns) for column in own_header]
+        about: dict[str, Cell] = {"query": name}
+        for column in chances:
+            chance = getattr(hits, column)
+            about[column] = None if chance is None else round(chance, SCORE_DECIMALS)
         records += [about | dict(zip(own_header, row, strict=True)) for row in own_rows]
-    header = list(dict.fromkeys([*_QUERY_COLUMNS, *(column for record in records for column in record)]))
+    header = list(dict.fromkeys([*query_columns, *(column for record in records for column in record)]))
     return header, [[record.get(column) for column in header] for record in records]
 
 

@@ -39,7 +39,7 @@ def new_review(request: Request, workspace: Workspace, view: CollectionState) ->
         raise PliantError("No image passes these filters, so there is nothing to review.")
     filters = request.filter_arguments()
     arguments = query_arguments(request)
-    has_terms = not arguments.keys().isdisjoint({"text", "plus", "minus", "like", "unlike", "at"})
+    has_terms = not arguments.keys().isdisjoint({"text", "plus", "minus", "keep", "like", "unlike", "at"})
     if request.is_change and (has_terms or request.vocabulary is None):
         return _review_of_change(request, workspace, view, arguments, filters)
     if not has_terms:

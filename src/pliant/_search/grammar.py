@@ -79,6 +79,7 @@ _MAX_LABEL_TOKENS = 8  # the longest label that is looked for inside a sentence
 _FULL_STOPS = ".!?"
 _APOSTROPHES = str.maketrans("", "", "'’")
 
+_SIGNED_WORD = re.compile(r"[-+][^\W\d]")
 _QUOTATION = re.compile(r'["“]([^"“”]*)["”]')
 _TOKEN = re.compile(
     rf"""
@@ -135,7 +136,7 @@ def parse(text: str, is_label: IsLabel, *, has_example: bool = True) -> Parsed:
     """Return the phrases of a tidy text by their side. A text with no keyword is one plus phrase."""
     if len(text) > MAX_CHARACTERS:
         raise PliantError(f"The text has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. Shorten it.")
-    if is_label(text):
+    if is_label(text) and not _SIGNED_WORD.match(text):  # a label's spelling ignores hyphens
         return whole(text)
 
     clauses = _clauses(text, is_label, has_example)

@@ -279,6 +279,8 @@ def _as_query(workspace: Workspace, state: CollectionState, request: Request) ->
     texts = weighted_words(request.text, "text")
     plus = weighted_words(request.plus, "plus")
     minus = weighted_words(request.minus, "minus")
+    keep = weighted_words(request.keep, "keep")
+    has_words = bool(texts or plus or minus or keep)
     embed = with_templates(workspace.encoder.embed_texts, request.templates)
 
     like, liked = resolve_examples(request.like, reader, workspace.encoder)
@@ -293,7 +295,7 @@ def _as_query(workspace: Workspace, state: CollectionState, request: Request) ->
     composer = None
     if request.composer is not None:
         composer = workspace.checked_composer(request.composer)
-    elif _may_use_remembered_composer(request, has_words=bool(texts or plus or minus)):
+    elif _may_use_remembered_composer(request, has_words=has_words):
         composer = workspace.remembered(COMPOSER, reader)
 
     query = Query(
@@ -301,7 +303,7 @@ def _as_query(workspace: Workspace, state: CollectionState, request: Request) ->
         unlike=unlike,
         plus=plus,
         minus=minus,
-        keep=weighted_words(request.keep, "keep"),
+        keep=keep,
         embed=embed,
         alpha=alpha,
         vocabulary=vocabulary,
@@ -315,7 +317,7 @@ def _as_query(workspace: Workspace, state: CollectionState, request: Request) ->
     # A method that ignores minus words would lose a part of a split text.
     keeps_text_whole = [name for name, method in METHODS.items() if Part.MINUS in method.ignores]
     read = partial(read_sentences, texts=texts, split=request.method not in keeps_text_whole)
-    if vocabulary is None and (texts or plus or minus):
+    if vocabulary is None and has_words:
         query = _with_reviewed_vocabulary(query, read, reader, is_needed=request.method == VocabularyMethod.name)
     query = read(query)
     if query.vocabulary is None:

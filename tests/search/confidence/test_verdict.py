@@ -51,6 +51,8 @@ def test_a_missing_combination_is_named_as_the_reason(drawings, tmp_path):
     collection = pliant.Collection.create(tmp_path / "c")
     collection.add_vectors(drawings.vectors[kept], np.array(drawings.ids)[kept].tolist())
     hits = collection.search(like=STAR, plus="red", vocabulary=WORDS)
+    assert sum(key.startswith("red") for key in hits.ids) >= 9  # the change comes before the rest
+    assert hits.confidence > 0.7 > 0.3 > hits.kept
     assert hits.reason == "Few images seem to have both the change and the rest of the example (star)."
 
 
@@ -61,12 +63,12 @@ def test_a_filter_that_hides_a_thing_does_not_make_it_absent(drawings):
 
 
 def test_no_strength_does_not_make_a_thing_absent(drawings):
-    hits = drawings.search(like=STAR, plus="heart", alpha=0)
+    hits = drawings.search(like=STAR, plus="red", alpha=0)
     assert hits.confidence < 0.5
     assert hits.suggestion == "Raise the strength (alpha)."
 
 
-@pytest.mark.parametrize("words", [{"plus": "elephant"}, {"minus": "white background"}, {"plus": "red", "alpha": 0}])
+@pytest.mark.parametrize("words", [{"plus": "elephant"}, {"minus": "blue"}, {"plus": "red", "alpha": 0}])
 def test_auto_never_advises_auto(drawings, words):
     hits = drawings.search(like=STAR, path="blue-*", **words)
     assert "auto" not in hits.suggestion
@@ -80,8 +82,8 @@ def test_naming_what_the_example_has_costs_no_confidence(drawings):
 
 
 def test_a_small_collection_with_few_right_images_gets_a_low_confidence(data, tmp_path):
-    vectors = np.load(data / "apparel/vectors.npy")[::50]  # 100 photos, among 180 combinations
+    vectors = np.load(data / "apparel/vectors.npy")[::50]  # 100 photos, of which two are orange
     collection = pliant.Collection.create(tmp_path / "c")
     collection.add_vectors(vectors, range(len(vectors)))
-    confidences = [collection.search(like=str(number), plus="red").confidence for number in range(0, 100, 5)]
+    confidences = [collection.search(like=str(number), plus="orange").confidence for number in range(0, 100, 5)]
     assert max(confidences) < 0.5

@@ -1,7 +1,7 @@
 """Measuring a search's confidence features. `Feature` defines each."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from pliant._learn.lexicon import Concept, furthest_along
 from pliant._learn.stats import directions
 from pliant._search.methods.base import TOP, Feature, Features, FeatureSet, Scorer, majority_value
 from pliant._search.methods.lexicon import LexiconMethod, LexiconScorer
-from pliant._search.query import Query
+from pliant._search.query import ALPHA, Query
 from pliant._search.ranking import highest
 
 _MAJORITY = TOP // 2 + 1
@@ -155,16 +155,24 @@ def measure_features(
     top = EmbeddingBatch(top_vectors, is_selection=True)
     features = _embedding_features(query, context, top)
     if feature_set.uses_words:
-        edit = scorer if isinstance(scorer, LexiconScorer) else LexiconMethod().scorer(query, context)
+        edit = _at_default_strength(scorer, query, context)
         features |= _ranking_features(edit, scorer, top)
         if edit.plus:
             features |= least_present([presence_features(word, context, top.vectors) for word in edit.plus.values()])
             features[Feature.PLATEAU] = min(plateau(word, context, top.vectors) for word in edit.plus.values())
+            features[Feature.SHOWN] = _shown(edit, top)
         if edit.minus:
             features |= _minus_word_features(edit, top)
         if len(query.like):
             features |= _example_features(edit, top)
     return features | scorer.features(top)
+
+
+def _at_default_strength(scorer: Scorer, query: Query, context: SearchContext) -> LexiconScorer:
+    """Return the lexicon's scorer by which hits are judged. A weak edit must not lower the bar for its own hits."""
+    if isinstance(scorer, LexiconScorer) and query.alpha == ALPHA:
+        return scorer
+    return LexiconMethod().scorer(replace(query, alpha=ALPHA), context)
 
 
 def _embedding_features(query: Query, context: SearchContext, top: EmbeddingBatch) -> Features:
@@ -196,6 +204,12 @@ def _ranking_features(edit: LexiconScorer, scorer: Scorer, top: EmbeddingBatch) 
         Feature.TAKES_AWAY_ONLY: float(not edit.plus),
         Feature.SEPARATION: min(concept.separation for concept in edit.concepts),
     }
+
+
+def _shown(edit: LexiconScorer, top: EmbeddingBatch) -> float:
+    thresholds = np.array([concept.threshold for concept in edit.plus.values()])
+    margins = edit.detect(top).z_scores[: len(edit.plus)] - thresholds[:, None]
+    return min(majority_value(margins.min(axis=0)), 0)
 
 
 def _minus_word_features(edit: LexiconScorer, top: EmbeddingBatch) -> Features:

@@ -1,5 +1,6 @@
 """The method `vocabulary`: the user's words add to what the lexicon knows, and leave room for everything else."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -9,6 +10,7 @@ import numpy as np
 from pliant._base.vectors import Floats
 from pliant._learn.context import EmbeddingBatch, SearchContext
 from pliant._learn.open_classifier import classifier_with_none, incomplete_factors, incompleteness
+from pliant._learn.vocabulary import Vocabulary
 from pliant._search.methods.base import (
     EVIDENCE_FEATURES,
     WORD_FEATURES,
@@ -30,7 +32,10 @@ from pliant._search.methods.known_factors import (
 from pliant._search.methods.lexicon import LexiconMethod, Terms
 from pliant._search.query import Part, Query
 
-_MIN_PROBABILITY = 1e-3  # bounds what a classifier that is sure and wrong can do
+# These floors bound what a classifier that is sure and wrong can do. That of the change is the lower one, so that
+# where no image has both the change and the rest, those with the change come first.
+_MIN_CHANGE_PROBABILITY = 1e-4
+_MIN_KEEP_PROBABILITY = 1e-2
 _FALLBACK_SHARE = 0.1  # of its closed probability, that an image keeps when it is taken for "none of these"
 _EVEN_ANSWERS = 30  # with so many answered images, the lexicon's terms count half
 
@@ -89,22 +94,22 @@ class VocabularyMethod(Method):
     parameters = KnownFactorParameters(example_sharpness=2)
     weights = WeightRange(
         complete=VocabularyWeights(
-            closed_change=1.17,
-            open_change=0.26,
-            lexicon_change=0.25,
-            closed_keep=1.23,
-            open_keep=0.58,
-            agreement=0.37,
+            closed_change=1.09,
+            open_change=0.29,
+            lexicon_change=0.27,
+            closed_keep=1.55,
+            open_keep=0.61,
+            agreement=0.35,
             similarity=0.0,
         ),
         partial=VocabularyWeights(
             closed_change=0.3,
-            open_change=1.61,
-            lexicon_change=1.02,
-            closed_keep=0.31,
-            open_keep=1.5,
-            agreement=1.02,
-            similarity=1.67,
+            open_change=1.46,
+            lexicon_change=1.07,
+            closed_keep=0.3,
+            open_keep=1.56,
+            agreement=1.04,
+            similarity=1.78,
         ),
     )
 
@@ -141,7 +146,7 @@ class VocabularyScorer(KnownFactorScorer):
         self._weights = weights.at(self.incompleteness)
         self._open = classifier_with_none(vocabulary, query.answers, context)
 
-        plus, minus, keep = map(vocabulary.split_phrases, (query.plus, query.minus, query.keep))
+        plus, minus, keep = (_in_one_spelling(words, vocabulary) for words in (query.plus, query.minus, query.keep))
         unknown = {word: weight for word, weight in keep.items() if not vocabulary.find(word)}
         self.lexicon = LexiconMethod().scorer(replace(query, plus=plus, minus=minus, keep=unknown), context)
         answered = 0 if query.answers is None else len(query.answers.indices)
@@ -151,7 +156,7 @@ class VocabularyScorer(KnownFactorScorer):
         return self._weighted(self.change_terms(batch))
 
     def keep(self, batch: EmbeddingBatch) -> list[Floats]:
-        return self._weighted(self.keep_terms(batch))
+        return [*self._weighted(self.keep_terms(batch)), self.likeness(batch)]
 
     def keep_words(self, batch: EmbeddingBatch) -> list[Floats]:
         return [*super().keep_words(batch), *self.lexicon.keep_words(batch)]
@@ -160,19 +165,20 @@ class VocabularyScorer(KnownFactorScorer):
         closed, opened = np.zeros((2, len(batch)), np.float32)
         for factor, edit in self.edits.items():
             closed_chance, open_chance = self._change_chances(factor, batch)
-            closed += edit.weight * np.log(closed_chance + _MIN_PROBABILITY)
-            opened += edit.weight * np.log(open_chance + _FALLBACK_SHARE * closed_chance + _MIN_PROBABILITY)
+            closed += edit.weight * np.log(closed_chance + _MIN_CHANGE_PROBABILITY)
+            opened += edit.weight * np.log(open_chance + _FALLBACK_SHARE * closed_chance + _MIN_CHANGE_PROBABILITY)
         lexicon = self._lexicon_share * self._lexicon_change(batch)
         return {"closed_change": closed, "open_change": opened, "lexicon_change": lexicon}
 
     def keep_terms(self, batch: EmbeddingBatch) -> Terms:
-        opened = np.zeros(len(batch), np.float32)
+        closed, opened = np.zeros((2, len(batch)), np.float32)
         for factor in self.kept:
             closed_chance, open_chance = self._keep_chances(factor, batch)
-            opened += np.log(open_chance + _FALLBACK_SHARE * closed_chance + _MIN_PROBABILITY)
+            closed += np.log(closed_chance + _MIN_KEEP_PROBABILITY)
+            opened += np.log(open_chance + _FALLBACK_SHARE * closed_chance + _MIN_KEEP_PROBABILITY)
         agreement, similarity = (self._lexicon_share * term for term in self.lexicon.keep(batch))
         return {
-            "closed_keep": self.log_kept(batch),
+            "closed_keep": closed,
             "open_keep": opened,
             "agreement": agreement,
             "similarity": similarity,
@@ -216,3 +222,13 @@ class VocabularyScorer(KnownFactorScorer):
 
     def _weighted(self, terms: Terms) -> list[Floats]:
         return [np.float32(self._weights[name]) * values for name, values in terms.items()]
+
+
+def _in_one_spelling(weights: Mapping[str, float], vocabulary: Vocabulary) -> dict[str, float]:
+    """Return the words of some phrases. Those of a single factor are spelt as the vocabulary spells them."""
+    joined: dict[str, float] = {}
+    for word, weight in vocabulary.split_phrases(weights).items():
+        found = vocabulary.find(word)
+        spelling = vocabulary.words[found[0].factor][found[0].word] if len(found) == 1 and "=" not in word else word
+        joined[spelling] = joined.get(spelling, 0) + weight
+    return joined
