@@ -17,6 +17,7 @@ from pliant._learn.vocabulary import Vocabulary, stem
 from pliant._learn.words import WordEmbedder, WordSpace, categories
 from pliant._search.query import Query
 from pliant._search.ranking import top_indices
+from pliant._store.fit_files import FitFiles
 
 KINDS = ("swap", "plus", "minus", "two", "words")  # of query that some image answers
 ABSENT = "absent"  # the kind that none does
@@ -221,7 +222,7 @@ class SuiteSet:
                 words = tuple(entry for entry in category.words if stems.isdisjoint(map(stem, entry.split())))
                 reduced.append(replace(category, words=words))
             embedder = WordEmbedder(self.encoder.embed_texts, self.encoder.card.fingerprint)
-            words_left = WordSpace(embedder, [category for category in reduced if len(category.words) > 1])
+            words_left = WordSpace(embedder, [category for category in reduced if len(category.words) > 1], FitFiles())
             context.fitted.get("words", lambda: words_left)  # in place of the whole list
         else:
             context.fitted.get("words", lambda: _word_space(self.encoder))
@@ -272,7 +273,7 @@ def mean_over_kinds(queries: Sequence[SuiteQuery], values: Sequence[float]) -> f
 @cache
 def _word_space(encoder: Encoder) -> WordSpace:
     """It is the same for every set, and takes a while to make."""
-    return WordSpace(WordEmbedder(encoder.embed_texts, encoder.card.fingerprint), categories())
+    return WordSpace(WordEmbedder(encoder.embed_texts, encoder.card.fingerprint), categories(), FitFiles())
 
 
 def _split(cell: str) -> list[str]:

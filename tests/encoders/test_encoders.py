@@ -23,7 +23,7 @@ TEXTS = ["A red boat!", "the lazy dog's 2 boxes"]
 IMAGES = [picture(0, (70, 50)), picture(1, (32, 96))]
 
 
-@pytest.mark.parametrize("name", ["image.bin", "text.xml", "tokenizer.model", "manifest.json"])
+@pytest.mark.parametrize("name", ["image.bin", "text.json", "tokenizer.model", "manifest.json"])
 def test_a_damaged_conversion_is_made_again(tiny, name):
     before = Encoder.for_model(tiny)
     image = before.embed_image(IMAGES[0])

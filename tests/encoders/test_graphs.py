@@ -21,14 +21,15 @@ from pliant._encoders.graphs.checkpoint import Checkpoint, UnsupportedModelError
 from pliant._encoders.graphs.exact import image_graph
 from pliant._encoders.graphs.families import read_image_network
 from pliant._encoders.graphs.fast import Tokens, merge, rotated
-from pliant._encoders.graphs.layers import Linear
+from pliant._encoders.graphs.network import Linear
+from pliant._encoders.graphs.text import TextTower
 from pliant._encoders.privacy import import_openvino
 from pliant._encoders.registry import resolve
 from pliant._encoders.tokenizer import PortableTokenizer, token_matrix
 from pliant._store.database import Database
 
 FAMILIES = [tiny_models.write_clip, tiny_models.write_siglip, tiny_models.write_siglip2]
-TEXTS = ["A red boat!", "  the  LAZY dog's 2 boxes", "crème brûlée"]
+TEXTS = ["A red boat!", "  the  LAZY dog's 2 boxes", "crème brûlée", "a", "more texts than are run at once"]
 
 
 def run(model, inputs):
@@ -72,7 +73,7 @@ def assert_builds_what_transformers_runs(folder, target):
     np.testing.assert_allclose(run(target / "image.xml", pixels), expected, atol=2e-4)
     tokens = token_matrix(TEXTS, PortableTokenizer.load(target), context)
     assert np.array_equal(tokens, token_matrix(TEXTS, reference.tokenize, context))
-    np.testing.assert_allclose(run(target / "text.xml", tokens), reference.embed_tokens(tokens), atol=2e-4)
+    np.testing.assert_allclose(TextTower.load(target)(tokens), reference.embed_tokens(tokens), atol=2e-4)
 
 
 @pytest.mark.parametrize("write", FAMILIES)

@@ -1,5 +1,6 @@
 """The command line: each command parses, calls the library, and renders."""
 
+import gc
 import logging
 import os
 import platform
@@ -15,6 +16,7 @@ _BROKEN_PIPE = 141
 
 def main() -> None:
     """Run a command. Results go to standard output, and all else to standard error. A mistake gets one line."""
+    gc.disable()  # imports make many objects and no garbage, so to look for some would only slow the start
     import typer
 
     from pliant._base.addresses import without_secrets
@@ -22,6 +24,8 @@ def main() -> None:
     from pliant._cli.app import app
     from pliant._cli.console import tell
 
+    gc.freeze()
+    gc.enable()
     _set_up_output()
     try:
         status = app(args=sys.argv[1:] or ["--help"], prog_name="pliant", standalone_mode=False) or 0

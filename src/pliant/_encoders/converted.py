@@ -16,7 +16,7 @@ from pliant._base.errors import PliantError, gist
 from pliant._base.files import cache_folder
 from pliant._base.model import ModelCard
 from pliant._encoders.registry import ModelSpec
-from pliant._encoders.runtime import RuntimeUnavailableError, require_torch
+from pliant._encoders.runtime import RuntimeUnavailableError, require_openvino, require_torch
 from pliant._store.migrations import migrated_card
 
 _CONVERSION_VERSION = 1  # raise it when the conversion changes, so that old folders are not used
@@ -119,6 +119,7 @@ def _cached(name: str, write: Write, *, again: bool) -> Converted:
     cached = None if again else _read_folder(folder)
     if cached:
         return cached
+    require_openvino()
     try:
         folder.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(f"{folder}.lock"):

@@ -3,18 +3,21 @@
 import queue
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import nullcontext
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, TypeVar
+
+from threadpoolctl import threadpool_limits
 
 from pliant._base.errors import gist
 from pliant._base.model import SAME_WEIGHTS_COSINE
 from pliant._base.vectors import Floats, Ints, Pixels
 from pliant._encoders.converted import Converted, converted_model, fast_model
 from pliant._encoders.fingerprint import HALF_PRECISION_COSINE, reproduces_picture
-from pliant._encoders.privacy import import_openvino
+from pliant._encoders.graphs.text import LAYOUT, WEIGHTS, TextTower
 from pliant._encoders.registry import ModelSpec
-from pliant._encoders.runtime import RuntimeUnavailableError, thread_limit
+from pliant._encoders.runtime import RuntimeUnavailableError, require_openvino, thread_limit
 from pliant._encoders.tokenizer import PortableTokenizer, Tokenize
 
 Part = TypeVar("Part")
@@ -71,20 +74,23 @@ class OpenVinoRuntime:
     """
 
     def __init__(self, spec: ModelSpec, *, float32: bool = False) -> None:
-        try:
-            self._core = import_openvino().Core()
-        except (ImportError, RuntimeError) as error:
-            raise RuntimeUnavailableError(f"it does not load: {gist(error)}") from error
-        if threads := thread_limit():  # other processes then share the machine, so no core is claimed
-            self._core.set_property("CPU", {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False})
+        self._threads = thread_limit()
         self._spec = spec
         self._float32 = float32
         self._converted = converted_model(spec)
         self._tokenizer: Tokenize | None = None
-        self._text_tower: Any = None
+        self._text_tower: Callable[[Ints], Floats] | None = None
         self._text_stamp: tuple[int, ...] | None = None
         self.card = self._converted.card
         self.context = self._converted.context
+
+    @cached_property
+    def _core(self) -> Any:
+        """OpenVINO takes a while to import, and most text towers do not need it."""
+        core = require_openvino().Core()
+        if self._threads:  # other processes then share the machine, so no core is claimed
+            core.set_property("CPU", {"INFERENCE_NUM_THREADS": self._threads, "ENABLE_CPU_PINNING": False})
+        return core
 
     def image_runner(self, *, bulk: bool, fast: bool) -> OpenVinoImages:
         return self._load_or_reconvert(partial(self._load_image_tower, bulk=bulk, fast=fast), "image.bin", fast=fast)
@@ -96,10 +102,11 @@ class OpenVinoRuntime:
 
     def embed_tokens(self, tokens: Ints) -> Floats:
         # The weights stay mapped, so a write to their file would reach a tower that was sound when it was loaded.
-        if self._text_tower is None or self._converted.stamp_of("text.bin") not in (self._text_stamp, None):
-            self._text_tower = self._load_or_reconvert(self._load_text_tower, "text.bin")
-            self._text_stamp = self._converted.stamp_of("text.bin")
-        return self._text_tower.create_infer_request().infer(tokens)[0]
+        if self._text_tower is None or self._converted.stamp_of(WEIGHTS) not in (self._text_stamp, None):
+            self._text_tower = self._load_or_reconvert(self._load_text_tower, WEIGHTS)
+            self._text_stamp = self._converted.stamp_of(WEIGHTS)
+        with threadpool_limits(self._threads) if self._threads else nullcontext():
+            return self._text_tower(tokens)
 
     def _load_or_reconvert(self, load: Callable[[Path], Part], *weights: str, fast: bool = False) -> Part:
         """Load one part of the model from its folder. If its files prove damaged, make them again and retry once."""
@@ -116,9 +123,12 @@ class OpenVinoRuntime:
         except _DAMAGED_FILE_ERRORS as error:
             raise RuntimeUnavailableError(gist(error)) from error
 
-    def _load_text_tower(self, folder: Path) -> Any:
-        # Always float32: queries subtract texts that are much alike, which magnifies their rounding.
-        return self._core.compile_model(folder / "text.xml", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    def _load_text_tower(self, folder: Path) -> Callable[[Ints], Floats]:
+        """It always runs in float32: queries subtract texts that are much alike, which magnifies their rounding."""
+        if LAYOUT in self._converted.hashes:
+            return TextTower.load(folder)
+        traced = self._core.compile_model(folder / "text.xml", "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+        return lambda tokens: traced.create_infer_request().infer(tokens)[0]
 
     def _load_image_tower(self, folder: Path, *, bulk: bool, fast: bool) -> OpenVinoImages:
         """Return a runner in the fastest precision that reproduces the picture's half of the fingerprint."""

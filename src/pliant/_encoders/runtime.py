@@ -5,12 +5,13 @@ import os
 import platform
 import sys
 from functools import cache
-from typing import Protocol
+from typing import Any, Protocol
 
-from pliant._base.errors import PliantError, unknown
+from pliant._base.errors import PliantError, gist, unknown
 from pliant._base.installs import import_extra, import_torch
 from pliant._base.model import ModelCard
 from pliant._base.vectors import Floats, Ints, Pixels
+from pliant._encoders.privacy import import_openvino
 from pliant._encoders.registry import ModelSpec
 
 RUNTIMES = ("auto", "openvino", "openvino-float32", "cuda", "mps", "torch-cpu")
@@ -63,6 +64,14 @@ def require_torch(spec: ModelSpec, purpose: str) -> None:
     extra = "open-clip" if spec.library == "open_clip" else "torch"
     import_torch(purpose, extra)
     import_extra("transformers", extra, purpose)
+
+
+def require_openvino() -> Any:
+    """Return OpenVINO's module, or give up the runtimes that need it."""
+    try:
+        return import_openvino()
+    except (ImportError, RuntimeError) as error:
+        raise RuntimeUnavailableError(f"it does not load: {gist(error)}") from error
 
 
 def thread_limit() -> int | None:

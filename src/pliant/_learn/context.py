@@ -1,10 +1,12 @@
 """One state of a collection's vectors, with everything that has been computed from them or fitted to them."""
 
 from collections.abc import Callable, Hashable, Sequence
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self
 
 import numpy as np
+import xxhash
 
 from pliant._base.cache import FittedCache, SharedCache
 from pliant._base.model import ModelCard
@@ -22,6 +24,7 @@ from pliant._learn.lexicon import Lexicon, LexiconParameters
 from pliant._learn.stats import SAMPLE_SIZE, EmbeddingStats, Projection, population_size
 from pliant._learn.vocabulary import Vocabulary
 from pliant._learn.words import WordEmbedder, WordSpace, categories
+from pliant._store.fit_files import FitFiles
 from pliant._store.vector_cache import VectorCache
 
 if TYPE_CHECKING:
@@ -117,6 +120,13 @@ _PRINCIPAL_DIMENSIONS = 16
 _DEFAULT_LOGIT_SCALE = 100  # CLIP's, for a model that does not state its own
 
 
+@cache
+def _recipe() -> str:
+    """Return a hash of this package's code, so that no change to it can leave a stale fit in use."""
+    sources = sorted(Path(__file__).parent.glob("*.py"))
+    return xxhash.xxh3_64_hexdigest(b"".join(source.read_bytes() for source in sources))
+
+
 class TextModel(Protocol):
     """What a search needs of an encoder."""
 
@@ -149,8 +159,9 @@ class SearchContext:
     self_training = SelfTrainingParameters()
     few_shot = FewShotParameters()
 
-    def __init__(self, vectors: Floats | VectorCache, text_model: TextModel | None) -> None:
-        """`text_model` is None if Pliant cannot embed text for this collection."""
+    def __init__(self, vectors: Floats | VectorCache, text_model: TextModel | None, folder: Path | None = None) -> None:
+        """`text_model` is None if Pliant cannot embed text for this collection. Slow fits are kept in any `folder`."""
+        self._files = FitFiles() if folder is None else FitFiles(folder, _recipe())
         self.read_rows: Callable[[Ints], Floats]
         if isinstance(vectors, VectorCache):
             self.collection = EmbeddingBatch(vectors.slot_vectors, slots=vectors.slots)
@@ -176,7 +187,7 @@ class SearchContext:
 
     @property
     def stats(self) -> EmbeddingStats:
-        return self.fitted.get("stats", lambda: EmbeddingStats(len(self.collection), self.read_rows))
+        return self.fitted.get("stats", lambda: EmbeddingStats(len(self.collection), self.read_rows, self._files))
 
     @property
     def sample(self) -> EmbeddingBatch:
@@ -200,7 +211,8 @@ class SearchContext:
     def words(self) -> WordSpace:
         def embed_word_list() -> WordSpace:
             assert self._text_model is not None
-            return WordSpace(WordEmbedder(self._text_model.embed_texts, self._full_card().fingerprint), categories())
+            embedder = WordEmbedder(self._text_model.embed_texts, self._full_card().fingerprint)
+            return WordSpace(embedder, categories(), self._files)
 
         return self.fitted.get("words", embed_word_list)
 

@@ -112,7 +112,7 @@ def discover_factors(
     Over photos of clothes, "occupation" is informative, but only repeats "clothing". "colour" does not.
     """
     candidates = np.argsort(-information, kind="stable")[: parameters.candidates].tolist()
-    fit = cache(partial(_fit_category, words, stats, logit_scale, parameters))
+    fit = cache(partial(fit_category, words, stats, logit_scale, parameters))
     factors: list[Factor] = []
     while candidates and len(factors) < parameters.max_factors:
         best: Factor | None = None
@@ -131,7 +131,7 @@ def discover_factors(
     return factors
 
 
-def _fit_category(
+def fit_category(
     words: WordSpace, stats: EmbeddingStats, logit_scale: float, parameters: DiscoveryParameters, number: int
 ) -> Factor:
     """Return a category as a factor, with a weight of zero."""

@@ -1,7 +1,7 @@
 """The built-in word list, fitted to one collection: its factors, its concepts, and whether they are good names."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,6 +14,7 @@ from pliant._learn.discovery import (
     Factor,
     discover_factors,
     explained_share,
+    fit_category,
     relative_information,
 )
 from pliant._learn.stats import EmbeddingStats, Projection
@@ -146,17 +147,34 @@ class Lexicon:
         self._stats = stats
         self._parameters = parameters
 
-        logits = zero_shot_logits(words.texts, stats, logit_scale)
-        self.information = relative_information(words, logits, parameters.discovery.misfit_penalty)
-        self.factors: list[Factor] = discover_factors(words, stats, logit_scale, self.information, parameters.discovery)
         self.typical_cosine = float(np.median(words.texts @ stats.mean))
         self._concepts = SharedCache[str, Concept](_CACHED_CONCEPTS)
+
+        # To choose the factors takes much longer than to fit the chosen ones.
+        settings = repr((words.rows, logit_scale, parameters))
+        self.information, chosen, weights = stats.stored("factors", self._choose_factors, words.texts, settings)
+        self.factors: list[Factor] = [
+            replace(fit_category(words, stats, logit_scale, parameters.discovery, category), weight=weight)
+            for category, weight in zip(chosen.tolist(), weights.tolist(), strict=True)
+        ]
+
+    def _choose_factors(self) -> tuple[Floats, Ints, Floats]:
+        """Return the `information`, and the categories and the weights of the `factors`."""
+        words, stats, parameters = self.words, self._stats, self._parameters.discovery
+        logits = zero_shot_logits(words.texts, stats, self.logit_scale)
+        information = relative_information(words, logits, parameters.misfit_penalty)
+        factors = discover_factors(words, stats, self.logit_scale, information, parameters)
+        return information, np.array([one.category for one in factors]), np.array([one.weight for one in factors])
 
     @cached_property
     def similarity_space(self) -> Projection:
         """The main ways in which the images differ, measured by what the listed words can name."""
-        basis = self.words.concept_basis()
-        return Projection.principal_within(self._stats, basis, self._parameters.similarity_dimensions)
+        dimensions = self._parameters.similarity_dimensions
+
+        def fit() -> list[Floats]:
+            return [Projection.principal_within(self._stats, self.words.concept_basis(), dimensions).basis]
+
+        return Projection(self._stats, *self._stats.stored("similarity", fit, self.words.texts, str(dimensions)))
 
     def concept(self, word: str) -> Concept:
         return self._concepts.get_or_make(word, lambda: self._fit_concept(word))

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pliant._base.vectors import Floats, Ints
+from pliant._store.fit_files import Arrays, FitFiles
 
 SAMPLE_SIZE = 4096
 
@@ -62,13 +63,18 @@ class EmbeddingStats:
         (s, d) The sample less its mean.
     """
 
-    def __init__(self, count: int, read_rows: Callable[[Ints], Floats]) -> None:
+    def __init__(self, count: int, read_rows: Callable[[Ints], Floats], files: FitFiles) -> None:
         """`read_rows` returns the vectors at some indices of a collection of `count`."""
+        self._files = files
         indices = np.random.default_rng(0).choice(population_size(count), min(count, SAMPLE_SIZE), replace=False)
         self.indices: Ints = np.sort(indices)
         sample = read_rows(self.indices)
         self.mean: Floats = sample.mean(axis=0, dtype=np.float64).astype(np.float32)
         self.centred: Floats = sample.astype(np.float32, copy=False) - self.mean
+
+    def stored(self, name: str, fit: Callable[[], Arrays], *inputs: Floats | str) -> Arrays:
+        """Return the arrays of a slow fit to the sample and to any other inputs. Another process may have made them."""
+        return self._files.get(name, [self.mean, self.centred, *inputs], fit)
 
     @cached_property
     def neighbours(self) -> "NeighbourGraph":
@@ -88,7 +94,7 @@ class EmbeddingStats:
     @cached_property
     def spectrum(self) -> Spectrum:
         """The covariance's principal axes and their variances."""
-        return Spectrum.of(self.covariance)
+        return Spectrum(*self.stored("spectrum", lambda: Spectrum.of(self.covariance)))
 
     @cached_property
     def _regression_precision(self) -> Floats:
@@ -192,13 +198,18 @@ class NeighbourGraph:
     """Links each sampled image to its nearest others, by the cosine in a partly whitened principal space."""
 
     def __init__(self, stats: EmbeddingStats) -> None:
+        (self._links,) = stats.stored("neighbours", lambda: [self._nearest(stats)])
+
+    @staticmethod
+    def _nearest(stats: EmbeddingStats) -> Ints:
+        """Return the nearest others (s, neighbours) of each sampled image."""
         spectrum = stats.spectrum
         scales = spectrum.shrunk_variances(1)[:_DIMENSIONS] ** -_WHITENING
         points = directions(stats.centred @ (spectrum.axes[:, :_DIMENSIONS] * scales))
         cosines = points @ points.T
         np.fill_diagonal(cosines, -np.inf)
         count = max(min(_NEIGHBOURS, len(points) - 1), 1)
-        self._links = np.argpartition(cosines, -count, axis=1)[:, -count:].copy()  # (s, neighbours)
+        return np.argpartition(cosines, -count, axis=1)[:, -count:].copy()
 
     def mean_around(self, values: Floats, images: Ints) -> float:
         """Return the mean of some values (s,) over the neighbours of some of the sampled images."""

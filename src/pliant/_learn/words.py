@@ -15,6 +15,7 @@ from pliant._base.vectors import Floats, unit
 from pliant._encoders.registry import FITTED_MODELS
 from pliant._learn.stats import Spectrum, directions
 from pliant._learn.vocabulary import SpellingIndex, cuts_at_spaces
+from pliant._store.fit_files import FitFiles
 
 EmbedTexts = Callable[[Sequence[str]], Floats]  # n texts to (n, d) unit vectors
 
@@ -119,7 +120,7 @@ class WordSpace:
         That of the covariance of `texts`.
     """
 
-    def __init__(self, embedder: WordEmbedder, categories: Sequence[Category]) -> None:
+    def __init__(self, embedder: WordEmbedder, categories: Sequence[Category], files: FitFiles) -> None:
         self.embedder = embedder
         self.categories = categories
         ends = np.cumsum([len(category.words) for category in categories]).tolist()
@@ -136,7 +137,9 @@ class WordSpace:
         self.texts = np.concatenate([embedder.embed_in(category, category.words) for category in categories])
         self.mean = self.texts.mean(axis=0)
         centred = self.texts - self.mean
-        self.spectrum = Spectrum.of(centred.T @ centred / len(centred))
+        self.spectrum = Spectrum(
+            *files.get("words", [centred], lambda: Spectrum.of(centred.T @ centred / len(centred)))
+        )
         self._whitened_variances = self.spectrum.shrunk_variances(_SHRINKAGE)
 
         self._listed = SpellingIndex(

@@ -206,7 +206,8 @@ class Workspace:
     def new_context(self, vectors: Floats | VectorCache) -> SearchContext:
         """Return a context for any vectors (n, d) of this collection's model."""
         can_embed_text = not self.encoder.card.name.startswith(EXTERNAL)
-        return SearchContext(vectors, self.encoder if can_embed_text else None)
+        folder = self.database.folder / "fitted" if isinstance(vectors, VectorCache) else None
+        return SearchContext(vectors, self.encoder if can_embed_text else None, folder)
 
     def update_index(self) -> None:
         """Update a large collection's derived files after a change, so that its next search need not wait."""

@@ -18,15 +18,16 @@ from pliant._encoders.graphs.checkpoint import (
     read_preprocess,
     read_text_input,
 )
-from pliant._encoders.graphs.exact import image_graph, text_graph
+from pliant._encoders.graphs.exact import image_graph
 from pliant._encoders.graphs.families import family_of, read_image_network, read_logit_scale, read_text_network
+from pliant._encoders.graphs.text import TextTower
 from pliant._encoders.privacy import import_openvino
 from pliant._encoders.registry import ModelSpec
 from pliant._encoders.tokenizer import token_matrix
 
 
 def build(spec: ModelSpec, folder: Path) -> tuple[ModelCard, int]:
-    """Write `image.xml`, `text.xml`, their weights and the tokenizer. Return the card, and the most tokens of a text.
+    """Write the image graph, the text tower and the tokenizer. Return the card, and the most tokens of a text.
 
     Each tower is written and let go before the next is read, so the whole model is never in memory.
     """
@@ -37,10 +38,10 @@ def build(spec: ModelSpec, folder: Path) -> tuple[ModelCard, int]:
         text_input = read_text_input(checkpoint, family)
         text_input.tokenizer.save(folder)
         _save(image_graph(read_image_network(checkpoint), preprocess), folder / "image.xml")
-        context = _write_text_graph(checkpoint, text_input, folder / "text.xml")
+        context = _write_text_tower(checkpoint, text_input, folder)
 
         image_features = _run(folder / "image.xml", fingerprint_pixels(preprocess.size))
-        text_features = _run(folder / "text.xml", token_matrix([FINGERPRINT_TEXT], text_input.tokenizer, context))
+        text_features = TextTower.load(folder)(token_matrix([FINGERPRINT_TEXT], text_input.tokenizer, context))
         card = fingerprinted_card(spec.name, preprocess, read_logit_scale(checkpoint), image_features, text_features)
     require_sound(card, spec)
     return card, context
@@ -67,12 +68,11 @@ def _unsupported_if_odd() -> Iterator[None]:
         raise UnsupportedModelError(f"its files are not as a SigLIP's or a CLIP's are ({gist(error)})") from error
 
 
-def _write_text_graph(checkpoint: Checkpoint, text_input: TextInput, path: Path) -> int:
-    """Return the most tokens that the graph takes."""
+def _write_text_tower(checkpoint: Checkpoint, text_input: TextInput, folder: Path) -> int:
+    """Return the most tokens that it takes."""
     network = read_text_network(checkpoint, text_input.tokenizer("")[-1])
-    context = min(len(network.positions), text_input.max_length or len(network.positions))
-    _save(text_graph(network, context, text_input.pad_token), path)
-    return context
+    TextTower(network, text_input.pad_token).save(folder)
+    return min(len(network.positions), text_input.max_length or len(network.positions))
 
 
 def _save(model: Any, path: Path) -> None:

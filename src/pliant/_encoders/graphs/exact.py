@@ -1,32 +1,25 @@
-"""The graphs that compute what a model's own library does. Their inputs and outputs are those of `towers`."""
+"""The graph that computes what a model's own library does with an image. It takes and gives what `ImageTower` does."""
 
-from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from pliant._base.model import Preprocess
 from pliant._encoders.graphs.layers import (
-    Block,
-    ClassTokenHead,
-    ImageNetwork,
     Node,
-    PoolingHead,
-    TextNetwork,
     attend,
     floats,
     integers,
     linear,
     normalise,
-    one_hot,
     ops,
     perceptron,
     reshape,
     sliced,
     transpose,
 )
+from pliant._encoders.graphs.network import ClassTokenHead, ImageNetwork, PoolingHead
 from pliant._encoders.privacy import import_openvino
-from pliant._encoders.tokenizer import PADDING
 
 _CHANNELS = 3
 
@@ -35,28 +28,8 @@ def image_graph(network: ImageNetwork, preprocess: Preprocess) -> Any:
     """Return a model that maps (n, size, size, 3) bytes to (n, d) features."""
     pixels = pixel_input(preprocess)
     tokens = embed_patches(pixels, network, preprocess)
-    keep = _first_token if isinstance(network.head, ClassTokenHead) else None
-    features = image_head(_run_blocks(tokens, network.blocks, keep), network.head)
+    features = image_head(_run_blocks(tokens, network), network.head)
     return import_openvino().Model([features], [pixels], "image")
-
-
-def text_graph(network: TextNetwork, context: int, pad_token: int) -> Any:
-    """Return a model that maps (n, context) tokens, filled out with `PADDING`, to (n, d) features."""
-    given = ops.parameter([-1, context], np.int64)
-    numbers = ops.select(ops.equal(given, integers(PADDING)), integers(pad_token), given)
-    embedded = ops.gather(floats(network.embeddings), numbers, integers(0))
-    tokens = ops.add(embedded, floats(network.positions[:context]))
-
-    def last_token(x: Node) -> Node:
-        if network.end_token is None:
-            return sliced(x, 1, start=context - 1)
-        is_end = ops.equal(numbers, integers(network.end_token))
-        end_positions = ops.select(is_end, integers(np.arange(context)), integers(context - 1))
-        return ops.matmul(one_hot(ops.reduce_min(end_positions, integers([1]), True), context), x, False, False)
-
-    last = _run_blocks(tokens, network.blocks, last_token, causal=network.end_token is not None)
-    features = linear(normalise(reshape(last, 0, -1), network.norm), network.projection)
-    return import_openvino().Model([features], [given], "text")
 
 
 def pixel_input(preprocess: Preprocess) -> Node:
@@ -104,15 +77,13 @@ def image_head(tokens: Node, head: ClassTokenHead | PoolingHead, log_sizes: Node
     return perceptron(linear(gathered, head.output), head.perceptron)
 
 
-def _run_blocks(
-    tokens: Node, blocks: Sequence[Block], keep: Callable[[Node], Node] | None, *, causal: bool = False
-) -> Node:
-    """Return the tokens after all blocks. If only those that `keep` picks are wanted, the last block skips the rest."""
-    for block in blocks:
-        gathered = attend(tokens, block.attention, causal=causal)
-        if keep and block is blocks[-1]:
-            tokens = keep(tokens)
-            gathered = keep(gathered)
+def _run_blocks(tokens: Node, network: ImageNetwork) -> Node:
+    """Return the tokens after all blocks. If the head reads only the first, the last block skips the rest."""
+    for block in network.blocks:
+        gathered = attend(tokens, block.attention)
+        if isinstance(network.head, ClassTokenHead) and block is network.blocks[-1]:
+            tokens = _first_token(tokens)
+            gathered = _first_token(gathered)
         tokens = ops.add(tokens, linear(gathered, block.attention.output))
         tokens = perceptron(tokens, block.perceptron)
     return tokens

@@ -6,8 +6,8 @@ import numpy as np
 
 from pliant._base.vectors import Floats
 from pliant._encoders.graphs.checkpoint import CONFIG, Checkpoint, Settings, UnsupportedModelError
-from pliant._encoders.graphs.layers import (
-    ACTIVATIONS,
+from pliant._encoders.graphs.layers import ACTIVATIONS
+from pliant._encoders.graphs.network import (
     Attention,
     Block,
     ClassTokenHead,

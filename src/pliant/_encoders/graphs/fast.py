@@ -15,15 +15,7 @@ from pliant._base.vectors import Floats
 from pliant._encoders.graphs.exact import embed_patches, image_head, pixel_input
 from pliant._encoders.graphs.layers import (
     ACTIVATIONS,
-    Attention,
-    Block,
-    ClassTokenHead,
-    ImageNetwork,
-    Linear,
     Node,
-    Norm,
-    Perceptron,
-    PoolingHead,
     floats,
     integers,
     join_heads,
@@ -35,6 +27,16 @@ from pliant._encoders.graphs.layers import (
     sliced,
     split_heads,
     transpose,
+)
+from pliant._encoders.graphs.network import (
+    Attention,
+    Block,
+    ClassTokenHead,
+    ImageNetwork,
+    Linear,
+    Norm,
+    Perceptron,
+    PoolingHead,
 )
 from pliant._encoders.privacy import import_openvino
 

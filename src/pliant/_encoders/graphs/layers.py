@@ -1,141 +1,22 @@
-"""A vision or text transformer: its weights as plain arrays, and its layers as OpenVINO operations."""
+"""A transformer's layers as OpenVINO operations. Tokens have the shape (n, t, d): n inputs, t tokens, width d."""
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from pliant._base.vectors import Floats
+from pliant._encoders.graphs.network import QUICK_GELU_SLOPE, Attention, Linear, Norm, Perceptron
 from pliant._encoders.privacy import import_openvino
-
-
-@dataclass(frozen=True)
-class Linear:
-    """y = x · weightᵀ + bias, with a weight (outputs, inputs) and a bias (outputs,)."""
-
-    weight: Floats
-    bias: Floats
-
-
-@dataclass(frozen=True)
-class Norm:
-    """Layer normalisation: y = scale · (x − mean) / √(variance + epsilon) + shift. Both (d,) are None if not used."""
-
-    epsilon: float
-    scale: Floats | None = None
-    shift: Floats | None = None
-
-
-@dataclass(frozen=True)
-class Perceptron:
-    """x + contract(activation(expand(norm(x)))). `activation` is a name that transformers uses."""
-
-    norm: Norm
-    expand: Linear
-    activation: str
-    contract: Linear
-
-
-@dataclass(frozen=True)
-class Attention:
-    """x + output(attention(inputs(norm(x)))). `inputs` gives the queries, keys and values side by side, (3d,)."""
-
-    norm: Norm
-    inputs: Linear
-    heads: int
-    output: Linear
-
-    @property
-    def head_width(self) -> int:
-        return len(self.output.bias) // self.heads
-
-
-@dataclass(frozen=True)
-class Block:
-    attention: Attention
-    perceptron: Perceptron
-
-
-@dataclass(frozen=True)
-class ClassTokenHead:
-    """CLIP's ending: the first token, normalised and projected."""
-
-    norm: Norm
-    projection: Linear
-
-
-@dataclass(frozen=True)
-class PoolingHead:
-    """SigLIP's ending: one learnt query attends to all the normalised tokens, and a perceptron follows.
-
-    The query is fixed, so the keys need not be computed: `scores` gives each head's logit straight from a token.
-    """
-
-    norm: Norm
-    scores: Linear
-    values: Linear
-    output: Linear
-    perceptron: Perceptron
-
-
-@dataclass(frozen=True)
-class ImageNetwork:
-    """A vision transformer.
-
-    Attributes
-    ----------
-    patches
-        Takes a square of pixels, flattened in the order row, column, channel.
-    positions
-        (t, d) Added to the tokens. If there is a class token, it comes first, and its row holds its embedding too.
-    first_norm, first_layer
-        Applied before the first block, if the network has them.
-    """
-
-    patch_size: int
-    patches: Linear
-    positions: Floats
-    first_norm: Norm | None
-    blocks: list[Block]
-    head: ClassTokenHead | PoolingHead
-    first_layer: Linear | None = None
-
-
-@dataclass(frozen=True)
-class TextNetwork:
-    """A text transformer.
-
-    Attributes
-    ----------
-    embeddings, positions
-        (vocabulary, d) and (t, d).
-    end_token
-        CLIP's tokens see only those before them, and a text's vector is read where this token first stands.
-        It is None for SigLIP, whose tokens all see the padding too, and whose vector is read at the last position.
-    """
-
-    embeddings: Floats
-    positions: Floats
-    blocks: list[Block]
-    norm: Norm
-    projection: Linear
-    end_token: int | None
-
-
-# A transformer's layers as OpenVINO operations. Tokens have the shape (n, t, d): n inputs, t tokens, width d
 
 Node = Any  # an operation of OpenVINO, or one of its outputs
 ops = import_openvino().opset13
 
-_QUICK_GELU_SLOPE = 1.702
-
 ACTIVATIONS: dict[str, Callable[[Node], Node]] = {
     "gelu": lambda x: ops.gelu(x, "erf"),
     "gelu_pytorch_tanh": lambda x: ops.gelu(x, "tanh"),
-    "quick_gelu": lambda x: ops.swish(x, floats(_QUICK_GELU_SLOPE)),
+    "quick_gelu": lambda x: ops.swish(x, floats(QUICK_GELU_SLOPE)),
 }
 
 
@@ -191,10 +72,10 @@ def join_heads(x: Node) -> Node:
     return reshape(transpose(x, 0, 2, 1, 3), 0, 0, -1)
 
 
-def attend(tokens: Node, layer: Attention, *, causal: bool = False) -> Node:
+def attend(tokens: Node, layer: Attention) -> Node:
     """Return what each token gathers from the others, (n, t, d), before the layer's output projection."""
     queries, keys, values = split_heads(linear(normalise(tokens, layer.norm), layer.inputs), layer)
-    return join_heads(ops.scaled_dot_product_attention(queries, keys, values, causal=causal))
+    return join_heads(ops.scaled_dot_product_attention(queries, keys, values, causal=False))
 
 
 def perceptron(tokens: Node, layer: Perceptron) -> Node:
