@@ -1,11 +1,13 @@
 """Renews the calibrations that ship with Pliant, from every method's searches on the suite.
 
-python -m benchmarks.calibrate [MODEL ...]
+python -m benchmarks.calibrate [--fast] [MODEL ...]
+
+With --fast, a model whose vectors the data sets do not store embeds their images in fast mode, in half the time.
 """
 
 import sys
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +17,7 @@ import numpy as np
 from benchmarks.suite_sets import SuiteSet, read_suite
 from benchmarks.suite_trials import Result, run_method, run_with_absent_words_listed
 from pliant._encoders.encoder import Encoder
+from pliant._encoders.registry import DEFAULT_MODEL
 from pliant._search.confidence.calibration import SHIPPED
 from pliant._search.methods.base import TOP
 from pliant._search.methods.registry import METHODS
@@ -89,16 +92,17 @@ def outcomes_of(runs_of_sets: Iterable[Runs]) -> list[Outcome]:
     ]
 
 
-def renew(model: str) -> None:
-    encoder = Encoder.for_model(model)
-    card = encoder.load()
+def renew(model: str, *, fast: bool) -> None:
+    encoder = Encoder.for_model(model, fast=fast and model != DEFAULT_MODEL)
+    card = replace(encoder.load(), fast=False)
     calibration = fit_calibration(card, outcomes_of(run_all(source) for source in read_suite(encoder)))
     Path(str(SHIPPED[model])).write_bytes(calibration.to_bytes())
 
 
-def main(models: Iterable[str] = ()) -> None:
+def main(arguments: Sequence[str] = ()) -> None:
+    models = [argument for argument in arguments if argument != "--fast"]
     for model in models or SHIPPED:
-        renew(model)
+        renew(model, fast="--fast" in arguments)
 
 
 if __name__ == "__main__":

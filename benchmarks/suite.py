@@ -1,6 +1,6 @@
 """Rankings, confidence, marks and explanations on the suite. Each set's calibration is fitted without that set.
 
-python -m benchmarks.suite [MODEL]
+python -m benchmarks.suite [MODEL [--fast]]
 """
 
 import sys
@@ -143,8 +143,8 @@ def _naming_figures(source: SuiteSet) -> dict[str, float]:
     return figures
 
 
-def main(model: str = DEFAULT_MODEL) -> None:
-    encoder = Encoder.for_model(model)
+def main(model: str = DEFAULT_MODEL, *flags: str) -> None:
+    encoder = Encoder.for_model(model, fast="--fast" in flags)
     encoder.load()
     sets = read_suite(encoder)
     rows = []

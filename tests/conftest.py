@@ -1,3 +1,4 @@
+import gc
 import os
 import shutil
 import sys
@@ -119,6 +120,7 @@ def cli(monkeypatch, capsys):
         monkeypatch.setattr(sys, "argv", ["pliant", *map(str, arguments)])
         with pytest.raises(SystemExit) as exit_:
             main()
+        gc.unfreeze()  # the command exempts all older objects from collection
         return Result(exit_.value.code, *capsys.readouterr())
 
     return run

@@ -78,18 +78,17 @@ def test_methods_that_look_at_the_whole_collection(large, method):
 
 
 class OrderedIndex:
-    """Proposes the rows in their own order, and records how many it was asked for."""
-
-    def __init__(self):
-        self.counts = []
+    """Proposes the rows in their own order."""
 
     def candidates(self, direction, count, mask):
-        self.counts.append(count)
         return np.flatnonzero(mask)[:count]
 
+    def count_unindexed(self, mask):
+        return 0
 
-@pytest.mark.parametrize(("best_rows", "counts_asked"), [([5], [710]), ([700, 1_000], [710, 2_840])])
-def test_the_index_is_asked_for_more_only_while_late_candidates_win(best_rows, counts_asked):
+
+@pytest.mark.parametrize(("best_rows", "depth"), [([5], 910), ([700, 1_000], 2_047)])
+def test_more_candidates_are_scored_only_while_late_ones_win(best_rows, depth):
     """Each of `best_rows` scores higher than the one before it."""
     vectors = X.astype(np.float32)
 
@@ -98,10 +97,9 @@ def test_the_index_is_asked_for_more_only_while_late_candidates_win(best_rows, c
             is_row = batch.vectors @ vectors[best_rows].T > 0.9999
             return (is_row @ np.arange(1, len(best_rows) + 1)).astype(np.float32)
 
-    index = OrderedIndex()
     mask = np.ones(len(X), bool)
-    indices, scores = shortlist.shortlist(LikesSomeRows(), SearchContext(vectors, None), index, mask, k=1)
-    assert index.counts == counts_asked
+    indices, scores = shortlist.shortlist(LikesSomeRows(), SearchContext(vectors, None), OrderedIndex(), mask, k=1)
+    assert len(indices) == depth
     assert indices[scores.argmax()] == best_rows[-1]
 
 

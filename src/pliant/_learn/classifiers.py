@@ -167,7 +167,7 @@ class SelfTrainedZeroShot(AttributeClassifier):
 
     def _classify(self, vectors: Floats) -> Floats:
         offsets = self._offsets - self._weights @ self._mean
-        logits = self._infer(self._weights @ vectors.T + offsets[:, None])
+        logits = self._infer(np.ascontiguousarray((vectors @ self._weights.T + offsets).T))
         return self._softmax_by_factor(self._parameters.inverse_temperature * logits)
 
     def _overrule(self, labels: Floats, known: Ints) -> None:

@@ -10,13 +10,19 @@ from pliant._search.ranking import highest
 from pliant._store.pq_index import PQIndex
 
 MAX_HITS = 1_000  # a search for more is exact
-CANDIDATES = 2_000  # that the index is first asked for
+CANDIDATES = 2_000  # that are scored, where the score is a cosine
 
 _CANDIDATES_FOR_EACH_HIT = 10  # on top of those
-_GROWTH = 4  # times as many are asked for, each time that they were too few
-_MAX_CANDIDATES = 32_000
+_FIRST_DEPTH = 900  # candidates that are scored at first, where it is not
+_FIRST_SMOOTH_DEPTH = 2_500  # the same for a smooth score, which costs less
+_GROWTH = 1.5  # times as many are scored, each time that they were too few
+_MAX_DEEPENING = 8  # times the first depth
+_LEADERS_FOR_EACH_HIT = 3
+_EARLY_SHARE = 0.6  # of the candidates that have been scored
+_MAX_LATE_LEADERS = 0.07  # the share of the leaders that may come after those
 _BLOCK_SIZE = 8_192  # candidates that are scored at once
 _SEEDS = 5  # the best of the sample, around which the index looks for such a score
+_MEAN_WEIGHT = 0.3
 _DISCRIMINANT_WEIGHT = 0.3
 _GRADIENT_STEP = 0.01
 
@@ -41,25 +47,23 @@ def _deepen_until_settled(
 ) -> tuple[Ints, Floats]:
     """Do `shortlist` for a score that is not a cosine, which the index's order follows only loosely.
 
-    How loosely varies much between queries. If the best `k` all come from the first half of the candidates, deeper
-    ones are unlikely to beat them. Otherwise the index is asked for more.
+    How loosely varies much between queries. So the candidates are scored in the index's order, more and more of them,
+    until hardly any of the leaders is among the later ones. Deeper ones are then unlikely to beat the best `k`.
     """
-    direction = _search_direction(scorer, context)
-    count = CANDIDATES + _CANDIDATES_FOR_EACH_HIT * k
-    indices: Ints = np.empty(0, np.int64)
-    scores: Floats = np.empty(0, np.float32)
-    while True:
-        proposed = index.candidates(direction, count, mask)
-        new = np.setdiff1d(proposed, indices, assume_unique=True)
-        indices = np.concatenate([indices, new])
-        scores = np.concatenate([scores, _score(scorer, context, new)])
+    first_depth = (_FIRST_SMOOTH_DEPTH if scorer.is_smooth else _FIRST_DEPTH) + _CANDIDATES_FOR_EACH_HIT * k
+    proposed = index.candidates(_search_direction(scorer, context), _MAX_DEEPENING * first_depth, mask)
+    unindexed = index.count_unindexed(mask)  # these come first, in no useful order
 
-        best = indices[highest(scores, k)]
-        is_settled = not np.isin(best, proposed[-(count // 2) :]).any()
-        if is_settled or count >= _MAX_CANDIDATES:
-            order = np.argsort(indices)
-            return indices[order], scores[order]
-        count = min(_GROWTH * count, _MAX_CANDIDATES)
+    scores: Floats = np.empty(0, np.float32)
+    depth = first_depth
+    while len(scores) < len(proposed):
+        scores = np.concatenate([scores, _score(scorer, context, proposed[len(scores) : unindexed + depth])])
+        leaders = highest(scores, _LEADERS_FOR_EACH_HIT * k)
+        if np.mean(leaders >= unindexed + _EARLY_SHARE * depth) <= _MAX_LATE_LEADERS:
+            break
+        depth = int(_GROWTH * depth)
+    order = np.argsort(proposed[: len(scores)])
+    return proposed[order], scores[order]
 
 
 def _search_direction(scorer: Scorer, context: SearchContext) -> Floats:
@@ -72,15 +76,16 @@ def _search_direction(scorer: Scorer, context: SearchContext) -> Floats:
     centre = context.sample.vectors[highest(scorer.score(context.sample), _SEEDS)].mean(axis=0)
     direction = stats.standardize(_gradient(scorer, centre))
     if not scorer.is_smooth:
-        direction += stats.standardize(centre - stats.mean)
+        direction += _MEAN_WEIGHT * stats.standardize(centre - stats.mean)
         direction += _DISCRIMINANT_WEIGHT * stats.standardize(stats.precision @ (centre - stats.mean))
     return direction
 
 
 def _gradient(scorer: Scorer, point: Floats) -> Floats:
     """Return the score's gradient (d,) at a point, by forward differences."""
-    steps = point + _GRADIENT_STEP * np.eye(len(point), dtype=np.float32)
-    scores = scorer.score_vectors(np.vstack([point, steps]))
+    points = np.tile(point, (1 + len(point), 1))
+    np.fill_diagonal(points[1:], point + _GRADIENT_STEP)
+    scores = scorer.score_vectors(points)
     return (scores[1:] - scores[0]) / _GRADIENT_STEP
 
 

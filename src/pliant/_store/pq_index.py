@@ -101,6 +101,15 @@ class PQIndex:
         slot_mask[self.slots] = mask
         return self._index_of_slot[self._candidate_slots(direction, count, slot_mask)]
 
+    def count_unindexed(self, mask: NDArray[np.bool_]) -> int:
+        """Return how many of the indices under `mask` are in no shard."""
+        is_unindexed = slice(self._first_unindexed, None) if self.slots is None else self.slots >= self._first_unindexed
+        return int(np.count_nonzero(mask[is_unindexed]))
+
+    @property
+    def _first_unindexed(self) -> int:
+        return self.shards[-1].stop if self.shards else 0
+
     @cached_property
     def _index_of_slot(self) -> Ints:
         assert self.slots is not None
@@ -118,8 +127,7 @@ class PQIndex:
             products = np.concatenate([products for _, products in results])
             best = rows[np.argsort(-products)[:count]]
 
-        first_unindexed = self.shards[-1].stop if self.shards else 0
-        indices = np.concatenate([np.arange(first_unindexed, self.size), best])
+        indices = np.concatenate([np.arange(self._first_unindexed, self.size), best])
         return indices[mask[indices]]
 
 

@@ -147,13 +147,9 @@ class KnownFactorScorer(EditScorer):
         return [total]
 
     def keep(self, batch: EmbeddingBatch) -> list[Floats]:
-        return [self.log_kept(batch), self.likeness(batch)]
-
-    def likeness(self, batch: EmbeddingBatch) -> Floats:
-        """Return the small term (n,) for being like the example, which orders the images that the words cannot."""
         stats = self.context.stats
         (z_scores,) = batch.project(stats.similarity_axis(self.query.like)[None], stats.mean)
-        return self._parameters.similarity_weight * z_scores
+        return [self.log_kept(batch), self._parameters.similarity_weight * z_scores]
 
     def keep_words(self, batch: EmbeddingBatch) -> list[Floats]:
         return [self.log_kept(batch)] if self.named and not self.keeps_example else []

@@ -100,7 +100,7 @@ class VocabularyMethod(Method):
             closed_keep=1.55,
             open_keep=0.61,
             agreement=0.35,
-            similarity=0.0,
+            similarity=0.05,  # fitted as zero, but it orders the images that the words cannot
         ),
         partial=VocabularyWeights(
             closed_change=0.3,
@@ -156,7 +156,7 @@ class VocabularyScorer(KnownFactorScorer):
         return self._weighted(self.change_terms(batch))
 
     def keep(self, batch: EmbeddingBatch) -> list[Floats]:
-        return [*self._weighted(self.keep_terms(batch)), self.likeness(batch)]
+        return self._weighted(self.keep_terms(batch))
 
     def keep_words(self, batch: EmbeddingBatch) -> list[Floats]:
         return [*super().keep_words(batch), *self.lexicon.keep_words(batch)]
