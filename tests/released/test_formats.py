@@ -132,7 +132,7 @@ def test_a_calibration_of_format_1_opens_and_gives_way_to_the_shipped_one(stored
     assert 0 < hits.confidence < 1
 
 
-@pytest.mark.parametrize("number", [2, 3])
+@pytest.mark.parametrize("number", [2, 3, 4])
 def test_a_calibration_of_a_later_format(drawings, number):
     drawings.remember(calibration=Path(__file__).with_name(f"format-{number}.calibration"))
     present = drawings.search(like="blue-star-1.png", plus="red")

@@ -51,3 +51,23 @@ def test_the_collection_remembers(drawings, cli, tmp_path):
 def test_bad_knowledge_is_named(collection, given, message):
     with pytest.raises(PliantError, match=message):
         collection.search(like="top.png", plus="red", **given)
+
+
+def test_an_unrelated_review_changes_no_search(drawings):
+    before = drawings.search(like="blue-star-1.png", plus="red")
+    review = drawings.review("weather", vocabulary={"weather": ["sunny", "rainy"]})
+    review.answer({"red-heart-1.png": {"weather": "sunny"}})
+    assert drawings.search(like="blue-star-1.png", plus="red").to_dict() == before.to_dict()
+    assert drawings.search(like="blue-star-1.png", plus="sunny").method == "vocabulary"
+
+
+def test_a_table_of_queries_has_the_chance_of_keeping_if_there_is_one(drawings, cli, tmp_path):
+    (tmp_path / "queries.csv").write_text("like,keep,plus\nblue-star-1.png,star,red\n")
+    (tmp_path / "words.csv").write_text("colour,object\nred,star\nblue,heart\n")
+    search = ["search", "-c", drawings.path, "--queries", tmp_path / "queries.csv", "--csv", tmp_path / "hits.csv"]
+    for options, columns in [
+        ([], "query,confidence,rank"),
+        (["--vocabulary", tmp_path / "words.csv"], "query,confidence,kept,"),
+    ]:
+        assert cli(*search, *options).status == 0
+        assert (tmp_path / "hits.csv").read_text("utf-8-sig").startswith(columns)

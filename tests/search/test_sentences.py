@@ -164,6 +164,7 @@ def test_a_text_with_no_keyword_is_one_phrase_as_typed(text):
         ("same but in flight", ["in flight"], []),
         ("no", ["no"], []),
         ("no hat", [], ["hat"]),
+        ("-yes", [], ["yes"]),
     ],
 )
 def test_labels_stay_whole(text, plus, minus):

@@ -11,6 +11,7 @@ import xxhash
 from pliant._base.cache import FittedCache, SharedCache
 from pliant._base.model import ModelCard
 from pliant._base.vectors import Floats, Ints
+from pliant._io.tables.own_columns import NONE_OF_THESE
 from pliant._learn.classifiers import (
     AttributeClassifier,
     FewShotParameters,
@@ -153,10 +154,14 @@ class SearchContext:
         Returns the vectors at some indices. For a large collection it also checks them.
     lexicon_parameters, self_training, few_shot
         The tuned numbers of the lexicon, and of a vocabulary's classifier without and with labels.
+    open_self_training
+        Takes the place of `self_training` beside a class for "none of these". That class is a mixture of many things,
+        and a word that is not held closely to its text drifts off to one of them.
     """
 
     lexicon_parameters = LexiconParameters()
     self_training = SelfTrainingParameters()
+    open_self_training = SelfTrainingParameters(text_weight=1.5)
     few_shot = FewShotParameters()
 
     def __init__(self, vectors: Floats | VectorCache, text_model: TextModel | None, folder: Path | None = None) -> None:
@@ -248,7 +253,9 @@ class SearchContext:
     ) -> AttributeClassifier:
         """Return a classifier that starts from some logits for each factor. It is not cached."""
         if labels is None or not len(labels.indices):
-            return SelfTrainedZeroShot(vocabulary, LinearLogits.joined(priors), self.stats, self.self_training)
+            is_open = any(words[-1] == NONE_OF_THESE for words in vocabulary.words)
+            parameters = self.open_self_training if is_open else self.self_training
+            return SelfTrainedZeroShot(vocabulary, LinearLogits.joined(priors), self.stats, parameters)
         return few_shot_classifier(
             vocabulary, priors, labels, self.read_rows, self.stats, self.few_shot_space, self.few_shot
         )

@@ -116,8 +116,9 @@ class Judge:
         if self._filters_hide_better_images():
             return Advice("The filters leave out the images that fit best.", "Loosen or remove a filter.")
         if rare:
+            doubt = ", if any" if self.chances.presence < LOW_CONFIDENCE else ""
             return Advice(
-                f"There seem to be only a few images of {' or '.join(map(repr, rare))}.",
+                f"There seem to be only a few images of {' or '.join(map(repr, rare))}{doubt}.",
                 "Look at the first hits only. To be sure of finding them all, start a review.",
             )
         if self._query_barely_moved():

@@ -37,7 +37,7 @@ from pliant._search.query import Part, Query
 _MIN_CHANGE_PROBABILITY = 1e-4
 _MIN_KEEP_PROBABILITY = 1e-2
 _FALLBACK_SHARE = 0.1  # of its closed probability, that an image keeps when it is taken for "none of these"
-_EVEN_ANSWERS = 30  # with so many answered images, the lexicon's terms count half
+_EVEN_ANSWERS = 10  # with so many answered images, the lexicon's terms count half
 
 
 @dataclass(frozen=True)
@@ -94,21 +94,21 @@ class VocabularyMethod(Method):
     parameters = KnownFactorParameters(example_sharpness=2)
     weights = WeightRange(
         complete=VocabularyWeights(
-            closed_change=1.09,
-            open_change=0.29,
-            lexicon_change=0.27,
-            closed_keep=1.55,
-            open_keep=0.61,
-            agreement=0.35,
+            closed_change=0.91,
+            open_change=0.42,
+            lexicon_change=0.26,
+            closed_keep=1.53,
+            open_keep=0.55,
+            agreement=0.36,
             similarity=0.05,  # fitted as zero, but it orders the images that the words cannot
         ),
         partial=VocabularyWeights(
-            closed_change=0.3,
-            open_change=1.46,
-            lexicon_change=1.07,
-            closed_keep=0.3,
-            open_keep=1.56,
-            agreement=1.04,
+            closed_change=0.36,
+            open_change=1.24,
+            lexicon_change=1.08,
+            closed_keep=0.29,
+            open_keep=1.59,
+            agreement=1.03,
             similarity=1.78,
         ),
     )
