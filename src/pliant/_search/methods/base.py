@@ -44,7 +44,7 @@ class Feature(StrEnum):
 
     # Of the hits, through the lexicon.
     SEPARATION = "separation"  # how cleanly a word's detector divides the collection in two; minus words count too
-    SHOWN = "shown"  # less the standard deviations by which a hit falls short of a plus word's threshold
+    SHOWN = "reaches threshold"  # less the standard deviations by which a hit falls short of a plus word's threshold
     GAIN = "gain"  # the standard deviations by which a hit has more of the change than the example has
     SCORE_GAP = "score gap"  # log of how far the hits' lexicon score is above the sample's hundredth best
     STABILITY = "stability"  # −log of a hit's rank, as a mean over random weights for the lexicon's terms
