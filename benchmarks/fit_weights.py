@@ -9,7 +9,7 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from benchmarks.common import show
-from benchmarks.suite_sets import KINDS, RARE, RARE_EDIT, SuiteSet, leave_one_out, read_suite
+from benchmarks.suite_sets import KINDS, RARE, RARE_EDIT, SuiteSet, average_precision, leave_one_out, ranking, read_suite
 from benchmarks.term_weights import Case, fit_weights, mean_precision
 from pliant._base.vectors import Floats
 from pliant._encoders.encoder import Encoder
@@ -51,6 +51,16 @@ def cases_of(source: SuiteSet, settings: LexiconParameters, *, without_own_words
     return cases
 
 
+def rare_by_text(source: SuiteSet) -> float:
+    """Return the mAP of the rare words' bare cosines, which is the plain way to search for them."""
+    precisions = []
+    for thinned in source.with_rare_words(RARE_WORDS):
+        query = thinned.queries[0]
+        cosines = thinned.vectors @ source.encoder.embed_texts(query.plus)[0]
+        precisions.append(average_precision(query.relevant[ranking(cosines, query)]))
+    return 100 * float(np.mean(precisions))
+
+
 def main() -> None:
     encoder = Encoder.for_model(DEFAULT_MODEL)
     encoder.load()
@@ -80,10 +90,12 @@ def main() -> None:
         settings, weights = choose(others)
         stripped = cases_of(left_out, SETTINGS[settings], without_own_words=True)
         own = [mean_precision(cases, weights, KINDS) for cases in (common[settings][left_out.name], stripped)]
-        figures.append([*own, *(mean_precision(rare[left_out.name], weights, [kind]) for kind in (RARE, RARE_EDIT))])
+        own += [mean_precision(rare[left_out.name], weights, [kind]) for kind in (RARE, RARE_EDIT)]
+        figures.append([*own, rare_by_text(left_out)])
         rows.append([left_out.name, settings, *(f"{figure:.1f}" for figure in figures[-1])])
     rows.append(["Mean", "", *(f"{figure:.1f}" for figure in np.mean(figures, axis=0))])
     header = ["Set", "Settings", "mAP", "Without the set's words in the list", "A rare word", "Added to an example"]
+    header.append("A rare word by `text`")
     show("mAP of lexicon, each set left out", header, rows)
 
     settings, weights = choose(sets)
