@@ -9,7 +9,16 @@ from dataclasses import asdict, replace
 import numpy as np
 
 from benchmarks.common import show
-from benchmarks.suite_sets import KINDS, RARE, RARE_EDIT, SuiteSet, average_precision, leave_one_out, ranking, read_suite
+from benchmarks.suite_sets import (
+    KINDS,
+    RARE,
+    RARE_EDIT,
+    SuiteSet,
+    average_precision,
+    leave_one_out,
+    ranking,
+    read_suite,
+)
 from benchmarks.term_weights import Case, fit_weights, mean_precision
 from pliant._base.vectors import Floats
 from pliant._encoders.encoder import Encoder

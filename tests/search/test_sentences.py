@@ -272,3 +272,22 @@ def test_the_api_takes_a_text(collection, serve):
     assert call(url, "/api/search", {"text": "red, not blue"})[1]["parsed"] == {"plus": ["red"], "minus": ["blue"]}
     assert "names nothing" in call(url, "/api/search", {"text": "same but"})[1]["error"]
     assert call(url, "/api/search", {"text": "x" * 301})[0] == 422
+
+
+@pytest.mark.parametrize(
+    ("text", "plus", "minus"),
+    [
+        ("do you have this in green?", ["green"], []),
+        ("can I get it in pink", ["pink"], []),
+        ("I'm looking for a red saree", ["red saree"], []),
+        ("I am looking for a red saree", ["red saree"], []),
+        ("I don't like the blue, show me red", ["red"], ["blue"]),
+    ],
+)
+def test_a_request_loses_its_courtesies(text, plus, minus):
+    assert parse(text, no_labels) == {"plus": plus, "minus": minus}
+
+
+@pytest.mark.parametrize("text", ["more like this", "similar", "Find similar images.", "show me more of the same"])
+def test_asking_for_more_of_the_example_changes_nothing(collection, text):
+    assert collection.search(text, like="top.png").ids == collection.search(like="top.png").ids

@@ -172,3 +172,10 @@ def test_images_that_are_none_of_the_words_are_in_no_cell(serve, drawings):
     truth = sum(bool(re.match("(red|blue)-(star|heart)", key)) for key in drawings.ids)
     assert (grid["rows"], grid["columns"]) == tuple(vocabulary.values())
     assert sum(cell["count"] for row in grid["cells"] for cell in row) == pytest.approx(truth, rel=0.25)
+
+
+def test_a_thing_that_is_absent_gets_no_images(serve, drawings):
+    vocabulary = {"hue": ["red", "blue"], "thing": ["star", "telephone", "giraffe"]}
+    grid = call(serve(drawings), "/api/combinations", {"rows": "hue", "columns": "thing", "vocabulary": vocabulary})[1]
+    counts = [[cell["count"] for cell in row] for row in grid["cells"]]
+    assert counts == [pytest.approx([6, 6, 0], abs=1)] * 2

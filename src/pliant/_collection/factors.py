@@ -8,11 +8,15 @@ import numpy as np
 
 from pliant._base.errors import PliantError, unknown
 from pliant._base.vectors import Floats
+from pliant._encoders.registry import same_model
 from pliant._learn.classifiers import AttributeClassifier
-from pliant._learn.open_classifier import classifier_with_none, incomplete_factors
+from pliant._learn.context import SearchContext
+from pliant._learn.open_classifier import classifier_with_none, incomplete_factors, without
 from pliant._learn.vocabulary import Vocabulary
 from pliant._review.labelling import WordGuesses, classify_by_words
 from pliant._search.combinations import CellImages, CombinationGrid, LabelledFactor
+from pliant._search.confidence.calibration import shipped_calibration
+from pliant._search.confidence.verdict import chance_of_presence
 from pliant._search.filters import Filters
 from pliant._search.grammar import Parsed
 from pliant._search.phrases import Phrases, read_phrases
@@ -23,6 +27,8 @@ from pliant._store.reader import Item, Reader
 if TYPE_CHECKING:
     from pliant._compose.model import Model
 
+_ABSENT_CHANCE = 0.05
+_MAX_CHECKED_WORDS = 60  # each takes a fit of its own
 _NO_FACTORS = "The collection has no composer or vocabulary. Run 'pliant fit' or 'pliant remember'."
 
 
@@ -130,8 +136,10 @@ class Factors:
         answers = None if vocabulary is None else answered_labels(state.reader, state.cache, vocabulary)
         if vocabulary is None or (answers is None and not state.context.has_text_model):
             return None
-        incomplete = incomplete_factors(vocabulary, answers, state.context)
-        return classifier_with_none(vocabulary, answers, state.context, incomplete)
+        absent = frozenset() if answers is not None else _absent_words(vocabulary, state.context)
+        present = tuple(without(words, absent) for words in vocabulary.words)
+        incomplete = incomplete_factors(Vocabulary(vocabulary.factors, present), answers, state.context)
+        return classifier_with_none(vocabulary, answers, state.context, incomplete, absent)
 
     def _grid(self, state: CollectionState, request: GridRequest) -> CombinationGrid:
         reader, cache, context = state
@@ -154,3 +162,13 @@ class Factors:
 
         key = (reader.meta("version"), classifier, request.factors, json.dumps(request.filters.filter_arguments()))
         return self._workspace.fitted.get("grid", lay_out, key)
+
+
+def _absent_words(vocabulary: Vocabulary, context: SearchContext) -> frozenset[str]:
+    """Return the words that the collection surely lacks. Self-training would give each the images of something else."""
+    words = [word for own in vocabulary.words for word in own]
+    calibration = shipped_calibration(context.card)
+    if len(words) > _MAX_CHECKED_WORDS or not same_model(calibration.card, context.card):
+        return frozenset()
+    context.lexicon.prefetch(words)
+    return frozenset(word for word in words if chance_of_presence(word, context, calibration) < _ABSENT_CHANCE)

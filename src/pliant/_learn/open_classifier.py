@@ -14,6 +14,7 @@ from pliant._learn.vocabulary import Vocabulary
 
 _CACHED_FACTORS = 16
 _CACHED_CLASSIFIERS = 4
+_ABSENT_LOGITS = np.float32(1_000)  # by which a word is ruled out
 _BEST_IMAGES_QUANTILE = 0.99
 _COMPLETE_SHARE, _PARTIAL_SHARE = 0.8, 0.4  # of the images' variance, that such vocabularies explain
 _MIN_DIFFUSED_IMAGES = 100  # among fewer, an image's nearest neighbours need not be like it
@@ -130,28 +131,39 @@ def factor_prior(words: tuple[str, ...], context: SearchContext) -> FactorPrior:
 
 
 def classifier_with_none(
-    vocabulary: Vocabulary, labels: Labels | None, context: SearchContext, factors: Sequence[str] | None = None
+    vocabulary: Vocabulary,
+    labels: Labels | None,
+    context: SearchContext,
+    factors: Sequence[str] | None = None,
+    absent: frozenset[str] = frozenset(),
 ) -> AttributeClassifier:
     """Return a classifier in which some factors, or all, end in "none of these", whether or not any image clearly is.
 
     Of a complete vocabulary, that class takes some images from their words. So it serves as a second opinion, beside
-    `SearchContext.vocabulary_classifier`, which gives every image one of the words.
+    `SearchContext.vocabulary_classifier`, which gives every image one of the words. No image gets an `absent` word.
     """
     opened = vocabulary.factors if factors is None else tuple(factors)
-    if not opened:
+    if not (opened or absent):
         return context.vocabulary_classifier(vocabulary, labels)
 
     def fit() -> AttributeClassifier:
         choices = []
         priors = []
         for factor, words in zip(vocabulary.factors, vocabulary.words, strict=True):
-            prior = factor_prior(words, context)
+            own = context.word_logits(words)
+            own = own._replace(offsets=own.offsets - _ABSENT_LOGITS * np.isin(words, [*absent]))
+            none = factor_prior(without(words, absent), context).none
             choices.append((*words, NONE_OF_THESE) if factor in opened else words)
-            priors.append(LinearLogits.joined([prior.words, prior.none]) if factor in opened else prior.words)
+            priors.append(LinearLogits.joined([own, none]) if factor in opened else own)
         return context.fit_classifier(Vocabulary(vocabulary.factors, tuple(choices)), priors, labels)
 
-    key = (vocabulary, opened, None if labels is None else labels.digest)
+    key = (vocabulary, opened, absent, None if labels is None else labels.digest)
     return context.fitted.get("classifier with none", fit, key, _CACHED_CLASSIFIERS)
+
+
+def without(words: tuple[str, ...], absent: frozenset[str]) -> tuple[str, ...]:
+    """Return a factor's words that are not absent, or all if every one is."""
+    return tuple(word for word in words if word not in absent) or words
 
 
 def incomplete_factors(vocabulary: Vocabulary, labels: Labels | None, context: SearchContext) -> list[str]:

@@ -58,10 +58,12 @@ _ANYWHERE = _table(
 _AT_START = _table(
     VERB="""is | are | its | has | have | having | shows | contains | be | more | add | adding | include | including
         | put in | put | insert | make it | make them | turn it | turn them | give it | give them | use | now""",
-    ASK="want | need | prefer | would like | id like | looking for | show me | give me | find me | find",
+    ASK="""want | need | prefer | would like | id like | looking for | im looking for | am looking for | show me
+        | give me | find me | find | search for | do you have | have you got | can i get | can i have | can i see
+        | is there | are there""",
     NO="less | fewer | no longer | not as | not so | too | lacks | was | used to be | currently",
     REMOVE="""remove | removing | delete | erase | exclude | subtract | omit | avoid | get rid of | take away | take out
-        | take off | leave out | cut out the | drop the | lose the | ditch the""",
+        | dont like | do not like | dislike | take off | leave out | cut out the | drop the | lose the | ditch the""",
     REPLACE="""replace | replacing | swap | swap out | swap in | swapping | change | changing | switch | turn | convert
         | transform | trade | exchange | substitute | go from | from""",
     KEEP="keep | keeping | make the | make this | make these",
@@ -103,6 +105,15 @@ _EXAMPLE = re.compile(  # how a phrase that names the example begins or ends
     """,
     re.IGNORECASE | re.VERBOSE,
 )
+_ASKS_FOR_MORE = re.compile(  # of the example as it is
+    rf"""
+    ((find|show|give)(\ me)?\ )?
+    (more\ |something\ |others\ |({_PICTURE})s?\ )*
+    (similar(\ ({_PICTURE})s?)? | (like|similar\ to)\ (this|that|these)(\ one)? | of\ (the\ same|these))
+    [.!?]?
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 _SAYS_NOTHING = re.compile(rf"{_PICTURE}|{_PROPERTY}|rest|everything( else)?", re.IGNORECASE)  # of the example
 _UNCHANGED = re.compile(r"\b(from|of|in|at) the same \w+$", re.IGNORECASE)
 _SUBJECT = re.compile(r"(the|this|these)( \S+){1,2}", re.IGNORECASE)
@@ -136,6 +147,8 @@ def parse(text: str, is_label: IsLabel, *, has_example: bool = True) -> Parsed:
     """Return the phrases of a tidy text by their side. A text with no keyword is one plus phrase."""
     if len(text) > MAX_CHARACTERS:
         raise PliantError(f"The text has {len(text):,} characters, and the limit is {MAX_CHARACTERS:,}. Shorten it.")
+    if has_example and _ASKS_FOR_MORE.fullmatch(text) and not is_label(text):
+        return {PLUS: [], MINUS: []}
     if is_label(text) and not _SIGNED_WORD.match(text):  # a label's spelling ignores hyphens
         return whole(text)
 

@@ -19,8 +19,7 @@ from pliant._geo.lookup import items_at
 from pliant._learn.vocabulary import Vocabulary
 from pliant._search import shortlist
 from pliant._search.confidence.calibration import Calibration, calibration_for
-from pliant._search.confidence.features import presence_features
-from pliant._search.confidence.verdict import LOW_CONFIDENCE, Judge, Verdict
+from pliant._search.confidence.verdict import LOW_CONFIDENCE, Judge, Verdict, chance_of_presence
 from pliant._search.copies import CopyFilter
 from pliant._search.hits import Hits
 from pliant._search.methods.base import TOP
@@ -193,8 +192,7 @@ class Search(ABC):
         )
 
         calibration = calibration_for(LexiconMethod.name, self.workspace.remembered(CALIBRATION, reader), context.card)
-        features = presence_features(concept, context, concept.clearest_images[:0])
-        if calibration and calibration.presence_or_shipped.probability(features) < LOW_CONFIDENCE:
+        if calibration and chance_of_presence(concept.word, context, calibration) < LOW_CONFIDENCE:
             self.notes.append(f"The collection may have no {concept.word!r} at all. Search for it to see those tiles.")
 
 

@@ -66,6 +66,12 @@ def too_few_hits(count: int) -> Verdict:
     return Verdict(0, f"Only {count} of the images can be hits, and a confidence needs six.", "Judge them by eye.")
 
 
+def chance_of_presence(word: str, context: SearchContext, calibration: Calibration) -> float:
+    """Return the chance that a collection shows a word at all, as far as its sample can tell."""
+    concept = context.lexicon.concept(word)
+    return calibration.presence_or_shipped.probability(presence_features(concept, context, concept.clearest_images[:0]))
+
+
 class Advice(NamedTuple):
     reason: str
     suggestion: str
@@ -116,9 +122,8 @@ class Judge:
         if self._filters_hide_better_images():
             return Advice("The filters leave out the images that fit best.", "Loosen or remove a filter.")
         if rare:
-            doubt = ", if any" if self.chances.presence < LOW_CONFIDENCE else ""
             return Advice(
-                f"There seem to be only a few images of {' or '.join(map(repr, rare))}{doubt}.",
+                f"There seem to be only a few images of {' or '.join(map(repr, rare))}, if any.",
                 "Look at the first hits only. To be sure of finding them all, start a review.",
             )
         if self._query_barely_moved():

@@ -31,7 +31,7 @@ export function searchSummary(result, request, collection, namesMethod) {
       result.hits.length > 0 && h("span", { class: "downloads" }, buttons),
     ),
     result.confidence != null && confidenceLine(result.confidence),
-    result.kept != null && faint(`If so, ${percent(result.kept)} that they keep the rest of the example.`),
+    result.kept != null && faint(`If so, ${chance(result.kept)} that they keep the rest of the example.`),
     result.explanation && explanationTags(result.explanation),
     result.reason && advice(result),
     result.notes.map((note) => h("p", { class: "faint" }, note)),
@@ -43,7 +43,7 @@ function confidenceLine(confidence) {
     "p",
     { class: `confidence ${confidenceLevel(confidence)}` },
     h("meter", { value: confidence, "aria-hidden": "true" }),
-    h("span", {}, `${percent(confidence)} confidence `, faint("that most of the first ten have what your words ask")),
+    h("span", {}, `${chance(confidence)} confidence `, faint("that most of the first ten have what your words ask")),
   );
 }
 
@@ -106,4 +106,9 @@ function reviewButton(request) {
     onclick: noticingErrors(() => startReview(name, query)),
   };
   return h("button", properties, "Find them all");
+}
+
+/** Write a chance in percent. None is rounded up to a certainty. */
+function chance(share) {
+  return percent(Math.min(share, 0.99));
 }
