@@ -17,6 +17,7 @@ DEFAULT_BENCHMARKS = (
     "edits",
     "reviews",
     "audits",
+    "sure_and_wrong",
     "areas",
     "catalogue",
     "copies",

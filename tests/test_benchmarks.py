@@ -202,6 +202,7 @@ BENCHMARKS = {
         {"_NAMED_IMAGES": 3, "SIZES": (100,), "calibrate.SIZES": (100,)},
         SMALL_SUITE | {"suite/set-cards": WHOLE},  # so that a composer can be calibrated with any set left out
     ),
+    "sure_and_wrong": Tiny(1, {"RUNS": 2}),
     "warm": Tiny(3, {"VECTOR_COUNT": 500, "QUERY_COUNT": 2, "CLIENT_COUNT": 2, "LOAD_SECONDS": 3}),
 }
 

@@ -113,8 +113,7 @@ def test_the_intervals_hold(make_world, monkeypatch, situation, afterwards):
 
 
 @pytest.mark.parametrize("hits", [0, 1, 30, 100])
-def test_one_stratum_with_a_whole_imaginary_image_gives_clopper_and_pearson(monkeypatch, hits):
-    monkeypatch.setattr(intervals, "_IMAGINARY_IMAGES", 1)
+def test_one_stratum_gives_clopper_and_pearson(hits):
     rest = 10**7
     counts = intervals.Counts(*np.array([[hits], [100 - hits], [0], [rest]]))
     low, high = intervals.hits_in_rest(counts, np.array([True]), np.random.default_rng(0))

@@ -34,7 +34,16 @@ def test_a_review_with_no_browser(cli, collection, tmp_path):
     review("next", "stock", "-n", 4, "--csv", table, "--sheet", tmp_path / "next.png")
     assert Image.open(tmp_path / "next.png").width > 600
     rows = read(table)
-    assert list(rows[0]) == ["#", "image", "version", "proposed:colour", "proposed:label:date", "colour", "label:date"]
+    assert list(rows[0]) == [
+        "#",
+        "image",
+        "version",
+        "asked_by",
+        "proposed:colour",
+        "proposed:label:date",
+        "colour",
+        "label:date",
+    ]
 
     rows[0] |= {"colour": "'=Blue", "label:date": "none"}
     rows[1] |= {"label:date": "OK"}
@@ -48,7 +57,7 @@ def test_a_review_with_no_browser(cli, collection, tmp_path):
     }
 
     assert review("audit", "stock", "-n", 2, "--csv", table).status == 0
-    assert list(read(table)[0]) == ["#", "image", "version", "colour", "label:date"]
+    assert list(read(table)[0]) == ["#", "image", "version", "asked_by", "colour", "label:date"]
     save(table, [row | {"colour": "red", "label:date": "old"} for row in read(table)])
     assert "accuracy" in review("answer", "stock", table).out
     assert json.loads(review("show", "stock", "--json").out)["audited"] == 2

@@ -105,3 +105,11 @@ def test_a_vocabulary_is_not_advised_to_someone_who_gave_one(clothes):
 
     assert any(one.startswith("Give a vocabulary") for one in suggestions())
     assert not any(one.startswith("Give a vocabulary") for one in suggestions(vocabulary=PLACEHOLDER))
+
+
+def test_a_review_of_an_absent_thing_starts_with_no_yes(aerial):
+    giraffes = aerial.review("giraffes", plus="giraffe")
+    assert not any(giraffes.predict().values())
+    giraffes.answer(dict.fromkeys(giraffes.next(5), False))
+    assert not any(giraffes.predict().values())
+    assert sum(aerial.review("harbours", plus="harbour").predict().values()) >= 90

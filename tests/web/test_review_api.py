@@ -22,7 +22,7 @@ def url(serve, collection):
 def test_a_review_from_start_to_export(url, collection, tmp_path):
     base = "/api/reviews/%3Cb%3E%20%C3%A9%3F"
     started = call(url, "/api/reviews", {"name": "<b> é?", "vocabulary": {"colour": ["red", "blue"]}})[1]
-    assert (started["total"], started["estimate"]) == (6, {"accuracy": [None, None, None]})
+    assert (started["total"], started["estimate"]["accuracy"]) == (6, [None, None, None])
     first, second, third = call(url, f"{base}/next?n=3")[1]["items"]
     assert first["prediction"].keys() == first["probability"].keys() == first["decided_by"].keys() == {"colour"}
 

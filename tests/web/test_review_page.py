@@ -5,6 +5,7 @@ import shutil
 import numpy as np
 import pytest
 from helpers import save_picture
+from land import Land
 from pages import downloaded, press
 from playwright.sync_api import expect
 
@@ -183,3 +184,34 @@ def test_images_that_are_only_similar_are_never_spares(page, serve, tmp_path):
     expect(page.get_by_role("heading", name="2 similar images")).to_be_visible()
     expect(page.get_by_role("button", name="List of 0 spares")).to_be_visible()
     expect(page.get_by_role("checkbox")).to_have_count(0)
+
+
+def test_each_word_and_each_date_has_its_figures_and_its_report(page, serve, tmp_path):
+    land = Land(tmp_path / "land.pliant").add(2020).add(2024)
+    review = land.covers()
+    page.goto(serve(land.collection) + "?view=review&review=cover")
+    page.get_by_text("Figures for each word").click()
+    expect(page.locator(".tables")).to_contain_text("Confusion of cover")
+
+    page.get_by_label("The date of the figures").select_option("2024-06-01")
+    expect(page.locator(".progress")).to_contain_text("of 400")
+    value, low, high = review.estimate(dates="2024")["count:cover=town"]
+    expect(page.locator(".tables")).to_contain_text(f"{value:.0f} ({low:.0f} to {high:.0f})")
+    name, report = downloaded(page, page.get_by_label("Download Report"))
+    assert name == "cover 2024-06-01.html"
+    assert "400 tiles of 2024-06-01, written" in " ".join(report.split())
+
+    page.get_by_label("New word").fill("sand, rock")
+    page.get_by_role("button", name="Add", exact=True).click()
+    expect(page.locator(".menus select").first).to_contain_text("rock")
+    assert review.question.vocabulary["cover"][-2:] == ["sand", "rock"]
+
+
+def test_a_download_can_have_only_the_yeses(page, serve, collection):
+    collection.review("cats", like="cats/a.png").answer({key: key.startswith("cats") for key in collection.ids})
+    page.goto(serve(collection) + "?view=review&review=cats")
+    page.get_by_label("Only yes").check()
+    _, table = downloaded(page, page.get_by_label("Download CSV"))
+    assert "cats/b.png" in table
+    assert "dogs/" not in table
+    assert str(collection.path.parent) not in table

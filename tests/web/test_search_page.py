@@ -421,12 +421,12 @@ def test_an_upload_drops_the_last_search_s_words_as_a_pick_does(page, serve, col
 def test_a_double_click_marks_one_image(page, serve, crowd, in_viewer):
     first = crowd.search(like="top.png").ids[0]
     page.goto(serve(crowd) + "?like=top.png" + (f"&show={first}" if in_viewer else ""))
-    page.locator("dialog .bad" if in_viewer else ".actions .bad").first.hover()
-    for count in (1, 2):  # the next image slides under the pointer between the two
-        page.mouse.down(click_count=count)
-        page.mouse.up(click_count=count)
-        expect(card(page, first)).to_have_count(0)
-        settle(page)
+    button = page.locator("dialog .bad" if in_viewer else ".actions .bad").first
+    button.click()
+    expect(card(page, first)).to_have_count(0)  # the next image has slid under the pointer
+    settle(page)
+    button.dispatch_event("click", {"detail": 2})  # Firefox counts real clicks by the time between them
+    settle(page)
     assert address(page)["bad"] == [first]
 
 

@@ -13,7 +13,8 @@ from pliant._collection.collection import Collection
 from pliant._io.layers import with_layer
 from pliant._output.contact_sheet import MAX_HITS
 from pliant._output.sheets import question_rows, write_question_sheet
-from pliant._review.result import REVIEW_LAYER, describe_estimate
+from pliant._review.export import REVIEW_LAYER, is_report
+from pliant._review.result import describe_estimate, summary_tables
 from pliant._review.review import Proposal, Review
 from pliant._search.request import OPTIONS
 
@@ -21,6 +22,9 @@ app = typer.Typer(help="Label everything, or find all of something, with measure
 
 Name = Annotated[str, typer.Argument(metavar="NAME", help="The review's name.")]
 Count = Annotated[int, typer.Option("-n", metavar="N", help="How many images.")]
+Dates = Annotated[
+    str | None, typer.Option("--dates", metavar="DATES", help="Only the images of a year, month, day or range.")
+]
 
 
 @app.command()
@@ -108,9 +112,9 @@ def list_reviews(collection: CollectionPath, as_json: AsJson = False) -> None:
 
 
 @app.command()
-def show(collection: CollectionPath, name: Name, as_json: AsJson = False) -> None:
+def show(collection: CollectionPath, name: Name, dates: Dates = None, as_json: AsJson = False) -> None:
     """Show a review's progress and its estimate."""
-    _show_summary(Collection.open(collection).review(name).summary(), as_json)
+    _show_summary(Collection.open(collection).review(name).summary(dates=dates), as_json)
 
 
 @app.command()
@@ -119,16 +123,17 @@ def export(
     name: Name,
     output: Annotated[
         Path,
-        typer.Argument(metavar="FILE", help="A .csv, .parquet, .geojson or .gpkg file, or FILE.gpkg#LAYER."),
-        Writes(lambda path: [with_layer(path, REVIEW_LAYER)]),
+        typer.Argument(metavar="FILE", help="A .csv, .parquet, .geojson or .gpkg file, FILE.gpkg#LAYER, or .html."),
+        Writes(lambda path: [path if is_report(path) else with_layer(path, REVIEW_LAYER)]),
     ],
     only_yes: Annotated[bool, typer.Option("--only-yes", help="Write only the images that are yes.")] = False,
     merge: Annotated[
-        bool, typer.Option("--merge", help="Write neighbouring tiles that are yes as one polygon, with its area.")
+        bool, typer.Option("--merge", help="Write neighbouring tiles of one class as one polygon, with its area.")
     ] = False,
+    dates: Dates = None,
 ) -> None:
-    """Write the result for every image, with its probability, who decided it, and the estimate."""
-    Collection.open(collection).review(name).export(output, only_yes=only_yes, merge=merge)
+    """Write the result for every image, with its probability and who decided it; or a report to hand over."""
+    Collection.open(collection).review(name).export(output, only_yes=only_yes, merge=merge, dates=dates)
     say(f"Wrote {output}.")
 
 
@@ -169,7 +174,7 @@ def _write_questions(
         tell("No image is left to ask about.")
         return
     question = review.question
-    header, rows = question_rows(question, proposals, with_proposals=with_proposals)
+    header, rows = question_rows(review.name, question, proposals, with_proposals=with_proposals)
     if sheet:
         write_question_sheet(
             sheet, f"{review.name}    ({question.describe()})", proposals, with_proposals=with_proposals
@@ -205,5 +210,9 @@ def _show_summary(summary: dict[str, Any], as_json: bool) -> None:
         say("Estimates, with 95% intervals:")
         for phrase in phrases:
             say(f"  {phrase}")
+    for caption, header, rows in summary_tables(summary):
+        say("")
+        say(f"{caption}:")
+        show_table(header, rows)
     for note in summary["notes"]:
         say(note)

@@ -63,15 +63,18 @@ class Layer:
     constants: Mapping[str, str] = field(default_factory=dict)
     sparse_columns: Sequence[str] = ()
 
-    def merged(self, kept_columns: Sequence[str]) -> "Layer":
-        """Return a feature for each patch of neighbours of one date, with its area and its first member's columns."""
-        rows_by_date: dict[tuple[str | None, ...], list[int]] = defaultdict(list)
-        dates = [self.columns[name] for name in DATE_COLUMNS if name in self.columns]
+    def merged(self, kept_columns: Sequence[str], classes: Sequence[str] = ()) -> "Layer":
+        """Return a feature for each patch of neighbours, with its area and its first member's columns.
+
+        The members of a patch have one date, and agree in the columns `classes`.
+        """
+        groups: dict[tuple[str | None, ...], list[int]] = defaultdict(list)
+        shared = [self.columns[name] for name in (*DATE_COLUMNS, *classes) if name in self.columns]
         for row in range(len(self.geometries)):
-            rows_by_date[tuple(column[row] for column in dates)].append(row)
+            groups[tuple(column[row] for column in shared)].append(row)
         found = [
             patch._replace(members=rows[patch.members])
-            for rows in map(np.array, rows_by_date.values())
+            for rows in map(np.array, groups.values())
             for patch in patches(self.geometries[rows])
         ]
         found.sort(key=lambda patch: patch.members[0])

@@ -2,8 +2,9 @@
 
 For one stratum, the bounds are much like Clopper and Pearson's: the upper comes from a beta distribution that adds an
 imaginary hit to the sample, and the lower from one that adds an imaginary miss. For several strata, those
-distributions are simulated and summed, and the strata share the imaginary image among them. Unlike a normal interval,
-this one does not shrink to nothing when the sample has no hit.
+distributions are simulated and summed, and the strata share the imaginary image among them. Each gets a share in
+proportion to the images that one of its draws stands for, since that is how many its sample can overlook. Unlike a
+normal interval, this one does not shrink to nothing when the sample has no hit.
 """
 
 from typing import NamedTuple
@@ -16,7 +17,6 @@ from pliant._base.vectors import Floats, Ints
 LEVEL = 0.95
 SIMULATIONS = 4_000
 
-_IMAGINARY_IMAGES = 0.7  # in all strata together; with ½ an interval holds 95% of the time on average, with 1 at least
 _DECIMALS = 10  # so that a whole number is reported as one
 _ALMOST_NONE = 1e-9  # stands for a beta distribution's parameter of zero
 
@@ -67,11 +67,18 @@ def hits_in_rest(counts: Counts, matters: NDArray[np.bool_], rng: np.random.Gene
 
     `matters` (h,) says which strata can still hold a hit. A stratum with no sample may hold any number.
     """
-    is_sampled = counts.hits + counts.misses > 0
-    imaginary = _IMAGINARY_IMAGES / max(int(np.count_nonzero(matters & is_sampled)), 1)
+    sampled = counts.hits + counts.misses
+    is_sampled = sampled > 0
+    draw_weights = matters * is_sampled * counts.rest / np.maximum(sampled, 1)
+    imaginary_misses = _shares_of_one(draw_weights * (counts.hits > 0))  # with no hit, the lower bound is zero anyway
+    imaginary_hits = _shares_of_one(draw_weights * (counts.misses > 0))
     shape = (SIMULATIONS, len(counts.rest))
-    low_rates = rng.beta(counts.hits + _ALMOST_NONE, counts.misses + counts.gaps + imaginary, shape)
-    high_rates = rng.beta(counts.hits + counts.gaps + imaginary, counts.misses + _ALMOST_NONE, shape)
+    low_rates = rng.beta(counts.hits + _ALMOST_NONE, counts.misses + counts.gaps + imaginary_misses, shape)
+    high_rates = rng.beta(counts.hits + counts.gaps + imaginary_hits, counts.misses + _ALMOST_NONE, shape)
     low = rng.binomial(counts.rest, np.where(is_sampled, low_rates, 0))
     high = rng.binomial(counts.rest, np.where(is_sampled, high_rates, 1))
     return low.astype(np.float64), high.astype(np.float64)
+
+
+def _shares_of_one(weights: Floats) -> Floats:
+    return weights / max(weights.sum(), _ALMOST_NONE) + _ALMOST_NONE

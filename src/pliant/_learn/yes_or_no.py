@@ -70,6 +70,7 @@ MAX_ANSWERS = 1_500  # that it should be fitted to, since the time grows with th
 _MAX_SURPLUS = 10  # of yeses over noes, that needs no balancing
 _MAX_PRESUMED = 300  # noes
 _SURELY_NO = 0.8
+_SCARCE_MARGIN = 1  # logits
 _MAX_Z_SCORE = 6  # bounds what a few outliers can do to the prior's scale
 _MIN_DEVIATION = 1e-9  # keeps a z-score finite when all scores are the same
 _MAX_NEWTON_STEPS = 30
@@ -116,12 +117,15 @@ class Prior:
         From inputs (m, d) to the query's scores (m,).
     of_scores, of_tails
         The means and deviations that standardise the scores, and their exponentials.
+    best
+        The largest of those standardised exponentials.
     """
 
     score: Callable[[Floats], Floats]
     of_scores: "_Scale"
     of_tails: "_Scale"
     cut: float
+    best: float
 
     @classmethod
     def fit(cls, score: Callable[[Floats], Floats], scores: Floats) -> "Prior":
@@ -130,7 +134,11 @@ class Prior:
         tails = _tails(of_scores.apply(scores))
         of_tails = _Scale.of(tails)
         cut, _ = otsu_cut(of_tails.apply(tails).astype(np.float64))
-        return cls(score, of_scores, of_tails, cut)
+        return cls(score, of_scores, of_tails, cut, float(of_tails.apply(tails).max()))
+
+    def without_any_yes(self) -> "Prior":
+        """Return the prior with its cut above the best image. The best are then those that it is least sure of."""
+        return replace(self, cut=self.best + _SCARCE_MARGIN)
 
     def logits(self, X: Floats) -> Floats:
         tails = _tails(self.of_scores.apply(self.score(X)))
@@ -178,6 +186,9 @@ class YesOrNoLearner:
 
     It is a value, and scores any inputs X. A row of X holds one image's vector, or with two `dates` those of the later
     and the earlier tile side by side. Any further columns are only for the prior.
+
+    If the query `is_scarce`, the collection seems to have few images of it or none, and so the cut that best divides
+    the scores means nothing. No image is then a yes until an answer is.
     """
 
     prior: Prior
@@ -185,6 +196,7 @@ class YesOrNoLearner:
     local: Projection
     dim: int
     dates: int = 1
+    is_scarce: bool = False
     posterior: _Posterior | None = None
 
     def fit(self, X: Floats, classes: Ints, unanswered: Callable[[], Floats]) -> "YesOrNoLearner":
@@ -194,6 +206,8 @@ class YesOrNoLearner:
         that nearly everything is. So a model of the earliest, balanced answers names some images that are surely not,
         and one of those is presumed a no for each yes beyond a small surplus.
         """
+        if self.is_scarce and YES not in classes:
+            return replace(self, prior=self.prior.without_any_yes(), is_scarce=False).fit(X, classes, unanswered)
         if not len(classes):
             return self
         (yeses,) = np.nonzero(classes == YES)

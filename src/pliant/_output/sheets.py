@@ -8,7 +8,7 @@ from pliant._collection.collection import Collection
 from pliant._io.tables.csv_output import Cell
 from pliant._io.tables.own_columns import NONE_OF_THESE
 from pliant._output.contact_sheet import MAX_EXAMPLES, Strip, Tile, hit_tiles, write_contact_sheet
-from pliant._review.answers import NUMBER, PROPOSED, VERSION, answer_columns, version_text
+from pliant._review.answers import ASKED_BY, NUMBER, PROPOSED, VERSION, answer_columns, asker_text, version_text
 from pliant._review.question import Question
 from pliant._review.review import Proposal
 from pliant._search.hits import Hits
@@ -65,15 +65,23 @@ def _example_tile(collection: Collection, example: Example, caption: str) -> Til
 
 
 def question_rows(
-    question: Question, proposals: Sequence[Proposal], *, with_proposals: bool
+    name: str, question: Question, proposals: Sequence[Proposal], *, with_proposals: bool
 ) -> tuple[list[str], list[list[Cell]]]:
     """Return the header and rows of a table with an empty column for each factor's answers."""
     columns = answer_columns(question)
-    header = [NUMBER, "image", VERSION, *(PROPOSED + column for column in columns if with_proposals), *columns]
+    header = [
+        NUMBER,
+        "image",
+        VERSION,
+        ASKED_BY,
+        *(PROPOSED + column for column in columns if with_proposals),
+        *columns,
+    ]
     rows: list[list[Cell]] = []
     for number, proposal in enumerate(proposals, 1):
         proposed = _words(proposal) if with_proposals else []
-        rows.append([number, proposal.item.id, version_text(proposal.content), *proposed, *[None] * len(columns)])
+        about: list[Cell] = [number, proposal.item.id, version_text(proposal.content), asker_text(name)]
+        rows.append([*about, *proposed, *[None] * len(columns)])
     return header, rows
 
 

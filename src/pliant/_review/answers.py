@@ -90,10 +90,11 @@ def _example(question: Question) -> str:
 NUMBER = "#"  # the column that numbers the images as their contact sheet does
 PROPOSED = "proposed:"  # begins the column that has the model's proposal for a column of answers
 VERSION = "version"  # the column that says which content of its file each image was asked about
+ASKED_BY = "asked_by"  # the column that names the review
 
 _ANSWER = "answer"
 _VERSION_DIGITS = 8
-_RESERVED = (*ID_COLUMNS, *REVIEW_COLUMNS, NUMBER, VERSION)
+_RESERVED = (*ID_COLUMNS, *REVIEW_COLUMNS, NUMBER, VERSION, ASKED_BY)
 
 
 def answer_columns(question: Question) -> list[str]:
@@ -113,6 +114,11 @@ def version_text(sha256: bytes | None) -> str | None:
     return None if sha256 is None else "v" + sha256.hex()[:_VERSION_DIGITS]
 
 
+def asker_text(name: str) -> str:
+    """Return a review's name for a table. The word before it keeps a spreadsheet from taking it for a date."""
+    return f"review {name}"
+
+
 # Reading the answers in a table that a person has filled in, and telling whether they are safely stored
 
 # What else a cell may say, unless that is one of the factor's own words.
@@ -125,9 +131,10 @@ _QUESTIONS_HEADER = re.compile(rb"#\W{1,8}image\W")  # with any separator and qu
 _log = logging.getLogger("pliant")
 
 
-def read_answers(path: StrPath, question: Question, reader: Reader) -> list[dict[str, Any]]:
+def read_answers(path: StrPath, name: str, question: Question, reader: Reader) -> list[dict[str, Any]]:
     """Return a table's answers and then its skips, each as ``{id: answer}``. An empty cell is neither."""
     whole = LabelTable.read(path, as_written=True)
+    _require_asked_by(name, whole)
     parts = _read(whole, question, reader)
     if unread := _filled_columns(whole) - set(answer_columns(question)):
         _log.warning("The review has no factor for these columns, so they were not read: %s.", listing(sorted(unread)))
@@ -155,6 +162,7 @@ def _is_stored(table: LabelTable, review: StoredReview, reader: Reader) -> bool:
     """Whether a review has all the answers in a table."""
     question = Question(**review.question)
     try:
+        _require_asked_by(review.name, table)
         given = [one for part in _read(table, question, reader) for one in checked_answers(part, question, reader)]
     except PliantError:
         return False
@@ -163,9 +171,23 @@ def _is_stored(table: LabelTable, review: StoredReview, reader: Reader) -> bool:
     return is_all_read and stored.issuperset((answer.item, answer.factor, answer.value) for answer in given)
 
 
+def _require_asked_by(name: str, table: LabelTable) -> None:
+    """Refuse the table of another review, whose cells answer another question."""
+    if others := {fold_label(cell) for cell in table.table.columns.get(ASKED_BY, [])} - {
+        "",
+        fold_label(asker_text(name)),
+    }:
+        raise PliantError(
+            f"{table.table.name} was written for the {min(others)}, and not for {name!r}, so no answer was stored. "
+            f"If its answers suit this review too, delete its column {ASKED_BY!r}."
+        )
+
+
 def _filled_columns(table: LabelTable) -> set[str]:
     """Return the columns that have any cell which Pliant did not write."""
-    names = [name for name in table.factors if name not in (NUMBER, VERSION) and not name.startswith(PROPOSED)]
+    names = [
+        name for name in table.factors if name not in (NUMBER, VERSION, ASKED_BY) and not name.startswith(PROPOSED)
+    ]
     return {name for name in names if any(table.table.columns[name])}
 
 

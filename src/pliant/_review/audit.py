@@ -7,7 +7,7 @@ import numpy as np
 from pliant._base.vectors import Floats, Ints
 from pliant._learn.yes_or_no import YES
 from pliant._review.model import Predictions
-from pliant._review.state import ReviewState
+from pliant._review.state import Mask, ReviewState
 from pliant._store.reviews import Draw, StoredAudit
 from pliant._store.vector_cache import VectorCache
 
@@ -32,7 +32,7 @@ class DesignParameters:
 
     max_strata: int = 8
     draws_per_stratum: int = 10
-    uniform_share: float = 0.3
+    uniform_share: float = 0.5
     min_side_share: float = 0.15
     min_taught: int = 10
     max_new_share: float = 0.005
@@ -44,16 +44,21 @@ _MIN_WEIGHT = 1e-6  # keeps a ratio defined if the model is sure of everything
 
 
 def new_audit(state: ReviewState, predictions: Predictions, count: int) -> StoredAudit:
-    """Return an audit of the predicted images, with no draws yet, whose strata suit `count` draws.
+    """Return an audit of the predicted images, with no draws yet, whose strata suit `count` draws."""
+    chances = predictions.blind_chances.prod(axis=0).astype(np.float64)
+    is_yes = predictions.blind[0] == YES if state.question.is_yes_or_no else np.ones(len(chances), bool)
+    return StoredAudit(state.view.cache.items[predictions.indices], *stratify(chances, is_yes, count), [])
+
+
+def stratify(chances: Floats, is_yes: Mask, count: int) -> tuple[Ints, Floats]:
+    """Return the stratum (m,) of each of m images, and each stratum's share of `count` draws.
 
     An image's weight is √(p(1 − p)) for its chance p of being right, as in Neyman's allocation.
     Each stratum holds images of similar p and of one side, with about an equal share of the weight.
     """
-    chances = predictions.blind_chances.prod(axis=0).astype(np.float64)
     deviations = np.sqrt(chances * (1 - chances)) + _MIN_WEIGHT
     weights = (1 - PARAMETERS.uniform_share) * deviations / deviations.sum() + PARAMETERS.uniform_share / len(chances)
 
-    is_yes = predictions.blind[0] == YES if state.question.is_yes_or_no else np.ones(len(chances), bool)
     sides = [members for members in (np.flatnonzero(is_yes), np.flatnonzero(~is_yes)) if len(members)]
     stratum_count = min(count // PARAMETERS.draws_per_stratum, PARAMETERS.max_strata)
 
@@ -66,7 +71,7 @@ def new_audit(state: ReviewState, predictions: Predictions, count: int) -> Store
         weight_before = (np.cumsum(weights[ordered]) - weights[ordered]) / weights[ordered].sum()
         strata[ordered] = len(shares) + (weight_before * parts).astype(np.int64)
         shares += [share / parts] * parts
-    return StoredAudit(state.view.cache.items[predictions.indices], strata, np.array(shares) / sum(shares), [])
+    return strata, np.array(shares) / sum(shares)
 
 
 def frame(audit: StoredAudit, cache: VectorCache) -> tuple[Ints, Ints]:
@@ -108,7 +113,7 @@ def draw_more(
 
     draws = list(audit.draws)
     while count and any(queues):
-        stratum = _furthest_behind(audit.shares * [bool(queue) for queue in queues], drawn_counts)
+        stratum = furthest_behind(audit.shares * [bool(queue) for queue in queues], drawn_counts)
         index = queues[stratum].pop()
         drawn_counts[stratum] += 1
         draws.append(Draw(int(state.view.cache.items[index]), after_answer))
@@ -116,6 +121,6 @@ def draw_more(
     return replace(audit, draws=draws)
 
 
-def _furthest_behind(shares: Floats, counts: Ints) -> int:
+def furthest_behind(shares: Floats, counts: Ints) -> int:
     """Return the stratum that gets the next draw by Sainte-Laguë's rule, once each has had one."""
     return int(np.argmax(shares / np.where(counts, counts + 0.5, _MIN_WEIGHT)))

@@ -1,4 +1,4 @@
-"""A review's count, precision, recall and accuracy, each with a 95% interval, from its audit.
+"""A review's counts, areas, precisions, recalls and accuracies, each with a 95% interval, from its audit.
 
 Answered images are known. The audit only has to tell what is true of the others, which are called open.
 """
@@ -13,6 +13,7 @@ from pliant._learn.intervals import Counts, Simulated, hits_in_rest
 from pliant._learn.yes_or_no import YES
 from pliant._review.audit import frame
 from pliant._review.model import Predictions
+from pliant._review.question import Question
 from pliant._review.state import Mask, ReviewState
 from pliant._store.reviews import StoredAudit
 
@@ -106,20 +107,87 @@ def estimate(
     state: ReviewState, sample: Sample, predictions: Predictions, ground: Ground | None
 ) -> dict[str, Interval]:
     """Return a review's figures by name. `ground` is that under the m images, if they are tiles."""
-    names = ["count", "precision", "recall", "accuracy"] if state.question.is_yes_or_no else ["accuracy"]
-    if state.question.is_yes_or_no and ground is not None:
-        names.append(AREA)
     if not sample.can_estimate:
-        return dict.fromkeys(names, NO_INTERVAL)
+        return dict.fromkeys(_figure_names(state.question, has_ground=ground is not None), NO_INTERVAL)
 
     rng = np.random.default_rng(0)
-    is_wrong = np.any(predictions.blind != predictions.classes, axis=0)
-    anything = np.ones(len(is_wrong), bool)
-    errors = _open_errors(sample, is_wrong, anything, anything, rng)
-    figures: dict[str, Interval] = {"accuracy": _share_right(errors, len(is_wrong))}
+    classes = predictions.classes
+    is_wrong = predictions.blind != classes
+    figures = {"accuracy": _accuracy(sample, is_wrong.any(axis=0), rng)}
     if state.question.is_yes_or_no:
-        figures |= yes_or_no_figures(sample, predictions.classes[0] == YES, is_wrong, ground, rng)
-    return {name: figures[name] for name in names}
+        figures |= yes_or_no_figures(sample, classes[0] == YES, is_wrong[0], ground, rng)
+    else:
+        choices = state.question.choices
+        areas = None if ground is None else ground.own_areas
+        for number, (factor, words) in enumerate(zip(choices.factors, choices.words, strict=True)):
+            is_alone = len(choices.factors) == 1
+            figures[f"accuracy:{factor}"] = (
+                figures["accuracy"] if is_alone else _accuracy(sample, is_wrong[number], rng)
+            )
+            for word_number, word in enumerate(words):
+                is_word, was_word = classes[number] == word_number, predictions.blind[number] == word_number
+                own = word_figures(sample, is_word, was_word, areas, rng)
+                figures |= {f"{name}:{factor}={word}": interval for name, interval in own.items()}
+    return {name: figures[name] for name in _figure_names(state.question, has_ground=ground is not None)}
+
+
+def _figure_names(question: Question, *, has_ground: bool) -> list[str]:
+    area = [AREA] if has_ground else []
+    if question.is_yes_or_no:
+        return ["count", "precision", "recall", "accuracy", *area]
+    names = ["accuracy"]
+    for factor, words in zip(question.choices.factors, question.choices.words, strict=True):
+        names.append(f"accuracy:{factor}")
+        names += [f"{name}:{factor}={word}" for word in words for name in ("count", *area, "precision", "recall")]
+    return names
+
+
+def _accuracy(sample: Sample, is_wrong: Mask, rng: np.random.Generator) -> Interval:
+    anything = np.ones(len(is_wrong), bool)
+    return _share_right(_open_errors(sample, is_wrong, anything, anything, rng), len(is_wrong))
+
+
+def word_figures(
+    sample: Sample, is_word: Mask, was_word: Mask, areas: Floats | None, rng: np.random.Generator
+) -> dict[str, Interval]:
+    """Return one word's count, precision, recall and area, as Olofsson et al. (2014) adjust a map's by its errors.
+
+    `is_word` (m,) is the prediction for an open image, and the truth for an answered one. `was_word` (m,) is the
+    prediction that the audit tests. The count is the predicted one, less the false members and plus the missed ones.
+    """
+    false = _open_errors(sample, was_word & ~is_word, can_be=is_word, could_have_been=~is_word, rng=rng)
+    missed = _open_errors(sample, is_word & ~was_word, can_be=~is_word, could_have_been=is_word, rng=rng)
+
+    def total(sizes: Floats) -> Interval:
+        """An error may be of the largest image or of the smallest, and each bound assumes the worse."""
+        open_sizes = sizes[sample.is_open] if sample.is_open.any() else np.zeros(1)
+        least, mean, most = open_sizes.min(), open_sizes.mean(), open_sizes.max()
+        predicted = sizes[is_word].sum()
+        bounds = sizes[is_word & ~sample.is_open].sum(), sizes[is_word | sample.is_open].sum()
+        return Simulated(
+            value=np.clip(predicted + mean * (missed.value - false.value), *bounds),
+            low=np.clip(predicted + least * missed.low - most * false.high, *bounds),
+            high=np.clip(predicted + most * missed.high - least * false.low, *bounds),
+        ).interval()
+
+    figures = {"count": total(np.ones(len(is_word))), **_precision_and_recall(is_word, false, missed)}
+    return figures if areas is None else {**figures, AREA: total(areas)}
+
+
+def confusion(sample: Sample, blind: Ints, classes: Ints, class_count: int) -> Floats:
+    """Return how many images are estimated to have each predicted class (rows) and true class (columns).
+
+    `blind` and `classes` (m,) are one factor's, as `Predictions` has them. An error that the audit has found stands for
+    as many open images as its stratum has for each answer. The rest of a row, and all answered images, are right.
+    """
+    weights = sample.tally(sample.is_open) / (sample.tally(sample.is_held_out) + _TINY)
+    is_error = sample.is_held_out & (blind != classes)
+    matrix = np.zeros((class_count, class_count))
+    np.add.at(matrix, (blind[is_error], classes[is_error]), weights[sample.strata[is_error]])
+
+    open_counts = np.bincount(classes[sample.is_open], minlength=class_count)
+    matrix *= np.minimum(open_counts / (matrix.sum(axis=1) + _TINY), 1)[:, None]  # a row has only so many to lose
+    return matrix + np.diag(np.bincount(classes, minlength=class_count) - matrix.sum(axis=1))
 
 
 def yes_or_no_figures(

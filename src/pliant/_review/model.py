@@ -22,7 +22,7 @@ from pliant._search.workspace import Workspace
 from pliant._store.reviews import composer_of
 from pliant._store.vector_cache import VectorCache, digest
 
-_BLOCK_SIZE = 2_048  # images that are classified at once
+BLOCK_SIZE = 2_048  # images that are classified at once
 _CACHED_QUERIES = 2
 
 
@@ -77,7 +77,9 @@ def _from_query(workspace: Workspace, state: ReviewState) -> tuple[YesOrNoLearne
         inputs, score, dates = cache.rows, search.scorer.score_vectors, 1
 
     prior = Prior.fit(score, scores[state.in_scope])
-    learner = YesOrNoLearner(prior, smooth_space(context), local_space(context), len(context.stats.mean), dates)
+    search.hits()  # which the verdict is about
+    spaces = smooth_space(context), local_space(context)
+    learner = YesOrNoLearner(prior, *spaces, len(context.stats.mean), dates, search.verdict.is_scarce)
     return learner, inputs, np.argsort(-scores, kind="stable")
 
 
@@ -123,8 +125,8 @@ class Predictions:
         blind = state.taught[:, indices]
         is_labelled = blind != UNKNOWN
         chances = np.empty(blind.shape, np.float32)
-        for start in range(0, len(indices), _BLOCK_SIZE):
-            block = slice(start, start + _BLOCK_SIZE)
+        for start in range(0, len(indices), BLOCK_SIZE):
+            block = slice(start, start + BLOCK_SIZE)
             for factor, table in enumerate(model.learner.probabilities(model.inputs(indices[block]))):
                 classes = np.where(is_labelled[factor, block], blind[factor, block], table.argmax(axis=0))
                 blind[factor, block] = classes

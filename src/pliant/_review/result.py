@@ -1,29 +1,26 @@
-"""A review's result at one moment: its predictions, its estimate, and its forms for a notebook and for a file."""
+"""A review's result at one moment: its predictions, its estimate, and its form for a notebook."""
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from pliant._base.cache import FittedCache
-from pliant._base.errors import PliantError, listing
-from pliant._base.vectors import Floats, Ints
+from pliant._base.errors import listing
+from pliant._base.vectors import Floats
 from pliant._geo.areas import Ground
-from pliant._geo.footprints import are_points, footprints_of, geometries
+from pliant._geo.footprints import are_points, geometries
 from pliant._io import markup
-from pliant._io.layers import DATE_COLUMNS, GEOJSON, GEOPACKAGE, Layer, centre_columns, date_columns
-from pliant._io.tables.own_columns import DECIDED_BY, PROBABILITY
+from pliant._io.tables.own_columns import NONE_OF_THESE
 from pliant._io.thumbnails import thumbnail_grid
 from pliant._learn.classifiers import UNKNOWN
 from pliant._learn.yes_or_no import YES
-from pliant._review.answers import answer_columns, columns_about
-from pliant._review.estimates import AREA, Interval, Sample, estimate
-from pliant._review.model import Predictions, ReviewModel
+from pliant._review.estimates import AREA, Interval, Sample, confusion, estimate
+from pliant._review.model import BLOCK_SIZE, Predictions, ReviewModel
 from pliant._review.question import Question
-from pliant._store.places import all_footprints, has_footprints
+from pliant._store.places import Footprints, all_footprints
 from pliant._store.reader import Item
 from pliant._store.reviews import audit_of, count_absent
 from pliant._store.scenes import has_only_tiles, has_scenes
@@ -33,22 +30,33 @@ PERSON, LABEL, MODEL = "person", "label", "model"  # who can have decided a clas
 
 NO_AUDIT = "No audit has been answered, so there is no estimate and no interval."
 
+_COUNT_DECIMALS = 1
+_MAX_MATRIX_WORDS = 12
+_WORD_FIGURES = {"count": "true count", AREA: "true km²", "precision": "precision", "recall": "recall"}
 _NUMBER_FORMATS = {"count": "{:,.0f}", AREA: "{:,.3f}"}  # the other figures are shares
+
+
+class SummaryTable(NamedTuple):
+    caption: str
+    header: list[str]
+    rows: list[list[Any]]
 
 
 class Result:
     """A review's result. It reads the database on demand, so use it while its model's reader is open."""
 
-    def __init__(self, name: str, model: ReviewModel, fitted: FittedCache) -> None:
+    def __init__(self, name: str, model: ReviewModel, fitted: FittedCache, dates: Any = None) -> None:
+        """With `dates`, it is of those dates' images alone. The model still learns from all answers."""
         self.name = name
-        self.state = model.state
+        self.state = model.state if dates is None else model.state.on(dates)
         self.predictions = Predictions.of(model, np.flatnonzero(self.state.in_scope))
+        self.items = self.state.view.cache.items[self.predictions.indices]
+        self._model = model
         self._fitted = fitted
 
     @cached_property
     def ids(self) -> list[str]:
-        view = self.state.view
-        return view.reader.keys_of(view.cache.items[self.predictions.indices])
+        return self.state.view.reader.keys_of(self.items)
 
     @cached_property
     def sample(self) -> Sample:
@@ -56,8 +64,22 @@ class Result:
 
     @cached_property
     def figures(self) -> dict[str, Interval]:
-        ground = self._ground() if self.state.question.is_yes_or_no else None
-        return estimate(self.state, self.sample, self.predictions, ground)
+        return estimate(self.state, self.sample, self.predictions, self.ground)
+
+    @cached_property
+    def dates(self) -> list[str]:
+        """The dates of its images, in rising order."""
+        return [date for date in np.unique(self.footprints.dates).tolist() if date]
+
+    @cached_property
+    def footprints(self) -> Footprints:
+        """Those of its images that have one."""
+        everything = all_footprints(self.state.view.reader)
+        return everything.only(np.isin(everything.items, self.items))
+
+    @property
+    def model_name(self) -> str:
+        return self.state.view.reader.card().name.rpartition("/")[2]
 
     def summary(self) -> dict[str, Any]:
         """Return the content of `Review.summary`."""
@@ -67,6 +89,7 @@ class Result:
             "name": self.name,
             "question": state.question.describe(),
             "vocabulary": None if state.question.is_yes_or_no else state.question.vocabulary,
+            "model": self.model_name,
             "unit": "tiles" if has_only_tiles(reader) else "images",
             "total": len(self.predictions.indices),
             "answered": int(np.count_nonzero(state.in_scope & state.is_answered)),
@@ -74,25 +97,68 @@ class Result:
             "predicted": self._predicted_counts(),
             "audited": int(np.count_nonzero(self.sample.is_sampled)),
             "awaiting_audit": reader.keys_of(state.view.cache.items[state.pending]),
+            "dates": self.dates,
             "estimate": {name: list(interval) for name, interval in self.figures.items()},
+            "confusion": self._confusion(),
+            "from_to": self._from_to(),
             "notes": self._notes(),
         }
 
-    def _ground(self) -> Ground | None:
-        """Return the ground under the images, or None if none has an area."""
-        view, indices = self.state.view, self.predictions.indices
-        everything = all_footprints(view.reader)
-        wanted = view.cache.items[indices]
-        footprints = everything.only(np.isin(everything.items, wanted) & ~are_points(everything.corners))
+    def _confusion(self) -> list[dict[str, Any]]:
+        """Return the cells of each factor's confusion matrix that are not empty. Without an audit there are none."""
+        if self.state.question.is_yes_or_no or not self.sample.can_estimate:
+            return []
+        choices, predictions = self.state.question.choices, self.predictions
+        cells = []
+        for factor, words, blind, classes in zip(
+            choices.factors, choices.words, predictions.blind, predictions.classes, strict=True
+        ):
+            matrix = confusion(self.sample, blind, classes, len(words)).round(_COUNT_DECIMALS)
+            cells += [
+                {"factor": factor, "predicted": words[row], "true": words[column], "count": float(matrix[row, column])}
+                for row, column in np.argwhere(matrix)
+            ]
+        return cells
+
+    def _from_to(self) -> list[dict[str, Any]]:
+        """Return, for a vocabulary between two dates, how many tiles and how much ground went from each word to each.
+
+        Only later tiles are answered and audited, so the earlier word is the model's alone.
+        """
+        state, pairs = self.state, self.state.pairs
+        if state.question.is_yes_or_no or pairs is None:
+            return []
+        found, _ = pairs.find(self.items)
+        earlier = []
+        for start in range(0, len(found), BLOCK_SIZE):
+            vectors, _ = pairs.vectors(state.view.cache, found[start : start + BLOCK_SIZE])
+            earlier.append([table.argmax(axis=0) for table in self._model.learner.probabilities(vectors)])
+
+        choices = state.question.choices
+        areas = None if self.ground is None else self.ground.own_areas
+        cells = []
+        for factor, words, was, now in zip(
+            choices.factors, choices.words, np.concatenate(earlier, axis=1), self.predictions.classes, strict=True
+        ):
+            for before, after in np.unique([was, now], axis=1).T:
+                is_member = (was == before) & (now == after)
+                cell = {"factor": factor, "from": words[before], "to": words[after], "count": int(is_member.sum())}
+                cells.append(cell | {AREA: None if areas is None else float(areas[is_member].sum())})
+        return cells
+
+    @cached_property
+    def ground(self) -> Ground | None:
+        """The ground under the images, or None if none has an area."""
+        footprints = self.footprints.only(~are_points(self.footprints.corners))
         if not len(footprints.items):
             return None
 
         def cut_up() -> Ground:
-            shapes = np.full(len(indices), None, object)
-            shapes[np.searchsorted(wanted, footprints.items)] = geometries(footprints.corners, footprints.shapes)
+            shapes = np.full(len(self.items), None, object)
+            shapes[np.searchsorted(self.items, footprints.items)] = geometries(footprints.corners, footprints.shapes)
             return Ground.under(shapes)
 
-        key = (digest(wanted, footprints.items, footprints.corners), hash(tuple(footprints.shapes)))
+        key = (digest(self.items, footprints.items, footprints.corners), hash(tuple(footprints.shapes)))
         return self._fitted.get("ground", cut_up, key)
 
     def _predicted_counts(self) -> dict[str, Any]:
@@ -119,6 +185,8 @@ class Result:
                 notes.append("There are answers from after the audit. A new audit would show what they have improved.")
         if state.question.is_yes_or_no and has_scenes(state.view.reader):
             notes.append("The count is of tiles, not of objects. Ground under several tiles of yes counts once.")
+        if len(self.dates) > 1:
+            notes.append(f"These figures cover {len(self.dates):,} dates together. Each date has figures of its own.")
         if absent := count_absent(state.view.reader, state.id):
             notes.append(f"The answers for {absent:,} images wait for those images to return to the collection.")
         return notes
@@ -147,14 +215,64 @@ def deciders(predictions: Predictions) -> Any:
     return np.select([predictions.answered != UNKNOWN, predictions.is_labelled], [PERSON, LABEL], MODEL)
 
 
+def describe_interval(name: str, interval: Sequence[float | None]) -> str:
+    """Return a figure as "94.0% (88.1% to 98.2%)", or as nothing if it has no interval."""
+    if interval[0] is None:
+        return ""
+    value, low, high = (_NUMBER_FORMATS.get(name.partition(":")[0], "{:.1%}").format(number) for number in interval)
+    return value if low == high else f"{value} ({low} to {high})"
+
+
 def describe_estimate(figures: dict[str, Any]) -> list[str]:
-    """Return each figure that has an interval as a phrase, such as "recall 94% (88% to 98%)"."""
-    phrases = []
-    for name, interval in figures.items():
-        if interval[0] is not None:
-            value, low, high = (_NUMBER_FORMATS.get(name, "{:.1%}").format(number) for number in interval)
-            phrases.append(f"{name.replace('_km2', ' in km²')} {value} ({low} to {high})")
-    return phrases
+    """Return each figure that has an interval as a phrase, such as "recall 94% (88% to 98%)". Words are left out."""
+    overall = [name for name in figures if ":" not in name]
+    of_factors = [name for name in figures if name.startswith("accuracy:")]
+    return [
+        f"{name.replace('_km2', ' in km²').replace(':', ' of ', 1)} {describe_interval(name, figures[name])}"
+        for name in overall + (of_factors if len(of_factors) > 1 else [])
+        if figures[name][0] is not None
+    ]
+
+
+def summary_tables(summary: dict[str, Any]) -> list[SummaryTable]:
+    """Return the tables of a review with a vocabulary: each factor's words, its errors, and its changes."""
+    tables = []
+    estimates = summary["estimate"]
+    for factor in summary["vocabulary"] or {}:
+        if estimates["accuracy"][0] is not None:
+            names = [name for name in _WORD_FIGURES if f"{name}:{factor}={NONE_OF_THESE}" in estimates]
+            rows = [
+                [word, count, *(describe_interval(name, estimates[f"{name}:{factor}={word}"]) for name in names)]
+                for word, count in summary["predicted"][factor].items()
+            ]
+            header = [factor, "predicted", *(_WORD_FIGURES[name] for name in names)]
+            tables.append(SummaryTable(f"Each word of {factor}, with 95% intervals", header, rows))
+
+        cells = [cell for cell in summary["confusion"] if cell["factor"] == factor]
+        if cells:
+            counts = {(cell["predicted"], cell["true"]): f"{cell['count']:,.0f}" for cell in cells}
+            tables.append(
+                _matrix(f"Confusion of {factor}, in estimated {summary['unit']}", "predicted", "true", counts)
+            )
+
+        cells = [cell for cell in summary["from_to"] if cell["factor"] == factor]
+        if cells:
+            has_area = cells[0][AREA] is not None
+            sizes = {
+                (one["from"], one["to"]): f"{one[AREA]:,.3f}" if has_area else f"{one['count']:,}" for one in cells
+            }
+            caption = f"Change of {factor}, in {'km²' if has_area else summary['unit']}, as predicted and not audited"
+            tables.append(_matrix(caption, "from", "to", sizes))
+    return tables
+
+
+def _matrix(caption: str, down: str, across: str, cells: dict[tuple[str, str], str]) -> SummaryTable:
+    """Return a table of cells by their row and column, or a list of them if the words are too many for a page."""
+    words = list(dict.fromkeys([*(row for row, _ in cells), *(column for _, column in cells)]))
+    if len(words) > _MAX_MATRIX_WORDS:
+        return SummaryTable(caption, [down, across, "amount"], [[*pair, text] for pair, text in cells.items()])
+    rows: list[list[Any]] = [[row, *(cells.get((row, column), "0") for column in words)] for row in words]
+    return SummaryTable(caption, [f"{down} ↓, {across} →", *words], rows)
 
 
 # A review as a notebook shows it
@@ -180,73 +298,3 @@ def review_html(summary: dict[str, Any], items: Sequence[Item]) -> str:
         markup.paragraphs(["Answers for these would teach most:"] if items else []),
         thumbnail_grid(items, [item.id for item in items]),
     )
-
-
-# A review's result as a table or a layer. Every row says how it was decided, and by what question and model
-
-REVIEW_LAYER = "review"  # its name in a GeoPackage
-
-_PROBABILITY_DECIMALS = 4
-
-Columns = dict[str, Sequence[Any]]
-
-
-def result_layer(result: Result, file_format: str, *, only_yes: bool, merge: bool) -> Layer:
-    """Return a result's rows, for a file of some format. Those of yes or no run from the likeliest down."""
-    question = result.state.question
-    predictions = result.predictions
-    if (only_yes or merge) and not question.is_yes_or_no:
-        raise PliantError("This review has a vocabulary, so it has no answers of yes to keep.")
-    rows = np.arange(len(predictions.indices))
-    if question.is_yes_or_no:
-        rows = np.argsort(-reported_probabilities(question, predictions)[0], kind="stable")
-    if only_yes or merge:
-        rows = rows[predictions.classes[0, rows] == YES]
-
-    layer = _layer(result, rows)
-    if layer.geometries is None and (merge or file_format in (GEOJSON, GEOPACKAGE)):
-        raise PliantError("No image of this collection has a footprint. Export to .csv or .parquet, without merging.")
-    if merge:
-        layer = layer.merged([name for name in layer.columns if name in ("image", PROBABILITY, *DATE_COLUMNS)])
-    count = len(layer.columns["image"])
-    columns = {**layer.columns, **{name: [text] * count for name, text in _provenance(result).items()}}
-    return replace(layer, columns=columns)
-
-
-def _layer(result: Result, rows: Ints) -> Layer:
-    reader = result.state.view.reader
-    columns = _columns(result, rows)
-    geometries = None
-    if has_footprints(reader):
-        items = result.state.describe(result.predictions.indices[rows])
-        geometries = footprints_of(items)
-        columns |= {**centre_columns(items), **date_columns(items)}
-    return Layer(REVIEW_LAYER, columns, geometries, {"review": result.summary()})
-
-
-def _columns(result: Result, rows: Any) -> Columns:
-    question = result.state.question
-    predictions = result.predictions
-    words = [
-        np.array(words)[classes] for words, classes in zip(question.choices.words, predictions.classes, strict=True)
-    ]
-    probabilities = reported_probabilities(question, predictions).round(_PROBABILITY_DECIMALS)
-
-    columns: Columns = {"image": [result.ids[row] for row in rows.tolist()]}
-    for names, table in (
-        (answer_columns(question), words),
-        (columns_about(PROBABILITY, question), probabilities),
-        (columns_about(DECIDED_BY, question), deciders(predictions)),
-    ):
-        columns |= {name: values[rows].tolist() for name, values in zip(names, table, strict=True)}
-    return columns
-
-
-def _provenance(result: Result) -> dict[str, str]:
-    phrases = describe_estimate(result.figures)
-    return {
-        "review": result.name,
-        "query": result.state.question.describe(),
-        "model": result.state.view.reader.card().name.rpartition("/")[2],
-        "estimate": f"{'; '.join(phrases)}; 95% intervals" if phrases else NO_AUDIT,
-    }

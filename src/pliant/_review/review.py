@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from pliant._base.errors import PliantError, unknown
-from pliant._base.files import StrPath
+from pliant._base.errors import PliantError, listing, unknown
+from pliant._base.files import StrPath, writing
 from pliant._base.vectors import Ints
 from pliant._io.layers import Layer, export_layer
 from pliant._learn.classifiers import UNKNOWN
@@ -23,20 +23,12 @@ from pliant._review.answers import checked_answers, read_answers
 from pliant._review.asking import asks_nothing, new_review
 from pliant._review.audit import draw_more, is_outdated, new_audit
 from pliant._review.estimates import NO_INTERVAL
+from pliant._review.export import REVIEW_LAYER, is_report, result_layer, result_report
 from pliant._review.model import Predictions, ReviewModel, choose, fit_model
 from pliant._review.question import Question, checked_name
-from pliant._review.result import (
-    NO_AUDIT,
-    REVIEW_LAYER,
-    Result,
-    as_values,
-    deciders,
-    reported_probabilities,
-    result_layer,
-    review_html,
-)
+from pliant._review.result import NO_AUDIT, Result, as_values, deciders, reported_probabilities, review_html
 from pliant._review.state import ReviewState
-from pliant._search.request import Request, input_files
+from pliant._search.request import Request, in_one_line, input_files
 from pliant._search.workspace import Workspace
 from pliant._store import reviews as store
 from pliant._store.reader import Item, Reader
@@ -218,13 +210,28 @@ class Review:
         parts: list[Any] = [answers]
         if isinstance(answers, str | os.PathLike):
             with self._database.reading() as reader:
-                parts = read_answers(answers, self._find(reader)[1], reader)
+                parts = read_answers(answers, self.name, self._find(reader)[1], reader)
+        outside = self._items_outside()
         with self._database.answering() as writer:
             number, question = self._find(writer)
             question.require_known(self.name)
             checked = [answer for part in parts for answer in checked_answers(part, question, writer)]
+            if len(strays := np.intersect1d(outside, [answer.item for answer in checked])):
+                raise PliantError(
+                    f"The review {self.name!r} is only of the images that pass its filters "
+                    f"({in_one_line(question.filters)}), and not of {listing(map(repr, writer.keys_of(strays)), 3)}. "
+                    "No answer was stored."
+                )
             batch = store.add_answers(writer, number, checked) if checked else None
         return Batch(batch, len({answer.item for answer in checked}))
+
+    def _items_outside(self) -> Ints:
+        """Return the numbers of the items that the review's filters leave out."""
+        if not self.question.filters:
+            return np.empty(0, np.int64)
+        with self._workspace.viewing(check_all=True, may_be_empty=True) as view:
+            state = ReviewState.read(*self._find(view.reader), view, [])
+            return view.cache.items[~state.in_scope]
 
     def skip(self, ids: str | Iterable[str]) -> Batch:
         """Pass over images that you cannot judge. `next` does not offer them again, but you can still answer them."""
@@ -252,10 +259,11 @@ class Review:
             return dict(zip(result.ids, as_values(result.state.question, result.predictions.classes), strict=True))
 
     def proposals(self, ids: list[str]) -> list[Proposal]:
-        """Return the predictions for those of some ids that the collection has."""
+        """Return the predictions for those of some ids that are in the review."""
         with self._reviewing() as state:
             items = [item for item in map(state.view.reader.find, ids) if item is not None]
-            return _proposals(fit_model(self._workspace, state), state.view.cache.find(items))
+            indices = state.view.cache.find(items)
+            return _proposals(fit_model(self._workspace, state), indices[state.in_scope[indices]])
 
     def members(self, factor: str | None, word: str | None) -> Members:
         """Return the images that are called yes, or in a review with a vocabulary those called a factor's word."""
@@ -270,40 +278,63 @@ class Review:
         is_member = predictions.classes[number] == wanted
         return Members(items[is_member], predictions.answered[number, is_member] != UNKNOWN)
 
-    def estimate(self) -> dict[str, Any]:
+    def estimate(self, *, dates: Any = None) -> dict[str, Any]:
         """Return what the audit shows, as ``{name: (value, low, high)}`` with 95% intervals.
 
         Every review has the ``accuracy`` of `predict`, from 0 to 1. With a vocabulary, an image is right only if every
         factor is. A review of yes or no also has the ``precision`` and ``recall`` of `predict`, the ``count`` of the
-        images that are truly yes, and for tiles their ``area_km2``.
+        images that are truly yes, and for tiles their ``area_km2``. One with a vocabulary has those four for each
+        word, as in ``count:colour=red``, and each factor's accuracy, as in ``accuracy:colour``.
 
-        With no audit, all three numbers are None, and a warning is logged. So are those of the precision if
-        nothing is predicted to be yes.
+        With no audit, all three numbers are None, and a warning is logged. So are those of a precision if
+        nothing is predicted to have the class. With `dates`, as for `Collection.search`, only their images count.
         """
-        with self._result() as result:
+        with self._result(dates) as result:
             figures = result.figures
         if figures["accuracy"] == NO_INTERVAL:
             _log.warning(NO_AUDIT)
         return figures
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self, *, dates: Any = None) -> dict[str, Any]:
         """Return the question, the progress, the estimate and any notes, as ``pliant review show --json`` does."""
-        with self._result() as result:
+        with self._result(dates) as result:
             return result.summary()
 
-    def export(self, path: StrPath, *, only_yes: bool = False, merge: bool = False) -> None:
-        """Write a row for every image, or only for those that are yes, to a .csv, .parquet, .geojson or .gpkg file.
+    def export(self, path: StrPath, *, only_yes: bool = False, merge: bool = False, dates: Any = None) -> None:
+        """Write a row for every image to a .csv, .parquet, .geojson or .gpkg file, or a report to an .html file.
 
-        With `merge`, a row is a polygon of neighbouring tiles of one date that are yes, with its area. A GeoPackage
-        keeps its other layers. The new one is called ``review``, unless you name it as in ``areas.gpkg#tanks``.
+        A GeoPackage keeps its other layers. The new one is called ``review``, unless you name it as in
+        ``areas.gpkg#tanks``.
+
+        Parameters
+        ----------
+        only_yes
+            Write only the rows that are yes.
+        merge
+            Write a polygon with its area for each patch of neighbouring tiles that have one date, and are yes or have
+            the same words.
+        dates
+            Write only the images of these dates, with their own estimate.
         """
-        layer_for = partial(self.layer, only_yes=only_yes, merge=merge)
-        export_layer(Path(path), REVIEW_LAYER, self._check_outputs, layer_for)
+        path = Path(path)
+        if is_report(path):
+            self._check_outputs([path])
+            content = self.report(dates)
+            with writing(path) as file:
+                file.write(content)
+        else:
+            layer_for = partial(self.layer, only_yes=only_yes, merge=merge, dates=dates, with_paths=True)
+            export_layer(path, REVIEW_LAYER, self._check_outputs, layer_for)
 
-    def layer(self, file_format: str, *, only_yes: bool, merge: bool) -> Layer:
-        """Return what `export` writes to a file of some format."""
-        with self._result() as result:
-            return result_layer(result, file_format, only_yes=only_yes, merge=merge)
+    def layer(self, file_format: str, *, only_yes: bool, merge: bool, dates: Any, with_paths: bool) -> Layer:
+        """Return what `export` writes to a table or a layer of some format."""
+        with self._result(dates) as result:
+            return result_layer(result, file_format, only_yes=only_yes, merge=merge, with_paths=with_paths)
+
+    def report(self, dates: Any = None) -> bytes:
+        """Return what `export` writes to an .html file."""
+        with self._result(dates) as result:
+            return result_report(result)
 
     def _find(self, reader: Reader) -> tuple[int, Question]:
         stored = store.find_review(reader, self.name)
@@ -323,9 +354,9 @@ class Review:
             yield state
 
     @contextmanager
-    def _result(self) -> Iterator[Result]:
+    def _result(self, dates: Any = None) -> Iterator[Result]:
         with self._reviewing() as state:
-            yield Result(self.name, fit_model(self._workspace, state), self._workspace.fitted)
+            yield Result(self.name, fit_model(self._workspace, state), self._workspace.fitted, dates)
 
 
 def list_reviews(reader: Reader) -> list[dict[str, Any]]:

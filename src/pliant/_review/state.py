@@ -1,15 +1,18 @@
 """All that people have told one review, as arrays that line up with the collection's vectors."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pliant._base.errors import PliantError
 from pliant._base.vectors import Ints
 from pliant._geo.pairs import Pairs
 from pliant._learn.classifiers import UNKNOWN, Labels
 from pliant._review.question import Question
+from pliant._search.filters import Filters
 from pliant._search.workspace import CollectionState
 from pliant._store.reader import Item
 from pliant._store.reviews import Answer, Draw, answers_of
@@ -78,7 +81,16 @@ class ReviewState:
             state._read_labels()
         state._read_answers()
         state._keep_corrected_in_scope()
+        if question.is_yes_or_no and question.scope.is_change:
+            state.taught[:, ~state.in_scope] = UNKNOWN  # a tile with no pair would teach that no change is a change
         return state
+
+    def on(self, dates: Any) -> "ReviewState":
+        """Return the state with only the images of some dates in scope."""
+        in_scope = self.in_scope & Filters(dates=dates).mask(*self.view)
+        if not in_scope.any():
+            raise PliantError(f"This review has no image of the dates {dates}.")
+        return replace(self, in_scope=in_scope)
 
     @cached_property
     def is_answered(self) -> Mask:

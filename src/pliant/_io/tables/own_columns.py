@@ -12,7 +12,7 @@ PROBABILITY = "probability"  # alone, or before a colon and a factor
 DECIDED_BY = "decided_by"  # likewise
 GUESS_COLUMNS = ("rank", "score", "seen")  # of `pliant classify`
 PLACE_COLUMNS = ("lon", "lat", "date", "before_id", "before_date", "geometry")
-REVIEW_COLUMNS = (*PLACE_COLUMNS, "review", "query", "model", "estimate")  # of a review's export
+REVIEW_COLUMNS = (*PLACE_COLUMNS, "review", "query", "model", "estimate", "path")  # of a review's export
 
 _SEEN_VALUES = {"yes", "no", ""}
 
@@ -33,7 +33,7 @@ def only_labels(table: Table) -> Table:
     if all(name in columns for name in GUESS_COLUMNS) and _SEEN_VALUES.issuperset(columns["seen"]):
         own_columns = GUESS_COLUMNS
         rows = [row for row in rows if columns["rank"][row] in ("1", "")] or rows
-    elif "estimate" in columns and any(name.startswith(DECIDED_BY) for name in columns):
+    elif {PROBABILITY, DECIDED_BY} <= {name.partition(":")[0] for name in columns}:
         own_columns = REVIEW_COLUMNS
     else:
         return table

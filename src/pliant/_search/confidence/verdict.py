@@ -54,12 +54,16 @@ THRESHOLDS = AdviceThresholds()
 
 @dataclass(frozen=True)
 class Verdict:
-    """What `Hits` says about its own quality. A search with no confidence has all four as None."""
+    """What `Hits` says about its own quality. A search with no confidence has all four as None.
+
+    It `is_scarce` if the collection seems to have few images of a plus word, or none.
+    """
 
     confidence: float | None = None
     reason: str | None = None
     suggestion: str | None = None
     kept: float | None = None
+    is_scarce: bool = False
 
 
 def too_few_hits(count: int) -> Verdict:
@@ -95,7 +99,7 @@ class Judge:
         confidence = self.chances.confidence
         kept = self.chances.keep if len(self.query.like) and self.query.parts & KNOWLEDGE else None
         if confidence < LOW_CONFIDENCE:
-            return Verdict(confidence, *self._advice_on_words(), kept)
+            return Verdict(confidence, *self._advice_on_words(), kept, is_scarce=any(self._absent_and_rare_words))
         if kept is not None and kept < LOW_CONFIDENCE:
             return Verdict(confidence, *self._advice_on_the_rest(), kept)
         return Verdict(confidence, kept=kept)
@@ -113,7 +117,7 @@ class Judge:
         plus = self._quoted(self.query.plus)
         minus = self._quoted(self.query.minus)
 
-        absent, rare = self._absent_and_rare_words()
+        absent, rare = self._absent_and_rare_words
         if absent:
             return Advice(
                 f"Nothing in this collection looks much like {' or '.join(map(repr, absent))}.",
@@ -166,6 +170,7 @@ class Judge:
             return "Mark some hits as good or bad, or answer some images in a review."
         return "Label some images, and fit a composer."
 
+    @cached_property
     def _absent_and_rare_words(self) -> tuple[list[str], list[str]]:
         """Return the plus words that the collection seems to lack, and those of which it seems to have only a few."""
         absent: list[str] = []

@@ -6,15 +6,19 @@ from fastapi import APIRouter, Depends, Query
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
+from pliant._review.result import summary_tables
 from pliant._web import forms, limits
 from pliant._web.records import proposals_record
 from pliant._web.service import Service
+
+_Dates = Annotated[str | None, Query(max_length=limits.TEXT)]
 
 _UNDO_LATEST = forms.Undo()
 _MEDIA_TYPES = {
     "csv": "text/csv",
     "parquet": "application/vnd.apache.parquet",
     "geojson": "application/geo+json",
+    "html": "text/html",
     "gpkg": "application/geopackage+sqlite3",
 }
 
@@ -36,9 +40,15 @@ def _reading_routes(service: Service) -> APIRouter:
         return {"reviews": service.collection.browser.reviews()}
 
     @api.get("/{name}")
-    async def summary(name: str) -> dict[str, Any]:
+    async def summary(name: str, dates: _Dates = None) -> dict[str, Any]:
         """What `pliant review show --json` prints: the progress, and the estimate."""
-        return await service.in_turn(lambda: review(name).summary())
+        return await service.in_turn(lambda: review(name).summary(dates=dates))
+
+    @api.get("/{name}/tables")
+    async def tables(name: str, dates: _Dates = None) -> dict[str, Any]:
+        """The `tables` that `pliant review show` prints for a vocabulary: its words, its errors and its changes."""
+        found = await service.in_turn(lambda: summary_tables(review(name).summary(dates=dates)))
+        return {"tables": [table._asdict() for table in found]}
 
     @api.get("/{name}/next")
     async def next_images(name: str, n: Annotated[int, Query(ge=1, le=limits.K)] = 10) -> dict[str, Any]:
@@ -47,20 +57,27 @@ def _reading_routes(service: Service) -> APIRouter:
 
     @api.post("/{name}/predictions")
     async def predictions(name: str, form: forms.Predict) -> dict[str, Any]:
-        """The predictions for some images. Ids that the collection lacks are left out."""
+        """The predictions for some images. Ids that are not in the review are left out."""
         return proposals_record(await service.in_turn(lambda: review(name).proposals(form.ids)))
 
     @api.get("/{name}/export")
     async def export(
         name: str,
-        format: Literal["csv", "parquet", "geojson", "gpkg"] = "csv",
+        format: Literal["csv", "parquet", "geojson", "gpkg", "html"] = "csv",
         only_yes: bool = False,
         merge: bool = False,
+        dates: _Dates = None,
     ) -> Response:
-        """The result for every image, as a file. With `merge`, neighbouring tiles of yes become polygons."""
-        layer = await service.in_turn(lambda: review(name).layer(format, only_yes=only_yes, merge=merge))
-        content = await service.in_turn(lambda: layer.to_bytes(format))
-        return Response(content, media_type=_MEDIA_TYPES[format])
+        """The result for every image, as a file. With `merge`, neighbouring tiles of one class become polygons."""
+
+        def content() -> bytes:
+            if format == "html":
+                return review(name).report(dates)
+            layer = review(name).layer(format, only_yes=only_yes, merge=merge, dates=dates, with_paths=False)
+            return layer.to_bytes(format)
+
+        headers = {"Content-Disposition": "attachment"}
+        return Response(await service.in_turn(content), media_type=_MEDIA_TYPES[format], headers=headers)
 
     return api
 

@@ -50,6 +50,7 @@ export const DEFAULTS = {
 
   review: "", // the name of the open review
   task: "teach", // what is being answered in it: "teach" or "audit"
+  day: "", // the one date whose figures it shows and downloads
   check: "", // the open check of the catalogue: "labels" or "copies"
 };
 

@@ -25,15 +25,17 @@ export async function tilePopup(tile, scene, review, close) {
   return h(
     "div",
     { class: "tile-popup", "data-id": tile.id },
-    review ? await answerForm(tile, review, close) : picture,
+    (review && (await answerForm(tile, review, close))) || picture,
     h("button", { onclick: closing(() => pickExample(tile.id)) }, "Use as the example"),
     scene && h("button", { onclick: closing(() => searchOnlyIn(scene)) }, "Search only this scene"),
   );
 }
 
+/** Build the form that answers a tile, or return null if the review does not have the tile. */
 async function answerForm(tile, review, close) {
   const call = (route, body) => callApi(reviewPath(review.name, route), { body });
   const { items } = await call("predictions", { ids: [tile.id] });
+  if (!items.length) return null;
   const grid = questionGrid(items, { vocabulary: review.vocabulary, withProposals: true });
   const form = h("div", { class: "questions" }, grid.element);
 

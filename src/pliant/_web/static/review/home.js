@@ -43,7 +43,7 @@ export class ReviewHome {
 }
 
 function openButton({ name }) {
-  return linkButton(name, () => updateState({ review: name }));
+  return linkButton(name, () => updateState({ review: name, day: "" }));
 }
 
 function deleteButton({ name, answered }) {

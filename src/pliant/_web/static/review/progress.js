@@ -2,6 +2,7 @@
 
 import { h } from "../base/dom.js";
 import { percent } from "../base/format.js";
+import { noticingErrors } from "../base/notice.js";
 
 const wholeNumber = (number) => Math.round(number).toLocaleString("en");
 const squareKilometres = (area) => `${area.toLocaleString("en", { maximumSignificantDigits: 3 })} km²`;
@@ -36,4 +37,27 @@ function progressText({ answered, total, unit, predicted, vocabulary, awaiting_a
   if (!vocabulary) sentences.push(`${wholeNumber(predicted.yes)} are called yes.`);
   if (awaiting.length) sentences.push(`The audit waits for ${wholeNumber(awaiting.length)} more.`);
   return sentences.join(" ");
+}
+
+/** Build the folded tables of a review with a vocabulary, if it has any. `load` fetches them when they are unfolded. */
+export function wordTables(summary, load, isOpen) {
+  if (!summary.confusion.length && !summary.from_to.length) return [];
+  const content = h("div");
+  const ontoggle = noticingErrors(async ({ target }) => {
+    if (target.open) content.replaceChildren(...(await load()).tables.map(table));
+  });
+  const details = h("details", { ontoggle }, h("summary", {}, "Figures for each word"), content);
+  details.open = Boolean(isOpen);
+  return [details];
+}
+
+function table({ caption, header, rows }) {
+  const line = (tag, cells) =>
+    h(
+      "tr",
+      {},
+      cells.map((cell) => h(tag, {}, String(cell))),
+    );
+  const lines = [line("th", header), ...rows.map((row) => line("td", row))];
+  return h("table", {}, h("caption", {}, caption), h("tbody", {}, lines));
 }

@@ -4,18 +4,19 @@
 import { callApi, download, reviewPath, withParameters } from "../base/api.js";
 import { faint, h, linkButton, message, redraw } from "../base/dom.js";
 import { countOf } from "../base/format.js";
-import { options } from "../base/menus.js";
+import { menu, options } from "../base/menus.js";
 import { noticingErrors, oneAtATime, showNotice } from "../base/notice.js";
 import { persistent } from "../base/patch.js";
 import { recordState, StaleState, updateState } from "../base/state.js";
 import { questionGrid, SCREENFUL } from "./cards.js";
 import { CHECKS, checkView } from "./checks.js";
 import { ReviewHome } from "./home.js";
-import { reviewProgress } from "./progress.js";
+import { reviewProgress, wordTables } from "./progress.js";
 
 const AUDIT_SIZE = 100;
 
 const DOWNLOADS = [
+  { title: "Report", format: "html" },
   { title: "CSV", format: "csv" },
   { title: "Parquet", format: "parquet" },
   { title: "GeoJSON", format: "geojson", isLayer: true },
@@ -52,7 +53,7 @@ export async function reviewView(state, collection, signal) {
   if (reviews.some(({ name }) => name === state.review)) {
     const isNew = workspace?.name !== state.review;
     if (isNew) workspace = new Workspace(state.review, collection);
-    await workspace.show(Object.hasOwn(TASKS, state.task) ? state.task : "teach");
+    await workspace.show(Object.hasOwn(TASKS, state.task) ? state.task : "teach", state.day);
     return Object.assign(workspace.element, { onceInPage: () => isNew && workspace.focusFirstImage() });
   }
 
@@ -70,6 +71,8 @@ class Workspace {
   #collection;
   #task = null;
   #summary = null;
+  #day = ""; // the one date whose figures are shown
+  #onlyYes = false; // whether downloads leave out the noes
   #grid = null;
   #batches = []; // the number, the task and the answers of each screenful sent from here, which Undo takes back
   #drafts = {}; // for each task, the answers that are chosen and not stored
@@ -77,6 +80,7 @@ class Workspace {
 
   #heading = h("div", { class: "headline" });
   #progress = h("div", { class: "progress", "aria-live": "polite" });
+  #tables = h("div", { class: "tables" });
   #tasks = h("div", { class: "lead" });
   #questions = h("div", { class: "questions" });
   #actions = h("div", { class: "confirm" });
@@ -87,12 +91,13 @@ class Workspace {
     const onkeydown = (event) => {
       if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) this.#confirm(event);
     };
-    const parts = [this.#heading, this.#progress, this.#tasks, this.#questions, this.#actions];
+    const parts = [this.#heading, this.#progress, this.#tables, this.#tasks, this.#questions, this.#actions];
     this.element = persistent(h("div", { class: "review", onkeydown }, parts));
   }
 
   /** Renew the progress. The images on screen stay, unless the task has changed. */
-  async show(task) {
+  async show(task, day) {
+    this.#day = day;
     await this.#loadSummary();
     if (task === this.#task) return;
     if (this.#grid) this.#drafts[this.#task] = this.#grid.read().answers;
@@ -110,8 +115,16 @@ class Workspace {
 
   async #loadSummary() {
     this.#summary = await this.#call("");
+    if (!this.#summary.dates.includes(this.#day)) this.#day = "";
+    const shown = this.#day ? await callApi(withParameters(reviewPath(this.name), this.#ofDay())) : this.#summary;
+    const loadTables = () => this.#call(withParameters("tables", this.#ofDay()));
     this.#drawHeading();
-    redraw(this.#progress, reviewProgress(this.#summary));
+    redraw(this.#progress, reviewProgress(shown));
+    this.#tables.replaceChildren(...wordTables(shown, loadTables, this.#tables.firstChild?.open));
+  }
+
+  #ofDay() {
+    return this.#day ? { dates: this.#day } : {};
   }
 
   async #loadQuestions(task = this.#task, ids = null) {
@@ -163,7 +176,7 @@ class Workspace {
 
   #addWord = oneAtATime(this.#questions, async () => {
     const { factor, word } = this.#wordForm.elements;
-    await this.#call("words", { vocabulary: { [factor.value]: [word.value] } });
+    await this.#call("words", { vocabulary: { [factor.value]: word.value.split(",").filter((one) => one.trim()) } });
     word.value = "";
     await this.#loadSummary();
     this.#grid?.offer(this.#summary.vocabulary);
@@ -171,12 +184,19 @@ class Workspace {
 
   #drawHeading() {
     const { extent, scenes } = this.#collection;
-    const isOffered = ({ isLayer, merge }) => (extent || !isLayer) && !(merge && this.#summary.vocabulary);
-    const downloads = DOWNLOADS.filter(isOffered).map(({ title, format, merge = false }) => {
-      const path = reviewPath(this.name, withParameters("export", { format, merge }));
-      const onclick = noticingErrors(() => download(path, `${this.name}${merge ? " polygons" : ""}.${format}`));
+    const { dates, vocabulary } = this.#summary;
+    const downloads = DOWNLOADS.filter(({ isLayer }) => extent || !isLayer).map(({ title, format, merge = false }) => {
+      const onclick = noticingErrors(() => {
+        const parameters = { format, merge, only_yes: this.#onlyYes, ...this.#ofDay() };
+        const fileName = [this.name, this.#day, merge && "polygons"].filter(Boolean).join(" ");
+        return download(reviewPath(this.name, withParameters("export", parameters)), `${fileName}.${format}`);
+      });
       return h("button", { onclick, "aria-label": `Download ${title}`, "data-key": title }, `↓ ${title}`);
     });
+    const onchange = ({ target }) => (this.#onlyYes = target.checked);
+    const onlyYes = h("label", {}, h("input", { type: "checkbox", checked: this.#onlyYes, onchange }), "Only yes");
+    const days = [["", "All dates"], ...dates];
+    const dayMenu = menu({ "aria-label": "The date of the figures" }, days, this.#day, (day) => updateState({ day }));
     const toList = () => updateState({ review: "", task: "teach" });
     const toMap = () => updateState({ view: "map", layer: `review:${this.name}`, word: "" });
     const mapButton = (scenes > 0 || extent) && h("button", { onclick: toMap }, "Show on the map");
@@ -185,7 +205,7 @@ class Workspace {
       linkButton("← All reviews", toList),
       h("strong", {}, this.name),
       h("span", { class: "faint question", title: this.#summary.question }, this.#summary.question),
-      h("span", { class: "downloads" }, mapButton, downloads),
+      h("span", { class: "downloads" }, dates.length > 1 && dayMenu, mapButton, downloads, !vocabulary && onlyYes),
     );
   }
 

@@ -18,5 +18,5 @@ export async function startReview(wantedName, question) {
   for (let number = 2; taken.has(name); number += 1) name = `${base} ${number}`;
 
   const summary = await callApi("reviews", { body: { ...question, name } });
-  updateState({ view: "review", review: summary.name, task: "teach", check: "" });
+  updateState({ view: "review", review: summary.name, task: "teach", day: "", check: "" });
 }
