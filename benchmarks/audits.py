@@ -1,6 +1,7 @@
 """Whether a review's 95% intervals hold the truth, and how wide the count's is beside a simple random sample's."""
 
 import tempfile
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,6 +68,9 @@ def true_figures(predictions: dict[str, Any], truth: dict[str, Any]) -> dict[str
         found = sum(predictions[key] and answer for key, answer in truth.items())
         precision = found / max(sum(predictions.values()), 1)
         figures |= {"count": count, "precision": precision, "recall": found / count if count else 1}
+    else:
+        counts = Counter(f"count:{factor}={word}" for words in truth.values() for factor, word in words.items())
+        figures |= counts
     return figures
 
 
@@ -95,7 +99,7 @@ def simulate(cases: list[Case], afterwards: Afterwards | None = None) -> list[st
         for name, value in true_figures(review.predict(), case.truth).items():
             _, low, high = estimate[name]
             if low is not None:
-                holds[name].append(low - _ROUNDING <= value <= high + _ROUNDING)
+                holds[name.partition(":")[0]].append(low - _ROUNDING <= value <= high + _ROUNDING)
         if "count" in estimate:
             size = AUDIT_SIZE * (2 if afterwards in (audit, answer_and_audit) else 1)
             widths.append((estimate["count"][2] - estimate["count"][1]) / simple_sample_width(case.truth, size, rng))

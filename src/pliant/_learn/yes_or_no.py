@@ -117,15 +117,15 @@ class Prior:
         From inputs (m, d) to the query's scores (m,).
     of_scores, of_tails
         The means and deviations that standardise the scores, and their exponentials.
-    best
-        The largest of those standardised exponentials.
+    best_logit
+        That of the best image.
     """
 
     score: Callable[[Floats], Floats]
     of_scores: "_Scale"
     of_tails: "_Scale"
     cut: float
-    best: float
+    best_logit: float
 
     @classmethod
     def fit(cls, score: Callable[[Floats], Floats], scores: Floats) -> "Prior":
@@ -134,11 +134,7 @@ class Prior:
         tails = _tails(of_scores.apply(scores))
         of_tails = _Scale.of(tails)
         cut, _ = otsu_cut(of_tails.apply(tails).astype(np.float64))
-        return cls(score, of_scores, of_tails, cut, float(of_tails.apply(tails).max()))
-
-    def without_any_yes(self) -> "Prior":
-        """Return the prior with its cut above the best image. The best are then those that it is least sure of."""
-        return replace(self, cut=self.best + _SCARCE_MARGIN)
+        return cls(score, of_scores, of_tails, cut, float(of_tails.apply(tails).max()) - cut)
 
     def logits(self, X: Floats) -> Floats:
         tails = _tails(self.of_scores.apply(self.score(X)))
@@ -188,7 +184,8 @@ class YesOrNoLearner:
     and the earlier tile side by side. Any further columns are only for the prior.
 
     If the query `is_scarce`, the collection seems to have few images of it or none, and so the cut that best divides
-    the scores means nothing. No image is then a yes until an answer is.
+    the scores means nothing. No image is then a yes until an answer is. What it asks about stays the same, since the
+    thing may be common after all.
     """
 
     prior: Prior
@@ -206,8 +203,8 @@ class YesOrNoLearner:
         that nearly everything is. So a model of the earliest, balanced answers names some images that are surely not,
         and one of those is presumed a no for each yes beyond a small surplus.
         """
-        if self.is_scarce and YES not in classes:
-            return replace(self, prior=self.prior.without_any_yes(), is_scarce=False).fit(X, classes, unanswered)
+        if self.is_scarce and YES in classes:
+            return replace(self, is_scarce=False).fit(X, classes, unanswered)
         if not len(classes):
             return self
         (yeses,) = np.nonzero(classes == YES)
@@ -228,6 +225,8 @@ class YesOrNoLearner:
         else:
             features = self._features(X)
             logits = features.prior + self.posterior.coefficients @ _kernel(self.posterior.answers, features)
+        if self.is_scarce:
+            logits = np.minimum(logits - self.prior.best_logit, 0) - _SCARCE_MARGIN
         return [np.array([sigmoid(-logits), sigmoid(logits)])]
 
     def uncertainty(self, X: Floats) -> Floats:

@@ -17,6 +17,7 @@ from pliant._search.query import ALPHA, KNOWLEDGE, Query
 from pliant._search.ranking import highest
 
 LOW_CONFIDENCE = 0.5  # below this, a result comes with a reason
+_SCARCE_CONFIDENCE = 0.15
 
 
 @dataclass(frozen=True)
@@ -56,7 +57,7 @@ THRESHOLDS = AdviceThresholds()
 class Verdict:
     """What `Hits` says about its own quality. A search with no confidence has all four as None.
 
-    It `is_scarce` if the collection seems to have few images of a plus word, or none.
+    It `is_scarce` if the collection very probably has few images of a plus word, or none.
     """
 
     confidence: float | None = None
@@ -99,7 +100,8 @@ class Judge:
         confidence = self.chances.confidence
         kept = self.chances.keep if len(self.query.like) and self.query.parts & KNOWLEDGE else None
         if confidence < LOW_CONFIDENCE:
-            return Verdict(confidence, *self._advice_on_words(), kept, is_scarce=any(self._absent_and_rare_words))
+            is_scarce = confidence < _SCARCE_CONFIDENCE and any(self._absent_and_rare_words)
+            return Verdict(confidence, *self._advice_on_words(), kept, is_scarce)
         if kept is not None and kept < LOW_CONFIDENCE:
             return Verdict(confidence, *self._advice_on_the_rest(), kept)
         return Verdict(confidence, kept=kept)
