@@ -15,7 +15,7 @@ DOCUMENTED_NAMES = (*pliant.__all__, *RESULT_CLASSES)
 # The members of public classes that only Pliant's own command line, page and studies use.
 INTERNAL_MEMBERS = {
     "Collection": {"import_batches"},
-    "Review": {"question", "propose", "proposals", "members", "layer"},
+    "Review": {"question", "propose", "proposals", "members", "layer", "report"},
     "Hits": {
         *("records", "ranks", "examples", "passed_over", "is_cut_by_default"),
         *("model", "arguments", "check_outputs", "search"),

@@ -60,7 +60,9 @@ def test_a_collection_of_format_2(format_1):
     stars = collection.review("stars")
     summary = stars.summary()
     assert {key: summary[key] for key in expected["summary"]} == expected["summary"]
-    assert stars.estimate()["count"] == pytest.approx(expected["count"], abs=1)
+    *value_and_low, high = stars.estimate()["count"]
+    assert value_and_low == expected["count"][:2]
+    assert expected["count"][2] <= high <= 9  # the release's interval could be too narrow
     collection.index(format_1 / "images")
     assert stars.answers["green-star-1.png"] is True
     assert collection.review("stock").undo() == ["red-heart-1.png"]

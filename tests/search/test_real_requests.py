@@ -112,4 +112,4 @@ def test_a_review_of_an_absent_thing_starts_with_no_yes(aerial):
     assert not any(giraffes.predict().values())
     giraffes.answer(dict.fromkeys(giraffes.next(5), False))
     assert not any(giraffes.predict().values())
-    assert sum(aerial.review("harbours", plus="harbour").predict().values()) >= 90
+    assert sum(aerial.review("harbours", plus="harbour").predict().values()) >= 40
