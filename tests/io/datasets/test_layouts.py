@@ -5,6 +5,7 @@ from collections import Counter
 
 import numpy as np
 import pytest
+from tiny_models import import_or_skip
 
 import pliant
 from pliant import PliantError
@@ -79,6 +80,9 @@ def test_vsr_without_is_and_broken_layouts(tmp_path):
     with pytest.raises(PliantError, match=r"dev\.jsonl, row 1"):
         read_layout(tmp_path)
 
+
+def test_a_damaged_list_of_images_is_named(tmp_path):
+    import_or_skip("torch")
     (tmp_path / "metadata_compositional-split-natural.t7").write_bytes(b"rubbish")
     with pytest.raises(PliantError, match="damaged"):
         read_layout(tmp_path)
