@@ -1,16 +1,15 @@
 """Rewrites of a graph that leave its result as it is, and make OpenVINO choose faster kernels on this CPU."""
 
-import math
 import platform
 from collections.abc import Collection
 from typing import Any
 
 from pliant._encoders.graphs.layers import Node, floats, ops
+from pliant._encoders.graphs.network import GELU_CUBIC, GELU_SLOPE
 
 _AVX_512 = "WINOGRAD"  # the capability that OpenVINO reports for exactly those CPUs
 _HARMLESS_CLAMP = 1e30  # far beyond any activation, and within float32
-_GELU_SLOPE = 2 * math.sqrt(2 / math.pi)
-_GELU_CUBIC = 0.044715
+_SIGMOID_SLOPE = 2 * GELU_SLOPE  # since (1 + tanh(x)) / 2 = sigmoid(2x)
 
 
 def tune_float32(model: Any, capabilities: Collection[str], *, bulk: bool) -> None:
@@ -35,7 +34,9 @@ def _write_out_gelu(model: Any) -> None:
     for node in model.get_ordered_ops():
         if node.get_type_name() == "Gelu" and node.get_attributes()["approximation_mode"].lower() == "tanh":
             x = node.input_value(0)
-            slope = ops.add(ops.multiply(ops.multiply(x, x), floats(_GELU_SLOPE * _GELU_CUBIC)), floats(_GELU_SLOPE))
+            slope = ops.add(
+                ops.multiply(ops.multiply(x, x), floats(_SIGMOID_SLOPE * GELU_CUBIC)), floats(_SIGMOID_SLOPE)
+            )
             node.output(0).replace(ops.multiply(x, ops.sigmoid(ops.multiply(x, slope))).output(0))
 
 

@@ -173,10 +173,8 @@ def _is_stored(table: LabelTable, review: StoredReview, reader: Reader) -> bool:
 
 def _require_asked_by(name: str, table: LabelTable) -> None:
     """Refuse the table of another review, whose cells answer another question."""
-    if others := {fold_label(cell) for cell in table.table.columns.get(ASKED_BY, [])} - {
-        "",
-        fold_label(asker_text(name)),
-    }:
+    askers = {fold_label(cell) for cell in table.table.columns.get(ASKED_BY, [])}
+    if others := askers - {"", fold_label(asker_text(name))}:
         raise PliantError(
             f"{table.table.name} was written for the {min(others)}, and not for {name!r}, so no answer was stored. "
             f"If its answers suit this review too, delete its column {ASKED_BY!r}."

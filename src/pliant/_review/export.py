@@ -176,9 +176,10 @@ def _maps(result: Result, classes: list[_Class]) -> list[dict[str, Any]]:
     """Return a plan of the footprints of each date, coloured by some classes, with its legend."""
     if not has_footprints(result.state.view.reader):
         return []
-    legend = {one.title: colour for one, colour in zip(classes, _COLOURS, strict=False)}
-    colours = np.full(len(result.ids), _OTHER_COLOUR)
+    legend = {}
+    colours = np.full(len(result.items), _OTHER_COLOUR)
     for one, colour in zip(classes, _COLOURS, strict=False):
+        legend[one.title] = colour
         colours[one.rows] = colour
     if _OTHER_COLOUR in colours:
         legend["no" if result.state.question.is_yes_or_no else "other"] = _OTHER_COLOUR

@@ -73,7 +73,7 @@ def _from_query(workspace: Workspace, state: ReviewState) -> tuple[YesOrNoLearne
         inputs, score, dates = partial(_pair_inputs, cache, search.pairs, scores), _last_column, 2
     else:
         assert isinstance(search, ImageSearch)
-        scores = search.scorer.score(context.collection)
+        scores = search.all_scores = search.scorer.score(context.collection)
         inputs, score, dates = cache.rows, search.scorer.score_vectors, 1
 
     prior = Prior.fit(score, scores[state.in_scope])

@@ -15,6 +15,9 @@ from pliant._base.files import replacing
 
 Arrays = Sequence[NDArray[Any]]
 
+# What reading a missing or damaged .npz file raises. Its own checksums show any damage.
+ARCHIVE_ERRORS = (OSError, ValueError, KeyError, EOFError, RuntimeError, SyntaxError, zipfile.BadZipFile)
+
 
 @dataclass(frozen=True)
 class FitFiles:
@@ -39,9 +42,7 @@ class FitFiles:
         key = hasher.hexdigest()
 
         path = self.folder / f"{name}.npz"
-        # The archive's own checksums show any damage.
-        unreadable = (OSError, ValueError, KeyError, EOFError, RuntimeError, SyntaxError, zipfile.BadZipFile)
-        with suppress(*unreadable), path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
+        with suppress(*ARCHIVE_ERRORS), path.open("rb") as file, np.lib.npyio.NpzFile(file) as stored:
             if stored["key"] == key:
                 return [stored[f"arr_{number}"] for number in range(stored["count"])]
 

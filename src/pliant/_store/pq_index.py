@@ -11,7 +11,6 @@ The newest few vectors are in no shard, and are always candidates.
 import logging
 import math
 import threading
-import zipfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
@@ -26,6 +25,7 @@ from numpy.typing import NDArray
 from pliant._base.files import replacing
 from pliant._base.installs import import_faiss
 from pliant._base.vectors import Floats, Ints
+from pliant._store.fit_files import ARCHIVE_ERRORS
 from pliant._store.reader import Reader
 from pliant._store.vector_cache import VectorCache, digest
 
@@ -256,5 +256,5 @@ def _load(path: Path) -> Shard | None:
             start, stop, vectors_digest = arrays["about"].tolist()
             index = faiss.deserialize_index(arrays["index"])
             return Shard(start, stop, vectors_digest, arrays["mean"], arrays["axes"], index)
-    except (OSError, ValueError, KeyError, EOFError, RuntimeError, SyntaxError, zipfile.BadZipFile):
+    except ARCHIVE_ERRORS:
         return None

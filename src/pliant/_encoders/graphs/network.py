@@ -1,9 +1,13 @@
 """A vision or text transformer's weights, as plain arrays."""
 
+import math
 from dataclasses import dataclass
 
 from pliant._base.vectors import Floats
 
+# The tanh form of GELU is x · (1 + tanh(GELU_SLOPE · (x + GELU_CUBIC · x³))) / 2.
+GELU_SLOPE = math.sqrt(2 / math.pi)
+GELU_CUBIC = 0.044715
 QUICK_GELU_SLOPE = 1.702
 
 

@@ -15,15 +15,23 @@ import numpy as np
 
 from pliant._base.parallel import core_pool
 from pliant._base.vectors import Floats, Ints
-from pliant._encoders.graphs.network import QUICK_GELU_SLOPE, Attention, Block, Linear, Norm, Perceptron, TextNetwork
+from pliant._encoders.graphs.network import (
+    GELU_CUBIC,
+    GELU_SLOPE,
+    QUICK_GELU_SLOPE,
+    Attention,
+    Block,
+    Linear,
+    Norm,
+    Perceptron,
+    TextNetwork,
+)
 from pliant._encoders.tokenizer import PADDING
 
 LAYOUT, WEIGHTS = "text.json", "text.bin"  # its files in the folder of a converted model
 
 _TEXTS_AT_ONCE = 4  # whose activations fit in the processor's cache
 _MIN_ATTENTION_LOGIT = -40  # as good as minus infinity, and clear of subnormal numbers, which are slow
-_GELU_SLOPE = math.sqrt(2 / math.pi)
-_GELU_CUBIC = 0.044715
 _LAYERS = {layer.__name__: layer for layer in (Attention, Block, Linear, Norm, Perceptron, TextNetwork)}
 
 
@@ -115,8 +123,8 @@ def _erf_gate(x: Floats) -> Floats:
 def _tanh_gate(x: Floats) -> Floats:
     """Return tanh(√(2/π) · (x + 0.044715 x³)). It works in place, since a new array costs more than a pass over one."""
     inner = x * x
-    inner *= _GELU_SLOPE * _GELU_CUBIC
-    inner += _GELU_SLOPE
+    inner *= GELU_SLOPE * GELU_CUBIC
+    inner += GELU_SLOPE
     inner *= x
     return np.tanh(inner, out=inner)
 
