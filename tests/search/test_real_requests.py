@@ -52,6 +52,17 @@ def test_the_readmes_shirt(clothes, vocabulary):
     assert (hits.kept is None) == (vocabulary is None)
 
 
+@pytest.mark.parametrize(
+    ("comparative", "colours"),
+    [("darker", {"black", "navy blue", "maroon", "brown"}), ("lighter", {"white", "beige", "pink", "yellow"})],
+)
+def test_a_darker_or_lighter_shirt_is_still_a_shirt(clothes, comparative, colours):
+    example = clothes.search("shirt", where={"colour": "blue", "type": "shirts"}).ids[0]
+    hits = clothes.search(f"this shirt, but {comparative}", like=example)
+    assert sum(counts(hits, "colour")[colour] for colour in colours) >= 6
+    assert counts(hits, "type")["shirts"] >= 8
+
+
 def test_a_rare_thing_comes_first_and_is_called_rare(data, tmp_path):
     def is_kept(row):
         return row["class"] != "tenniscourt" or row["image"].endswith(("00.jpg", "25.jpg", "50.jpg", "75.jpg"))

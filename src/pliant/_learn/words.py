@@ -53,6 +53,12 @@ def categories() -> tuple[Category, ...]:
     return tuple(found)
 
 
+@cache
+def describing_words() -> frozenset[str]:
+    """Return the listed words that say what a thing is like."""
+    return frozenset(word for category in categories() if category.describes for word in category.words)
+
+
 def all_texts() -> list[str]:
     """Return every text that the word list needs embedded, once each."""
     texts = list(_GIBBERISH)

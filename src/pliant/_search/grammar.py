@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from pliant._base.errors import PliantError
 from pliant._encoders.tokenizer import MAX_CHARACTERS
+from pliant._learn.words import describing_words
 
 PLUS, MINUS, KEEP = "plus", "minus", "keep"  # the sides
 
@@ -133,6 +134,14 @@ _FILLER = re.compile(
 _PICTURE_AS_SUBJECT = re.compile(rf"(the |this |desired )({_PICTURE})", re.IGNORECASE)
 _PLURAL = re.compile(r"\w+[^s]s", re.IGNORECASE)
 _NEVER_NEGATED = re.compile(r"in .*|(longer|shorter|darker|lighter|brighter|bigger|larger|smaller)\b.*", re.IGNORECASE)
+_NEGATED_BEFORE_NOUN = re.compile(  # which it is only if `first` and `second` are adjectives
+    r"""
+    \b (non[-\ ] | neither\ (?P<first>\w+(\ \w+)?)\ nor\ ) (?P<second>(light\ |navy\ |olive\ (?=green))?\w+)
+    (?P<noun>(\ (?!(and|or|nor|but|with|without)\b)\w[\w-]*)*)
+    (?=([^"“”]*["“][^"“”]*["”])*[^"“”]*$)                     # outside quotations
+    """,
+    re.IGNORECASE | re.VERBOSE,
+)
 
 
 class _Clause(NamedTuple):
@@ -152,7 +161,7 @@ def parse(text: str, is_label: IsLabel, *, has_example: bool = True) -> Parsed:
     if is_label(text) and not _SIGNED_WORD.match(text):  # a label's spelling ignores hyphens
         return whole(text)
 
-    clauses = _clauses(text, is_label, has_example)
+    clauses = _clauses(_noun_first(text), is_label, has_example)
     has_keyword = any(clause.role not in (None, Role.OR, Role.COMMA) for clause in clauses)
     if not has_keyword and not _QUOTATION.fullmatch(text):
         return whole(text)
@@ -196,6 +205,18 @@ def unquoted(text: str) -> str:
 
 
 # From a text to its clauses
+
+
+def _noun_first(text: str) -> str:
+    """Turn "non-black shirts" into "shirts, not black", so that the negation stops at the adjective."""
+
+    def reordered(match: re.Match[str]) -> str:
+        adjectives = [word for word in match.group("first", "second") if word]
+        if not describing_words().issuperset(map(str.lower, adjectives)):  # "non-stick pan"
+            return match[0]
+        return f"{match['noun'].strip()}, not {' or '.join(adjectives)}"
+
+    return _NEGATED_BEFORE_NOUN.sub(reordered, text)
 
 
 def _clauses(text: str, is_label: IsLabel, has_example: bool) -> list[_Clause]:

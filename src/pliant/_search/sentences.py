@@ -9,6 +9,8 @@ from pliant._search.options import MAX_TERMS
 from pliant._search.query import Query
 
 _NEGATIONS = ("not ", "no ", "without ")  # how a plus word begins that is meant as a minus word
+# A model knows these badly, and takes "lighter" for the thing that lights a fire. Each has a plus and a minus word.
+_COMPARATIVES = {"darker": ("dark", "pale"), "lighter": ("light coloured", "dark"), "paler": ("pale", "dark")}
 
 
 def read_sentences(query: Query, texts: Mapping[str, float], *, split: bool) -> Query:
@@ -39,6 +41,12 @@ def read_sentences(query: Query, texts: Mapping[str, float], *, split: bool) -> 
         if parsed_word != whole(word):
             notes.append(f"The plus word {word!r} was read as {describe(parsed_word)}.")
         add(parsed_word, weight)
+    is_edit = split and len(query.like) > 0
+    for word in [word for word in weights[PLUS] if is_edit and word.lower() in _COMPARATIVES and not is_label(word)]:
+        more, less = _COMPARATIVES[word.lower()]
+        reading = {PLUS: [more], MINUS: [less]}
+        notes.append(f"The plus word {word!r} was read as {describe(reading)}.")
+        add(reading, weights[PLUS].pop(word))
     for side, given in ((MINUS, query.minus), (KEEP, query.keep)):
         for word, weight in given.items():
             add({side: [word]}, weight)
