@@ -16,6 +16,7 @@ DEFAULT_BENCHMARKS = (
     "baselines",
     "edits",
     "reviews",
+    "teaching",
     "audits",
     "sure_and_wrong",
     "areas",

@@ -136,12 +136,16 @@ def test_undoing_in_one_review_leaves_a_later_answer_of_another(world):
     assert label(world.collection, "1", "colour") is None
 
 
-def test_a_new_word_reopens_none_of_these(world):
+def test_a_new_word_keeps_none_of_these_and_asks_for_it_again(world):
     review = world.collection.review("few", vocabulary={"shape": ["star", "heart"]})
     review.answer({"1": {"shape": None}, "2": {"shape": "star"}})
     world.collection.review("few", vocabulary={"shape": ["moon", "star"], "colour": ["red", "blue"]})
     assert review.summary()["vocabulary"] == {"shape": ["star", "heart", "moon"], "colour": ["red", "blue"]}
-    assert review.answers == {"2": {"shape": "star"}}
+    assert review.answers == {"1": {"shape": None}, "2": {"shape": "star"}}
+    assert review.next(4)[0] == "1"
+    assert "since 1 images were answered" in " ".join(review.summary()["notes"])
+    review.answer({"1": {"shape": None, "colour": "red"}})
+    assert "1" not in review.next(600)
     with pytest.raises(PliantError, match="no words to add"):
         world.stars().add_words({"shape": ["moon"]})
 

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 from helpers import picture, python, save_picture
+from land import Land
 from PIL import ImageEnhance
 from rasters import pixels, write
 
@@ -153,3 +154,64 @@ def test_a_copy_gets_the_answers_of_its_deleted_original(collection, reviews, im
     (images / "cats/a.png").unlink()
     collection.index()
     assert_answers_at(collection, reviews, "copy.png", "cats/b.png")
+
+
+def audited(review, count):
+    review.answer({key: number % 3 == 0 for number, key in enumerate(review.audit(count, seed=0))})
+    assert review.estimate()["count"][0] is not None
+    return review.estimate()
+
+
+def test_an_audit_outlasts_a_folder_that_is_away_for_one_run(collection, images, tmp_path):
+    for seed in range(30):
+        save_picture(images / f"more/{seed}.png", 100 + seed)
+    collection.index()
+    review = collection.review("pets", plus="pet")
+    before = audited(review, 15)
+    for origin, target in ((images / "more", tmp_path / "away"), (tmp_path / "away", images / "more")):
+        origin.rename(target)
+        collection.index()
+    assert review.estimate() == before
+
+
+def test_an_audit_outlasts_another_tiling(empty, tmp_path):
+    empty.index(write(tmp_path / "scenes/a.tif", pixels(1, 192, 192)).parent, tile=32)
+    review = empty.review("fields", plus="field")
+    before = audited(review, 15)
+    empty.index(tile=48)
+    empty.index(tile=32)
+    assert review.estimate() == before
+
+
+def test_an_estimate_stays_until_the_next_audit_is_answered(world):
+    review = world.stars()
+
+    def answer(ids):
+        review.answer({key: world.is_star[key] for key in ids})
+
+    answer(review.audit(40, seed=0))
+    answer(review.next(20))
+    before = review.estimate()
+    second = review.audit(60, seed=1)
+    assert review.estimate() == before
+    answer(second[:10])
+    assert review.summary()["audited"] == 40
+    answer(second[10:])
+    assert review.summary()["audited"] == 60
+
+
+def test_a_date_keeps_its_figures_when_the_next_is_indexed_and_audited(tmp_path):
+    land = Land(tmp_path / "land.pliant").add(2020)
+    review = land.water()
+    review.answer({key: land.truth[key] == "water" for key in review.next(20)})
+    review.answer({key: land.truth[key] == "water" for key in review.audit(80, seed=0)})
+    before = review.estimate()["count"]
+
+    land.add(2024)
+    assert review.estimate(dates="2020")["count"] == before
+    drawn = review.audit(60, seed=0)
+    assert {key[:4] for key in drawn} == {"2024"}
+    review.answer({key: land.truth[key] == "water" for key in drawn})
+    assert review.estimate(dates="2020")["count"] == pytest.approx(before, abs=1)  # a bound is simulated, and rounded
+    _, low, high = review.estimate(dates="2024")["count"]
+    assert low <= 120 <= high < low + 80

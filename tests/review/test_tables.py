@@ -50,7 +50,7 @@ def test_a_review_with_no_browser(cli, collection, tmp_path):
     rows[2] |= {"colour": "?"}
     save(table, rows)
     assert "not stored" in review("next", "stock", "--csv", table).err
-    assert "Answered 1 of 6 images; 1 skipped" in review("answer", "stock", table).out
+    assert "Answered 2 of 6 images; 1 of them only in some factors; 1 skipped" in review("answer", "stock", table).out
     assert collection.review("stock").answers == {
         rows[0]["image"]: {"colour": "=blue", "date": None},
         rows[1]["image"]: {"date": rows[1]["proposed:label:date"]},

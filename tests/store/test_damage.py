@@ -193,12 +193,12 @@ def test_an_older_format_is_saved_without_being_migrated(format_1, tmp_path):
     assert (copy.ids, copy.labels, checking.check(copy.path)) == (expected["ids"], expected["labels"], [])
 
 
-def test_a_new_image_never_takes_the_place_of_a_lost_one_in_an_audit(cli, labelled, images):
+def test_an_audit_finds_its_own_images_when_they_are_embedded_again(cli, labelled, images):
     drawn = labelled.review("pets").audit(4, seed=0)
     execute(labelled, "UPDATE vectors SET data = x'00'")
     copy, _ = repaired(cli, labelled)
     copy.index()
-    assert len(drawn) == 4 and copy.review("pets").summary()["awaiting_audit"] == []
+    assert len(drawn) == 4 and copy.review("pets").summary()["awaiting_audit"] == drawn
 
 
 def test_a_lost_model_must_be_named(cli, large):

@@ -120,7 +120,7 @@ mount -t tmpfs -o size=$1 none disk && cp -r "$2" disk/c || exit 9
 """
 
 
-@pytest.mark.parametrize("size", ["1900k", "2600k"])
+@pytest.mark.parametrize("size", ["2300k", "3000k"])
 def test_a_disk_that_really_fills(empty, many, tmp_path, size):
     (tmp_path / "disk").mkdir()
     own_mounts = ["unshare", "--map-root-user", "--mount"]
@@ -221,8 +221,8 @@ def test_search_works_where_scan_files_cannot_be_written(collection):
 
 def test_a_newer_format_is_refused_by_name(collection):
     with closing(sqlite3.connect(collection.path / database.FILE_NAME)) as db:
-        db.execute("PRAGMA user_version = 7")
-    with pytest.raises(PliantError, match="has format 7, and this Pliant reads up to format 6"):
+        db.execute("PRAGMA user_version = 8")
+    with pytest.raises(PliantError, match="has format 8, and this Pliant reads up to format 7"):
         pliant.Collection.open(collection.path)
 
 

@@ -100,7 +100,7 @@ def test_all_scenes_are_on_one_map_that_says_where_it_is(page, serve, land):
     place = position(page)
     page.get_by_label("Date", exact=True).select_option("2020-06-01")
     assert layer_picture(page, "imagery") != latest
-    assert position(page) == place
+    assert position(page) == pytest.approx(place, abs=2e-5)  # within a pixel
 
     go_to_scene(page, FIJI)
     x, y = middle(page.locator(".sheet"))

@@ -105,7 +105,7 @@ def test_a_typed_vocabulary_labels_images_and_choices_outlast_a_change(page, ser
     key = shown_ids(page)[0]
     page.get_by_label(f"colour of {key}").select_option("none of these")
     page.get_by_label(f"kind of {key}").select_option("<i>hat")
-    page.get_by_label("New word").fill("teal")
+    page.get_by_label("Word to add or remove").fill("teal")
     page.get_by_role("button", name="Add", exact=True).click()
     other_key = shown_ids(page)[1]
     page.get_by_label(f"colour of {other_key}").select_option("teal")
@@ -163,11 +163,13 @@ def test_duplicates_are_shown_and_a_check_that_fails_can_be_left(page, serve, em
     page.get_by_role("button", name="Find duplicates").click()
     expect(page.locator(".copies .card")).to_have_text(["a.png", "again.png"])
     _, text = downloaded(page, page.get_by_role("button", name="CSV"))
-    assert text == "group,id,kind\n1,a.png,identical\n1,again.png,identical\n"
+    assert text == "group,id,kind,keep\n1,a.png,identical,yes\n1,again.png,identical,no\n"
 
     page.get_by_label("Keep again.png").check()
     expect(page.get_by_role("button", name="List of 0 spares")).to_be_visible()
     page.get_by_label("Keep a.png").uncheck()
+    expect(page.get_by_role("button", name="List of 1 spare")).to_be_visible()
+    assert empty.duplicates()[0].keep == ["again.png"]
     page.reload()
     assert downloaded(page, page.get_by_role("button", name="List of 1 spare")) == ("spares.txt", "a.png\n")
 
@@ -201,7 +203,7 @@ def test_each_word_and_each_date_has_its_figures_and_its_report(page, serve, tmp
     assert name == "cover 2024-06-01.html"
     assert "400 tiles of 2024-06-01, written" in " ".join(report.split())
 
-    page.get_by_label("New word").fill("sand, rock")
+    page.get_by_label("Word to add or remove").fill("sand, rock")
     page.get_by_role("button", name="Add", exact=True).click()
     expect(page.locator(".menus select").first).to_contain_text("rock")
     assert review.question.vocabulary["cover"][-2:] == ["sand", "rock"]

@@ -35,6 +35,8 @@ def info(collection: CollectionPath, as_json: AsJson = False) -> None:
         say(f"Places      {', '.join(parts)}")
     for factor, counts in about["labels"].items():
         say(f"Labels      {factor}: {len(counts):,} values on {sum(counts.values()):,} items: {listing(counts, 6)}")
+    for factor, count in about["guessed"].items():
+        say(f"Guessed     {factor}: {count:,} of those labels are a model's, adopted from a review")
     if about["waiting"]:
         say(f"Waiting     the labels or answers of {about['waiting']:,} files that have gone or changed")
     if about["remembers"]:

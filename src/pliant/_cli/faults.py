@@ -53,6 +53,12 @@ def duplicates(
         float | None,
         typer.Option(metavar="COSINE", help="Judge by the vectors alone, from this cosine on, and read no file."),
     ] = None,
+    keep: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Store that you want to keep this copy. Repeatable.")
+    ] = None,
+    spare: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Store that you can do without this copy. Repeatable.")
+    ] = None,
     csv: CsvPath = None,
     sheet: SheetPath = None,
     as_json: AsJson = False,
@@ -60,6 +66,8 @@ def duplicates(
     """List the groups of files that are identical or the same picture, each with its largest picture first."""
     require_one_printer(as_json, csv)
     opened = Collection.open(collection)
+    if keep or spare:
+        opened.keep_copies(dict.fromkeys(spare or [], False) | dict.fromkeys(keep or [], True))
     groups = opened.duplicates(min_similarity)
     if sheet and groups:
         strips = []

@@ -1,6 +1,7 @@
 """`pliant review` and its commands."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated, Any
 
 import typer
@@ -14,8 +15,10 @@ from pliant._io.layers import with_layer
 from pliant._output.contact_sheet import MAX_HITS
 from pliant._output.sheets import question_rows, write_question_sheet
 from pliant._review.export import REVIEW_LAYER, is_report
-from pliant._review.result import describe_estimate, summary_tables
-from pliant._review.review import Proposal, Review
+from pliant._review.proposals import CORRECTION_COLUMNS, Proposal, Selection
+from pliant._review.review import Review
+from pliant._review.teaching import load_review
+from pliant._review.wording import describe_estimate, summary_tables
 from pliant._search.request import OPTIONS
 
 app = typer.Typer(help="Label everything, or find all of something, with measured accuracy.", rich_markup_mode=None)
@@ -25,16 +28,27 @@ Count = Annotated[int, typer.Option("-n", metavar="N", help="How many images.")]
 Dates = Annotated[
     str | None, typer.Option("--dates", metavar="DATES", help="Only the images of a year, month, day or range.")
 ]
+OnlyYes = Annotated[bool, typer.Option("--only-yes", help="Write only the images that are yes.")]
+
+_RESULT_HELP = "A .csv, .parquet, .geojson or .gpkg file, FILE.gpkg#LAYER, or .html."
+_WRITES_RESULT = Writes(lambda path: [path if is_report(path) else with_layer(path, REVIEW_LAYER)])
 
 
 @app.command()
 @with_search_options([option for option in OPTIONS.values() if not option.only_cuts])
 def start(
-    collection: CollectionPath, name: Name, runtime: RuntimeName = None, as_json: AsJson = False, **options: Any
+    collection: CollectionPath,
+    name: Name,
+    taught: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Start from a saved review, which brings its question.")
+    ] = None,
+    runtime: RuntimeName = None,
+    as_json: AsJson = False,
+    **options: Any,
 ) -> None:
     """Start a review: of yes or no to a query, or of a word for each factor of a vocabulary."""
     opened = Collection.open(collection, runtime=runtime)
-    review = opened.review(name, **search_arguments(opened, options))
+    review = opened.review(name, taught=taught, **search_arguments(opened, options))
     _show_summary(review.summary(), as_json)
     tell("Teach it with 'pliant review next', and measure it with 'pliant review audit'.")
 
@@ -78,6 +92,40 @@ def answer(
 
 
 @app.command()
+def answers(
+    collection: CollectionPath,
+    name: Name,
+    results: Annotated[
+        bool, typer.Option("--results", help="List the results instead, from the least sure on.")
+    ] = False,
+    only: Annotated[
+        str | None, typer.Option(metavar="WORD", help="Only the images with yes, no, a word, or FACTOR=WORD.")
+    ] = None,
+    dates: Dates = None,
+    n: Count = 100,
+    csv: CsvPath = None,
+    sheet: SheetPath = None,
+) -> None:
+    """Write the answers so far, from the latest on, as `next` writes its proposals. Fill in those that you change."""
+    review = _open_for_questions(collection, name, n, sheet)
+    factor, _, word = (only or "").partition("=") if "=" in (only or "") else ("", "", only)
+    proposals, total = review.browse(Selection(not results, factor, word, dates), 0, n)
+    tell(f"These are {len(proposals):,} of {total:,}.")
+    if proposals:
+        _write_questions(review, proposals, csv, sheet, with_proposals=True)
+
+
+@app.command()
+def corrections(collection: CollectionPath, name: Name, csv: CsvPath = None) -> None:
+    """List the labels that a review's answers have changed."""
+    rows = [list(record.values()) for record in Collection.open(collection).review(name).corrections()]
+    if csv is None:
+        show_table(CORRECTION_COLUMNS, rows)
+    else:
+        save_csv(csv, CORRECTION_COLUMNS, rows)
+
+
+@app.command()
 def undo(collection: CollectionPath, name: Name) -> None:
     """Take back the answers that were stored last."""
     ids = Collection.open(collection).review(name).undo()
@@ -97,16 +145,35 @@ def add_words(
     say(review.question.describe())
 
 
+@app.command("remove-words")
+def remove_words(
+    collection: CollectionPath,
+    name: Name,
+    factor: Annotated[str, typer.Argument(metavar="FACTOR", help="A factor of the review.")],
+    words: Annotated[list[str], typer.Argument(metavar="WORD...", help="The words to remove from it.")],
+) -> None:
+    """Remove words from a review's vocabulary. The images that were answered with them are asked about again."""
+    review = Collection.open(collection).review(name)
+    review.remove_words({factor: words})
+    say(review.question.describe())
+
+
 @app.command("list")
-def list_reviews(collection: CollectionPath, as_json: AsJson = False) -> None:
+def list_reviews(
+    collection: CollectionPath,
+    deleted: Annotated[bool, typer.Option("--deleted", help="List those that can be restored instead.")] = False,
+    as_json: AsJson = False,
+) -> None:
     """List a collection's reviews."""
-    records = Collection.open(collection).browser.reviews()
+    records = Collection.open(collection).browser.reviews(deleted=deleted)
     if as_json:
         show_json(records)
     elif records:
         show_table(
             ["name", "answered", "question"], [[one["name"], one["answered"], one["question"]] for one in records]
         )
+    elif deleted:
+        tell("No review has been deleted.")
     else:
         tell("The collection has no review. Start one with 'pliant review start'.")
 
@@ -121,12 +188,8 @@ def show(collection: CollectionPath, name: Name, dates: Dates = None, as_json: A
 def export(
     collection: CollectionPath,
     name: Name,
-    output: Annotated[
-        Path,
-        typer.Argument(metavar="FILE", help="A .csv, .parquet, .geojson or .gpkg file, FILE.gpkg#LAYER, or .html."),
-        Writes(lambda path: [path if is_report(path) else with_layer(path, REVIEW_LAYER)]),
-    ],
-    only_yes: Annotated[bool, typer.Option("--only-yes", help="Write only the images that are yes.")] = False,
+    output: Annotated[Path, typer.Argument(metavar="FILE", help=_RESULT_HELP), _WRITES_RESULT],
+    only_yes: OnlyYes = False,
     merge: Annotated[
         bool, typer.Option("--merge", help="Write neighbouring tiles of one class as one polygon, with its area.")
     ] = False,
@@ -138,12 +201,71 @@ def export(
 
 
 @app.command()
+def adopt(
+    collection: CollectionPath,
+    name: Name,
+    undo: Annotated[bool, typer.Option("--undo", help="Take those labels away again.")] = False,
+) -> None:
+    """Make the result the labels of the images that have none, marked as the model's."""
+    count = Collection.open(collection).review(name).adopt(undo=undo)
+    say("Took the adopted labels away." if undo else f"{count:,} images now have labels from this review's result.")
+
+
+@app.command()
+def save(
+    collection: CollectionPath,
+    name: Name,
+    output: Annotated[Path, typer.Argument(metavar="FILE", help="The file to write, such as tanks.review."), Writes()],
+) -> None:
+    """Write a review's question and all that it was taught, for `start --taught` and `label`."""
+    Collection.open(collection).review(name).save(output)
+    say(f"Wrote {output}.")
+
+
+@app.command()
+def label(
+    saved: Annotated[Path, typer.Argument(metavar="SAVED", help="A file from `save`.")],
+    images: Annotated[list[Path], typer.Argument(metavar="IMAGES...", help="Folders or files.")],
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="FILE", help=_RESULT_HELP), _WRITES_RESULT],
+    only_yes: OnlyYes = False,
+    tile: Annotated[
+        str | None, typer.Option(metavar="SIZE", help="The size of a scene's tiles. Use the one that was taught.")
+    ] = None,
+    model: Annotated[
+        str | None, typer.Option("--model", metavar="MODEL", help="Where the review's model is, if it has moved.")
+    ] = None,
+    runtime: RuntimeName = None,
+) -> None:
+    """Label new files with a saved review, and keep no collection of them. The result has no estimate."""
+    taught = load_review(saved)
+    if "before" in taught.question.get("query", {}):
+        raise PliantError("This review is of change. Index both dates, and use 'pliant review start --taught'.")
+    with TemporaryDirectory() as folder:
+        opened = Collection.create(folder, model or taught.card.name, runtime=runtime, fast=taught.card.fast)
+        opened.workspace.require_model(taught.card)
+        for skipped in opened.index(*images, tile=tile).skipped:
+            tell(f"Skipped {skipped['path']}: {skipped['reason']}")
+        opened.review(taught.name, taught=taught).export(output, only_yes=only_yes)
+        say(f"Wrote {output}, for {len(opened):,} images. Nobody has checked them, so there is no estimate.")
+
+
+@app.command()
+def restore(
+    collection: CollectionPath,
+    name: Name,
+    new_name: Annotated[str | None, typer.Option("--as", metavar="NAME", help="Another name to give it.")] = None,
+) -> None:
+    """Bring back a deleted review, with its answers and its audit."""
+    say(f"Restored the review {Collection.open(collection).restore_review(name, new_name).name!r}.")
+
+
+@app.command()
 def delete(
     collection: CollectionPath,
     name: Name,
     force: Annotated[bool, typer.Option("--force", help="Delete it even though it has answers.")] = False,
 ) -> None:
-    """Delete a review with its answers. The labels that it has set stay."""
+    """Delete a review with its answers. The labels that it has set stay, and `restore` brings it back."""
     opened = Collection.open(collection)
     review = opened.review(name)
     answered = {one["name"]: one["answered"] for one in opened.browser.reviews()}.get(review.name)
@@ -152,7 +274,7 @@ def delete(
             f"The review {review.name!r} has answers for {answered:,} images. To delete them, add --force."
         )
     review.delete()
-    say(f"Deleted the review {review.name!r}.")
+    say(f"Deleted the review {review.name!r}. 'pliant review restore' brings it back.")
 
 
 def _open_for_questions(collection: Path, name: str, count: int, sheet: Path | None) -> Review:
@@ -195,6 +317,7 @@ def _show_summary(summary: dict[str, Any], as_json: bool) -> None:
     say(f"{summary['name']} ({summary['question']})")
     progress = f"Answered {summary['answered']:,} of {summary['total']:,} {summary['unit']}"
     for count, what in (
+        (summary["partly_answered"], "of them only in some factors"),
         (summary["audited"], "in the audit"),
         (summary["skipped"], "skipped"),
         (len(summary["awaiting_audit"]), "awaiting the audit"),

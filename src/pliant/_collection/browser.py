@@ -25,7 +25,10 @@ class Page(NamedTuple):
 
 
 class Snapshot(NamedTuple):
-    """Ids, vectors (n, d) and labels of one moment, so that they line up even while another process writes."""
+    """Ids, vectors (n, d) and labels of one moment, so that they line up even while another process writes.
+
+    The labels are people's alone: a model that learnt from its own guesses would seem better than it is.
+    """
 
     ids: list[str]
     vectors: Floats
@@ -64,7 +67,7 @@ class Browser:
     def snapshot(self) -> Snapshot:
         with self._database.reading() as reader:
             vectors = self._workspace.vector_files.matrix(reader)
-            return Snapshot(reader.keys(), vectors, reader.label_columns())
+            return Snapshot(reader.keys(), vectors, reader.label_columns(with_guesses=False))
 
     def status(self) -> dict[str, Any]:
         """Return the number of items, and a version that changes with every change to the collection."""
@@ -82,6 +85,6 @@ class Browser:
         with self._database.reading() as reader:
             return reader.prefixes()
 
-    def reviews(self) -> list[dict[str, Any]]:
+    def reviews(self, *, deleted: bool = False) -> list[dict[str, Any]]:
         with self._database.reading() as reader:
-            return list_reviews(reader)
+            return list_reviews(reader, deleted=deleted)

@@ -51,7 +51,9 @@ def repair(folder: Path, target: Path, model: str | None) -> Repair:
                 dropped = copy_sound_rows(wreck, writer)
                 with writer.transaction():
                     writer.record_whereabouts(seen_from=folder)
-                lost = [review.name for review in all_reviews(writer) if review.question.get("is_lost")]
+                lost = [
+                    name for _, name, question in all_reviews(writer) if question.get("is_lost") and "/" not in name
+                ]
                 return Repair({**writer.count_peoples_work(), "items": writer.count()}, dict(dropped), lost)
         except BaseException:
             shutil.rmtree(target)  # half a copy would pass for a sound collection

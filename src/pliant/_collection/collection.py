@@ -2,7 +2,7 @@
 
 import logging
 import os
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from numbers import Integral
 from pathlib import Path
@@ -32,21 +32,23 @@ from pliant._indexing.run import IndexRun
 from pliant._indexing.sources import checked_patterns, named_source, register, require_sources
 from pliant._io.tables.frames import frame_columns, is_frame
 from pliant._io.tables.labels import LabelReport, LabelTable
+from pliant._io.tables.own_columns import decider_columns
 from pliant._io.vectors.batches import VectorBatch
 from pliant._io.vectors.files import VectorFile, vector_paths, write_vectors
 from pliant._io.vectors.readers import read_vectors
 from pliant._learn.vocabulary import Vocabulary
-from pliant._review.review import Review
+from pliant._review.question import checked_name
+from pliant._review.review import Review, restore_review
 from pliant._review.suspects import suspect_labels
 from pliant._search.confidence.calibration import Calibration
-from pliant._search.duplicates import Duplicates, duplicate_groups
+from pliant._search.duplicates import Duplicates, duplicate_groups, store_decisions
 from pliant._search.hits import Hits
 from pliant._search.options import Words
 from pliant._search.proposal import propose_words
 from pliant._search.query_tables import read_queries
 from pliant._search.request import OPTIONS, Request, takes_options
 from pliant._search.running import search_once, search_rows
-from pliant._search.workspace import CALIBRATION, COMPOSER, VOCABULARY, KnowledgeKind, Workspace
+from pliant._search.workspace import CALIBRATION, COMPOSER, VOCABULARY, KnowledgeKind, Workspace, unadopted_notes
 from pliant._store.database import Database
 from pliant._store.reviews import review_names
 
@@ -142,7 +144,10 @@ class Collection:
 
     @property
     def labels(self) -> dict[str, list[str | None]]:
-        """For each factor, every item's label in the order of `ids`. An item with no label has None."""
+        """For each factor, every item's label in the order of `ids`. An item with no label has None.
+
+        Labels that `Review.adopt` has taken from a model are among them.
+        """
         with self._database.reading() as reader:
             return reader.label_columns()
 
@@ -333,14 +338,19 @@ class Collection:
     def export(self, path: StrPath) -> None:
         """Write the vectors, ids, labels and model to a .npz or Parquet file, or to .npy with a .ids.json beside it.
 
-        If the items have footprints, a Parquet file is GeoParquet.
+        If the items have footprints, a Parquet file is GeoParquet. A factor with labels that were adopted from a
+        review gets a column ``decided_by:FACTOR``, which says "model" for those.
         """
         target = Path(path)
         self.workspace.check_outputs(vector_paths(target))
         card = self.workspace.card()
         with self._database.reading() as reader:
             vectors = self.workspace.vector_files.matrix(reader)
-            content = VectorFile(vectors, reader.keys(), reader.label_columns(), card, places_and_dates(reader))
+            labels = reader.label_columns()
+            for note in unadopted_notes(reader, labels):
+                _log.warning(note)
+            labels |= decider_columns(labels, reader.guessed_rows())
+            content = VectorFile(vectors, reader.keys(), labels, card, places_and_dates(reader))
         write_vectors(target, content)
 
     def concepts(self) -> list[dict[str, Any]]:
@@ -438,7 +448,7 @@ class Collection:
             _log.warning("%s of the queries failed. The first is query %s: %s", f"{len(failed):,}", *failed[0])
         return results
 
-    def review(self, name: str, text: Words = None, **arguments: Any) -> Review:
+    def review(self, name: str, text: Words = None, *, taught: Any = None, **arguments: Any) -> Review:
         """Start a `Review`, or open the one with this name.
 
         With a query, it asks yes or no of each image. With only a `vocabulary`, it asks for a word of each factor.
@@ -449,9 +459,19 @@ class Collection:
         text, arguments
             As for `search`. Filters limit the review to some images. The arguments that only cut a list of hits
             short have no effect: `k`, `min_score`, `max_overlap`, `exact` and `distinct`.
+        taught
+            The file that `Review.save` wrote in a collection of the same model. The review takes its question from it,
+            and starts from all that was taught there. Give only filters with it, or more words for its vocabulary.
         """
         asked = {key: value for key, value in arguments.items() if key not in OPTIONS or not OPTIONS[key].only_cuts}
-        return Review(self.workspace, name, Request.of({"text": text, **asked}))
+        return Review(self.workspace, name, Request.of({"text": text, **asked}), taught)
+
+    def restore_review(self, name: str, new_name: str | None = None) -> Review:
+        """Bring back a deleted review with its answers and its audit: under its own name, or else `new_name`."""
+        restored = checked_name(name if new_name is None else new_name)
+        with self._database.answering() as writer:
+            restore_review(writer, checked_name(name), restored)
+        return self.review(restored)
 
     def suspect_labels(self, k: int = 100, *, factors: str | Iterable[str] | None = None) -> list[dict[str, Any]]:
         """Return up to `k` labels that are probably wrong, the least likely first.
@@ -481,3 +501,11 @@ class Collection:
         """
         with self.workspace.viewing(check_all=True) as (reader, cache, _):
             return duplicate_groups(reader, cache, min_similarity)
+
+    def keep_copies(self, decisions: Mapping[str, bool | None]) -> None:
+        """Store which copies you want, as ``{id: True or False}``. None takes a decision back. No file is deleted.
+
+        The ``keep`` of `duplicates` follows them, for as long as the files stay the same.
+        """
+        with self._database.answering() as writer:
+            store_decisions(writer, decisions)

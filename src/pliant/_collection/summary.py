@@ -33,6 +33,7 @@ def summary(reader: Reader, path: Path) -> dict[str, Any]:
         "items": reader.count(),
         "sources": [_source_summary(reader, source) for source in reader.sources()],
         "labels": reader.label_counts(),
+        "guessed": reader.guess_counts(),
         "waiting": count_waiting(reader),
         "remembers": [name for name in KNOWLEDGE_NAMES if reader.knowledge_digest(name)],
         "reviews": review_names(reader),

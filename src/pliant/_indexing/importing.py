@@ -20,6 +20,7 @@ from pliant._indexing.report import IndexReport, record_note, record_stored
 from pliant._io.tables.cells import cell_text
 from pliant._io.tables.label_checks import warn_of_variants
 from pliant._io.tables.labels import LabelReport, LabelTable
+from pliant._io.tables.own_columns import DECIDED_BY
 from pliant._io.vectors.batches import VectorBatch
 from pliant._io.vectors.readers import require_count
 from pliant._store.places import Footprint, place_imported
@@ -133,6 +134,8 @@ class _Importer:
             for key, vector in zip(keys[block], vectors, strict=True):
                 self._add_vector(key, vector)
         for factor, column in columns.items():
+            if str(factor).startswith(f"{DECIDED_BY}:"):
+                continue
             self.factors.add(fold_header(str(factor)))
             self._writer.set_labels(_label_rows(keys, fold_header(str(factor)), column))
         if rows.places is not None or rows.dates is not None:

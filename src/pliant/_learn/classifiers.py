@@ -271,14 +271,21 @@ class Labels(NamedTuple):
         (m,) The images, the most valuable first. Of very many, the last teach only if they are in the sample.
     words
         (factors, m) The number of each one's word in each factor, or `UNKNOWN`.
+    vectors
+        (m, d) Their vectors, if any of them is not in the collection. Each of those has a negative index of its own.
     """
 
     indices: Ints
     words: Ints
+    vectors: Floats | None = None
+
+    @classmethod
+    def from_elsewhere(cls, vectors: Floats, words: Ints) -> "Labels":
+        return cls(-1 - np.arange(len(vectors)), words, vectors)
 
     @property
     def digest(self) -> int:
-        return digest(self.indices, self.words)
+        return digest(self.indices, self.words, *([] if self.vectors is None else [self.vectors]))
 
 
 def few_shot_classifier(
@@ -294,8 +301,8 @@ def few_shot_classifier(
     corrected = []
     for prior, words in zip(priors, labels.words, strict=True):
         labelled = np.flatnonzero(words != UNKNOWN)[:_MAX_LABELLED]
-        centred = read_rows(labels.indices[labelled]) - stats.mean
-        corrected.append(correct(prior, centred, words[labelled], space, parameters))
+        vectors = read_rows(labels.indices[labelled]) if labels.vectors is None else labels.vectors[labelled]
+        corrected.append(correct(prior, vectors - stats.mean, words[labelled], space, parameters))
 
     _, in_sample, in_labels = np.intersect1d(stats.indices, labels.indices, assume_unique=True, return_indices=True)
     known = np.full((len(priors), len(stats.indices)), UNKNOWN)

@@ -185,7 +185,7 @@ class YesOrNoLearner:
 
     If the query `is_scarce`, the collection seems to have few images of it or none, and so the cut that best divides
     the scores means nothing. No image is then a yes until an answer is. What it asks about stays the same, since the
-    thing may be common after all.
+    thing may be common after all. Until then, too, an image needs a logit above `margin` to be a yes.
     """
 
     prior: Prior
@@ -194,6 +194,7 @@ class YesOrNoLearner:
     dim: int
     dates: int = 1
     is_scarce: bool = False
+    margin: float = 0
     posterior: _Posterior | None = None
 
     def fit(self, X: Floats, classes: Ints, unanswered: Callable[[], Floats]) -> "YesOrNoLearner":
@@ -203,8 +204,8 @@ class YesOrNoLearner:
         that nearly everything is. So a model of the earliest, balanced answers names some images that are surely not,
         and one of those is presumed a no for each yes beyond a small surplus.
         """
-        if self.is_scarce and YES in classes:
-            return replace(self, is_scarce=False).fit(X, classes, unanswered)
+        if (self.is_scarce or self.margin) and YES in classes:
+            return replace(self, is_scarce=False, margin=0).fit(X, classes, unanswered)
         if not len(classes):
             return self
         (yeses,) = np.nonzero(classes == YES)
@@ -225,6 +226,7 @@ class YesOrNoLearner:
         else:
             features = self._features(X)
             logits = features.prior + self.posterior.coefficients @ _kernel(self.posterior.answers, features)
+        logits = logits - np.float32(self.margin)
         if self.is_scarce:
             logits = np.minimum(logits - self.prior.best_logit, 0) - _SCARCE_MARGIN
         return [np.array([sigmoid(-logits), sigmoid(logits)])]

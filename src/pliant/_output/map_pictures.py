@@ -28,6 +28,7 @@ _OVERVIEW_CACHE_BYTES = 128 * 2**20
 _MEDIAN_SAMPLE = 2_048  # items
 _REVIEW_COLOURS = np.array([(0, 0, 0, 0), (0, 230, 160, 105), (255, 214, 0, 150)])  # RGBA: no, predicted, answered
 _PREDICTED, _ANSWERED = 0.5, 1  # their levels
+_DENIED_COLOURS = np.array([(0, 0, 0, 0), (235, 50, 110, 130)])
 
 
 class MapPicture(NamedTuple):
@@ -61,14 +62,15 @@ def heat_layer(hits: Hits) -> TileLayer:
     return TileLayer(lambda items: as_levels(score(items), median, float(hits.scores[0])), HEAT_COLOURS)
 
 
-def review_layer(members: Members) -> TileLayer:
-    """Return the tiles of one class of a review, with those that a person has answered set apart."""
+def review_layers(members: Members) -> list[TileLayer]:
+    """Return the tiles of one class, with the answered ones set apart; and over them those answered otherwise."""
     answered = members.items[members.is_answered]
 
     def levels(items: Ints) -> Floats:
         return np.select([np.isin(items, answered), np.isin(items, members.items)], [_ANSWERED, _PREDICTED], np.nan)
 
-    return TileLayer(levels, _REVIEW_COLOURS)
+    denied = TileLayer(lambda items: np.where(np.isin(items, members.denied), 1, np.nan), _DENIED_COLOURS)
+    return [TileLayer(levels, _REVIEW_COLOURS), *([denied] if len(members.denied) else [])]
 
 
 def draw_scenes(scenes: Scenes, frame: Frame, stack: list[MappedScene]) -> MapPicture:

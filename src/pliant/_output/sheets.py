@@ -9,8 +9,8 @@ from pliant._io.tables.csv_output import Cell
 from pliant._io.tables.own_columns import NONE_OF_THESE
 from pliant._output.contact_sheet import MAX_EXAMPLES, Strip, Tile, hit_tiles, write_contact_sheet
 from pliant._review.answers import ASKED_BY, NUMBER, PROPOSED, VERSION, answer_columns, asker_text, version_text
+from pliant._review.proposals import Proposal
 from pliant._review.question import Question
-from pliant._review.review import Proposal
 from pliant._search.hits import Hits
 
 Example = str | Path  # an id, or a file
@@ -45,6 +45,7 @@ def write_search_sheet(path: Path, collection: Collection, hits: Hits, given: Ma
         minus = [*hits.parsed["minus"], *minus]
         plus = [*hits.parsed["plus"], *plus]
     terms = [str(example) for example in like]
+    terms += [f"keep {word}" for word in given.get("keep", {})]
     terms += [f"− {word}" for word in minus]
     terms += [f"+ {word}" for word in plus]
     arguments = hits.arguments

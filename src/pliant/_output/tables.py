@@ -76,8 +76,12 @@ def guess_rows(factors: Sequence[str], images: Sequence[dict[str, Any]]) -> tupl
 
 def group_rows(groups: Sequence[Duplicates]) -> tuple[list[str], list[list[Cell]]]:
     """Return the header and rows of a table of groups of copies, with a row for each image."""
-    rows: list[list[Cell]] = [[number, key, group.kind] for number, group in enumerate(groups, 1) for key in group]
-    return ["group", "id", "kind"], rows
+    rows: list[list[Cell]] = [
+        [number, key, group.kind, "yes" if key in group.keep else "no"]
+        for number, group in enumerate(groups, 1)
+        for key in group
+    ]
+    return ["group", "id", "kind", "keep"], rows
 
 
 def evaluation_rows(records: Sequence[dict[str, Any]]) -> tuple[list[str], list[list[Cell]]]:

@@ -18,7 +18,15 @@ from pliant._io.tables.own_columns import DECIDED_BY, REVIEW_COLUMNS, label_colu
 from pliant._review.question import Question
 from pliant._search.query import unknown_id
 from pliant._store.reader import Reader
-from pliant._store.reviews import YES_OR_NO, NewAnswer, StoredReview, all_reviews, answers_of
+from pliant._store.reviews import (
+    YES_OR_NO,
+    NewAnswer,
+    StoredReview,
+    Value,
+    all_reviews,
+    answers_about_factors,
+    answers_of,
+)
 
 
 def checked_answers(given: Any, question: Question, reader: Reader) -> list[NewAnswer]:
@@ -34,6 +42,35 @@ def checked_answers(given: Any, question: Question, reader: Reader) -> list[NewA
         except PliantError as error:
             raise PliantError(f"The answer for {key!r} is wrong, so none was stored. {error}") from error
     return list(answers.values())
+
+
+def uncontested(proposals: list[NewAnswer], review: int, question: Question, reader: Reader) -> list[NewAnswer]:
+    """Return those of some proposals, confirmed as they stood, that overrule nobody.
+
+    A proposal shows the answer or the label that its image had. If that differs now, a person has changed it since.
+    """
+    if not proposals:
+        return []
+    own = {(answer.item, answer.factor): answer for answer in answers_of(reader, review)}
+    anyones = {(answer.item, answer.factor): answer for answer in answers_about_factors(reader)}
+
+    def is_contested(proposal: NewAnswer) -> bool:
+        cell = (proposal.item, proposal.factor)
+        if not proposal.factor:
+            return cell in own and own[cell].value != proposal.value
+        classes = question.classes[question.factor_number(proposal.factor)]
+
+        def number(value: Value) -> int:
+            return classes.of_label(value) if isinstance(value, str) else classes.none
+
+        if cell in own:
+            return number(own[cell].value) != number(proposal.value)
+        if (label := reader.label(reader.keys_of(np.array([proposal.item]))[0], proposal.factor)) is not None:
+            return number(label) != number(proposal.value)
+        cleared = anyones[cell].replaced_label if cell in anyones else None
+        return cleared is not None and cleared == proposal.value
+
+    return [proposal for proposal in proposals if not is_contested(proposal)]
 
 
 def _find_item(key: object, reader: Reader) -> int:
@@ -162,7 +199,7 @@ def _is_stored(table: LabelTable, review: StoredReview, reader: Reader) -> bool:
     """Whether a review has all the answers in a table."""
     question = Question(**review.question)
     try:
-        _require_asked_by(review.name, table)
+        _require_asked_by(review.name.rpartition("/")[2], table)  # it may be a deleted one
         given = [one for part in _read(table, question, reader) for one in checked_answers(part, question, reader)]
     except PliantError:
         return False

@@ -1,14 +1,17 @@
 """Drawing an audit: a stratified random sample in which every unanswered image has a known chance."""
 
+import logging
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pliant._base.vectors import Floats, Ints
 from pliant._learn.yes_or_no import YES
-from pliant._review.model import Predictions
+from pliant._review.model import Predictions, fit_model
 from pliant._review.state import Mask, ReviewState
-from pliant._store.reviews import Draw, StoredAudit
+from pliant._search.workspace import Workspace
+from pliant._store.audits import EARLIER, LATEST, MAX_STRATA, Draw, StoredAudit, audit_of
+from pliant._store.reviews import last_answer
 from pliant._store.vector_cache import VectorCache
 
 
@@ -27,7 +30,7 @@ class DesignParameters:
     min_taught
         The images that must have been answered since an audit, for the model to be worth a new one.
     max_new_share
-        The share of new images that an audit can bear. It knows nothing of them, so they widen its intervals.
+        The share of new images that an audit can bear. They widen its intervals, so more get strata of their own.
     """
 
     max_strata: int = 8
@@ -41,6 +44,34 @@ class DesignParameters:
 PARAMETERS = DesignParameters()
 
 _MIN_WEIGHT = 1e-6  # keeps a ratio defined if the model is sure of everything
+
+_log = logging.getLogger("pliant")
+
+
+def drawn_audits(
+    workspace: Workspace, state: ReviewState, count: int, rng: np.random.Generator
+) -> dict[str, StoredAudit]:
+    """Return the audits to store, by their table, so that `count` images wait for an answer."""
+    reader = state.view.reader
+    latest = state.latest
+    is_open = state.in_scope & ~state.is_answered
+    if len(latest.pending) >= count or not is_open.any():
+        return {}
+
+    def audit_over(basis: ReviewState, images: Mask) -> StoredAudit:
+        return new_audit(basis, Predictions.of(fit_model(workspace, basis), np.flatnonzero(images)), count)
+
+    audits = {}
+    audit = audit_of(reader, state.id)
+    if audit is None or is_outdated(audit, state, count):
+        if audit is not None and latest.audited and state.successor is None:
+            _log.info("A new audit begins. The last one gives the estimate until this one is answered.")
+            audits[EARLIER] = audit
+        latest = ReviewState.read(state.id, state.question, state.view, [])
+        audit = audit_over(latest, is_open)
+    elif (is_new := _new_images(audit, latest)).any():
+        audit = _joined(audit, audit_over(latest, is_new), np.count_nonzero(is_new) / np.count_nonzero(is_open))
+    return audits | {LATEST: draw_more(audit, latest, count - len(latest.pending), last_answer(reader), rng)}
 
 
 def new_audit(state: ReviewState, predictions: Predictions, count: int) -> StoredAudit:
@@ -82,20 +113,36 @@ def frame(audit: StoredAudit, cache: VectorCache) -> tuple[Ints, Ints]:
 def is_outdated(audit: StoredAudit, state: ReviewState, count: int) -> bool:
     """Whether `count` more draws are better spent on a new audit. The decision never looks at what the audit found.
 
-    They are if many images have come since, or if the model has learnt much since and they can replace the old draws.
-    An audit that has been begun is finished first.
+    They are if the model has learnt much since, and they can replace the old draws; or if only skipped images are left.
+    An audit that has been begun is finished first, and one that lacks new images is extended.
     """
-    audited = np.count_nonzero(state.drawn & state.is_answered)
-    if audited and len(state.pending):
+    latest = state.latest
+    if _new_images(audit, latest).any():
+        return len(audit.shares) + 2 * PARAMETERS.max_strata > MAX_STRATA
+    if latest.audited and len(latest.pending):
         return False
-    in_frame = np.isin(state.view.cache.items, audit.items)
+    if not np.any(state.in_scope & ~state.is_answered & ~latest.drawn):
+        return not len(latest.pending)
+    taught_since = np.count_nonzero(state.recency[~latest.drawn] > audit.draws[0].after_answer)
+    return bool(taught_since >= PARAMETERS.min_taught and count >= latest.audited)
+
+
+def _new_images(audit: StoredAudit, state: ReviewState) -> Mask:
+    """Return the unanswered images (n,) that an audit cannot draw, unless it can bear them and has others to draw."""
     is_open = state.in_scope & ~state.is_answered
-    if np.count_nonzero(is_open & ~in_frame) > PARAMETERS.max_new_share * np.count_nonzero(is_open):
-        return True
-    if not np.any(is_open & in_frame & ~state.drawn):
-        return not len(state.pending)
-    taught_since = np.count_nonzero(state.recency[~state.drawn] > audit.draws[0].after_answer)
-    return bool(taught_since >= PARAMETERS.min_taught and count >= audited)
+    is_new = is_open & ~np.isin(state.view.cache.items, audit.items)
+    are_few = np.count_nonzero(is_new) <= PARAMETERS.max_new_share * np.count_nonzero(is_open)
+    return np.zeros_like(is_new) if are_few and np.any(is_open & ~is_new & ~state.drawn) else is_new
+
+
+def _joined(audit: StoredAudit, added: StoredAudit, added_share: float) -> StoredAudit:
+    """Return an audit with the strata of another, of other images. Those get the next draws, until they catch up."""
+    items = np.concatenate([audit.items, added.items])
+    strata = np.concatenate([audit.strata, len(audit.shares) + added.strata])
+    added_share = min(added_share, 1 - PARAMETERS.min_side_share)  # the old images may only be absent for now
+    shares = np.concatenate([(1 - added_share) * audit.shares, added_share * added.shares])
+    order = np.argsort(items)
+    return StoredAudit(items[order], strata[order], shares, audit.draws)
 
 
 def draw_more(

@@ -15,7 +15,7 @@ from pliant._review.audit import frame
 from pliant._review.model import Predictions
 from pliant._review.question import Question
 from pliant._review.state import Mask, ReviewState
-from pliant._store.reviews import StoredAudit
+from pliant._store.audits import StoredAudit
 
 Interval = tuple[float, float, float] | tuple[None, None, None]  # the value, its lower bound and its upper bound
 

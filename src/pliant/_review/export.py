@@ -15,19 +15,12 @@ from pliant._base.vectors import Ints
 from pliant._geo.footprints import footprints_of
 from pliant._io import markup
 from pliant._io.layers import CSV, DATE_COLUMNS, GEOJSON, GEOPACKAGE, Layer, centre_columns, date_columns
-from pliant._io.tables.own_columns import DECIDED_BY, PROBABILITY
+from pliant._io.tables.own_columns import DECIDED_BY, MODEL, PROBABILITY
 from pliant._io.thumbnails import footprint_plan, thumbnail_grid
 from pliant._learn.yes_or_no import NO, YES
 from pliant._review.answers import answer_columns, columns_about
-from pliant._review.result import (
-    MODEL,
-    NO_AUDIT,
-    Result,
-    deciders,
-    describe_estimate,
-    reported_probabilities,
-    summary_tables,
-)
+from pliant._review.result import NO_AUDIT, Result, deciders, reported_probabilities
+from pliant._review.wording import describe_estimate, summary_tables
 from pliant._store.places import has_footprints
 
 REVIEW_LAYER = "review"  # its name in a GeoPackage

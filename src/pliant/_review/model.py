@@ -1,7 +1,7 @@
 """Fitting a learner to a review's answers, its predictions, and what it should ask next."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import NamedTuple
 
@@ -9,21 +9,24 @@ import numpy as np
 
 from pliant._base.vectors import Floats, Ints
 from pliant._geo.pairs import Pairs
-from pliant._learn.classifiers import UNKNOWN
+from pliant._learn.classifiers import UNKNOWN, Labels
+from pliant._learn.context import SearchContext
 from pliant._learn.open_classifier import OpenClassifier, factor_prior
+from pliant._learn.stats import SAMPLE_SIZE
 from pliant._learn.yes_or_no import MAX_ANSWERS, Prior, YesOrNoLearner, local_space, nearness, smooth_space
-from pliant._review.asking import as_request
+from pliant._review.asking import as_labels, as_request
 from pliant._review.state import Classes, Mask, ReviewState
 from pliant._search.change.search import ChangeSearch
 from pliant._search.ranking import highest
-from pliant._search.running import start_search
-from pliant._search.search import ImageSearch
+from pliant._search.request import FrozenRequest
+from pliant._search.search import ImageSearch, Search
 from pliant._search.workspace import Workspace
-from pliant._store.reviews import composer_of
+from pliant._store.review_file import Lessons, Start, start_of, start_version
 from pliant._store.vector_cache import VectorCache, digest
 
 BLOCK_SIZE = 2_048  # images that are classified at once
 _CACHED_QUERIES = 2
+_SAME_IMAGE = 0.9995  # a cosine, which half precision keeps
 
 
 class ReviewModel(NamedTuple):
@@ -44,43 +47,98 @@ class ReviewModel(NamedTuple):
 
 
 def fit_model(workspace: Workspace, state: ReviewState) -> ReviewModel:
-    reader, cache, context = state.view
-    if not state.question.is_yes_or_no:
-        choices = state.question.choices
-        priors = [factor_prior(words[:-1], context) for words in choices.words]
-        return ReviewModel(state, OpenClassifier(choices, priors, state.labels, context), cache.rows)
+    """Nothing else that the collection knows has any part in it, apart from the labels of the review's own factors."""
+    reader, cache, _ = state.view
+    question = state.question
+    version = (state.id, start_version(reader, state.id))
+    start = workspace.fitted.get("start", lambda: start_of(reader, state.id), version, _CACHED_QUERIES)
+    context = state.view.context
+    if len(start.sample):
+        mix = partial(_mixed_context, workspace, context, start.sample.inputs)
+        context = workspace.fitted.get("mixed context", mix, (version, cache), _CACHED_QUERIES)
 
-    key = (state.id, cache, workspace.knowledge_version(reader), digest(state.in_scope))
-    untaught, inputs, order = workspace.fitted.get("query", lambda: _from_query(workspace, state), key, _CACHED_QUERIES)
+    if not question.is_yes_or_no:
+        labels = with_lessons(state, cache.rows, start.taught, SAMPLE_SIZE) if len(start.sample) else state.labels
+        priors = [factor_prior(words[:-1], context) for words in question.choices.words]
+        return ReviewModel(state, OpenClassifier(question.choices, priors, labels, context), cache.rows)
+
+    from_query = partial(_from_query, workspace, state, start, context)
+    key = (version, cache, digest(state.in_scope))
+    untaught, inputs, order = workspace.fitted.get("query", from_query, key, _CACHED_QUERIES)
 
     def unanswered() -> Floats:
-        sample = context.stats.indices
+        sample = state.view.context.stats.indices
         return inputs(np.random.default_rng(0).permutation(sample[state.taught[0, sample] == UNKNOWN]))
 
-    indices, classes = state.labels.indices[:MAX_ANSWERS], state.labels.words[0, :MAX_ANSWERS]
-    return ReviewModel(state, untaught.fit(inputs(indices), classes, unanswered), inputs, order)
+    labels = with_lessons(state, inputs, start.taught, MAX_ANSWERS)
+    assert labels.vectors is not None
+    return ReviewModel(state, untaught.fit(labels.vectors, labels.words[0], unanswered), inputs, order)
 
 
-def _from_query(workspace: Workspace, state: ReviewState) -> tuple[YesOrNoLearner, Callable[[Ints], Floats], Ints]:
+def with_lessons(state: ReviewState, inputs: Callable[[Ints], Floats], lessons: Lessons, limit: int) -> Labels:
+    """Return up to `limit` labels with their inputs: the review's own, and then those that it was taught elsewhere."""
+    vectors, classes = inputs(state.labels.indices[:limit]), state.labels.words[:, :limit]
+    if len(lessons):
+        taught = as_labels(lessons, state.question)
+        assert taught.vectors is not None
+        # An image that was taught elsewhere may be here too. It counts once, and with the answer that it has here.
+        dim = len(state.view.context.stats.mean)
+        is_other = np.max(taught.vectors[:, :dim] @ vectors[:, :dim].T, axis=1, initial=0) < _SAME_IMAGE
+        vectors = np.concatenate([vectors, taught.vectors[is_other]])[:limit]
+        classes = np.concatenate([classes, taught.words[:, is_other]], axis=1)[:, :limit]
+    return Labels.from_elsewhere(vectors, classes)
+
+
+def _mixed_context(workspace: Workspace, own: SearchContext, others: Floats) -> SearchContext:
+    """Return the context of a review that was taught elsewhere: a sample of this collection, and one of those."""
+    return workspace.new_context(np.concatenate([own.sample.vectors, others]))
+
+
+def _from_query(
+    workspace: Workspace, state: ReviewState, start: Start, context: SearchContext
+) -> tuple[YesOrNoLearner, Callable[[Ints], Floats], Ints]:
     """Return a review's learner before any answer, with the `inputs` and the `order` of a `ReviewModel`."""
-    reader, cache, context = state.view
-    search = start_search(workspace, state.view, as_request(state.question, composer_of(reader, state.id)))
-    inputs: Callable[[Ints], Floats]
-    score: Callable[[Floats], Floats]
-    if isinstance(search, ChangeSearch):
-        # The score of change rests on all the pairs of the two dates, so it is the last of a pair's inputs.
-        scores = np.nan_to_num(search.score_items(cache.items), nan=search.scores.min())
-        inputs, score, dates = partial(_pair_inputs, cache, search.pairs, scores), _last_column, 2
-    else:
-        assert isinstance(search, ImageSearch)
-        scores = search.all_scores = search.scorer.score(context.collection)
-        inputs, score, dates = cache.rows, search.scorer.score_vectors, 1
-
-    prior = Prior.fit(score, scores[state.in_scope])
-    search.hits()  # which the verdict is about
+    cache = state.view.cache
+    request = as_request(state.question, start)
     spaces = smooth_space(context), local_space(context)
-    learner = YesOrNoLearner(prior, *spaces, len(context.stats.mean), dates, search.verdict.is_scarce)
-    return learner, inputs, np.argsort(-scores, kind="stable")
+    dim = len(context.stats.mean)
+    if request.is_change:
+        # The score of change rests on all the pairs of the two dates, so it is the last of a pair's inputs.
+        change = ChangeSearch(workspace, state.view, request)
+        scores = np.nan_to_num(change.score_items(cache.items), nan=change.scores.min())
+        learner = YesOrNoLearner(Prior.fit(_last_column, scores[state.in_scope]), *spaces, dim, 2, _is_scarce(change))
+        if change.scorer.has_words:
+            learner = _within_any_change(learner, change)
+        return learner, partial(_pair_inputs, cache, change.pairs, scores), np.argsort(-scores, kind="stable")
+
+    search = ImageSearch(workspace, state.view._replace(context=context), request)
+    if len(start.sample):
+        scores = np.concatenate([search.scorer.score_vectors(cache.rows(block)) for block in _blocks(len(cache))])
+        population = np.append(scores[state.in_scope], search.scorer.score_vectors(start.sample.inputs))
+        is_scarce = True  # until it has been taught a yes
+    else:
+        scores = search.all_scores = search.scorer.score(context.collection)
+        population, is_scarce = scores[state.in_scope], _is_scarce(search)
+    learner = YesOrNoLearner(Prior.fit(search.scorer.score_vectors, population), *spaces, dim, 1, is_scarce)
+    return learner, cache.rows, np.argsort(-scores, kind="stable")
+
+
+def _blocks(count: int) -> list[Ints]:
+    return np.split(np.arange(count), range(BLOCK_SIZE, count, BLOCK_SIZE))
+
+
+def _is_scarce(search: Search) -> bool:
+    search.hits()  # which the verdict is about
+    return search.verdict.is_scarce
+
+
+def _within_any_change(learner: YesOrNoLearner, named: ChangeSearch) -> YesOrNoLearner:
+    """Return the learner of a named change, such that it starts with no yes that a review of any change would lack."""
+    request = FrozenRequest(before=named.request.before, after=named.request.after)
+    unnamed = ChangeSearch(named.workspace, named.state, request)
+    is_unchanged = Prior.fit(_last_column, unnamed.scores).logits(unnamed.scores[:, None]) <= 0
+    margin = learner.prior.logits(named.scores[is_unchanged, None]).max(initial=0)
+    return replace(learner, margin=float(margin), is_scarce=learner.is_scarce or _is_scarce(unnamed))
 
 
 def _pair_inputs(cache: VectorCache, pairs: Pairs, scores: Floats, indices: Ints) -> Floats:
@@ -176,11 +234,27 @@ PARAMETERS = SelectionParameters()
 
 
 def choose(model: ReviewModel, count: int) -> Ints:
-    """Return up to `count` images that can be asked about, the most instructive first."""
+    """Return up to `count` images that can be asked about: first some with stale answers, and then the instructive."""
+    stale = _to_ask_again(model)
+    fresh = _most_instructive(model, count - min(len(stale), count // 2))
+    return np.concatenate([stale[: count - len(fresh)], fresh])
+
+
+def _to_ask_again(model: ReviewModel) -> Ints:
+    """Return the images with stale answers, from the one that is likeliest to have one of today's words."""
+    state = model.state
+    indices = np.flatnonzero(state.in_scope & state.is_stale.any(axis=0))
+    if not len(indices):
+        return indices
+    of_none = np.array([table[-1] for table in model.learner.probabilities(model.inputs(indices))])
+    return indices[np.argsort(np.where(state.is_stale[:, indices], of_none, 1).min(axis=0), kind="stable")]
+
+
+def _most_instructive(model: ReviewModel, count: int) -> Ints:
     state = model.state
     context = state.view.context
     stats = context.stats
-    askable = state.askable(count)
+    askable = state.askable(count) & ~state.is_stale.any(axis=0)
     sampled = np.random.default_rng(0).permutation(stats.indices[askable[stats.indices]])
     pool = np.union1d(sampled[:_POOL_FROM_SAMPLE], _promising(model, askable, _POOL_FROM_REST))
     if not len(pool):

@@ -1,6 +1,6 @@
 """What a review asks of each image: yes or no to a query, or a word for each factor of a vocabulary."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from pliant._base.errors import PliantError, unknown
-from pliant._base.text import fold_header, printable, tidy
+from pliant._base.text import YES_AND_NO, fold_header, fold_label, printable, tidy
 from pliant._io.tables.own_columns import NONE_OF_THESE
 from pliant._learn.vocabulary import Vocabulary
 from pliant._search.filters import Filters
 from pliant._search.request import in_one_line
 from pliant._search.workspace import FactorClasses
-from pliant._store.reviews import YES_OR_NO
+from pliant._store.reviews import YES_OR_NO, Value
 
 MAX_NAME_LENGTH = 100
 
@@ -36,6 +36,8 @@ class Question:
         The vectors of its examples under "like" and "unlike". The query holds only their names.
     vocabulary
         The words to choose from. With a query, it only helps to rank.
+    remembered_vocabulary
+        What the collection knew when the review began, if its query was given no vocabulary. It helps to rank.
     filters
         Which images the review is of.
     is_lost
@@ -45,6 +47,7 @@ class Question:
     query: dict[str, Any] = field(default_factory=dict)
     examples: dict[str, list[list[float]]] = field(default_factory=dict)
     vocabulary: dict[str, list[str]] | None = None
+    remembered_vocabulary: dict[str, list[str]] | None = None
     filters: dict[str, Any] = field(default_factory=dict)
     is_lost: bool = False
 
@@ -78,6 +81,22 @@ class Question:
         """Return each class of a factor as Python gives it: False and True, or the words and None."""
         return [False, True] if self.is_yes_or_no else [*self.choices.words[factor][:-1], None]
 
+    def class_of(self, factor: int, value: Value) -> int:
+        """Return the class of a stored answer, or `UNKNOWN` if it is "none" of other words than today's."""
+        return int(value) if isinstance(value, bool) else self.classes[factor].of_answer(value)
+
+    def class_named(self, factor: int, word: str) -> int | None:
+        """Return the class that a word names, as a user may spell it."""
+        if not self.is_yes_or_no:
+            return self.classes[factor].find(word)
+        value = YES_AND_NO.get(fold_label(word))
+        return None if value is None else int(value)
+
+    def stored_value(self, factor: int, number: int) -> Value:
+        """Return a class in the form in which an answer is stored."""
+        value = self.values(factor)[number]
+        return number if value is None else value
+
     def describe(self) -> str:
         """Return the question in one line, for people."""
         if self.is_lost:
@@ -99,15 +118,33 @@ class Question:
 
     def with_words(self, added: Mapping[str, Any]) -> "Question":
         """Return the question with more words or factors. Its words keep their order, so classes keep their numbers."""
-        if self.is_yes_or_no or self.vocabulary is None:
-            raise PliantError("This review asks yes or no, so it has no words to add to.")
-        if not isinstance(added, Mapping):
-            raise PliantError(f"Give the new words by factor, as in {{'colour': ['teal']}}, not as {added!r}.")
-        merged: dict[Any, list[Any]] = {factor: list(words) for factor, words in self.vocabulary.items()}
-        for factor, words in added.items():
-            listed = list(words) if isinstance(words, Iterable) and not isinstance(words, str) else [words]
-            merged.setdefault(fold_header(factor) if isinstance(factor, str) else factor, []).extend(listed)
+        merged: dict[Any, list[Any]] = {factor: list(words) for factor, words in (self.vocabulary or {}).items()}
+        for factor, words in self._by_factor(added):
+            merged.setdefault(fold_header(factor) if isinstance(factor, str) else factor, []).extend(words)
         return replace(self, vocabulary=checked_vocabulary(merged))
+
+    def without_words(self, removed: Mapping[str, Any]) -> "Question":
+        """Return the question without some words. A factor that loses all of its words goes too."""
+        left = {factor: list(words) for factor, words in (self.vocabulary or {}).items()}
+        for name, words in self._by_factor(removed):
+            factor = self.factor_number(name)
+            name, offered = self.choices.factors[factor], self.choices.words[factor][:-1]
+            for word in words:
+                number = self.classes[factor].find(str(word))
+                if number is None or number == len(offered):
+                    raise unknown(name, word, offered)
+                left[name] = [kept for kept in left[name] if kept != offered[number]]
+        if not any(left.values()):
+            raise PliantError("A review needs some words. Add others before you remove the last, or delete the review.")
+        return replace(self, vocabulary=checked_vocabulary({name: words for name, words in left.items() if words}))
+
+    def _by_factor(self, given: Mapping[str, Any]) -> Iterator[tuple[Any, list[Any]]]:
+        if self.is_yes_or_no:
+            raise PliantError("This review asks yes or no, so it has no words to add to or remove from.")
+        if not isinstance(given, Mapping):
+            raise PliantError(f"Give the words by factor, as in {{'colour': ['teal']}}, not as {given!r}.")
+        for factor, words in given.items():
+            yield factor, list(words) if isinstance(words, Iterable) and not isinstance(words, str) else [words]
 
     def merged_with(self, other: "Question") -> "Question | None":
         """Return this question with any words that only `other` has, or None if the two ask different things."""

@@ -1,45 +1,30 @@
-"""A review's result at one moment: its predictions, its estimate, and its form for a notebook."""
+"""A review's result at one moment: its predictions, its estimate, and its summary."""
 
-from collections import Counter
-from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from pliant._base.cache import FittedCache
-from pliant._base.errors import listing
 from pliant._base.vectors import Floats
 from pliant._geo.areas import Ground
 from pliant._geo.footprints import are_points, geometries
-from pliant._io import markup
-from pliant._io.tables.own_columns import NONE_OF_THESE
-from pliant._io.thumbnails import thumbnail_grid
+from pliant._io.tables.own_columns import LABEL, MODEL, NONE_OF_THESE, PERSON
 from pliant._learn.classifiers import UNKNOWN
 from pliant._learn.yes_or_no import YES
 from pliant._review.estimates import AREA, Interval, Sample, confusion, estimate
 from pliant._review.model import BLOCK_SIZE, Predictions, ReviewModel
 from pliant._review.question import Question
+from pliant._store.audits import EARLIER, LATEST, audit_of
 from pliant._store.places import Footprints, all_footprints
-from pliant._store.reader import Item
-from pliant._store.reviews import audit_of, count_absent
+from pliant._store.review_file import count_taught
+from pliant._store.reviews import count_absent, count_adopted
 from pliant._store.scenes import has_only_tiles, has_scenes
 from pliant._store.vector_cache import digest
-
-PERSON, LABEL, MODEL = "person", "label", "model"  # who can have decided a class
 
 NO_AUDIT = "No audit has been answered, so there is no estimate and no interval."
 
 _COUNT_DECIMALS = 1
-_MAX_MATRIX_WORDS = 12
-_WORD_FIGURES = {"count": "true count", AREA: "true km²", "precision": "precision", "recall": "recall"}
-_NUMBER_FORMATS = {"count": "{:,.0f}", AREA: "{:,.3f}"}  # the other figures are shares
-
-
-class SummaryTable(NamedTuple):
-    caption: str
-    header: list[str]
-    rows: list[list[Any]]
 
 
 class Result:
@@ -60,7 +45,8 @@ class Result:
 
     @cached_property
     def sample(self) -> Sample:
-        return Sample.of(audit_of(self.state.view.reader, self.state.id), self.state)
+        table = LATEST if self.state.successor is None else EARLIER
+        return Sample.of(audit_of(self.state.view.reader, self.state.id, table), self.state)
 
     @cached_property
     def figures(self) -> dict[str, Interval]:
@@ -85,6 +71,7 @@ class Result:
         """Return the content of `Review.summary`."""
         state = self.state
         reader = state.view.reader
+        has_answer = state.in_scope & np.any(state.answered != UNKNOWN, axis=0)
         return {
             "name": self.name,
             "question": state.question.describe(),
@@ -92,12 +79,16 @@ class Result:
             "model": self.model_name,
             "unit": "tiles" if has_only_tiles(reader) else "images",
             "total": len(self.predictions.indices),
-            "answered": int(np.count_nonzero(state.in_scope & state.is_answered)),
-            "skipped": int(np.count_nonzero(state.in_scope & state.skipped & ~state.is_answered)),
+            "answered": int(np.count_nonzero(has_answer)),
+            "partly_answered": int(np.count_nonzero(has_answer & ~state.is_answered)),
+            "taught": count_taught(reader, state.id),
+            "adopted": count_adopted(reader, state.id),
+            "skipped": int(np.count_nonzero(state.in_scope & state.skipped & ~has_answer)),
             "predicted": self._predicted_counts(),
             "audited": int(np.count_nonzero(self.sample.is_sampled)),
-            "awaiting_audit": reader.keys_of(state.view.cache.items[state.pending]),
+            "awaiting_audit": reader.keys_of(state.view.cache.items[state.latest.pending]),
             "dates": self.dates,
+            "is_of_change": state.question.scope.is_change,
             "estimate": {name: list(interval) for name, interval in self.figures.items()},
             "confusion": self._confusion(),
             "from_to": self._from_to(),
@@ -172,7 +163,11 @@ class Result:
         state = self.state
         sample = self.sample
         notes = []
-        if state.question.is_yes_or_no and not len(state.labels.indices):
+        if taught := count_taught(state.view.reader, state.id):
+            notes.append(
+                f"It was taught with {taught:,} images elsewhere. Only an audit shows how well that holds here."
+            )
+        elif state.question.is_yes_or_no and not len(state.labels.indices):
             notes.append("With no answers to learn from, the line between yes and no is a guess.")
         if not sample.can_estimate:
             notes.append(NO_AUDIT)
@@ -183,6 +178,13 @@ class Result:
                 notes.append(f"The audit could not draw {new:,} newer images, which widens the intervals. Audit again.")
             if np.any(sample.is_known_rest & ~sample.is_outside):
                 notes.append("There are answers from after the audit. A new audit would show what they have improved.")
+        if state.successor is not None:
+            notes.append("The estimate is that of the last audit, until the new one has about as many answers.")
+        if stale := np.count_nonzero(state.in_scope & state.is_stale.any(axis=0)):
+            notes.append(
+                f"The words have changed since {stale:,} images were answered. They count as {NONE_OF_THESE!r}, "
+                "and will be asked about again."
+            )
         if state.question.is_yes_or_no and has_scenes(state.view.reader):
             notes.append("The count is of tiles, not of objects. Ground under several tiles of yes counts once.")
         if len(self.dates) > 1:
@@ -213,88 +215,3 @@ def reported_probabilities(question: Question, predictions: Predictions) -> Floa
 def deciders(predictions: Predictions) -> Any:
     """Return (f, m) who has decided each class."""
     return np.select([predictions.answered != UNKNOWN, predictions.is_labelled], [PERSON, LABEL], MODEL)
-
-
-def describe_interval(name: str, interval: Sequence[float | None]) -> str:
-    """Return a figure as "94.0% (88.1% to 98.2%)", or as nothing if it has no interval."""
-    if interval[0] is None:
-        return ""
-    value, low, high = (_NUMBER_FORMATS.get(name.partition(":")[0], "{:.1%}").format(number) for number in interval)
-    return value if low == high else f"{value} ({low} to {high})"
-
-
-def describe_estimate(figures: dict[str, Any]) -> list[str]:
-    """Return each figure that has an interval as a phrase, such as "recall 94% (88% to 98%)". Words are left out."""
-    overall = [name for name in figures if ":" not in name]
-    of_factors = [name for name in figures if name.startswith("accuracy:")]
-    return [
-        f"{name.replace('_km2', ' in km²').replace(':', ' of ', 1)} {describe_interval(name, figures[name])}"
-        for name in overall + (of_factors if len(of_factors) > 1 else [])
-        if figures[name][0] is not None
-    ]
-
-
-def summary_tables(summary: dict[str, Any]) -> list[SummaryTable]:
-    """Return the tables of a review with a vocabulary: each factor's words, its errors, and its changes."""
-    tables = []
-    estimates = summary["estimate"]
-    for factor in summary["vocabulary"] or {}:
-        if estimates["accuracy"][0] is not None:
-            names = [name for name in _WORD_FIGURES if f"{name}:{factor}={NONE_OF_THESE}" in estimates]
-            rows = [
-                [word, count, *(describe_interval(name, estimates[f"{name}:{factor}={word}"]) for name in names)]
-                for word, count in summary["predicted"][factor].items()
-            ]
-            header = [factor, "predicted", *(_WORD_FIGURES[name] for name in names)]
-            tables.append(SummaryTable(f"Each word of {factor}, with 95% intervals", header, rows))
-
-        cells = [cell for cell in summary["confusion"] if cell["factor"] == factor]
-        if cells:
-            counts = {(cell["predicted"], cell["true"]): f"{cell['count']:,.0f}" for cell in cells}
-            tables.append(
-                _matrix(f"Confusion of {factor}, in estimated {summary['unit']}", "predicted", "true", counts)
-            )
-
-        cells = [cell for cell in summary["from_to"] if cell["factor"] == factor]
-        if cells:
-            has_area = cells[0][AREA] is not None
-            sizes = {
-                (one["from"], one["to"]): f"{one[AREA]:,.3f}" if has_area else f"{one['count']:,}" for one in cells
-            }
-            caption = f"Change of {factor}, in {'km²' if has_area else summary['unit']}, as predicted and not audited"
-            tables.append(_matrix(caption, "from", "to", sizes))
-    return tables
-
-
-def _matrix(caption: str, down: str, across: str, cells: dict[tuple[str, str], str]) -> SummaryTable:
-    """Return a table of cells by their row and column, or a list of them if the words are too many for a page."""
-    words = list(dict.fromkeys([*(row for row, _ in cells), *(column for _, column in cells)]))
-    if len(words) > _MAX_MATRIX_WORDS:
-        return SummaryTable(caption, [down, across, "amount"], [[*pair, text] for pair, text in cells.items()])
-    rows: list[list[Any]] = [[row, *(cells.get((row, column), "0") for column in words)] for row in words]
-    return SummaryTable(caption, [f"{down} ↓, {across} →", *words], rows)
-
-
-# A review as a notebook shows it
-
-
-def review_html(summary: dict[str, Any], items: Sequence[Item]) -> str:
-    """Return a review's progress and estimate, over the images whose answers would teach most."""
-    rows = [
-        ("Question", summary["question"]),
-        ("Answered", f"{summary['answered']:,} of {summary['total']:,} {summary['unit']}"),
-    ]
-    predicted = summary["predicted"] if summary["vocabulary"] else {"answer": summary["predicted"]}
-    for factor, counts in predicted.items():
-        commonest = (f"{word} {count:,}" for word, count in Counter(counts).most_common() if count)
-        rows.append((f"Predicted {factor}", listing(commonest)))
-    if phrases := describe_estimate(summary["estimate"]):
-        rows.append(("Estimates, with 95% intervals", "; ".join(phrases)))
-
-    return markup.panel(
-        f"Review {summary['name']}",
-        markup.table([], rows),
-        markup.paragraphs(summary["notes"], faint=True),
-        markup.paragraphs(["Answers for these would teach most:"] if items else []),
-        thumbnail_grid(items, [item.id for item in items]),
-    )

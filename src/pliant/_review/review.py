@@ -1,10 +1,11 @@
 """`Review`: a question about every image of a collection. It keeps nothing between calls, so threads can share it."""
 
+import io
 import logging
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from numbers import Integral
 from pathlib import Path
@@ -16,22 +17,30 @@ from numpy.typing import NDArray
 from pliant._base.errors import PliantError, listing, unknown
 from pliant._base.files import StrPath, writing
 from pliant._base.vectors import Ints
+from pliant._indexing.loose import embed_all
 from pliant._io.layers import Layer, export_layer
 from pliant._learn.classifiers import UNKNOWN
 from pliant._learn.yes_or_no import YES
-from pliant._review.answers import checked_answers, read_answers
+from pliant._review.adopting import adopted_labels
+from pliant._review.answers import checked_answers, read_answers, uncontested
 from pliant._review.asking import asks_nothing, new_review
-from pliant._review.audit import draw_more, is_outdated, new_audit
+from pliant._review.audit import drawn_audits
 from pliant._review.estimates import NO_INTERVAL
 from pliant._review.export import REVIEW_LAYER, is_report, result_layer, result_report
-from pliant._review.model import Predictions, ReviewModel, choose, fit_model
+from pliant._review.model import choose, fit_model
+from pliant._review.proposals import Proposal, Selection, corrections, proposals_for
 from pliant._review.question import Question, checked_name
-from pliant._review.result import NO_AUDIT, Result, as_values, deciders, reported_probabilities, review_html
+from pliant._review.result import NO_AUDIT, Result, as_values
 from pliant._review.state import ReviewState
+from pliant._review.teaching import load_review, saved_review, taught_review
+from pliant._review.wording import review_html
 from pliant._search.request import Request, in_one_line, input_files
 from pliant._search.workspace import Workspace
+from pliant._store import audits, review_file
 from pliant._store import reviews as store
-from pliant._store.reader import Item, Reader
+from pliant._store.reader import Reader
+from pliant._store.review_file import SavedReview
+from pliant._store.writer import Writer
 
 MAX_NEXT = 1_000  # images
 MAX_AUDIT = 10_000
@@ -40,28 +49,27 @@ _SHOWN_QUESTIONS = 10  # in a notebook; as many as `next` gives by default
 _log = logging.getLogger("pliant")
 
 
-class Proposal(NamedTuple):
-    """An image with its prediction in Python's form, and for each factor its probability and who decided it."""
-
-    item: Item
-    value: Any
-    probabilities: list[float]
-    deciders: list[str]
-    content: bytes | None  # the SHA-256 of its file
-
-
 class Batch(NamedTuple):
-    """Answers that were stored together: the number by which to undo them, and how many images they are of."""
+    """Answers that were stored together: the number by which to undo them, and how many images they are of.
+
+    `passed_over` counts the images of which a confirmed proposal was not stored, since a person had said otherwise.
+    """
 
     number: int | None
     images: int
+    passed_over: int = 0
 
 
 class Members(NamedTuple):
-    """The item numbers (m,) of the images of one class, in rising order, and whether a person has said so of each."""
+    """The item numbers (m,) of the images of one class, in rising order, and whether a person has said so of each.
+
+    `others` are the numbers of the review's other images, and `denied` those of them that a person has answered.
+    """
 
     items: Ints
     is_answered: NDArray[np.bool_]
+    others: Ints
+    denied: Ints
 
 
 class Review:
@@ -76,31 +84,40 @@ class Review:
         The name by which `Collection.review` opens it.
     """
 
-    def __init__(self, workspace: Workspace, name: str, request: Request) -> None:
-        """Open the review of this name, or create it if a request asks a question."""
+    def __init__(self, workspace: Workspace, name: str, request: Request, taught: Any = None) -> None:
+        """Open the review of this name, or create it if a request asks a question or a saved review is `taught`."""
         self.name = checked_name(name)
         self._workspace = workspace
         self._database = workspace.database
         self._check_outputs = partial(workspace.check_outputs, inputs=input_files(request))
-        if asks_nothing(request):
+        if taught is None and asks_nothing(request):
             with self._database.reading() as reader:
                 self._find(reader)
         else:
-            self._start(request)
+            self._start(request, None if taught is None else load_review(taught))
 
-    def _start(self, request: Request) -> None:
-        """If the review exists, the request must agree with it, and may add words."""
+    def _start(self, request: Request, saved: SavedReview | None) -> None:
+        """If the review exists, the request must agree with it. It may add words, or replace what was taught."""
         with self._workspace.viewing(check_all=True) as view:
-            new = new_review(request, self._workspace, view)
+            if saved is None:
+                new = new_review(request, self._workspace, view)
+            else:
+                new = taught_review(saved, request, self._workspace, view)
             stored = store.find_review(view.reader, self.name)
-        if stored is not None and _merged(stored, new.question) == Question(**stored.question):
+        if stored is not None and saved is None and _merged(stored, new.question) == Question(**stored.question):
             return  # nothing is written, so this works in a read-only folder
 
         with self._database.answering() as writer:
             if (stored := store.find_review(writer, self.name)) is not None:
                 store.set_question(writer, stored.id, asdict(_merged(stored, new.question)))
+                if saved is not None:
+                    kept = review_file.start_of(writer, stored.id)
+                    review_file.set_start(
+                        writer, stored.id, replace(kept, taught=new.start.taught, sample=new.start.sample)
+                    )
             else:
-                number = store.add_review(writer, self.name, asdict(new.question), new.composer)
+                number = store.add_review(writer, self.name, asdict(new.question))
+                review_file.set_start(writer, number, new.start)
                 store.add_answers(writer, number, [mark for mark in new.marks if writer.vector(mark.item) is not None])
 
     def __repr__(self) -> str:
@@ -119,7 +136,7 @@ class Review:
     def add_words(self, words: Mapping[str, Any]) -> None:
         """Add words or factors to the vocabulary, as ``{factor: words}``.
 
-        An image that was "none of these" in a factor that gets a word becomes unanswered in it.
+        An answer of "none of these" in a factor that gets a word stays, and `next` asks for it again.
         """
         self.question.require_known(self.name)
         widened = self.question.with_words(words)
@@ -130,8 +147,42 @@ class Review:
             number, question = self._find(writer)
             store.set_question(writer, number, asdict(question.with_words(words)))
 
+    def remove_words(self, words: Mapping[str, Any]) -> None:
+        """Remove words from the vocabulary, as ``{factor: words}``. A factor that loses all of them goes too.
+
+        An answer with such a word counts as "none of these", and `next` asks for it again. Add the word to get it back.
+        """
+        with self._database.answering() as writer:
+            number, question = self._find(writer)
+            question.require_known(self.name)
+            narrowed = question.without_words(words)
+            for factor, offered in (question.vocabulary or {}).items():
+                left = (narrowed.vocabulary or {}).get(factor, offered)
+                for position in reversed(range(len(offered))):
+                    if offered[position] not in left:
+                        store.forget_word(writer, number, factor, position)
+            store.set_question(writer, number, asdict(narrowed))
+
+    def save(self, path: StrPath) -> None:
+        """Write the question and all that was taught to a file, for the `taught` of `Collection.review`.
+
+        It holds the vectors of the answered images and of up to 2,048 others, but no picture, filter or audit.
+        """
+        self._check_outputs([Path(path)])
+        content = self.to_bytes()
+        with writing(Path(path)) as file:
+            file.write(content)
+
+    def to_bytes(self) -> bytes:
+        """Return what `save` writes."""
+        file = io.BytesIO()
+        with self._reviewing() as state:
+            all_teach = ReviewState.read(state.id, state.question, state.view, [])
+            review_file.write(file, saved_review(self.name, self._workspace, all_teach))
+        return file.getvalue()
+
     def delete(self) -> None:
-        """Delete the review with its answers and audit, for good. The labels that it has set stay."""
+        """Delete the review. The labels that it has set stay, and `Collection.restore_review` brings it back."""
         with self._database.answering() as writer:
             store.delete_review(writer, self._find(writer)[0])
 
@@ -146,7 +197,7 @@ class Review:
         _check_count(count, MAX_NEXT)
         with self._reviewing() as state:
             model = fit_model(self._workspace, state)
-            return _proposals(model, choose(model, count))
+            return proposals_for(model, choose(model, count))
 
     def audit(self, n: int = 100, *, seed: int | None = None) -> list[str]:
         """Return the ids of `n` images drawn at random with known chances. Answer them like the rest.
@@ -159,29 +210,25 @@ class Review:
         rng = np.random.default_rng(seed)
         while not self._draw(n, rng):
             pass  # another client has drawn meanwhile, so its draws now wait
+        return self.awaiting_audit[:n]
+
+    @property
+    def awaiting_audit(self) -> list[str]:
+        """The ids of the images that `audit` has drawn, and that have no answer yet."""
         with self._reviewing() as state:
-            return state.view.reader.keys_of(state.view.cache.items[state.pending[:n]])
+            return state.view.reader.keys_of(state.view.cache.items[state.latest.pending])
 
     def _draw(self, count: int, rng: np.random.Generator) -> bool:
         """Draw until `count` images wait. Return False if the audit has changed meanwhile, and nothing was stored."""
         with self._reviewing() as state:
-            earlier_draws = state.draws
-            is_open = state.in_scope & ~state.is_answered
-            if len(state.pending) >= count or not is_open.any():
-                return True
-            audit = store.audit_of(state.view.reader, state.id)
-            if audit is None or is_outdated(audit, state, count):
-                if state.held_out.any():
-                    _log.info("A new audit begins, and gives the estimate from now on. The last one now teaches.")
-                state = ReviewState.read(state.id, state.question, state.view, [])
-                predictions = Predictions.of(fit_model(self._workspace, state), np.flatnonzero(is_open))
-                audit = new_audit(state, predictions, count)
-            audit = draw_more(audit, state, count - len(state.pending), store.last_answer(state.view.reader), rng)
-
+            drawn = drawn_audits(self._workspace, state, count, rng)
+        if not drawn:
+            return True
         with self._database.answering() as writer:
-            if self._find(writer)[0] != state.id or store.draws_of(writer, state.id) != earlier_draws:
+            if self._find(writer)[0] != state.id or audits.draws_of(writer, state.id) != state.latest.draws:
                 return False
-            store.set_audit(writer, state.id, audit)
+            for table, audit in drawn.items():
+                audits.set_audit(writer, state.id, table, audit)
         return True
 
     # Answers
@@ -196,16 +243,32 @@ class Review:
             ids = view.reader.keys_of(view.cache.items[indices])
         return dict(zip(ids, as_values(question, state.answered[:, indices]), strict=True))
 
-    def answer(self, answers: Mapping[str, Any] | StrPath) -> Batch:
+    def corrections(self) -> list[dict[str, Any]]:
+        """Return the labels that its answers have changed, each with the ``id``, ``factor``, ``was`` and ``now``."""
+        with self._workspace.viewing(check_all=True) as view:
+            return corrections(ReviewState.read(*self._find(view.reader), view, []))
+
+    def answer(
+        self,
+        answers: Mapping[str, Any] | StrPath,
+        *,
+        confirmed: Mapping[str, Any] | None = None,
+        receipt: str | None = None,
+    ) -> Batch:
         """Store answers at once. If any is faulty, none is stored. A later answer replaces an earlier one.
 
-        It returns a receipt, by which `undo` can take them back.
+        It returns a `Batch`, by which `undo` can take them back.
 
         Parameters
         ----------
         answers
             ``{id: True or False}``, or ``{id: {factor: word}}`` with any of the factors. The word None means
             "none of these". It may also be the path of a filled table.
+        confirmed
+            More answers, which are the model's proposals as a person let them stand. One is passed over if someone
+            has answered or labelled that image otherwise.
+        receipt
+            A text of your own for this call. If you must send it again, what is stored already is not stored twice.
         """
         parts: list[Any] = [answers]
         if isinstance(answers, str | os.PathLike):
@@ -215,15 +278,20 @@ class Review:
         with self._database.answering() as writer:
             number, question = self._find(writer)
             question.require_known(self.name)
-            checked = [answer for part in parts for answer in checked_answers(part, question, writer)]
+            if receipt is not None and (sent := store.batch_with_receipt(writer, number, receipt))[0] is not None:
+                return Batch(*sent)
+            proposed = checked_answers({} if confirmed is None else confirmed, question, writer)
+            checked = uncontested(proposed, number, question, writer)
+            passed_over = {answer.item for answer in set(proposed) - set(checked)}
+            checked += [answer for part in parts for answer in checked_answers(part, question, writer)]
             if len(strays := np.intersect1d(outside, [answer.item for answer in checked])):
                 raise PliantError(
                     f"The review {self.name!r} is only of the images that pass its filters "
                     f"({in_one_line(question.filters)}), and not of {listing(map(repr, writer.keys_of(strays)), 3)}. "
                     "No answer was stored."
                 )
-            batch = store.add_answers(writer, number, checked) if checked else None
-        return Batch(batch, len({answer.item for answer in checked}))
+            batch = store.add_answers(writer, number, checked, receipt) if checked else None
+        return Batch(batch, len({answer.item for answer in checked}), len(passed_over))
 
     def _items_outside(self) -> Ints:
         """Return the numbers of the items that the review's filters leave out."""
@@ -263,7 +331,47 @@ class Review:
         with self._reviewing() as state:
             items = [item for item in map(state.view.reader.find, ids) if item is not None]
             indices = state.view.cache.find(items)
-            return _proposals(fit_model(self._workspace, state), indices[state.in_scope[indices]])
+            return proposals_for(fit_model(self._workspace, state), indices[state.in_scope[indices]])
+
+    def browse(self, selection: Selection, offset: int, count: int) -> tuple[list[Proposal], int]:
+        """Return some of its answers or results from `offset` on, and how many are selected in all."""
+        _check_count(count, MAX_AUDIT)
+        with self._reviewing() as state:
+            model = fit_model(self._workspace, state)
+            indices = selection.indices(model)
+            return proposals_for(model, indices[offset : offset + count]), len(indices)
+
+    def label(self, images: Any) -> list[Any]:
+        """Return the result for each of some files or Pillow images, which are not added to the collection.
+
+        The estimate says nothing of them. To measure them, or to cut scenes into tiles, index them and use `save`.
+        """
+        with self._reviewing() as state:
+            if state.question.is_yes_or_no and state.pairs is not None:
+                raise PliantError("A review of change needs two dates of a place, so it cannot label single images.")
+            vectors = embed_all(images, self._workspace.encoder, state.view.reader.tilings_and_stretches())
+            tables = fit_model(self._workspace, state).learner.probabilities(vectors)
+            return as_values(state.question, np.array([table.argmax(axis=0) for table in tables]))
+
+    def adopt(self, *, undo: bool = False) -> int:
+        """Make the result the labels of the images that have none, marked as the model's, and return their number.
+
+        Filters and exports then use them, but no review or composer learns from them. A review of yes or no gives
+        the labels "yes" and "no", of a factor with its name. Call it again to bring them up to date.
+
+        Parameters
+        ----------
+        undo
+            Take them all away again.
+        """
+        labels = []
+        if not undo:
+            with self._result() as result:
+                labels = adopted_labels(result)
+        with self._database.answering() as writer:
+            number, _ = self._find(writer)
+            store.set_adopted(writer, number, labels)
+            return store.count_adopted(writer, number)
 
     def members(self, factor: str | None, word: str | None) -> Members:
         """Return the images that are called yes, or in a review with a vocabulary those called a factor's word."""
@@ -276,7 +384,8 @@ class Review:
         if wanted is None:
             raise unknown(question.choices.factors[number], word, question.choices.words[number])
         is_member = predictions.classes[number] == wanted
-        return Members(items[is_member], predictions.answered[number, is_member] != UNKNOWN)
+        is_answered = predictions.answered[number] != UNKNOWN
+        return Members(items[is_member], is_answered[is_member], items[~is_member], items[is_answered & ~is_member])
 
     def estimate(self, *, dates: Any = None) -> dict[str, Any]:
         """Return what the audit shows, as ``{name: (value, low, high)}`` with 95% intervals.
@@ -339,6 +448,8 @@ class Review:
     def _find(self, reader: Reader) -> tuple[int, Question]:
         stored = store.find_review(reader, self.name)
         if stored is None:
+            if self.name in [deleted.name for deleted in store.deleted_reviews(reader)]:
+                raise PliantError(f"The review {self.name!r} was deleted. 'pliant review restore' brings it back.")
             error = unknown("review", self.name, store.review_names(reader))
             raise PliantError(f"{error} To start one, give it a question.")
         return stored.id, Question(**stored.question)
@@ -348,7 +459,7 @@ class Review:
         with self._workspace.viewing(check_all=True) as view:
             number, question = self._find(view.reader)
             question.require_known(self.name)
-            state = ReviewState.read(number, question, view, store.draws_of(view.reader, number))
+            state = ReviewState.current(number, question, view)
             if not state.in_scope.any():
                 raise PliantError(f"No image passes the filters of the review {self.name!r} now. Its answers are kept.")
             yield state
@@ -359,14 +470,27 @@ class Review:
             yield Result(self.name, fit_model(self._workspace, state), self._workspace.fitted, dates)
 
 
-def list_reviews(reader: Reader) -> list[dict[str, Any]]:
+def list_reviews(reader: Reader, *, deleted: bool = False) -> list[dict[str, Any]]:
     """Return each review's name, its question, and how many images have an answer. No model is fitted."""
+    present = [one for one in store.all_reviews(reader) if one.name in store.review_names(reader)]
     records = []
-    for number, name, stored in store.all_reviews(reader):
-        answered = {answer.item for answer in store.answers_of(reader, number) if answer.factor is not None}
+    for number, name, stored in store.deleted_reviews(reader) if deleted else present:
+        question = Question(**stored)
+        answers = store.answers_of(reader, number)
+        answered = {answer.item for answer in answers if answer.factor in question.choices.factors}
         count = len(answered) + store.count_absent(reader, number)
-        records.append({"name": name, "question": Question(**stored).describe(), "answered": count})
+        records.append({"name": name, "question": question.describe(), "answered": count})
     return records
+
+
+def restore_review(writer: Writer, name: str, new_name: str) -> None:
+    """Bring back the latest deleted review of a name."""
+    deleted = {review.name: review.id for review in store.deleted_reviews(writer)}
+    if name not in deleted:
+        raise unknown("deleted review", name, deleted)
+    if store.find_review(writer, new_name) is not None:
+        raise PliantError(f"There is a review {new_name!r} now. Restore the deleted one under another name.")
+    store.restore_review(writer, deleted[name], new_name)
 
 
 def _merged(stored: store.StoredReview, asked: Question) -> Question:
@@ -379,16 +503,6 @@ def _merged(stored: store.StoredReview, asked: Question) -> Question:
             "Open it by its name alone, or choose another name."
         )
     return merged
-
-
-def _proposals(model: ReviewModel, indices: Ints) -> list[Proposal]:
-    state = model.state
-    predictions = Predictions.of(model, indices)
-    items = state.describe(predictions.indices)
-    values = as_values(state.question, predictions.classes)
-    probabilities = reported_probabilities(state.question, predictions).T.tolist()
-    contents = [state.view.reader.content_of(item.id) for item in items]
-    return list(map(Proposal, items, values, probabilities, deciders(predictions).T.tolist(), contents))
 
 
 def _check_count(count: object, limit: int) -> None:

@@ -14,11 +14,14 @@ from pliant._learn.classifiers import UNKNOWN, Labels
 from pliant._review.question import Question
 from pliant._search.filters import Filters
 from pliant._search.workspace import CollectionState
+from pliant._store.audits import EARLIER, Draw, draws_of
 from pliant._store.reader import Item
-from pliant._store.reviews import Answer, Draw, answers_of
+from pliant._store.reviews import Answer, answers_of
 
 Mask = NDArray[np.bool_]
 Classes = NDArray[np.int16]
+
+_TAKEOVER_SHARE = 0.9  # of an audit's answers, that the next needs to take its place; a few images may be skipped
 
 
 @dataclass(frozen=True)
@@ -38,12 +41,16 @@ class ReviewState:
         (f, n) The classes that the model may learn from: those answers that are not held out, and the other labels.
     held_out
         (f, n) Whether an answer was given after an audit had drawn its image.
+    is_stale
+        (f, n) Whether an answer counts as "none of these", but was given among other words. It is asked for again.
     skipped, drawn
         (n,) Whether an image has been skipped, and whether the audit has drawn it.
     declined
         (n,) Whether it was skipped after the audit had drawn it.
     recency
         (n,) The id of an image's latest answer, or 0.
+    successor
+        The state under a newer audit, which has too few answers yet to give the estimate.
     """
 
     id: int
@@ -54,10 +61,21 @@ class ReviewState:
     answered: Classes
     taught: Classes
     held_out: Mask
+    is_stale: Mask
     skipped: Mask
     drawn: Mask
     declined: Mask
     recency: Ints
+    successor: "ReviewState | None" = None
+
+    @classmethod
+    def current(cls, review: int, question: Question, view: CollectionState) -> "ReviewState":
+        """Return the state under the audit that gives the estimate. Which one does never depends on what they found."""
+        latest = cls.read(review, question, view, draws_of(view.reader, review))
+        if not (earlier_draws := draws_of(view.reader, review, EARLIER)):
+            return latest
+        earlier = cls.read(review, question, view, earlier_draws)
+        return latest if latest.audited >= _TAKEOVER_SHARE * earlier.audited else replace(earlier, successor=latest)
 
     @classmethod
     def read(cls, review: int, question: Question, view: CollectionState, draws: list[Draw]) -> "ReviewState":
@@ -72,6 +90,7 @@ class ReviewState:
             answered=np.full(shape, UNKNOWN, np.int16),
             taught=np.full(shape, UNKNOWN, np.int16),
             held_out=np.zeros(shape, bool),
+            is_stale=np.zeros(shape, bool),
             skipped=np.zeros(count, bool),
             drawn=np.isin(view.cache.items, [draw.item for draw in draws]),
             declined=np.zeros(count, bool),
@@ -90,7 +109,17 @@ class ReviewState:
         in_scope = self.in_scope & Filters(dates=dates).mask(*self.view)
         if not in_scope.any():
             raise PliantError(f"This review has no image of the dates {dates}.")
-        return replace(self, in_scope=in_scope)
+        return replace(self, in_scope=in_scope, successor=self.successor and self.successor.on(dates))
+
+    @property
+    def latest(self) -> "ReviewState":
+        """The state under the latest audit, which is the one that draws."""
+        return self.successor or self
+
+    @property
+    def audited(self) -> int:
+        """How many of the drawn images have been answered."""
+        return int(np.count_nonzero(self.drawn & self.is_answered))
 
     @cached_property
     def is_answered(self) -> Mask:
@@ -117,7 +146,7 @@ class ReviewState:
 
     def askable(self, count: int) -> Mask:
         """Return which images (n,) to choose `count` from. Labelled ones wait while there are enough others."""
-        is_open = self.in_scope & ~(self.is_answered | self.skipped | self.drawn)
+        is_open = self.in_scope & ~(self.is_answered | self.skipped | self.drawn | self.latest.drawn)
         lacks_label = is_open & np.any(self.taught == UNKNOWN, axis=0)
         return lacks_label if np.count_nonzero(lacks_label) >= count else is_open
 
@@ -144,7 +173,8 @@ class ReviewState:
             if answer.factor is None:
                 self.skipped[index] = True
                 self.declined[index] = is_for_audit
-            else:
+                self.is_stale[:, index] = False  # it need not be asked again
+            elif answer.factor in self.question.choices.factors:
                 self._read_answer(answer, index, is_for_audit)
 
     def _read_answer(self, answer: Answer, index: int, is_for_audit: bool) -> None:
@@ -154,10 +184,14 @@ class ReviewState:
             self.held_out[cell] = True
             self.taught[cell] = self.question.classes[factor].of_label(answer.replaced_label)
 
-        self.answered[cell] = self._class_of_answer(factor, answer)
+        classes = self.question.classes[factor]
+        number = self.question.class_of(factor, answer.value)
+        is_of_removed_word = isinstance(answer.value, str) and number == classes.none
+        self.answered[cell] = classes.none if number == UNKNOWN else number
+        self.is_stale[cell] = number == UNKNOWN or is_of_removed_word
         self.recency[index] = answer.id
-        if not self.held_out[cell] and self.answered[cell] != UNKNOWN:
-            self.taught[cell] = self.answered[cell]
+        if not self.held_out[cell] and number != UNKNOWN:
+            self.taught[cell] = number
 
     def _keep_corrected_in_scope(self) -> None:
         """An answer can change a label that the review is filtered by. The audit must keep the errors it finds."""
@@ -165,10 +199,3 @@ class ReviewState:
         for factor, name in enumerate(self.question.choices.factors):
             if name in filtered:
                 self.in_scope[(self.answered[factor] != UNKNOWN) | self.held_out[factor]] = True
-
-    def _class_of_answer(self, factor: int, answer: Answer) -> int:
-        if isinstance(answer.value, bool):
-            return int(answer.value)
-        classes = self.question.classes[factor]
-        is_none_of_lost_words = self.question.is_lost and not isinstance(answer.value, str)
-        return classes.none if is_none_of_lost_words else classes.of_answer(answer.value)

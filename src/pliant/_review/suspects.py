@@ -42,7 +42,7 @@ class _Verdicts:
 
 def suspect_labels(view: CollectionState, factors: Iterable[str] | None, count: int) -> list[dict[str, Any]]:
     """Return the `count` least likely labels, as `Collection.suspect_labels` describes them."""
-    columns = view.reader.label_columns()
+    columns = view.reader.label_columns(with_guesses=False)
     vocabulary, checked_count = _vocabulary(columns, factors)
     words = np.array(
         [_numbers(columns[factor], own) for factor, own in zip(vocabulary.factors, vocabulary.words, strict=True)]

@@ -16,9 +16,11 @@ from pliant._base.vectors import Floats, Ints
 from pliant._io.images import image_size, suffix_of
 from pliant._io.photos.raw import RAW_SUFFIXES
 from pliant._search.copies import MAX_NEIGHBOURS, SIMILAR, WORTH_A_LOOK, CopyTest
+from pliant._search.query import unknown_id
 from pliant._store.parking import has_work
 from pliant._store.reader import Reader
 from pliant._store.vector_cache import VectorCache
+from pliant._store.writer import Writer
 
 Kind = Literal["identical", "same picture", "similar"]
 Rows = Callable[[Ints], Floats]  # from indices (m,) to their unit vectors (m, d)
@@ -41,13 +43,17 @@ class Duplicates(list[str]):
         ``"identical"`` if its files have the same bytes, and ``"same picture"`` if each is a copy of the first.
         It is ``"similar"`` if only embeddings were compared. Those may be of different things, so keep them all.
     keep : list of str
-        The ids to keep, unless you know better: the first, and any whose labels or answers would be lost.
+        The ids to keep: as `Collection.keep_copies` was told, and otherwise the first, and any whose labels or answers
+        would be lost. It is never empty: if all were turned down, the group is undecided, and all are kept.
+    decisions : dict
+        What `Collection.keep_copies` was told of its images.
     """
 
-    def __init__(self, ids: Iterable[str], kind: Kind, keep: Iterable[str]) -> None:
+    def __init__(self, ids: Iterable[str], kind: Kind, keep: Iterable[str], decisions: dict[str, bool]) -> None:
         super().__init__(ids)
         self.kind = kind
         self.keep = list(keep)
+        self.decisions = decisions
 
 
 def duplicate_groups(reader: Reader, cache: VectorCache, min_similarity: float | None) -> list[Duplicates]:
@@ -68,17 +74,33 @@ def duplicate_groups(reader: Reader, cache: VectorCache, min_similarity: float |
         groups.append((cache.items[group].tolist(), "similar"))
 
     groups.sort(key=lambda group: (group[1] == "similar", -len(group[0])))
-    return [_with_advice(reader, reader.keys_of(np.array(items)), kind) for items, kind in groups]
+    decisions = reader.copy_decisions()
+    return [_with_advice(reader, reader.keys_of(np.array(items)), kind, decisions) for items, kind in groups]
 
 
-def _with_advice(reader: Reader, ids: list[str], kind: Kind) -> Duplicates:
+def store_decisions(writer: Writer, decisions: Mapping[str, bool | None]) -> None:
+    if not isinstance(decisions, Mapping) or not all(isinstance(one, bool | None) for one in decisions.values()):
+        raise PliantError("Give the decisions by id, as in {'a.jpg': True, 'copy of a.jpg': False}.")
+    for given, is_kept in decisions.items():
+        item = writer.find(given) if isinstance(given, str) else None
+        if item is None:
+            raise unknown_id(str(given), writer.keys())
+        (record,) = writer.describe([item])
+        if record.picture is None or record.picture.scene is not None:
+            raise PliantError(f"{given!r} is no photo, so it has no file of its own to keep or to spare.")
+        writer.decide_copy(record.id, is_kept)
+
+
+def _with_advice(reader: Reader, ids: list[str], kind: Kind, decisions: dict[str, bool]) -> Duplicates:
     """Of identical files, those with labels or answers come first: theirs are the names that a catalogue knows."""
     if kind == "similar":
-        return Duplicates(ids, kind, ids)
+        return Duplicates(ids, kind, ids, {})
     with_work = [key for key in ids if has_work(reader, key)]
     if kind == "identical":
         ids = list(dict.fromkeys([*with_work, *ids]))
-    return Duplicates(ids, kind, dict.fromkeys([ids[0], *with_work]))
+    advised = {ids[0], *with_work}
+    keep = [key for key in ids if decisions.get(key, key in advised)]
+    return Duplicates(ids, kind, keep or ids, {key: decisions[key] for key in ids if key in decisions})
 
 
 def _copies(

@@ -25,7 +25,7 @@ from pliant._io.layers import (
     export_layer,
 )
 from pliant._io.tables.csv_output import Cell
-from pliant._io.tables.own_columns import LABEL_PREFIX
+from pliant._io.tables.own_columns import LABEL_PREFIX, decider_columns
 from pliant._io.thumbnails import MAX_THUMBNAILS, thumbnail_grid
 from pliant._search.confidence.verdict import Verdict
 from pliant._search.hit import Hit
@@ -237,6 +237,8 @@ class Hits:
         for item, score, footprint in zip(self.records, self.scores.tolist(), self.footprints, strict=True):
             path = None if item.path is None else str(item.path)
             hit = {"id": item.id, "score": score, "path": path, "labels": item.labels}
+            if item.guessed:
+                hit["guessed"] = list(item.guessed)
             if (item.picture and item.picture.scene) or footprint or item.date:
                 hit["footprint"] = footprint
                 hit |= {name: value for name, (value,) in date_columns([item]).items()}
@@ -293,7 +295,15 @@ def _table_columns(hits: Hits) -> dict[str, Sequence[Cell]]:
     for factor in sorted({factor for labels in hits.labels for factor in labels}):
         name = LABEL_PREFIX + factor if factor in columns else factor
         columns[name] = [labels.get(factor) for labels in hits.labels]
-    return columns
+    return columns | _deciders(hits.records)
+
+
+def _deciders(items: Sequence[Item]) -> dict[str, Any]:
+    """Return the columns that mark the labels which are a model's, if there are any."""
+    factors = sorted({factor for item in items for factor in item.guessed})
+    labels = {factor: [item.labels.get(factor) for item in items] for factor in factors}
+    guessed = {factor: [row for row, item in enumerate(items) if factor in item.guessed] for factor in factors}
+    return decider_columns(labels, guessed)
 
 
 def require_mergeable(hits: Hits) -> None:
@@ -344,5 +354,6 @@ def _layer(hits: Hits, file_format: str, *, merge: bool) -> Layer:
     labels = {}
     for factor in dict.fromkeys(factor for item in items for factor in item.labels):
         labels[LABEL_PREFIX + factor if factor in taken else factor] = [item.labels.get(factor) for item in items]
+    labels |= _deciders(items)
     metadata |= {"confidence": hits.confidence, "kept": hits.kept}
     return Layer(HITS_LAYER, own | labels, footprints_of(items), metadata, constants, sparse_columns=tuple(labels))

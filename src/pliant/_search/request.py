@@ -13,6 +13,7 @@ from typing import Any, Concatenate, ParamSpec, TypeVar
 from pliant._base.errors import PliantError, unknown
 from pliant._base.text import printable
 from pliant._geo.places import as_geojson
+from pliant._learn.classifiers import Labels
 from pliant._search.filters import Filters
 from pliant._search.methods.registry import AUTO, method_names
 from pliant._search.options import Kind, Templates, Words, checked_alpha, declared, options_of, weighted_words
@@ -96,6 +97,13 @@ class Request(Filters):
         if self.k is None and self.min_score is None:
             return DEFAULT_K
         return self.k
+
+
+@dataclass(frozen=True)
+class FrozenRequest(Request):
+    """A request that uses nothing that the collection remembers. It brings the `answers` about its vocabulary."""
+
+    answers: Labels | None = None
 
 
 FILTER_OPTIONS = options_of(Filters)

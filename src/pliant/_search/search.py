@@ -29,7 +29,7 @@ from pliant._search.methods.vocabulary import VocabularyMethod
 from pliant._search.options import MAX_TERMS, checked_alpha, weighted_words, with_templates
 from pliant._search.query import Part, Query, resolve_examples
 from pliant._search.ranking import Candidates, PassedOver, Ranking, TileNMS, rank
-from pliant._search.request import Request, input_files, query_arguments
+from pliant._search.request import FrozenRequest, Request, input_files, query_arguments
 from pliant._search.sentences import read_sentences
 from pliant._search.workspace import (
     CALIBRATION,
@@ -39,6 +39,7 @@ from pliant._search.workspace import (
     Workspace,
     answered_labels,
     reviewed_vocabularies,
+    unadopted_notes,
 )
 from pliant._store.places import has_footprints
 from pliant._store.reader import Item, Reader
@@ -129,6 +130,7 @@ class Search(ABC):
         cut = self._lowest_score(ranking, count)
         self._note_overlap(ranking, cut)
         self._note_near()
+        self.notes += unadopted_notes(reader, request.labelled_factors)
         return Hits(
             scores=ranking.scores[:count],
             method=self.method_name,
@@ -244,7 +246,7 @@ class ImageSearch(Search):
             return
 
         name, card = self.method.name, self.workspace.encoder.card
-        remembered = self.workspace.remembered(CALIBRATION, reader)
+        remembered = None if isinstance(self.request, FrozenRequest) else self.workspace.remembered(CALIBRATION, reader)
         self._calibration = calibration_for(name, remembered, card)
         remedy = "'pliant study confidence' fits one."
         if self._calibration is None:
@@ -289,11 +291,16 @@ def _as_query(workspace: Workspace, state: CollectionState, request: Request) ->
     unlike, unliked = resolve_examples(request.unlike, reader, workspace.encoder)
 
     given = request.vocabulary
-    vocabulary = workspace.remembered(VOCABULARY, reader) if given is None else Vocabulary.of(given)
+    is_frozen = isinstance(request, FrozenRequest)
+    vocabulary = None
+    if given is not None:
+        vocabulary = Vocabulary.of(given)
+    elif not is_frozen:
+        vocabulary = workspace.remembered(VOCABULARY, reader)
     composer = None
     if request.composer is not None:
         composer = workspace.checked_composer(request.composer)
-    elif _may_use_remembered_composer(request, has_words=has_words):
+    elif not is_frozen and _may_use_remembered_composer(request, has_words=has_words):
         composer = workspace.remembered(COMPOSER, reader)
 
     query = Query(
@@ -315,6 +322,8 @@ def _as_query(workspace: Workspace, state: CollectionState, request: Request) ->
     # A method that ignores minus words would lose a part of a split text.
     keeps_text_whole = [name for name, method in METHODS.items() if Part.MINUS in method.ignores]
     read = partial(read_sentences, texts=texts, split=request.method not in keeps_text_whole)
+    if isinstance(request, FrozenRequest):
+        return replace(read(query), answers=request.answers)
     if vocabulary is None and has_words:
         query = _with_reviewed_vocabulary(query, read, reader, is_needed=request.method == VocabularyMethod.name)
     query = read(query)

@@ -7,7 +7,7 @@ import io
 import json
 import os
 import threading
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
@@ -30,7 +30,7 @@ from pliant._search.confidence.calibration import Calibration
 from pliant._store.database import Database
 from pliant._store.pq_index import PQIndexFiles
 from pliant._store.reader import Reader
-from pliant._store.reviews import Value, answers_about_factors, factor_answers_version, reviews_with_factor_answers
+from pliant._store.reviews import Value, answers_about_factors, has_adopted, reviews_with_factor_answers
 from pliant._store.vector_cache import VectorCache, VectorCacheFiles, is_large
 
 if TYPE_CHECKING:
@@ -107,7 +107,7 @@ class FactorClasses:
     def of_answer(self, value: Value) -> int:
         """An answer of "none of these" is stored as the number of words that were offered.
 
-        It lapses when the factor gets a new word, which may be the missing one.
+        It says nothing of another number of words, among which may be the missing one.
         """
         if isinstance(value, str):
             return self.of_label(value)
@@ -119,6 +119,22 @@ def reviewed_vocabularies(reader: Reader) -> Iterator[Vocabulary]:
     for review in reviews_with_factor_answers(reader):
         if not review.question.get("is_lost"):
             yield Vocabulary.of(review.question["vocabulary"])
+
+
+def unadopted_notes(reader: Reader, factors: Iterable[str]) -> list[str]:
+    """Say of each of some factors that a review has, if that review's result is not among the labels."""
+    if not (factors := set(factors)):
+        return []
+    notes = {}
+    for review in reversed(reviews_with_factor_answers(reader)):
+        for factor in factors.intersection(review.question["vocabulary"] or ()):
+            labelled = sum(reader.label_counts().get(factor, {}).values())
+            if labelled < reader.count() and not has_adopted(reader, factor):
+                notes[factor] = (
+                    f"Only {labelled:,} of {reader.count():,} images have a label of {factor}. To give the others the "
+                    f"result of the review {review.name!r}, adopt it ('pliant review adopt')."
+                )
+    return [notes[factor] for factor in sorted(notes)]
 
 
 def answered_labels(
@@ -250,11 +266,6 @@ class Workspace:
     def vocabulary(self, reader: Reader) -> Vocabulary | None:
         """Return the vocabulary that the collection remembers, or else that of its latest answers in a review."""
         return self.remembered(VOCABULARY, reader) or next(reviewed_vocabularies(reader), None)
-
-    def knowledge_version(self, reader: Reader) -> Hashable:
-        """Return something that changes whenever a ranking may change, though the vectors and the query do not."""
-        digests = tuple(reader.knowledge_digest(name) for name in KNOWLEDGE_NAMES)
-        return digests, factor_answers_version(reader)
 
     def checked_composer(self, given: Any) -> "FittedComposer":
         """Return a composer in any form that users give, after checking that it is of the collection's model."""

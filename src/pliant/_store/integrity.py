@@ -165,7 +165,13 @@ def _is_sound_source(row: Row) -> bool:
 
 
 def _is_sound_review(row: Row) -> bool:
-    return json.loads(row["question"]).keys() <= {"query", "examples", "vocabulary", "filters", "is_lost"}
+    parts = {"query", "examples", "vocabulary", "remembered_vocabulary", "filters", "is_lost"}
+    return json.loads(row["question"]).keys() <= parts
+
+
+def _is_sound_lesson(row: Row) -> bool:
+    is_finite = bool(np.isfinite(np.frombuffer(row["inputs"], VECTOR_TYPE)).all())
+    return is_finite and isinstance(json.loads(row["words"]), dict)
 
 
 def _is_sound_audit(row: Row) -> bool:
@@ -195,4 +201,6 @@ _ROW_CHECKS: dict[str, Callable[[Row], object]] = {
     "reviews": _is_sound_review,
     "answers": lambda row: isinstance(json.loads(row["value"]), bool | str | int | None),
     "audits": _is_sound_audit,
+    "earlier_audits": _is_sound_audit,
+    "lessons": _is_sound_lesson,
 }

@@ -4,6 +4,7 @@ To change a format, append a step to its list below. That raises the format's nu
 runs whenever something older is opened. Never change or remove a step that has been released.
 """
 
+import json
 import sqlite3
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -176,6 +177,49 @@ def _rename_fingerprint(db: sqlite3.Connection) -> None:
     db.execute("""UPDATE meta SET value = replace(value, '"witness":', '"fingerprint":') WHERE key = 'model'""")
 
 
+def _add_lessons_and_decisions(db: sqlite3.Connection) -> None:
+    """Format 7 keeps earlier audits, what reviews started from, adopted labels, and decisions on copies.
+
+    A review of yes or no ranked with whatever the collection remembered. It now keeps that as its own.
+    """
+    for sql in (
+        "ALTER TABLE answers ADD COLUMN receipt TEXT",
+        """CREATE TABLE earlier_audits (
+               id INTEGER PRIMARY KEY, review INTEGER NOT NULL UNIQUE REFERENCES reviews ON DELETE CASCADE,
+               items BLOB NOT NULL, strata BLOB NOT NULL, shares TEXT NOT NULL, draws TEXT NOT NULL
+           ) STRICT""",
+        "CREATE TABLE former_items (key TEXT NOT NULL, item INTEGER NOT NULL) STRICT",
+        "CREATE INDEX former_by_key ON former_items (key)",
+        "CREATE INDEX former_by_item ON former_items (item)",
+        """CREATE TRIGGER item_removed AFTER DELETE ON items WHEN EXISTS (SELECT 1 FROM audits) BEGIN
+               INSERT INTO former_items VALUES (old.key, old.id);
+           END""",
+        """CREATE TABLE lessons (
+               id INTEGER PRIMARY KEY AUTOINCREMENT, review INTEGER NOT NULL REFERENCES reviews ON DELETE CASCADE,
+               role TEXT NOT NULL, inputs BLOB NOT NULL, words TEXT NOT NULL
+           ) STRICT""",
+        "CREATE INDEX lessons_by_review ON lessons (review)",
+        """CREATE TABLE adopted_labels (
+               key TEXT NOT NULL, factor TEXT NOT NULL, value TEXT NOT NULL, review INTEGER NOT NULL,
+               is_answer INTEGER NOT NULL, sha256 BLOB NOT NULL, UNIQUE (key, factor)
+           ) STRICT""",
+        "CREATE TABLE copy_decisions (key TEXT NOT NULL UNIQUE, is_kept INTEGER NOT NULL, sha256 BLOB NOT NULL) STRICT",
+        """CREATE VIEW adopted_item_labels AS
+           SELECT items.id AS item, factor, value, is_answer FROM items JOIN adopted_labels AS adopted USING (key)
+           WHERE (factor != 'class' OR folder_label IS NULL)
+           AND NOT EXISTS (SELECT 1 FROM labels WHERE labels.key = items.key AND labels.factor = adopted.factor)""",
+    ):
+        db.execute(sql)
+
+    remembered = dict(db.execute("SELECT name, data FROM knowledge"))
+    for number, stored, composer in db.execute("SELECT id, question, composer FROM reviews").fetchall():
+        question = json.loads(stored)
+        if question.get("query") and question.get("vocabulary") is None:
+            question["remembered_vocabulary"] = json.loads(remembered.get("vocabulary", "null"))
+            row = (json.dumps(question), composer or remembered.get("composer"), number)
+            db.execute("UPDATE reviews SET question = ?, composer = ? WHERE id = ?", row)
+
+
 # A step takes a connection inside a transaction. It must leave the tables as `schema.SCHEMA` makes them.
 COLLECTION: Format[sqlite3.Connection] = Format(
     "collection",
@@ -185,6 +229,7 @@ COLLECTION: Format[sqlite3.Connection] = Format(
         _add_exclusions_and_vector_changes,
         _add_parked_files,
         _rename_fingerprint,
+        _add_lessons_and_decisions,
     ],
 )
 
@@ -232,6 +277,10 @@ def _add_plenty(content: dict[str, Any]) -> None:
 CALIBRATION: Format[dict[str, Any]] = Format(
     "calibration", steps=[_add_presence, _drop_unmeasured_features, _add_plenty]
 )
+
+
+# A step takes the file's arrays by name, with the parsed description under "about".
+SAVED_REVIEW: Format[dict[str, Any]] = Format("saved review", steps=[])
 
 
 def migrate_database(db: sqlite3.Connection, name: str) -> None:

@@ -25,6 +25,8 @@ Result = TypeVar("Result")
 VECTOR_TYPE = np.dtype("<f4")
 CORNER_TYPE = np.dtype("<f8")
 
+_ALL_LABELS = """(SELECT item, factor, value, 0 AS is_guess FROM item_labels
+                  UNION ALL SELECT item, factor, value, NOT is_answer FROM adopted_item_labels)"""
 _SAMPLED_FILES = 9  # that show whether a folder is a source that has moved
 _VECTOR_BLOCK_SIZE = 1024
 _UNIT_TOLERANCE = 1e-3  # of a stored vector's squared length, which only damage can exceed
@@ -75,6 +77,7 @@ class Item:
     shape: bytes | None = None  # WKB, unless straight lines between the corners describe its footprint
     date: str | None = None  # YYYY-MM-DD
     earlier: "Item | None" = None  # in a search for change, the same ground at the earlier date
+    guessed: tuple[str, ...] = ()  # the factors whose label is a model's, adopted from a review
 
     @property
     def path(self) -> Path | None:
@@ -296,7 +299,7 @@ class Reader:
         """Return the items with a label. One pass over a factor serves all of its values."""
 
         def by_value() -> dict[str, Ints]:
-            sql = "SELECT value, json_group_array(item) FROM item_labels WHERE factor = ? GROUP BY value"
+            sql = f"SELECT value, json_group_array(item) FROM {_ALL_LABELS} WHERE factor = ? GROUP BY value"
             return {label: np.array(json.loads(items), np.int64) for label, items in self.db.execute(sql, (factor,))}
 
         return self.cached(("items by label", factor), by_value).get(value, np.empty(0, np.int64))
@@ -335,8 +338,11 @@ class Reader:
             scene = Scene.from_json(scene_json)
             picture = Picture(sources[source].location(path), scene, scene.window(part))
         corners = None if corner_bytes is None else as_corners(corner_bytes)[0]
-        labels = self.db.execute("SELECT factor, value FROM item_labels WHERE item = ? ORDER BY factor", (item,))
-        return Item(key, picture, dict(labels), file, corners, shape, date)
+        sql = f"SELECT factor, value, is_guess FROM {_ALL_LABELS} WHERE item = ? ORDER BY factor"
+        rows = self.db.execute(sql, (item,)).fetchall()
+        labels = {factor: value for factor, value, _ in rows}
+        guessed = tuple(factor for factor, _, is_guess in rows if is_guess)
+        return Item(key, picture, labels, file, corners, shape, date, guessed=guessed)
 
     # Vectors
 
@@ -394,13 +400,30 @@ class Reader:
 
     def label_counts(self) -> dict[str, dict[str, int]]:
         """Return, for each factor, how many items have each value."""
-        sql = "SELECT factor, value, count(*) FROM item_labels GROUP BY factor, value"
+        sql = f"SELECT factor, value, count(*) FROM {_ALL_LABELS} GROUP BY factor, value"
         counts: dict[str, dict[str, int]] = {}
         for factor, value, count in self.cached("label counts", lambda: self.db.execute(sql).fetchall()):
             counts.setdefault(factor, {})[value] = count
         return counts
 
-    def label_columns(self) -> dict[str, list[str | None]]:
+    def guessed_rows(self) -> dict[str, list[int]]:
+        """Return, for each factor that has any, the positions in `keys` of the items whose label is a model's."""
+        sql = "SELECT factor, json_group_array(item) FROM adopted_item_labels WHERE NOT is_answer GROUP BY factor"
+        guessed = self.db.execute(sql).fetchall()
+        items = [item for (item,) in self.db.execute("SELECT id FROM items ORDER BY id")] if guessed else []
+        return {factor: np.searchsorted(items, json.loads(own)).tolist() for factor, own in guessed}
+
+    def guess_counts(self) -> dict[str, int]:
+        """Return, for each factor that has any, how many items have a label that is a model's."""
+        return dict(self.db.execute("SELECT factor, count(*) FROM adopted_item_labels WHERE NOT is_answer GROUP BY 1"))
+
+    def copy_decisions(self) -> dict[str, bool]:
+        """Return whether each photo is to be kept, if a person has decided that of its present content."""
+        sql = """SELECT key, is_kept FROM copy_decisions AS decisions JOIN items USING (key)
+                 JOIN files ON files.id = file WHERE files.sha256 = decisions.sha256"""
+        return {key: bool(is_kept) for key, is_kept in self.db.execute(sql)}
+
+    def label_columns(self, *, with_guesses: bool = True) -> dict[str, list[str | None]]:
         """Return, for each factor, every item's value or None, in the order of `keys`.
 
         Factors keep the order that they had in their table, because prompts follow that order.
@@ -408,7 +431,8 @@ class Reader:
         items = self.db.execute("SELECT id FROM items ORDER BY id")
         row_of_item = {item: row for row, (item,) in enumerate(items)}
         columns: dict[str, list[str | None]] = {}
-        for item, factor, value in self.db.execute("SELECT item, factor, value FROM item_labels"):
+        sql = f"SELECT item, factor, value FROM {_ALL_LABELS} WHERE ? OR NOT is_guess"
+        for item, factor, value in self.db.execute(sql, (with_guesses,)):
             if factor not in columns:
                 columns[factor] = [None] * len(row_of_item)
             columns[factor][row_of_item[item]] = value

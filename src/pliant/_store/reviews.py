@@ -1,14 +1,11 @@
-"""The queries and changes that concern reviews: their questions, their answers and their audits."""
+"""The queries and changes that concern reviews: their questions, their answers, and their adopted results."""
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from pliant._base.vectors import Floats, Ints
 from pliant._store.reader import Reader
+from pliant._store.schema import NOT_DELETED
 from pliant._store.writer import Writer
 
 YES_OR_NO = ""  # the factor of an answer to a question of yes or no
@@ -16,7 +13,6 @@ YES_OR_NO = ""  # the factor of an answer to a question of yes or no
 # True or False; a word; for "none of these", the number of words that there were; or None for a skip.
 Value = bool | str | int | None
 
-_ITEM_TYPE = np.dtype("<i8")
 _WITH_ITEMS = "answers CROSS JOIN items ON items.key = file_key || answers.part"
 
 
@@ -45,40 +41,21 @@ class Answer(NamedTuple):
     replaced_label: str | None
 
 
-class Draw(NamedTuple):
-    """An item that an audit has drawn, and the id of the last answer that had been given by then."""
-
-    item: int
-    after_answer: int
-
-
-@dataclass(frozen=True)
-class StoredAudit:
-    """A stratified random sample.
-
-    Attributes
-    ----------
-    items, strata
-        (n,) The items that could be drawn, in rising order, and the stratum of each.
-    shares
-        (strata,) Each stratum's share of the draws.
-    """
-
-    items: Ints
-    strata: Ints
-    shares: Floats
-    draws: list[Draw]
-
-
 # Questions
 
 
 def review_names(reader: Reader) -> list[str]:
     """Return the name of every review, oldest first."""
-    return [name for (name,) in reader.db.execute("SELECT name FROM reviews ORDER BY id")]
+    return [name for (name,) in reader.db.execute("SELECT name FROM reviews WHERE name NOT LIKE '%/%' ORDER BY id")]
+
+
+def deleted_reviews(reader: Reader) -> list[StoredReview]:
+    """Return the reviews that can be restored, oldest first, under the names that they had."""
+    return [one._replace(name=one.name.partition("/")[2]) for one in all_reviews(reader) if "/" in one.name]
 
 
 def all_reviews(reader: Reader) -> list[StoredReview]:
+    """Return the deleted ones too."""
     rows = reader.db.execute("SELECT id, name, question FROM reviews ORDER BY id")
     return [StoredReview(number, name, json.loads(question)) for number, name, question in rows]
 
@@ -97,13 +74,8 @@ def lost_question(answers: Iterable[tuple[str | None, Value]]) -> dict[str, Any]
     return {"is_lost": True, "vocabulary": {factor: list(words) for factor, words in vocabulary.items()} or None}
 
 
-def composer_of(reader: Reader, review: int) -> bytes | None:
-    return reader.value("SELECT composer FROM reviews WHERE id = ?", review)
-
-
-def add_review(writer: Writer, name: str, question: dict[str, Any], composer: bytes | None) -> int:
-    sql = "INSERT INTO reviews (name, question, composer) VALUES (?, ?, ?) RETURNING id"
-    return writer.value(sql, name, json.dumps(question), composer)
+def add_review(writer: Writer, name: str, question: dict[str, Any]) -> int:
+    return writer.value("INSERT INTO reviews (name, question) VALUES (?, ?) RETURNING id", name, json.dumps(question))
 
 
 def set_question(writer: Writer, review: int, question: dict[str, Any]) -> None:
@@ -111,8 +83,12 @@ def set_question(writer: Writer, review: int, question: dict[str, Any]) -> None:
 
 
 def delete_review(writer: Writer, review: int) -> None:
-    """Delete a review with its answers and audit. The labels that its answers have set stay."""
-    writer.db.execute("DELETE FROM reviews WHERE id = ?", (review,))
+    """Set a review aside, and free its name. Its answers go on following their files, but count for nothing."""
+    writer.db.execute("UPDATE reviews SET name = id || '/' || name WHERE id = ?", (review,))
+
+
+def restore_review(writer: Writer, review: int, name: str) -> None:
+    writer.db.execute("UPDATE reviews SET name = ? WHERE id = ?", (name, review))
 
 
 # Answers
@@ -125,7 +101,7 @@ def answers_of(reader: Reader, review: int) -> list[Answer]:
 
 def answers_about_factors(reader: Reader) -> list[Answer]:
     """Return, likewise, the answers of all reviews that have a vocabulary."""
-    return _select_answers(reader, "factor != ?", YES_OR_NO)
+    return _select_answers(reader, f"factor != ? AND {NOT_DELETED}", YES_OR_NO)
 
 
 def _select_answers(reader: Reader, condition: str, parameter: int | str) -> list[Answer]:
@@ -148,19 +124,27 @@ def last_answer(reader: Reader) -> int:
     return reader.value("SELECT seq FROM sqlite_sequence WHERE name = 'answers'") or 0
 
 
-def factor_answers_version(reader: Reader) -> tuple[int, int | None]:
-    """Return the number of answers about factors and the id of the last, one of which changes whenever they do."""
-    return reader.db.execute("SELECT count(*), max(id) FROM answers WHERE factor != ''").fetchone()
-
-
 def reviews_with_factor_answers(reader: Reader) -> list[StoredReview]:
     """Return the reviews that have had an answer about a factor, from the one that was answered last."""
-    sql = """SELECT name FROM answers JOIN reviews ON reviews.id = review WHERE factor != ''
+    sql = f"""SELECT name FROM answers JOIN reviews ON reviews.id = review WHERE factor != '' AND {NOT_DELETED}
              GROUP BY review ORDER BY max(answers.id) DESC"""
     return [review for (name,) in reader.db.execute(sql).fetchall() if (review := find_review(reader, name))]
 
 
-def add_answers(writer: Writer, review: int, answers: Sequence[NewAnswer]) -> int:
+def batch_with_receipt(reader: Reader, review: int, receipt: str) -> tuple[int | None, int]:
+    """Return the number of the batch that was stored under a receipt, if any, and how many images it is of."""
+    sql = "SELECT max(batch), count(DISTINCT file_key || part) FROM answers WHERE review = ? AND receipt = ?"
+    return reader.db.execute(sql, (review, receipt)).fetchone()
+
+
+def forget_word(writer: Writer, review: int, factor: str, position: int) -> None:
+    """Lower the count of words in each "none of these" that was answered while the word at a position was offered."""
+    sql = """UPDATE answers SET value = value - 1 WHERE review = ? AND factor = ?
+             AND json_type(value) = 'integer' AND CAST(value AS INTEGER) > ?"""
+    writer.db.execute(sql, (review, factor, position))
+
+
+def add_answers(writer: Writer, review: int, answers: Sequence[NewAnswer], receipt: str | None = None) -> int:
     """Store answers as one batch, and return its number. Those about factors set the items' labels."""
     batch = last_answer(writer) + 1
     labels = []
@@ -168,9 +152,12 @@ def add_answers(writer: Writer, review: int, answers: Sequence[NewAnswer]) -> in
         key, part = writer.db.execute("SELECT key, part FROM items WHERE id = ?", (item,)).fetchone()
         replaced_label = writer.label(key, factor) if factor else None
         writer.db.execute(
-            "INSERT INTO answers (review, batch, file_key, part, factor, value, replaced_label) VALUES (?,?,?,?,?,?,?)",
-            (review, batch, key.removesuffix(part), part, factor, json.dumps(value), replaced_label),
+            """INSERT INTO answers (review, batch, file_key, part, factor, value, replaced_label, receipt)
+               VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+            (review, batch, key.removesuffix(part), part, factor, json.dumps(value), replaced_label, receipt),
         )
+        if factor is not None:
+            _overrule_adopted(writer, review, key, factor, value)
         if factor and not keeps_label:
             labels.append((key, factor, value if isinstance(value, str) else None))
     if labels:
@@ -187,6 +174,8 @@ def undo_batch(writer: Writer, review: int, batch: int | None) -> list[str]:
     keys = []
     for number, file_key, part, parked, factor, label in sorted(writer.db.execute(sql, (review, batch)).fetchall()):
         keys.append(file_key + part)
+        if factor == YES_OR_NO:
+            writer.db.execute("DELETE FROM adopted_labels WHERE key = ? AND review = ?", (file_key + part, review))
         if not factor:
             continue
         # A later answer about the same label stands, and now counts as having replaced what this one did.
@@ -208,30 +197,34 @@ def _replace_parked_label(writer: Writer, key: tuple[bytes, str, str], label: st
         writer.db.execute("INSERT INTO parked_labels VALUES (?, ?, ?, ?)", (*key, label))
 
 
-# Audits
+# Results that are adopted as labels
 
 
-def audit_of(reader: Reader, review: int) -> StoredAudit | None:
-    row = reader.db.execute("SELECT items, strata, shares, draws FROM audits WHERE review = ?", (review,)).fetchone()
-    if row is None:
-        return None
-    items, strata, shares, draws = row
-    return StoredAudit(
-        items=np.frombuffer(items, _ITEM_TYPE),
-        strata=np.frombuffer(strata, np.uint8).astype(np.int64),
-        shares=np.array(json.loads(shares)),
-        draws=[Draw(*draw) for draw in json.loads(draws)],
-    )
+def set_adopted(writer: Writer, review: int, labels: Iterable[tuple[int, str, str, bool]]) -> None:
+    """Replace the labels that were adopted from a review. Each is an item, a factor, a value, and `is_answer`."""
+    writer.db.execute("DELETE FROM adopted_labels WHERE review = ?", (review,))
+    sql = """REPLACE INTO adopted_labels SELECT key, ?, ?, ?, ?, coalesce(sha256, x'')
+             FROM items LEFT JOIN files ON files.id = file WHERE items.id = ?"""
+    writer.db.executemany(sql, ((factor, value, review, is_answer, item) for item, factor, value, is_answer in labels))
 
 
-def draws_of(reader: Reader, review: int) -> list[Draw]:
-    """Return the `draws` of a review's audit, without reading the rest of it."""
-    draws = reader.value("SELECT draws FROM audits WHERE review = ?", review)
-    return [Draw(*draw) for draw in json.loads(draws or "[]")]
+def has_adopted(reader: Reader, factor: str) -> bool:
+    return reader.value("SELECT 1 FROM adopted_labels WHERE factor = ?", factor) is not None
 
 
-def set_audit(writer: Writer, review: int, audit: StoredAudit) -> None:
-    items = audit.items.astype(_ITEM_TYPE).tobytes()
-    strata = audit.strata.astype(np.uint8).tobytes()
-    row = (review, items, strata, json.dumps(audit.shares.tolist()), json.dumps(audit.draws))
-    writer.db.execute("REPLACE INTO audits VALUES (?, ?, ?, ?, ?)", row)
+def count_adopted(reader: Reader, review: int) -> int:
+    """Return how many images have a label that was adopted from a review."""
+    return reader.value("SELECT count(DISTINCT key) FROM adopted_labels WHERE review = ?", review)
+
+
+def _overrule_adopted(writer: Writer, review: int, key: str, factor: str, value: Value) -> None:
+    """An answer about a factor is a label itself. One of yes or no is not, so it takes the adopted label's place."""
+    if factor == YES_OR_NO:
+        sql = "UPDATE adopted_labels SET value = ?, is_answer = 1 WHERE key = ? AND review = ?"
+        writer.db.execute(sql, ("yes" if value else "no", key, review))
+    elif not isinstance(value, str):  # "none of these", which denies each word that this review offers
+        sql = """DELETE FROM adopted_labels WHERE key = ?1 AND factor = ?2 AND value IN (
+                     SELECT word.value
+                     FROM reviews, json_each(question, '$.vocabulary') AS own, json_each(own.value) AS word
+                     WHERE reviews.id = ?3 AND own.key = ?2)"""
+        writer.db.execute(sql, (key, factor, review))

@@ -211,7 +211,10 @@ def _is_row_number(column: Column) -> bool:
 # Copying all that is sound in a damaged database into a new one
 
 # In the order of copying: first what people gave, and then what can be computed again.
-_PEOPLES_TABLES = ("answers", "labels", "parked_files", "parked_labels", "parked_pictures", "audits", "knowledge")
+_PEOPLES_TABLES = (
+    *("answers", "labels", "parked_files", "parked_labels", "parked_pictures", "audits", "earlier_audits"),
+    *("former_items", "knowledge", "lessons", "adopted_labels", "copy_decisions"),
+)
 _DERIVED_TABLES = ("sources", "files", "scenes", "items", "vectors", "miniatures", "footprints", "imported_dates")
 _MODEL_NAME = re.compile(r'"name": "([^"\\]+)"')
 
@@ -301,7 +304,8 @@ def _insert(writer: Writer, table: str, row: Row) -> bool:
 
 def _reserve_audited_numbers(writer: Writer) -> None:
     """An audit names items and answers by their numbers, so no later one may get the number of one that is gone."""
-    for items, draws in writer.db.execute("SELECT items, draws FROM audits").fetchall():
+    sql = "SELECT items, draws FROM audits UNION ALL SELECT items, draws FROM earlier_audits"
+    for items, draws in writer.db.execute(sql).fetchall():
         last_item = int(np.frombuffer(items, "<i8").max(initial=0))
         last_answer = max((answer for _, answer in json.loads(draws)), default=0)
         for table, number in (("items", last_item), ("answers", last_answer)):

@@ -3,6 +3,7 @@
 APPLICATION_ID = int.from_bytes(b"PLNT")
 PAGE_SIZE = 32768  # several vectors to a page, so that little space is lost
 FOLDER_FACTOR = "class"  # the factor whose labels are the names of the images' folders
+NOT_DELETED = "+review IN (SELECT id FROM reviews WHERE name NOT LIKE '%/%')"  # a condition on answers
 
 SCHEMA = f"""
 PRAGMA page_size = {PAGE_SIZE};
@@ -109,7 +110,7 @@ CREATE TABLE knowledge (name TEXT PRIMARY KEY, sha256 BLOB NOT NULL, data BLOB N
 
 CREATE TABLE reviews (
     id INTEGER PRIMARY KEY AUTOINCREMENT,
-    name TEXT NOT NULL UNIQUE,
+    name TEXT NOT NULL UNIQUE,  -- it has no slash, unless it is deleted and so begins with its id and one
     question TEXT NOT NULL,  -- JSON
     composer BLOB  -- the one that its query was given, in the form of its file
 ) STRICT;
@@ -124,7 +125,8 @@ CREATE TABLE answers (
     parked BLOB,  -- the ticket in `parked_files`, while the answer waits for its picture
     factor TEXT,  -- empty for a question of yes or no; NULL if the image was skipped
     value TEXT NOT NULL,  -- JSON: true, false, a word, or for "none of these" how many words there were
-    replaced_label TEXT
+    replaced_label TEXT,
+    receipt TEXT  -- chosen by the client that sent the batch, so that sending it again stores nothing
 ) STRICT;
 CREATE INDEX answers_by_review ON answers (review);
 CREATE INDEX answers_by_file ON answers (parked, file_key);
@@ -137,6 +139,45 @@ CREATE TABLE audits (
     draws TEXT NOT NULL  -- JSON: in order, each drawn item with the id of the last answer before its draw
 ) STRICT;
 
+-- The audit before the latest. It gives the estimate until the latest has enough answers.
+CREATE TABLE earlier_audits (
+    id INTEGER PRIMARY KEY,
+    review INTEGER NOT NULL UNIQUE REFERENCES reviews ON DELETE CASCADE,
+    items BLOB NOT NULL, strata BLOB NOT NULL, shares TEXT NOT NULL, draws TEXT NOT NULL
+) STRICT;
+
+-- An item that goes and returns gets a new number, by which audits must find it.
+CREATE TABLE former_items (key TEXT NOT NULL, item INTEGER NOT NULL) STRICT;
+CREATE INDEX former_by_key ON former_items (key);
+CREATE INDEX former_by_item ON former_items (item);
+CREATE TRIGGER item_removed AFTER DELETE ON items WHEN EXISTS (SELECT 1 FROM audits) BEGIN
+    INSERT INTO former_items VALUES (old.key, old.id);
+END;
+
+-- What a review started from. `review_file.Start` describes the roles.
+CREATE TABLE lessons (
+    id INTEGER PRIMARY KEY AUTOINCREMENT,
+    review INTEGER NOT NULL REFERENCES reviews ON DELETE CASCADE,
+    role TEXT NOT NULL,
+    inputs BLOB NOT NULL,  -- little-endian float32
+    words TEXT NOT NULL  -- JSON, by factor
+) STRICT;
+CREATE INDEX lessons_by_review ON lessons (review);
+
+-- A review's result, which stands in where an item has no label.
+CREATE TABLE adopted_labels (
+    key TEXT NOT NULL,
+    factor TEXT NOT NULL,
+    value TEXT NOT NULL,
+    review INTEGER NOT NULL,
+    is_answer INTEGER NOT NULL,  -- 1 for a person's yes or no, and 0 for the model's guess
+    sha256 BLOB NOT NULL,  -- of the file that it is about; empty for an imported vector
+    UNIQUE (key, factor)
+) STRICT;
+
+-- Whether a person wants to keep a file that has copies.
+CREATE TABLE copy_decisions (key TEXT NOT NULL UNIQUE, is_kept INTEGER NOT NULL, sha256 BLOB NOT NULL) STRICT;
+
 CREATE VIEW item_dates AS
     SELECT id AS item, date FROM scenes JOIN items USING (file) UNION ALL SELECT item, date FROM imported_dates;
 
@@ -146,6 +187,11 @@ CREATE VIEW item_labels AS
     SELECT id, '{FOLDER_FACTOR}', folder_label FROM items
     WHERE folder_label IS NOT NULL
       AND NOT EXISTS (SELECT 1 FROM labels WHERE labels.key = items.key AND factor = '{FOLDER_FACTOR}');
+
+CREATE VIEW adopted_item_labels AS
+    SELECT items.id AS item, factor, value, is_answer FROM items JOIN adopted_labels AS adopted USING (key)
+    WHERE (factor != '{FOLDER_FACTOR}' OR folder_label IS NULL)
+      AND NOT EXISTS (SELECT 1 FROM labels WHERE labels.key = items.key AND labels.factor = adopted.factor);
 
 -- The epoch changes whenever the vectors change in any way but by growing at the end.
 INSERT INTO meta VALUES ('epoch', json_quote(hex(randomblob(8))));

@@ -16,9 +16,14 @@ from pliant._base.vectors import Floats
 from pliant._store import parking
 from pliant._store.privacy import protect_secrets
 from pliant._store.reader import VECTOR_TYPE, Reader, Source
+from pliant._store.schema import NOT_DELETED
 
 # Raise this when photos come to be read differently, and teach `was_misread` which. The next indexing run mends them.
 PHOTO_REVISION = 1
+
+_FOLLOW_THEIR_FILES = ("adopted_labels", "copy_decisions", "former_items")  # the tables by key that are never parked
+_OF_FILE = """(key = :key OR key > :key || '#' AND key < :key || '$'
+               AND substr(key, length(:key) + 2) NOT GLOB '*[^0-9,]*')"""  # its own key, or that of one of its tiles
 
 _log = logging.getLogger("pliant")
 
@@ -76,6 +81,11 @@ class Writer(Reader):
         """Store a card that has a fingerprint, unless the stored one has. That pins the collection to its weights."""
         if card.fingerprint and not self.card().fingerprint:
             self.set_card(card)
+
+    def decide_copy(self, key: str, is_kept: bool | None) -> None:
+        self.db.execute("DELETE FROM copy_decisions WHERE key = ?", (key,))
+        if is_kept is not None:
+            self.db.execute("INSERT INTO copy_decisions VALUES (?, ?, ?)", (key, is_kept, self.content_of(key)))
 
     def set_knowledge(self, name: str, data: bytes | None) -> None:
         """Remember a vocabulary, a composer or a calibration in the form of its file. None forgets it."""
@@ -160,6 +170,8 @@ class Writer(Reader):
             if old_sha256 is not None:
                 parking.park(self, entry.key, old_sha256)
             parking.restore_own(self, entry.key, sha256)
+            sql = f"DELETE FROM adopted_labels WHERE {_OF_FILE} AND sha256 != :sha256"
+            self.db.execute(sql, {"key": entry.key, "sha256": sha256})
         sql = """INSERT INTO files (source, path, size, stamp, sha256) VALUES (?, ?, ?, ?, ?)
                  ON CONFLICT DO UPDATE SET size = excluded.size, stamp = excluded.stamp, sha256 = excluded.sha256
                  RETURNING id"""
@@ -195,6 +207,7 @@ class Writer(Reader):
         item = self.item(key)
         if item is not None:
             self.db.execute("UPDATE vectors SET data = ? WHERE item = ?", (data, item))
+            self.db.execute("DELETE FROM adopted_labels WHERE key = ? AND sha256 = x''", (key,))
             return True
         item = self.db.execute("INSERT INTO items (key) VALUES (?)", (key,)).lastrowid
         self.db.execute("INSERT INTO vectors VALUES (?, ?)", (item, data))
@@ -211,6 +224,10 @@ class Writer(Reader):
         """Give a stored file the source and path of `entry`, and rename its items, labels and answers to match."""
         old_key, _ = self._key_and_content(file)
         parking.move(self, old_key, entry.key)
+        for table in _FOLLOW_THEIR_FILES if old_key != entry.key else ():
+            self.db.execute(f"DELETE FROM {table} WHERE {_OF_FILE}", {"key": entry.key})
+            sql = f"UPDATE {table} SET key = :new || substr(key, length(:key) + 1) WHERE {_OF_FILE}"
+            self.db.execute(sql, {"key": old_key, "new": entry.key})
         self.db.execute(
             "UPDATE items SET key = ? || part, folder_label = iif(part = '', ?, NULL) WHERE file = ?",
             (entry.key, entry.folder_label, file),
@@ -243,7 +260,7 @@ class Writer(Reader):
 
         A value of None clears a label. Return how many were cleared.
         """
-        sql = "SELECT file_key || part, factor FROM answers WHERE parked IS NULL AND factor != ''"
+        sql = f"SELECT file_key || part, factor FROM answers WHERE parked IS NULL AND factor != '' AND {NOT_DELETED}"
         answered = set(self.db.execute(sql))
         contradicted = []
 

@@ -153,18 +153,31 @@ class MapLayer(MapFrame):
     word: Text | None = None
 
 
+class ReviewClass(Form):
+    review: Text
+    factor: Text | None = None
+    word: Text | None = None
+
+
 class NewReview(Query):
     name: Text
 
 
-class NewWords(Form):
+class ChangedWords(Form):
     vocabulary: WordLists
-    """For each factor, the words to add."""
+    """For each factor, the words to add or to remove."""
+
+
+_AnswersById = Annotated[dict[Id, StrictBool | dict[Text, Text | None] | None], Field(max_length=limits.K)]
 
 
 class Answers(Form):
-    answers: Annotated[dict[Id, StrictBool | dict[Text, Text | None] | None], Field(max_length=limits.K)]
+    answers: _AnswersById
     """For each id: true or false; or a word for some factors, where null is "none of these"; or null to skip it."""
+    confirmed: _AnswersById = {}
+    """More answers: proposals that a person let stand. One is passed over if someone has said otherwise."""
+    receipt: Text | None = None
+    """Any text that is new for each batch. A batch that is sent again with it is not stored twice."""
 
 
 class Undo(Form):
@@ -178,3 +191,15 @@ class Audit(Form):
 
 class Predict(Form):
     ids: Annotated[list[Id], Field(max_length=limits.K)]
+    client: Text | None = None
+    """As for the route `next`: the images are then held for this client."""
+
+
+class Restore(Form):
+    name: Text | None = None
+    """The name to give it, if not its own."""
+
+
+class Copies(Form):
+    keep: Annotated[dict[Id, StrictBool | None], Field(max_length=limits.K)]
+    """For each id, whether to keep that copy. With null, the decision is taken back."""

@@ -21,6 +21,7 @@ _HEADERS = {
     "Referrer-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
 }
+_UPLOAD_PATHS = ("/api/uploads", "/api/saved-reviews")
 _COOKIE_SECONDS = 365 * 24 * 3600  # so that bookmarks outlast the browser's own restart
 _NEEDS_TOKEN = "This server needs its token. Open the address that 'pliant serve' printed."
 
@@ -53,7 +54,7 @@ class Guard:
             return await self._app(scope, receive, send)
         request = Request(scope)
         received = 0
-        max_bytes = limits.UPLOAD_BYTES if scope["path"] == "/api/uploads" else limits.BODY_BYTES
+        max_bytes = limits.UPLOAD_BYTES if scope["path"] in _UPLOAD_PATHS else limits.BODY_BYTES
         too_large = f"The request is over the limit of {max_bytes / 2**20:g} MB."
 
         async def receive_within_limit() -> Message:

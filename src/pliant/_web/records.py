@@ -9,7 +9,7 @@ from pliant._collection.factors import CombinationHits, Grid
 from pliant._encoders.registry import EXTERNAL
 from pliant._geo.atlas import IMPORTED, ImportedGround, MappedScene
 from pliant._io.tables.label_checks import holds_names
-from pliant._review.review import Proposal
+from pliant._review.proposals import Proposal
 from pliant._search.combinations import Cell
 from pliant._search.hits import Hits
 from pliant._search.methods.registry import AUTO, METHODS, usable_methods
@@ -49,6 +49,8 @@ def _suits_a_menu(counts: dict[str, int]) -> bool:
 
 def item_record(item: Item) -> dict[str, Any]:
     record: dict[str, Any] = {"id": item.id, "labels": item.labels}
+    if item.guessed:
+        record["guessed"] = item.guessed
     if item.picture and item.picture.window:
         record |= {"scene": item.file, "window": item.picture.window}
     elif item.corners is not None:

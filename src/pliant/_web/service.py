@@ -9,6 +9,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
 
+from starlette.exceptions import HTTPException
+
 from pliant._base.cache import SharedCache
 from pliant._base.errors import PliantError, gist
 from pliant._base.vectors import Floats
@@ -21,6 +23,7 @@ from pliant._search.hits import Hits
 from pliant._search.request import OPTIONS
 from pliant._web import forms, limits
 from pliant._web.basemap import Basemap
+from pliant._web.leases import Leases
 
 _KEY_LENGTH = 24  # hexadecimal digits
 _THUMBNAIL_SIDE = 320
@@ -84,11 +87,16 @@ class Service:
         self.read_only = read_only
         self.basemap = basemap
         self.uploads = Uploads(collection)
+        self.leases = Leases()
         self._workers = ThreadPoolExecutor(_WORKERS, "pliant-search")
 
     async def in_turn(self, work: Callable[[], Result]) -> Result:
         """Queue slow work for a few threads. With one, a slow request would hold up all; with many, memory grows."""
         return await asyncio.wrap_future(self._workers.submit(work))
+
+    def require_writable(self) -> None:
+        if self.read_only:
+            raise HTTPException(403, "This server is read-only. Start it without --read-only to store anything.")
 
     def examples(self, form: forms.Examples) -> list[Any]:
         """Return a form's examples as the library takes them: ids, and the vectors of uploads."""

@@ -1,7 +1,8 @@
 """The columns that Pliant writes beside labels. They are no factors when such a table is read back."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from pliant._io.tables.table import Table
 
@@ -10,6 +11,7 @@ NONE_OF_THESE = "none of these"  # says that none of a factor's words suits an i
 
 PROBABILITY = "probability"  # alone, or before a colon and a factor
 DECIDED_BY = "decided_by"  # likewise
+PERSON, LABEL, MODEL = "person", "label", "model"  # who can have decided
 GUESS_COLUMNS = ("rank", "score", "seen")  # of `pliant classify`
 PLACE_COLUMNS = ("lon", "lat", "date", "before_id", "before_date", "geometry")
 REVIEW_COLUMNS = (*PLACE_COLUMNS, "review", "query", "model", "estimate", "path")  # of a review's export
@@ -20,6 +22,17 @@ _SEEN_VALUES = {"yes", "no", ""}
 def label_column(factor: str, reserved: Collection[str]) -> str:
     """Return the column of a factor's labels, in a table whose other columns are `reserved`."""
     return LABEL_PREFIX + factor if factor in reserved or _is_about_a_label(factor) else factor
+
+
+def decider_columns(labels: Mapping[str, Sequence[str | None]], guessed: Mapping[str, Iterable[int]]) -> dict[str, Any]:
+    """Return a column that says who decided each label, for each factor that has guesses in some rows."""
+    columns = {}
+    for factor, rows in guessed.items():
+        column = [label and LABEL for label in labels[factor]]
+        for row in rows:
+            column[row] = MODEL
+        columns[f"{DECIDED_BY}:{factor}"] = column
+    return columns
 
 
 def only_labels(table: Table) -> Table:

@@ -12,7 +12,7 @@ from pliant._base.vectors import Floats, Ints
 from pliant._encoders.registry import DEFAULT_MODEL, resolve, same_model
 from pliant._search.change.scoring import PairScorer
 from pliant._search.confidence.calibration import Coefficient, Regression
-from pliant._search.confidence.verdict import LOW_CONFIDENCE, Verdict, too_few_hits
+from pliant._search.confidence.verdict import LOW_CONFIDENCE, SCARCE_CONFIDENCE, Verdict, too_few_hits
 from pliant._search.methods.base import TOP
 from pliant._search.methods.registry import AUTO
 from pliant._search.methods.simple import Arithmetic
@@ -54,6 +54,7 @@ def judge_change(features: dict[str, float], *, has_words: bool) -> Verdict:
         confidence,
         "Few tiles have clearly changed in this way.",
         "The first hits may still be right. Try other words, or none to see all change.",
+        is_scarce=confidence < SCARCE_CONFIDENCE,
     )
 
 

@@ -17,7 +17,7 @@ from pliant._search.query import ALPHA, KNOWLEDGE, Query
 from pliant._search.ranking import highest
 
 LOW_CONFIDENCE = 0.5  # below this, a result comes with a reason
-_SCARCE_CONFIDENCE = 0.15
+SCARCE_CONFIDENCE = 0.15
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ class Judge:
         confidence = self.chances.confidence
         kept = self.chances.keep if len(self.query.like) and self.query.parts & KNOWLEDGE else None
         if confidence < LOW_CONFIDENCE:
-            is_scarce = confidence < _SCARCE_CONFIDENCE and any(self._absent_and_rare_words)
+            is_scarce = confidence < SCARCE_CONFIDENCE and any(self._absent_and_rare_words)
             return Verdict(confidence, *self._advice_on_words(), kept, is_scarce)
         if kept is not None and kept < LOW_CONFIDENCE:
             return Verdict(confidence, *self._advice_on_the_rest(), kept)

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Depends, Query, Request
 from starlette.exceptions import HTTPException
 from starlette.responses import Response
 
@@ -57,7 +57,18 @@ def collection_routes(service: Service) -> APIRouter:
     async def duplicates(min_similarity: float | None = None) -> dict[str, Any]:
         """The groups of copies as lists of ids, and their `kinds`: identical, same picture, or only similar."""
         groups = await service.in_turn(lambda: collection.duplicates(min_similarity))
-        return {"groups": groups, "kinds": [group.kind for group in groups], "keep": [group.keep for group in groups]}
+        return {
+            "groups": groups,
+            "kinds": [group.kind for group in groups],
+            "keep": [group.keep for group in groups],
+            "decisions": {key: is_kept for group in groups for key, is_kept in group.decisions.items()},
+        }
+
+    @api.post("/duplicates", dependencies=[Depends(service.require_writable)])
+    def keep_copies(form: forms.Copies) -> dict[str, Any]:
+        """Stores which copies to keep. No file is deleted."""
+        collection.keep_copies(form.keep)
+        return {"stored": len(form.keep)}
 
     @api.get("/duplicates.csv")
     async def duplicates_csv(min_similarity: float | None = None) -> Response:

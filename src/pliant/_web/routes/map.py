@@ -21,13 +21,14 @@ from pliant._output.map_pictures import (
     draw_layer,
     draw_scenes,
     heat_layer,
-    review_layer,
+    review_layers,
 )
 from pliant._web import forms
 from pliant._web.records import imported_record, item_record, mapped_scene_record
 from pliant._web.service import Service
 
 _CACHED_LAYERS = 4  # so that moving the map does not search again
+_SAMPLED_RESULTS = 200
 _SCENE_ENCODING: dict[str, Any] = {"format": "webp", "quality": 85, "method": 0}
 _LAYER_ENCODING: dict[str, Any] = {"format": "png", "compress_level": 1}
 
@@ -35,7 +36,7 @@ _LAYER_ENCODING: dict[str, Any] = {"format": "png", "compress_level": 1}
 def map_routes(service: Service) -> APIRouter:
     api = APIRouter()
     collection = service.collection
-    layers = SharedCache[tuple[str, str], TileLayer](_CACHED_LAYERS)
+    layers = SharedCache[tuple[str, str], list[TileLayer]](_CACHED_LAYERS)
 
     def stack(form: forms.MapScenes) -> list[MappedScene]:
         if not form.pixels:
@@ -87,22 +88,45 @@ def map_routes(service: Service) -> APIRouter:
     async def layer_picture(form: forms.MapLayer) -> dict[str, Any]:
         """A `picture` to lay on that: the scores of a `search`, or the tiles that a `review` has found."""
 
-        def make_layer() -> TileLayer:
+        def make_layers() -> list[TileLayer]:
             if form.search is not None:
-                return heat_layer(service.search(form.search))
+                return [heat_layer(service.search(form.search))]
             if form.review is not None:
-                return review_layer(collection.review(form.review).members(form.factor, form.word))
+                return review_layers(collection.review(form.review).members(form.factor, form.word))
             raise PliantError("A layer needs a search or a review.")
 
         def draw() -> dict[str, Any]:
             subject = form.model_dump_json(include={"search", "review", "factor", "word"})
-            layer = layers.get_or_make((subject, collection.browser.status()["version"]), make_layer)
-            picture = draw_layer(collection.scenes, frame(form), stack(form), layer)
+            own = layers.get_or_make((subject, collection.browser.status()["version"]), make_layers)
+            picture, *above = (draw_layer(collection.scenes, frame(form), stack(form), layer) for layer in own)
+            for other in above:
+                picture.image.alpha_composite(other.image)
             if ground := imported(form):
-                picture.image.alpha_composite(colour_footprints(frame(form), ground, *layer))
+                for layer in own:
+                    picture.image.alpha_composite(colour_footprints(frame(form), ground, *layer))
             return _picture_record(picture, _LAYER_ENCODING)
 
         return await service.in_turn(draw)
+
+    @api.post("/map/results")
+    async def results(form: forms.ReviewClass) -> dict[str, Any]:
+        """Some `items`, evenly spread, that show where a review has found a class; or if nowhere, where it looks."""
+
+        def sample() -> list[dict[str, Any]]:
+            members = collection.review(form.review).members(form.factor, form.word)
+            numbers = members.items if len(members.items) else members.others
+            spread = numbers[:: math.ceil(len(numbers) / _SAMPLED_RESULTS)]
+            return [item_record(collection.browser.item(number)) for number in spread.tolist()]
+
+        return {"items": await service.in_turn(sample)}
+
+    @api.post("/map/dates")
+    def shown_dates(form: forms.MapScenes) -> dict[str, Any]:
+        """The `dates` of the scenes and of the imported vectors that pass a filter of dates."""
+        dates = {mapped.stored.scene.date or "" for mapped in stack(form)}
+        if ground := imported(form):
+            dates.update(ground.footprints.dates.tolist())
+        return {"dates": sorted(dates - {""})}
 
     @api.post("/map/tile")
     def tile(form: forms.MapPoint) -> dict[str, Any]:

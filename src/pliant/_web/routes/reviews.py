@@ -1,17 +1,22 @@
-"""The routes of reviews. They are the only ones that change a collection."""
+"""The routes of reviews."""
 
+import io
 from typing import Annotated, Any, Literal
 
-from fastapi import APIRouter, Depends, Query
-from starlette.exceptions import HTTPException
+from fastapi import APIRouter, Depends, Query, Request
 from starlette.responses import Response
 
-from pliant._review.result import summary_tables
+from pliant._io.tables.csv_output import csv_bytes
+from pliant._review.proposals import CORRECTION_COLUMNS, Selection
+from pliant._review.review import MAX_NEXT
+from pliant._review.wording import summary_tables
+from pliant._store import review_file
 from pliant._web import forms, limits
 from pliant._web.records import proposals_record
 from pliant._web.service import Service
 
-_Dates = Annotated[str | None, Query(max_length=limits.TEXT)]
+_Text = Annotated[str | None, Query(max_length=limits.TEXT)]
+_Count = Annotated[int, Query(ge=1, le=limits.K)]
 
 _UNDO_LATEST = forms.Undo()
 _MEDIA_TYPES = {
@@ -27,6 +32,7 @@ def review_routes(service: Service) -> APIRouter:
     api = APIRouter()
     api.include_router(_reading_routes(service))
     api.include_router(_writing_routes(service))
+    api.include_router(_teaching_routes(service))
     return api
 
 
@@ -36,29 +42,74 @@ def _reading_routes(service: Service) -> APIRouter:
 
     @api.get("")
     def listing() -> dict[str, Any]:
-        """Each review's name, its question, and how many images have an answer."""
-        return {"reviews": service.collection.browser.reviews()}
+        """Each review's name, its question, and how many images have an answer; and likewise the `deleted` ones."""
+        browser = service.collection.browser
+        return {"reviews": browser.reviews(), "deleted": browser.reviews(deleted=True)}
 
     @api.get("/{name}")
-    async def summary(name: str, dates: _Dates = None) -> dict[str, Any]:
+    async def summary(name: str, dates: _Text = None) -> dict[str, Any]:
         """What `pliant review show --json` prints: the progress, and the estimate."""
         return await service.in_turn(lambda: review(name).summary(dates=dates))
 
     @api.get("/{name}/tables")
-    async def tables(name: str, dates: _Dates = None) -> dict[str, Any]:
+    async def tables(name: str, dates: _Text = None) -> dict[str, Any]:
         """The `tables` that `pliant review show` prints for a vocabulary: its words, its errors and its changes."""
         found = await service.in_turn(lambda: summary_tables(review(name).summary(dates=dates)))
         return {"tables": [table._asdict() for table in found]}
 
     @api.get("/{name}/next")
-    async def next_images(name: str, n: Annotated[int, Query(ge=1, le=limits.K)] = 10) -> dict[str, Any]:
-        """The images whose answers would teach most, each with the model's prediction."""
-        return proposals_record(await service.in_turn(lambda: review(name).propose(n)))
+    async def next_images(name: str, n: _Count = 10, audit: bool = False, client: _Text = None) -> dict[str, Any]:
+        """The images whose answers would teach most, or that the `audit` waits for, each with the model's prediction.
+
+        A `client` is any text that stands for one person. For half an hour, other clients get other images.
+        """
+
+        def find() -> dict[str, Any]:
+            opened = review(name)
+
+            def first(count: int) -> list[str]:
+                return opened.awaiting_audit[:count] if audit else opened.next(min(count, MAX_NEXT))
+
+            return proposals_record(opened.proposals(service.leases.take(opened.name, client, n, first)))
+
+        return await service.in_turn(find)
 
     @api.post("/{name}/predictions")
     async def predictions(name: str, form: forms.Predict) -> dict[str, Any]:
         """The predictions for some images. Ids that are not in the review are left out."""
-        return proposals_record(await service.in_turn(lambda: review(name).proposals(form.ids)))
+
+        def find() -> dict[str, Any]:
+            if form.client is not None:
+                service.leases.hold(review(name).name, form.client, form.ids)
+            return proposals_record(review(name).proposals(form.ids))
+
+        return await service.in_turn(find)
+
+    @api.get("/{name}/images")
+    async def images(
+        name: str,
+        only_answered: bool = False,
+        factor: _Text = None,
+        word: _Text = None,
+        dates: _Text = None,
+        offset: Annotated[int, Query(ge=0)] = 0,
+        n: _Count = 100,
+    ) -> dict[str, Any]:
+        """A page of the results from the least sure on, or of the answers from the latest on, and their `total`."""
+        selection = Selection(only_answered, factor, word, dates)
+        found, total = await service.in_turn(lambda: review(name).browse(selection, offset, n))
+        return {**proposals_record(found), "total": total}
+
+    @api.get("/{name}/corrections")
+    def corrections(name: str) -> dict[str, Any]:
+        """The labels that its answers have changed."""
+        return {"corrections": review(name).corrections()}
+
+    @api.get("/{name}/corrections.csv")
+    def corrections_csv(name: str) -> Response:
+        """The same as CSV."""
+        rows = [list(record.values()) for record in review(name).corrections()]
+        return Response(csv_bytes(CORRECTION_COLUMNS, rows), media_type="text/csv")
 
     @api.get("/{name}/export")
     async def export(
@@ -66,7 +117,7 @@ def _reading_routes(service: Service) -> APIRouter:
         format: Literal["csv", "parquet", "geojson", "gpkg", "html"] = "csv",
         only_yes: bool = False,
         merge: bool = False,
-        dates: _Dates = None,
+        dates: _Text = None,
     ) -> Response:
         """The result for every image, as a file. With `merge`, neighbouring tiles of one class become polygons."""
 
@@ -85,11 +136,7 @@ def _reading_routes(service: Service) -> APIRouter:
 def _writing_routes(service: Service) -> APIRouter:
     """Those that are not `async` run on threads of their own, so an answer is stored without waiting for a search."""
 
-    def require_writable() -> None:
-        if service.read_only:
-            raise HTTPException(403, "This server is read-only. Start it without --read-only to change reviews.")
-
-    api = APIRouter(prefix="/reviews", dependencies=[Depends(require_writable)])
+    api = APIRouter(prefix="/reviews", dependencies=[Depends(service.require_writable)])
     review = service.collection.review
 
     @api.post("")
@@ -101,8 +148,8 @@ def _writing_routes(service: Service) -> APIRouter:
     @api.post("/{name}/answers")
     def answer(name: str, form: forms.Answers) -> dict[str, Any]:
         """Stores answers, all or none, and gives the `batch` by which to undo them."""
-        batch = review(name).answer(form.answers)
-        return {"batch": batch.number, "images": batch.images}
+        batch = review(name).answer(form.answers, confirmed=form.confirmed, receipt=form.receipt)
+        return {"batch": batch.number, "images": batch.images, "passed_over": batch.passed_over}
 
     @api.post("/{name}/undo")
     def undo(name: str, form: forms.Undo = _UNDO_LATEST) -> dict[str, Any]:
@@ -110,10 +157,31 @@ def _writing_routes(service: Service) -> APIRouter:
         return {"ids": review(name).undo(form.batch)}
 
     @api.post("/{name}/words")
-    async def add_words(name: str, form: forms.NewWords) -> dict[str, Any]:
+    async def add_words(name: str, form: forms.ChangedWords) -> dict[str, Any]:
         """Adds words or factors, and gives the whole `vocabulary`."""
         await service.in_turn(lambda: review(name).add_words(form.vocabulary))
         return {"vocabulary": review(name).question.vocabulary}
+
+    @api.post("/{name}/remove-words")
+    def remove_words(name: str, form: forms.ChangedWords) -> dict[str, Any]:
+        """Removes words, and gives the whole `vocabulary`."""
+        review(name).remove_words(form.vocabulary)
+        return {"vocabulary": review(name).question.vocabulary}
+
+    @api.post("/{name}/labels")
+    async def adopt(name: str) -> dict[str, Any]:
+        """Makes the result the labels of the images that have none, marked as the model's, and counts those."""
+        return {"adopted": await service.in_turn(review(name).adopt)}
+
+    @api.delete("/{name}/labels")
+    def undo_adoption(name: str) -> dict[str, Any]:
+        """Takes those labels away again."""
+        return {"adopted": review(name).adopt(undo=True)}
+
+    @api.post("/{name}/restore")
+    def restore(name: str, form: forms.Restore) -> dict[str, Any]:
+        """Brings back a deleted review, and gives its `name`."""
+        return {"name": service.collection.restore_review(name, form.name).name}
 
     @api.post("/{name}/audit")
     async def audit(name: str, form: forms.Audit) -> dict[str, Any]:
@@ -123,8 +191,33 @@ def _writing_routes(service: Service) -> APIRouter:
 
     @api.delete("/{name}")
     def delete(name: str) -> dict[str, Any]:
-        """Deletes a review with its answers. The labels that it has set stay."""
+        """Deletes a review, which can be restored. The labels that it has set stay."""
         review(name).delete()
         return {"deleted": name}
+
+    return api
+
+
+def _teaching_routes(service: Service) -> APIRouter:
+    api = APIRouter(prefix="/saved-reviews")
+    review = service.collection.review
+
+    @api.get("")
+    async def save(name: Annotated[str, Query(max_length=limits.TEXT)]) -> Response:
+        """A review's question and all that it was taught, as the file that `pliant review save` writes."""
+        return Response(await service.in_turn(lambda: review(name).to_bytes()), media_type="application/octet-stream")
+
+    @api.post("", dependencies=[Depends(service.require_writable)])
+    async def start_taught(
+        request: Request, name: Annotated[str, Query(max_length=limits.TEXT)], before: _Text = None, after: _Text = None
+    ) -> dict[str, Any]:
+        """Takes such a file's bytes as the body, starts a review from it, and gives its summary."""
+        file = io.BytesIO(await request.body())
+
+        def start() -> dict[str, Any]:
+            taught = review_file.read(file, "That file")
+            return review(name, taught=taught, before=before or None, after=after or None).summary()
+
+        return await service.in_turn(start)
 
     return api

@@ -5,7 +5,7 @@ import { byId, h, message, redraw } from "./base/dom.js";
 import { joinWithDots } from "./base/format.js";
 import { clearNotice, showNotice } from "./base/notice.js";
 import { settlePlace, setUpPlaces } from "./base/places.js";
-import { currentState, resetState, StaleState, subjectOf, updateState } from "./base/state.js";
+import { currentState, NO_REVIEW, resetState, StaleState, subjectOf, updateState } from "./base/state.js";
 import { setUpTheme } from "./base/theme.js";
 import { combinationsView, gridFactors } from "./combinations/combinations.js";
 import { imagesView } from "./images/images.js";
@@ -108,7 +108,7 @@ function errorMessage(error, state) {
     "That did not work",
     error.message,
     button("Try again", () => drawPage()),
-    isInReview && button("All reviews", () => updateState({ review: "", check: "" })),
+    isInReview && button("All reviews", () => updateState(NO_REVIEW)),
     !isInReview && state.method !== "auto" && button("Let Pliant choose", () => updateState({ method: "auto" })),
     !isInReview && button("Start over", resetState),
   );

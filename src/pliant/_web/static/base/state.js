@@ -39,7 +39,7 @@ export const DEFAULTS = {
 
   at: "", // the map's centre and zoom, as "longitude,latitude,zoom" or "column,row,zoom"
   scene: "", // the number of the scene on top
-  date: "", // the date of the scenes to show
+  date: "", // in a search for change, the date of the scenes to show; otherwise `dates` says which
   hit: "", // the id of the hit that the map has gone to
   layer: "scores", // what colours the tiles: "scores", "versus", "none" or "review:NAME"
   word: "", // the class that a review's layer shows, as "factor=word"
@@ -49,7 +49,10 @@ export const DEFAULTS = {
   details: "", // "on" to show the open combination's tilt
 
   review: "", // the name of the open review
-  task: "teach", // what is being answered in it: "teach" or "audit"
+  task: "teach", // what is shown of it: "teach", "audit", "answers" or "results"
+  size: "small", // of its pictures
+  only: "", // the class to which its answers or results are limited, as "factor=word"
+  from: "0", // how many of those come before the page
   day: "", // the one date whose figures it shows and downloads
   check: "", // the open check of the catalogue: "labels" or "copies"
 };
@@ -58,6 +61,7 @@ export const NO_EXAMPLES = { like: [], upload: [], good: [], bad: [] };
 export const NO_WORDS = { plus: [], minus: [], keep: [] };
 export const NO_FILTERS = { where: [], path: "", inside: "", dates: "", within: "", near: "" };
 export const NO_CHANGE = { before: "", after: "" };
+export const NO_REVIEW = { review: "", task: "teach", day: "", only: "", from: "0", check: "" };
 
 /** A change to one of these starts a new list, from its top. A mark only reorders the list. */
 const SUBJECT = [

@@ -76,7 +76,9 @@ function card(item, index, { ranked, withScores, sharedIds, currentId, click }) 
   const buttons = actionNames.map((name) => actionButton(name, item));
   const name = item.window ? fileName(item.id).replace(TILE_SUFFIX, "") : fileName(item.id);
   const place = item.window && `at ${item.window[0]}, ${item.window[1]}`;
-  const labels = Object.values(item.labels).filter((label) => label !== item.date);
+  const labels = Object.entries(item.labels)
+    .filter(([, label]) => label !== item.date)
+    .map(([factor, label]) => (item.guessed?.includes(factor) ? `${label} (model)` : label));
   const facts = joinWithDots([item.note, ...labels, !item.earlier && item.date, place]);
   const cardProperties = {
     class: "card",

@@ -1,26 +1,31 @@
 // What colours the map's tiles: a search's scores, or what a review has found.
 
-import { callApi, reviewPath } from "../base/api.js";
+import { askApi, callApi, reviewPath, withParameters } from "../base/api.js";
 import { faint, h, linkButton } from "../base/dom.js";
+import { inWords } from "../base/format.js";
 import { menu } from "../base/menus.js";
-import { splitLabel, StaleState, updateState } from "../base/state.js";
+import { NO_REVIEW, splitLabel, StaleState, updateState } from "../base/state.js";
 import { reviewProgress } from "../review/progress.js";
 
 const REVIEW_PREFIX = "review:";
 const SEARCH_LAYERS = ["scores", "versus"]; // of the first method, and of the second
 const NO_LAYER = "none";
+const REVIEW_KEY = Object.entries({ predicted: "by the model", answered: "answered yes", denied: "answered no" });
 
 export class Layer {
   /** The summary of the review that is shown, or null. */
   review;
+  /** Some tiles that show where that review's results lie. */
+  results = [];
 
+  #figures; // the review's summary for the dates on show, or null if it has no tile of those
   #choices;
   #chosen;
   #search;
   #word;
 
-  /** Return the state's layer, or the nearest that there is. */
-  static async fetch(state, results, signal) {
+  /** Return the state's layer, or the nearest that there is. `shownDates` are those on the map, if not all are. */
+  static async fetch(state, results, shownDates, signal) {
     const { reviews } = await callApi("reviews", { signal });
     let review = null;
     if (state.layer.startsWith(REVIEW_PREFIX)) {
@@ -31,7 +36,23 @@ export class Layer {
       review = await callApi(reviewPath(name), { signal });
     }
     const searches = (results?.columns ?? []).filter(({ result }) => result);
-    return new Layer(state, searches, reviews, review);
+    const layer = new Layer(state, searches, reviews, review);
+    if (review) await layer.#fetchResults(shownDates, signal);
+    return layer;
+  }
+
+  async #fetchResults(shownDates, signal) {
+    this.results = (await askApi("map/results", { body: this.fields, signal })).items;
+    const { name, dates } = this.review;
+    const own = dates.filter((date) => shownDates?.includes(date));
+    if (!shownDates || this.isOfChange || own.length === dates.length) this.#figures = this.review;
+    else if (!own.length) this.#figures = null;
+    else this.#figures = await callApi(withParameters(reviewPath(name), { dates: spanOf(own) }), { signal });
+  }
+
+  /** Whether it is a review of change, whose colours suit either date. */
+  get isOfChange() {
+    return Boolean(this.review?.is_of_change);
   }
 
   constructor(state, searches, reviews, review) {
@@ -65,7 +86,7 @@ export class Layer {
       h("label", {}, "Colour ", menu({ "aria-label": "Colour by" }, this.#choices, this.#chosen, chooseLayer)),
       this.#word && menu({ "aria-label": "Word to show" }, this.#wordChoices, this.#word, chooseWord),
       this.#search && faint("typical ", h("span", { class: "ramp" }), " best"),
-      this.review && faint(swatch("predicted"), " by the model ", swatch("answered"), " by you"),
+      this.review && faint(REVIEW_KEY.map(([kind, title]) => [swatch(kind), ` ${title} `])),
     ];
   }
 
@@ -73,9 +94,11 @@ export class Layer {
   heading() {
     if (!this.review) return null;
     const { name } = this.review;
-    const open = () => updateState({ view: "review", review: name, check: "" });
+    const open = () => updateState({ ...NO_REVIEW, view: "review", review: name });
     const headline = h("div", { class: "headline" }, h("strong", {}, name), linkButton("Go on with this review", open));
-    return h("div", { class: "progress" }, headline, reviewProgress({ ...this.review, notes: [] }));
+    const elsewhere = h("p", {}, `It has no tile of this date. It is of ${inWords(this.review.dates.slice(-3))}.`);
+    const progress = this.#figures ? reviewProgress({ ...this.#figures, notes: [] }) : elsewhere;
+    return h("div", { class: "progress" }, headline, progress);
   }
 
   /** The words of a review that has a vocabulary, each with its count. */
@@ -84,6 +107,11 @@ export class Layer {
       words.map((word) => [`${factor}=${word}`, `${factor}: ${word} (${this.review.predicted[factor][word]})`]),
     );
   }
+}
+
+/** Return some dates, which are in rising order, as a filter. */
+export function spanOf(dates) {
+  return `${dates[0]}/${dates.at(-1)}`;
 }
 
 /** Return the value if it is among a menu's choices. */

@@ -9,12 +9,13 @@ import { queryRequest } from "../base/requests.js";
 import { currentState, hasQuery, isChange, recordState, StaleState, updateState } from "../base/state.js";
 import { Results } from "../images/results.js";
 import { Earth, ScenePixels } from "./grounds.js";
-import { Layer } from "./layers.js";
+import { Layer, spanOf } from "./layers.js";
 import { tilePopup } from "./popup.js";
 import { Sheet } from "./sheet.js";
-import { areaButtons, dateMenu, datesOf, outlineKey, sceneMenu } from "./toolbar.js";
+import { areaButtons, dateMenu, dateParameter, datesOf, outlineKey, sceneMenu } from "./toolbar.js";
 
 const HIT_MARGIN = 1.5; // tiles that are shown on each side of a hit
+const RESULT_MARGIN = 0.1; // of the extent of a review's results
 
 let view = null; // outlives a drawing, so that the map is not built again
 
@@ -32,10 +33,14 @@ export async function mapView(state, collection, signal) {
   if (state.date && !datesOf(scenes).includes(state.date)) {
     throw new StaleState(`No scene has the date “${state.date}”.`, { date: "" });
   }
-  const layer = await Layer.fetch(state, results, signal);
+  const dates = state[dateParameter(state)];
+  const shownDates = dates ? (await askApi("map/dates", { body: { dates }, signal })).dates : null;
+  const layer = await Layer.fetch(state, results, shownDates, signal);
 
   view ??= new MapView();
-  const content = { layout: { ...layout, scenes }, results, hits, layer, collection, isReturn: isReturnVisit() };
+  view.prepare();
+  const isReturn = isReturnVisit();
+  const content = { layout: { ...layout, scenes }, results, hits, layer, shownDates, collection, isReturn };
   return Object.assign(view.element, { onceInPage: () => view.update(content) });
 }
 
@@ -59,6 +64,8 @@ class MapView {
   #sheet = null;
   #content = null;
   #shownQuery = null;
+  #shownReview = null;
+  #wasInPage = false;
 
   constructor() {
     const body = h("div", { class: "map" }, this.#stage, this.#list);
@@ -71,16 +78,62 @@ class MapView {
 
   update(content) {
     this.#content = content;
+    const top = this.#sceneOf(currentState().scene);
+    if (top && !this.#isShown(top)) recordState({ scene: "" }); // its name must not stand over another date's pixels
     const state = currentState();
-    const query = JSON.stringify(queryRequest(state));
-    const isNewSearch = query !== this.#shownQuery && !(content.isReturn && (state.at || state.scene));
+    const isPlaced = content.isReturn && (state.at || state.scene);
+    const query = JSON.stringify({ ...queryRequest(state), dates: null }); // another date is of the same place
+    const isNewSearch = query !== this.#shownQuery && !isPlaced;
+    const review = content.layer.review?.name ?? null;
+    const isNewReview = review && (review !== this.#shownReview || !this.#wasInPage) && !isPlaced;
     this.#shownQuery = query;
+    this.#shownReview = review;
 
     this.#drawAround(state); // first, since what is round the map decides its size
     this.#place(state);
-    if (isNewSearch) this.#bringHitsIntoSight();
+    if (isNewSearch && !review) this.#bringHitsIntoSight();
+    const changes = isNewReview && this.#bringResultsIntoSight();
     this.#drawAround(currentState());
     this.#drawOnMap(currentState());
+    if (changes) updateState(changes, { replace: true });
+  }
+
+  /** Note whether the map is on screen, before the page is drawn again. */
+  prepare() {
+    this.#wasInPage = this.element.isConnected;
+  }
+
+  /** Return whether a scene has a date that is on show. One with no place on Earth is shown alone, whatever its date. */
+  #isShown = (scene) => {
+    const { shownDates } = this.#content;
+    return !shownDates || !scene.outline || datesOf([scene]).some((date) => shownDates.includes(date));
+  };
+
+  /** Go to a review's results. If other dates hide them, return the changes that show the date which has most. */
+  #bringResultsIntoSight() {
+    const { layer, shownDates } = this.#content;
+    const all = layer.results.filter(isOnMap);
+    const onShow = all.filter(({ date }) => !shownDates || shownDates.includes(date));
+    if (!all.length) return null;
+
+    recordState({ scene: "", hit: "" });
+    const isHidden = !onShow.length || onShow.some(this.#otherDateTest(currentState(), this.#groundFor(currentState())));
+    const tiles = isHidden ? commonest(onShow.length ? onShow : all, ({ date }) => date) : onShow;
+    const ofMainScene = commonest(tiles, ({ scene }) => scene);
+    const mainScene = this.#sceneOf(ofMainScene[0].scene);
+    if (!mainScene) return null; // it is beyond the scenes that are listed
+    if (!mainScene.outline) recordState({ scene: String(mainScene.number) });
+
+    const sheet = this.#useGround(this.#groundFor(currentState()));
+    const fit = (some) =>
+      sheet.fit(
+        some.flatMap((tile) => sheet.ground.tileOutline(tile) ?? []),
+        some.length === 1 ? HIT_MARGIN : RESULT_MARGIN,
+      );
+    fit(tiles);
+    if (sheet.isDot(mainScene)) fit(ofMainScene);
+    recordState({ at: sheet.position });
+    return isHidden && { [dateParameter(currentState())]: tiles[0].date ?? "" };
   }
 
   #sceneOf(number) {
@@ -123,7 +176,16 @@ class MapView {
   /** While a new address is being drawn, the map still shows the old one, whose position must not go into it. */
   #recordPosition() {
     const isSettled = this.#sheet.isOpen && !this.element.closest("[aria-busy]");
-    if (isSettled) recordState({ at: this.#sheet.position });
+    if (!isSettled) return;
+    recordState({ at: this.#sheet.position });
+
+    // The menu of scenes must not name one that has been left behind.
+    const top = this.#sceneOf(currentState().scene);
+    if (top?.outline && this.#sheet.ground.isEarth && !this.#sheet.meets(top.outline)) {
+      recordState({ scene: "" });
+      this.#drawAround(currentState());
+      this.#drawOnMap(currentState());
+    }
   }
 
   /** Make sure that some hit can be seen: lay its scene on top, and go there if none is in sight. */
@@ -135,6 +197,7 @@ class MapView {
 
     const best = inSight.find((hit) => hit.date === state.date) ?? inSight[0] ?? hits[0];
     recordState({ ...onTop(best, state), ...(inSight.length === 0 && { at: "" }) });
+    if (state.date && !currentState().date) this.#content.shownDates = null;
     this.#place(currentState());
   }
 
@@ -156,8 +219,8 @@ class MapView {
     const scene = ground.isEarth ? this.#sceneOf(state.scene) : ground.scenes[0];
     redraw(
       this.#toolbar,
-      sceneMenu(layout.scenes, scene, hits),
-      ground.isEarth && dateMenu(ground.scenes, state.date),
+      sceneMenu(layout.scenes, scene, hits, this.#isShown),
+      ground.isEarth && dateMenu(ground.scenes, state),
       layer.controls(),
       outlineKey(results, hits.some(this.#otherDateTest(state, ground))),
       areaButtons(this.#useGround(ground), scene === layout.imported ? null : scene),
@@ -170,7 +233,9 @@ class MapView {
     const { ground, imagery, colours, outlines } = this.#sheet;
     const scenes = this.#sceneFields(state);
     imagery.show(scenes, collection.items);
-    const scored = state.after && !layer.review ? { dates: state.after } : scenes; // change shows on either date
+    let scored = scenes; // but change shows on either date
+    if (layer.isOfChange) scored = { dates: spanOf(layer.review.dates) };
+    else if (state.after && !layer.review) scored = { dates: state.after };
     colours.show(layer.fields && { ...scored, ...layer.fields }, [collection.version, layer.review]);
 
     const columns = results?.columns ?? [];
@@ -188,12 +253,10 @@ class MapView {
   /** Return a function that tells whether the picture under a hit is of another date than the hit. */
   #otherDateTest(state, ground) {
     const top = this.#sceneOf(state.scene);
-    const hitDates = new Set(this.#content.hits.map(({ date }) => date));
-    const passesFilter = ({ date }) => date && (!state.dates || hitDates.has(date));
-    const dated = ground.isEarth ? ground.scenes.filter(passesFilter) : [];
+    const dated = ground.isEarth ? ground.scenes.filter((scene) => scene.date && this.#isShown(scene)) : [];
     const stack = dated.toSorted((a, b) => (b === top) - (a === top) || b.date.localeCompare(a.date));
     return (hit) => {
-      const shown = state.date || stack.find((scene) => ground.covers(scene, hit))?.date;
+      const shown = (isChange(state) && state.date) || stack.find((scene) => ground.covers(scene, hit))?.date;
       return Boolean(shown) && shown !== hit.date;
     };
   }
@@ -202,7 +265,7 @@ class MapView {
   #sceneFields(state) {
     const { ground } = this.#sheet;
     if (!ground.isEarth) return { scene: ground.scenes[0].number, pixels: true };
-    return { scene: this.#sceneOf(state.scene)?.number, dates: state.date || state.dates || null };
+    return { scene: this.#sceneOf(state.scene)?.number, dates: state[dateParameter(state)] || null };
   }
 
   async #openPopup(point) {
@@ -217,6 +280,11 @@ class MapView {
     const content = await tilePopup({ ...tile, earlier }, scene, review, () => sheet.map.closePopup());
     if (sheet.isOpen) sheet.openPopup(point, content);
   }
+}
+
+/** Return the largest group of some tiles that have one key, or of equal groups the last. */
+function commonest(tiles, keyOf) {
+  return [...Map.groupBy(tiles, keyOf).values()].reduce((best, group) => (group.length >= best.length ? group : best));
 }
 
 function isOnMap(hit) {

@@ -16,12 +16,14 @@ export class Outlines {
   #scenes = L.layerGroup();
   #tiles = L.layerGroup();
   #shapes = []; // of the hits, each with its id
+  #ranks = []; // each with its marker
 
   constructor(sheet) {
     this.#sheet = sheet;
     this.#scenes.addTo(sheet.map);
     this.#tiles.addTo(sheet.map);
     sheet.map.on("moveend", () => this.drawScenes());
+    sheet.map.on("zoomend", () => this.#thinRanks());
   }
 
   /** Outline the scenes in sight. Those too small to see become dots, on which a click zooms in. */
@@ -69,6 +71,7 @@ export class Outlines {
   drawTiles({ hitLists, examples, box, isOfOtherDate }, onRankClick) {
     this.#tiles.clearLayers();
     this.#shapes = [];
+    this.#ranks = [];
     if (box) this.#tiles.addLayer(L.rectangle(this.#sheet.latLngs(box), { className: "box", interactive: false }));
     for (const example of examples) this.#outline(example, "example");
     for (const [column, hits] of hitLists.entries()) {
@@ -77,6 +80,19 @@ export class Outlines {
         const corners = this.#outline(hit, isOfOtherDate(hit) ? `${kind} other-date` : kind);
         if (corners) this.#rank(hit, index + 1, column, corners, onRankClick);
       }
+    }
+    this.#thinRanks();
+  }
+
+  /** Hide each rank that would touch a better one. It shows while its hit is lit, and when the map is zoomed in. */
+  #thinRanks() {
+    const taken = [];
+    for (const { marker } of this.#ranks.toSorted((one, other) => one.rank - other.rank)) {
+      const corner = this.#sheet.map.project(marker.getLatLng()).subtract(marker.getIcon().options.iconAnchor);
+      const box = L.bounds(corner, corner.add(RANK_SIZE));
+      const isCrowded = taken.some((other) => other.overlaps(box));
+      marker.getElement().classList.toggle("crowded", isCrowded);
+      if (!isCrowded) taken.push(box);
     }
   }
 
@@ -109,10 +125,9 @@ export class Outlines {
     const ordered = corners.toSorted((one, other) => lean(one) - lean(other));
     const title = joinWithDots([hit.id, hit.date]);
     const settings = { icon, keyboard: false, title, zIndexOffset: TOP_RANK_Z - Z_PER_RANK * rank };
-    this.#add(
-      hit,
-      L.marker(ordered.at(-column), settings).on("click", () => onClick(hit)),
-    );
+    const marker = L.marker(ordered.at(-column), settings).on("click", () => onClick(hit));
+    this.#add(hit, marker);
+    this.#ranks.push({ rank, marker });
   }
 
   #add({ id }, layer) {

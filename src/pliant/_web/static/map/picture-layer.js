@@ -1,10 +1,11 @@
 // A layer of the map that the server draws as one picture, and draws again after each move.
 
-import { callApi } from "../base/api.js";
+import { callApi, Refusal } from "../base/api.js";
 import * as L from "./leaflet.js";
 
 const MARGIN = 0.15; // of the map's size on each side, so that a short drag shows no blank edge
 const MAX_SIDE = 2560; // the server's limit, in pixels
+const RETRY_MS = 3000;
 
 export class PictureLayer {
   notes = []; // the server's, on the picture that is shown
@@ -18,6 +19,7 @@ export class PictureLayer {
   #subject = null;
   #shownKey = null;
   #overlay = null;
+  #retryTimer;
 
   /** `onChange` is called whenever the public fields have changed. */
   constructor(sheet, route, pane, onChange) {
@@ -52,6 +54,7 @@ export class PictureLayer {
   }
 
   retry() {
+    clearTimeout(this.#retryTimer);
     this.#shownKey = null;
     this.refresh();
   }
@@ -68,6 +71,8 @@ export class PictureLayer {
     } catch (error) {
       this.#clear();
       this.error = error;
+      clearTimeout(this.#retryTimer);
+      if (!(error instanceof Refusal)) this.#retryTimer = setTimeout(() => this.retry(), RETRY_MS); // the server is away
     }
     this.#shownKey = key;
   }

@@ -8,6 +8,7 @@ import { itemPicture } from "../base/pictures.js";
 import { updateState } from "../base/state.js";
 import { pickExample } from "../query/actions.js";
 import { questionGrid } from "../review/cards.js";
+import { Draft } from "../review/drafts.js";
 import { searchOnlyIn } from "./toolbar.js";
 
 const IMAGE_SIZE = 256; // pixels
@@ -40,9 +41,10 @@ async function answerForm(tile, review, close) {
   const form = h("div", { class: "questions" }, grid.element);
 
   const confirm = oneAtATime(form, async () => {
-    const { batch } = await call("answers", { answers: grid.read().answers });
+    const batch = await new Draft(review.name, tile.id).send(review.name, grid.read());
     close();
     updateState({});
+    if (!batch) return;
     const undo = oneAtATime(form, async () => {
       await call("undo", { batch });
       updateState({});

@@ -97,6 +97,11 @@ export class Sheet {
     return this.map.getBounds().contains(L.latLngBounds(this.latLngs(points)).getCenter());
   }
 
+  /** Return whether any part of an outline's box is in sight. */
+  meets(points) {
+    return this.map.getBounds().intersects(L.latLngBounds(this.latLngs(points)));
+  }
+
   /** Return whether a scene is too small on the screen to be drawn. */
   isDot(scene) {
     const onScreen = this.latLngs(this.ground.sceneOutline(scene)).map((corner) => this.map.project(corner));

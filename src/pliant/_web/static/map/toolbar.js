@@ -3,11 +3,19 @@
 import { faint, h } from "../base/dom.js";
 import { countOf, joinWithDots } from "../base/format.js";
 import { menu } from "../base/menus.js";
-import { updateState } from "../base/state.js";
+import { currentState, isChange, updateState } from "../base/state.js";
 import { drawBox } from "./box-drawing.js";
 
-/** Build the menu that goes to a scene, and lays it on top. */
-export function sceneMenu(scenes, selected, hits) {
+/**
+ * Return the name of the parameter that says which dates the map shows. That is the filter of dates, so that the hits
+ * are of what is seen. A search for change has its dates already, and the user only looks at one or the other.
+ */
+export function dateParameter(state) {
+  return isChange(state) ? "date" : "dates";
+}
+
+/** Build the menu that goes to a scene, and lays it on top. If the dates on show hide it, its own is chosen. */
+export function sceneMenu(scenes, selected, hits, isShown) {
   const hitsByScene = Map.groupBy(hits, (hit) => hit.scene);
   const choices = scenes.map((scene) => {
     const hitCount = hitsByScene.get(scene.number)?.length;
@@ -15,7 +23,11 @@ export function sceneMenu(scenes, selected, hits) {
     return [scene.number, joinWithDots(parts)];
   });
   if (scenes.some((scene) => scene.outline)) choices.unshift(["", "All scenes"]);
-  const onChoose = (scene) => updateState({ scene, at: "", hit: "", date: "" });
+  function onChoose(number) {
+    const scene = scenes.find((one) => String(one.number) === number);
+    const dates = scene && !isShown(scene) && { [dateParameter(currentState())]: scene.date ?? "" };
+    updateState({ scene: number, at: "", hit: "", ...dates });
+  }
   return menu({ "aria-label": "Scene" }, choices, selected?.number ?? "", onChoose);
 }
 
@@ -24,11 +36,13 @@ export function datesOf(scenes) {
   return [...new Set(scenes.flatMap((scene) => scene.dates ?? scene.date).filter(Boolean))].sort().reverse();
 }
 
-/** Build the menu that shows the scenes of one date, if there are several. The position and the hits stay. */
-export function dateMenu(scenes, selected) {
+/** Build the menu of dates, if there are several. It also has whatever was typed as the filter. The position stays. */
+export function dateMenu(scenes, state) {
   const dates = datesOf(scenes);
-  const onChoose = (date) => updateState({ date, scene: "" });
-  return dates.length > 1 && menu({ "aria-label": "Date" }, [["", "All dates"], ...dates], selected, onChoose);
+  const parameter = dateParameter(state);
+  const choices = [["", "All dates"], ...new Set([...dates, state[parameter]].filter(Boolean))];
+  const onChoose = (date) => updateState({ [parameter]: date, scene: "" });
+  return dates.length > 1 && menu({ "aria-label": "Date" }, choices, state[parameter], onChoose);
 }
 
 /** Build the key to the ranks of two methods, and to dashed outlines, as far as the map has those. */

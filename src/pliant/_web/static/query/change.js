@@ -1,16 +1,32 @@
 // The panel's Change section, which asks what changed from one thing to another between two dates.
 
+import { callApi } from "../base/api.js";
 import { byId } from "../base/dom.js";
 import { isChange, NO_EXAMPLES } from "../base/state.js";
 import { updateQuery } from "./actions.js";
 
 export function setUpChange() {
-  byId("change-form").addEventListener("submit", (event) => {
+  byId("change-form").addEventListener("submit", async (event) => {
     event.preventDefault();
     const { before, after, was, now } = Object.fromEntries(new FormData(event.target));
-    const dates = { before: before.trim(), after: after.trim(), dates: "" };
-    updateQuery({ ...NO_EXAMPLES, ...dates, minus: words(was), plus: words(now), method: "auto", versus: "" });
+    const dates = { before: before.trim(), after: after.trim() };
+    const problem = await problemWith(dates);
+    byId("change-problem").textContent = problem;
+    if (problem) return;
+    const terms = { minus: words(was), plus: words(now) };
+    updateQuery({ ...NO_EXAMPLES, ...dates, ...terms, dates: "", date: "", method: "auto", versus: "" });
   });
+}
+
+/** Return why two dates cannot be compared, or an empty text. */
+async function problemWith(dates) {
+  if (!dates.before || !dates.after) return "Give both dates.";
+  try {
+    const { parts } = await callApi("stale", { body: dates });
+    return parts.map(({ reason }) => reason).join(" ");
+  } catch (error) {
+    return error.message;
+  }
 }
 
 /** Show the state's search for change, or else offer the collection's first and last dates. */

@@ -3,50 +3,67 @@
 import { arrowKeyGrid } from "../base/arrow-keys.js";
 import { h } from "../base/dom.js";
 import { fileName } from "../base/format.js";
-import { options } from "../base/menus.js";
+import { menu, options } from "../base/menus.js";
 import { itemPicture } from "../base/pictures.js";
 
 export const SCREENFUL = 12; // images
 
-const IMAGE_SIZE = 320; // pixels
+/** For each size of the cards, the pixels on the longer side of their pictures. */
+export const SIZES = { small: 320, medium: 512, large: 1024 };
+
 const UNCHOSEN = ""; // the value of a menu in which nothing is chosen
 export const NONE_OF_THESE = "none of these";
 
 /**
  * Build a grid with a card for each item, and return its `element` with the functions `read` and `offer`.
  *
- * `read` gives the `answers` as the API takes them, and the number of cards whose answer is `missing`.
- * `offer` takes the vocabulary once it has grown, and adds its new words to the menus.
+ * `read` gives the `answers` that the user has chosen and the proposals that stand `confirmed`, as the API takes them,
+ * and the number of cards whose answer is `missing`. `offer` takes the vocabulary once it has changed.
  *
  * @param {object[]} items As the API gives them, each with its `prediction`. One may bring a `note`, and a
  *   `vocabulary` of its own.
  * @param {object} settings
  * @param {?Object<string, string[]>} settings.vocabulary The words of each factor, or null for yes or no.
  * @param {boolean} settings.withProposals Whether the cards start with the predictions chosen.
- * @param {object} [settings.drafts] Answers in the form that `read` gives. Their cards start with those instead.
+ * @param {object} [settings.drafts] Earlier `answers` of `read`, with which their cards start.
+ * @param {(id: string, choice: any) => void} [settings.onChoose] Gets each choice as an answer of its own.
+ * @param {boolean} [settings.isLive] Whether each choice is stored at once. Then no stray click or key may make one.
+ * @param {string} [settings.size] One of `SIZES`.
  */
-export function questionGrid(items, { vocabulary, withProposals, drafts = {} }) {
+export function questionGrid(items, settings) {
+  const { vocabulary, withProposals, drafts = {}, onChoose, isLive = false, size = "small" } = settings;
   const cards = items.map((item) => {
-    const draft = Object.hasOwn(drafts, item.id) ? drafts[item.id] : undefined;
-    const chosen = draft ?? (withProposals ? item.prediction : undefined);
+    const own = {
+      proposal: withProposals ? item.prediction : undefined,
+      draft: Object.hasOwn(drafts, item.id) ? drafts[item.id] : undefined,
+      onChoose: (choice) => onChoose?.(item.id, choice),
+      isLive,
+      size,
+    };
     const words = item.vocabulary ?? vocabulary;
-    return questionCard(item, words ? wordMenus(item, words, chosen) : yesOrNo(item, chosen), draft === null);
+    return questionCard(item, words ? wordMenus(item, words, own) : yesOrNo(item, own), own);
   });
 
   function read() {
-    const entries = cards.map((card, index) => [items[index].id, card.read()]);
-    const missing = entries.filter(([, answer]) => answer === undefined).length;
-    return { answers: Object.fromEntries(entries), missing };
+    const states = cards.map((card) => card.read());
+    const byId = (part) =>
+      Object.fromEntries(states.flatMap((state, index) => (part in state ? [[items[index].id, state[part]]] : [])));
+    const missing = states.filter(({ isMissing }) => isMissing).length;
+    return { answers: byId("chosen"), confirmed: byId("standing"), missing };
   }
 
   const elements = cards.map((card) => card.element);
-  const offer = (grown) => cards.forEach((card) => card.offer(grown));
-  return { element: arrowKeyGrid("ul", { class: "cards" }, elements), read, offer };
+  const offer = (changed) => cards.forEach((card) => card.offer?.(changed));
+  return { element: arrowKeyGrid("ul", { class: "cards", "data-size": size }, elements), read, offer };
 }
 
-/** Build a card around its `controls`. Its `read` gives their answer, null for a skip, or undefined for none yet. */
-function questionCard(item, controls, isSkipped) {
-  const skip = h("input", { type: "checkbox", checked: isSkipped, tabindex: -1, "aria-label": `Skip ${item.id}` });
+/**
+ * Build a card around its `controls`. Its `read` gives what was `chosen`, which is null for a skip; what is `standing`
+ * as proposed; and whether any answer `isMissing`.
+ */
+function questionCard(item, controls, { draft, onChoose, isLive, size }) {
+  const skipProperties = { type: "checkbox", checked: draft === null, tabindex: -1, onchange: () => onChoose(null) };
+  const skip = h("input", { ...skipProperties, "aria-label": `Skip ${item.id}` });
 
   /** The keys work on the picture, so it gets the focus after a click anywhere on the card but its menus. */
   function onclick({ target }) {
@@ -56,27 +73,32 @@ function questionCard(item, controls, isSkipped) {
   function runShortcut(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
     const key = event.key.toLowerCase();
-    if (key === "s") skip.checked = !skip.checked;
-    else if (controls.chooseByKey?.(key)) skip.checked = false;
-    else return;
+    if (key === "s" && !isLive) {
+      skip.checked = !skip.checked;
+      onChoose(null);
+    } else if ((key === "y" || key === "n") && controls.choose) {
+      skip.checked = false;
+      controls.choose(key === "y");
+    } else return;
     element.nextElementSibling?.querySelector(".stop").focus();
   }
 
+  const onPictureClick = isLive ? () => {} : controls.onPictureClick;
   const picture = h(
     "button",
-    { class: "stop", "aria-label": item.id, title: item.id, onclick: controls.onPictureClick, onkeydown: runShortcut },
-    itemPicture(item, IMAGE_SIZE),
+    { class: "stop", "aria-label": item.id, title: item.id, onclick: onPictureClick, onkeydown: runShortcut },
+    itemPicture(item, SIZES[size]),
   );
   const name = h("span", { class: "name faint", title: item.id }, fileName(item.id));
-  const caption = h("div", { class: "caption" }, name, h("label", {}, skip, "Skip"));
-  const note = item.note && h("span", {}, item.note);
+  const caption = h("div", { class: "caption" }, name, !isLive && h("label", {}, skip, "Skip"));
+  const note = item.note && h("span", { class: "note" }, item.note);
   const element = h("li", { class: "card", "data-id": item.id, onclick }, picture, note, controls.element, caption);
-  return { element, offer: controls.offer, read: () => (skip.checked ? null : controls.read()) };
+  return { element, offer: controls.offer, read: () => (skip.checked ? { chosen: null } : controls.read()) };
 }
 
 /** Build a pair of buttons. A click on the picture turns the answer round. */
-function yesOrNo(item, proposal) {
-  let answer;
+function yesOrNo(item, { proposal, draft, onChoose }) {
+  let chosen = typeof draft === "boolean" ? draft : undefined;
   const buttons = new Map([true, false].map((value) => [value, choiceButton(value)]));
 
   function choiceButton(value) {
@@ -85,47 +107,67 @@ function yesOrNo(item, proposal) {
     return h("button", { ...properties, onclick: () => choose(value) }, title);
   }
 
+  function show() {
+    for (const [own, button] of buttons) button.setAttribute("aria-pressed", own === (chosen ?? proposal));
+  }
+
   function choose(value) {
-    answer = value;
-    for (const [own, button] of buttons) button.setAttribute("aria-pressed", own === value);
+    chosen = value;
+    show();
+    onChoose(value);
   }
 
-  function chooseByKey(key) {
-    const isAnswer = key === "y" || key === "n";
-    if (isAnswer) choose(key === "y");
-    return isAnswer;
+  function read() {
+    if (chosen !== undefined) return { chosen };
+    return proposal === undefined ? { isMissing: true } : { standing: proposal };
   }
 
-  choose(proposal);
+  show();
   const element = h("div", { class: "choices" }, [...buttons.values()]);
-  return { element, read: () => answer, chooseByKey, onPictureClick: () => choose(!answer) };
+  return { element, read, choose, onPictureClick: () => choose(!(chosen ?? proposal)) };
 }
 
 /** Build a menu for each factor. */
-function wordMenus(item, vocabulary, proposal) {
-  const menus = Object.entries(vocabulary).map(([factor, words]) => {
-    const choices = [...words, NONE_OF_THESE];
-    if (!proposal) choices.unshift([UNCHOSEN, `${factor}?`]);
-    const chosen = proposal ? (proposal[factor] ?? NONE_OF_THESE) : UNCHOSEN;
-    return [factor, h("select", { "aria-label": `${factor} of ${item.id}`, title: factor }, options(choices, chosen))];
-  });
+function wordMenus(item, vocabulary, { proposal, draft, onChoose, isLive }) {
+  const chosen = new Map(Object.entries(draft ?? {})); // by factor; null is "none of these"
+  const element = h("div", { class: "menus" });
+  let offered;
+
+  /** Return a factor's word, or undefined if it has none that is on offer. */
+  function wordOf(factor) {
+    const word = chosen.has(factor) ? chosen.get(factor) : proposal?.[factor];
+    return word === null || offered[factor].includes(word) ? word : undefined;
+  }
+
+  function factorMenu(factor) {
+    function choose(value) {
+      const word = value === NONE_OF_THESE ? null : value;
+      chosen.set(factor, word);
+      onChoose({ [factor]: word });
+    }
+    const word = wordOf(factor);
+    const choices = [...(word === undefined ? [[UNCHOSEN, `${factor}?`]] : []), ...offered[factor], NONE_OF_THESE];
+    const shown = word === null ? NONE_OF_THESE : (word ?? UNCHOSEN);
+    const properties = { "aria-label": `${factor} of ${item.id}`, title: factor };
+    if (isLive) return menu(properties, choices, shown, choose);
+    return h("select", { ...properties, onchange: ({ target }) => choose(target.value) }, options(choices, shown));
+  }
+
+  function offer(words) {
+    offered = words;
+    element.replaceChildren(...Object.keys(offered).map(factorMenu));
+  }
 
   function read() {
-    if (menus.some(([, menu]) => menu.value === UNCHOSEN)) return undefined;
-    return Object.fromEntries(menus.map(([factor, { value }]) => [factor, value === NONE_OF_THESE ? null : value]));
-  }
-
-  function offer(grown) {
-    for (const [factor, menu] of menus) {
-      const offered = new Set([...menu.options].map((option) => option.value));
-      menu.lastChild.before(...options(grown[factor].filter((word) => !offered.has(word))));
+    const known = Object.keys(offered).filter((factor) => wordOf(factor) !== undefined);
+    const state = { isMissing: known.length < Object.keys(offered).length };
+    for (const factor of known) {
+      const part = chosen.has(factor) ? "chosen" : "standing";
+      state[part] = { ...state[part], [factor]: wordOf(factor) };
     }
+    return state;
   }
 
-  const element = h(
-    "div",
-    { class: "menus" },
-    menus.map(([, menu]) => menu),
-  );
+  offer(vocabulary);
   return { element, read, offer, onPictureClick: () => element.firstChild.focus() };
 }

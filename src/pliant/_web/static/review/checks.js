@@ -1,12 +1,14 @@
 // Two checks of a catalogue: its labels that are probably wrong, and its groups of copies.
 
-import { callApi, reviewPath, withParameters } from "../base/api.js";
-import { faint, h, linkButton, message } from "../base/dom.js";
-import { oneAtATime } from "../base/notice.js";
+import { callApi, download, reviewPath, withParameters } from "../base/api.js";
+import { faint, h, linkButton, message, redraw } from "../base/dom.js";
+import { countOf } from "../base/format.js";
+import { noticingErrors, oneAtATime } from "../base/notice.js";
 import { persistent } from "../base/patch.js";
-import { updateState } from "../base/state.js";
+import { NO_REVIEW, updateState } from "../base/state.js";
 import { questionGrid, SCREENFUL } from "./cards.js";
 import { copyCheck } from "./copies.js";
+import { Draft } from "./drafts.js";
 
 const LABEL_REVIEW = "label check"; // the review that stores the corrections
 const MAX_SUSPECTS = 500;
@@ -28,14 +30,22 @@ export async function checkView(name, collection, signal) {
 async function labelCheck(collection, signal) {
   const { suspects } = await callApi(withParameters("suspects", { k: MAX_SUSPECTS }), { signal });
   const items = suspectItems(suspects, collection.labels);
+  const progress = h("div", { class: "progress lead", "aria-live": "polite" });
   const questions = h("div", { class: "questions" });
   const actions = h("div", { class: "confirm" });
   const batches = []; // the number and the answers of each screenful that has been confirmed
+  const draft = new Draft(collection.name, LABEL_REVIEW);
   let grid;
 
-  function draw(drafts) {
-    const shown = items.slice(batches.length * SCREENFUL, (batches.length + 1) * SCREENFUL);
-    grid = shown.length ? questionGrid(shown, { withProposals: true, drafts }) : null;
+  // A screenful that was begun before a reload comes first again, however the labels rank now.
+  const begun = draft.read().answers ?? {};
+  items.sort((one, other) => Object.hasOwn(begun, other.id) - Object.hasOwn(begun, one.id));
+
+  async function draw() {
+    const done = batches.length * SCREENFUL;
+    const shown = items.slice(done, done + SCREENFUL);
+    const onChoose = () => draft.update({ answers: grid.read().answers });
+    grid = shown.length ? questionGrid(shown, { withProposals: true, drafts: draft.read().answers, onChoose }) : null;
     questions.replaceChildren(grid?.element ?? message("Nothing to check", "No other label looks wrong."));
     const buttons = [
       grid && h("button", { class: "primary", onclick: confirmShown }, "Confirm these"),
@@ -43,24 +53,41 @@ async function labelCheck(collection, signal) {
     ];
     actions.replaceChildren(...(collection.read_only ? [faint("This server is read-only.")] : buttons.filter(Boolean)));
     questions.querySelector(".stop")?.focus();
+    redraw(progress, await labelProgress(Math.max(items.length - done, 0)));
   }
 
   const confirmShown = oneAtATime(questions, async () => {
     const vocabulary = Object.assign({}, ...items.map((item) => item.vocabulary));
     await callApi("reviews", { body: { name: LABEL_REVIEW, vocabulary } });
-    const { answers } = grid.read();
-    const { batch } = await callApi(reviewPath(LABEL_REVIEW, "answers"), { body: { answers } });
-    batches.push({ batch, answers });
-    draw();
+    const content = grid.read();
+    batches.push({ batch: await draft.send(LABEL_REVIEW, content), answers: content.answers });
+    await draw();
   });
   const undo = oneAtATime(questions, async () => {
-    await callApi(reviewPath(LABEL_REVIEW, "undo"), { body: { batch: batches.at(-1).batch } });
-    draw(batches.pop().answers);
+    const { batch, answers } = batches.at(-1);
+    if (batch) await callApi(reviewPath(LABEL_REVIEW, "undo"), { body: { batch } });
+    batches.pop();
+    draft.update({ answers });
+    await draw();
   });
 
-  draw();
+  await draw();
   const hint = "The least likely labels come first. Change those that are wrong, and confirm.";
-  return [h("p", { class: "faint" }, hint), questions, actions];
+  return [progress, h("p", { class: "faint" }, hint), questions, actions];
+}
+
+/** Build the line that says how many images have been checked and how many are `left`, with the corrections. */
+async function labelProgress(left) {
+  const { reviews } = await callApi("reviews");
+  const checked = reviews.find(({ name }) => name === LABEL_REVIEW)?.answered ?? 0;
+  const { corrections } = checked ? await callApi(reviewPath(LABEL_REVIEW, "corrections")) : { corrections: [] };
+  const save = noticingErrors(() => download(reviewPath(LABEL_REVIEW, "corrections.csv"), "corrections.csv"));
+  const look = () => updateState({ ...NO_REVIEW, review: LABEL_REVIEW, task: "answers" });
+  const counts = `${countOf(checked, "image")} checked, ${countOf(corrections.length, "label")} corrected`;
+  return [
+    h("p", {}, `${counts}, ${left.toLocaleString("en")} to go.`),
+    checked > 0 && [h("button", { onclick: save }, "↓ Corrections as CSV"), linkButton("See the answers", look)],
+  ];
 }
 
 /** Return an item for each suspect image, with its suspect factors' words and labels, and a `note`. */

@@ -1,4 +1,4 @@
-// The groups of copies, in each of which the user chooses what to keep. The browser remembers the choices.
+// The groups of copies, in each of which the user chooses what to keep. The collection stores the choices.
 
 import { callApi, download, imageUrl, saveFile } from "../base/api.js";
 import { faint, h, message } from "../base/dom.js";
@@ -17,12 +17,11 @@ const HEADINGS = {
 
 /** Which images are kept. Until the user says otherwise, that is those that the server would keep. */
 class Choices {
-  #storageKey;
   #isKeptById;
 
-  constructor(collection) {
-    this.#storageKey = `kept copies of ${collection.name}`;
-    this.#isKeptById = new Map(JSON.parse(localStorage.getItem(this.#storageKey)));
+  /** `decisions` are the stored ones, by id. */
+  constructor(decisions) {
+    this.#isKeptById = new Map(Object.entries(decisions));
   }
 
   isKept(id, group) {
@@ -39,9 +38,12 @@ class Choices {
     return group.ids.filter((id) => !this.isKept(id, group));
   }
 
-  set(id, isKept) {
-    this.#isKeptById.set(id, isKept);
-    localStorage.setItem(this.#storageKey, JSON.stringify([...this.#isKeptById]));
+  /** Store a choice, and what the rest of its group shows, so that the group stays as the user has left it. */
+  async set(id, isKept, group) {
+    const shown = group.ids.slice(0, MAX_SHOWN_COPIES).map((one) => [one, this.isKept(one, group)]);
+    const undecided = shown.filter(([one]) => !this.#isKeptById.has(one));
+    await callApi("duplicates", { body: { keep: Object.fromEntries([...undecided, [id, isKept]]) } });
+    for (const [one, value] of [...undecided, [id, isKept]]) this.#isKeptById.set(one, value);
   }
 }
 
@@ -51,7 +53,7 @@ export async function copyCheck(collection, signal) {
   const groups = answer.groups.map((ids, index) => ({ ids, kind: answer.kinds[index], keep: answer.keep[index] }));
   if (!groups.length) return message("No duplicates", "No two images are the same picture.");
 
-  const choices = new Choices(collection);
+  const choices = new Choices(answer.decisions);
   const spares = () => groups.flatMap((group) => choices.spares(group));
   const saveSpares = () => saveFile(new Blob(spares().map((id) => `${id}\n`)), "spares.txt");
   const sparesButton = h("button", { onclick: saveSpares });
@@ -59,11 +61,12 @@ export async function copyCheck(collection, signal) {
     sparesButton.textContent = `↓ List of ${countOf(spares().length, "spare")}`;
   }
 
-  const list = h("div", { class: "copies", onchange: countSpares });
+  const list = h("div", { class: "copies" });
   const more = h("button", { class: "more", onclick: showMore }, "Show more");
   function showMore() {
     const start = list.childElementCount;
-    list.append(...groups.slice(start, start + GROUPS_AT_A_TIME).map((group) => copyGroup(group, choices)));
+    const build = (group) => copyGroup(group, choices, { isReadOnly: collection.read_only, onStored: countSpares });
+    list.append(...groups.slice(start, start + GROUPS_AT_A_TIME).map(build));
     more.hidden = list.childElementCount === groups.length;
   }
   showMore();
@@ -75,7 +78,7 @@ export async function copyCheck(collection, signal) {
   return [h("p", { class: "lead" }, faint(text), sparesButton, groupsButton), list, more];
 }
 
-function copyGroup(group, choices) {
+function copyGroup(group, choices, { isReadOnly, onStored }) {
   const undecided = faint("Nothing is ticked, so none of these is listed as a spare.");
   function showIfUndecided() {
     undecided.hidden = group.kind === SIMILAR || choices.keepsAny(group);
@@ -84,11 +87,16 @@ function copyGroup(group, choices) {
 
   const cards = group.ids.slice(0, MAX_SHOWN_COPIES).map((id) => {
     const picture = h("img", { src: imageUrl(id), alt: "", loading: "lazy" });
-    const onchange = ({ target }) => choices.set(id, target.checked);
+    const onchange = noticingErrors(async ({ target }) => {
+      const isKept = target.checked;
+      await choices.set(id, isKept, group).finally(() => (target.checked = choices.isKept(id, group)));
+      showIfUndecided();
+      onStored();
+    });
     const checked = choices.isKept(id, group);
-    const box = h("input", { type: "checkbox", checked, "aria-label": `Keep ${id}`, onchange });
+    const box = h("input", { type: "checkbox", checked, disabled: isReadOnly, "aria-label": `Keep ${id}`, onchange });
     return h("li", { class: "card" }, picture, h("label", {}, group.kind === SIMILAR ? null : box, id));
   });
   const heading = h("h2", {}, `${group.ids.length.toLocaleString("en")} ${HEADINGS[group.kind]}`);
-  return h("section", { onchange: showIfUndecided }, heading, h("ul", { class: "cards" }, cards), undecided);
+  return h("section", {}, heading, h("ul", { class: "cards" }, cards), undecided);
 }

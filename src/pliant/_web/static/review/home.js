@@ -6,49 +6,63 @@ import { countOf } from "../base/format.js";
 import { noticingErrors } from "../base/notice.js";
 import { persistent } from "../base/patch.js";
 import { parseVocabulary, vocabularyText } from "../base/requests.js";
-import { updateState } from "../base/state.js";
+import { NO_REVIEW, updateState } from "../base/state.js";
 import { CHECKS } from "./checks.js";
-import { startReview } from "./start.js";
+import { freeName, startReview, startTaught } from "./start.js";
 
 export class ReviewHome {
   #list = h("ul", { class: "reviews" });
+  #deleted = h("div");
   #isReadOnly;
 
   constructor(collection) {
     this.#isReadOnly = collection.read_only;
-    const forms = this.#isReadOnly ? faint("This server is read-only.") : [findAllForm(), labellingForm()];
+    const starters = [findAllForm(), labellingForm(), taughtForm(collection)];
+    const forms = this.#isReadOnly ? faint("This server is read-only.") : starters;
     const checks = Object.entries(CHECKS).map(([check, { title }]) =>
       h("button", { onclick: () => updateState({ check }) }, title),
     );
-    const parts = [h("div", { class: "starters" }, forms), h("div", { class: "lead" }, checks), this.#list];
+    const parts = [h("div", { class: "starters" }, forms), h("div", { class: "lead" }, checks), this.#list, this.#deleted];
     this.element = persistent(h("div", { class: "review" }, parts));
   }
 
-  /** Show the reviews, as the API lists them. The forms keep what has been typed. */
-  update(reviews, collection) {
+  /** Show the reviews and the deleted ones, as the API lists them. The forms keep what has been typed. */
+  update(reviews, deleted, collection) {
     const words = this.element.querySelector("textarea");
     if (words) words.defaultValue = vocabularyText(collection.vocabulary);
-    const rows = reviews.map((review) =>
-      h(
-        "li",
-        { "data-key": review.name },
-        openButton(review),
-        h("span", { class: "faint question" }, review.question),
-        faint(countOf(review.answered, "answer")),
-        !this.#isReadOnly && deleteButton(review),
-      ),
-    );
+    const rows = reviews.map((review) => row(review, openButton(review), !this.#isReadOnly && deleteButton(review)));
     redraw(this.#list, rows);
+
+    const latest = [...new Map(deleted.map((review) => [review.name, review])).values()]; // of each name
+    const deletedRows = latest.map((review) => row(review, review.name, restoreButton(review, reviews)));
+    const isOpen = Boolean(this.#deleted.firstChild?.open);
+    const list = h("ul", { class: "deleted" }, deletedRows);
+    const details = h("details", { open: isOpen }, h("summary", {}, countOf(latest.length, "deleted review")), list);
+    redraw(this.#deleted, latest.length > 0 && !this.#isReadOnly && details);
   }
 }
 
+function row({ name, question, answered }, title, button) {
+  const about = [h("span", { class: "faint question" }, question), faint(`${answered.toLocaleString("en")} answered`)];
+  return h("li", { "data-key": name }, title, about, button);
+}
+
+function restoreButton({ name }, reviews) {
+  const onclick = noticingErrors(async () => {
+    const isTaken = reviews.some((review) => review.name === name);
+    await callApi(reviewPath(name, "restore"), { body: { name: isTaken ? await freeName(name) : name } });
+    updateState({});
+  });
+  return h("button", { onclick, "aria-label": `Restore ${name}` }, "Restore");
+}
+
 function openButton({ name }) {
-  return linkButton(name, () => updateState({ review: name, day: "" }));
+  return linkButton(name, () => updateState({ ...NO_REVIEW, review: name }));
 }
 
 function deleteButton({ name, answered }) {
   const onclick = noticingErrors(async () => {
-    const question = `Delete “${name}” with its ${countOf(answered, "answer")}? This cannot be undone.`;
+    const question = `Delete “${name}” with its ${countOf(answered, "answer")}? You can restore it from this list.`;
     if (answered && !confirm(question)) return;
     await callApi(reviewPath(name), { method: "DELETE" });
     updateState({}); // draws the list again
@@ -72,6 +86,17 @@ function labellingForm() {
     const vocabulary = parseVocabulary(input.value);
     return startReview(Object.keys(vocabulary ?? {}).join(" and "), { vocabulary });
   });
+}
+
+function taughtForm(collection) {
+  const file = h("input", { type: "file", required: true, "aria-label": "A saved review" });
+  const [first, last] = collection.dates ?? [];
+  const dateInput = (name) => h("input", { name, maxlength: 300, placeholder: name, "aria-label": `Change: ${name}` });
+  const dates = first === last ? [] : ["before", "after"].map(dateInput);
+  const text = "Use what you have taught in another collection of the same model.";
+  const inputs = [file, dates.length > 0 && h("span", { class: "lead" }, faint("If it is of change:"), dates)];
+  const start = () => startTaught(file.files[0], Object.fromEntries(dates.map(({ name, value }) => [name, value])));
+  return starter("Start from a saved review", text, inputs, start);
 }
 
 function starter(title, text, input, start) {

@@ -32,8 +32,10 @@ export function reviewProgress(summary) {
   ];
 }
 
-function progressText({ answered, total, unit, predicted, vocabulary, awaiting_audit: awaiting }) {
+function progressText(summary) {
+  const { answered, partly_answered: partly, total, unit, predicted, vocabulary, awaiting_audit: awaiting } = summary;
   const sentences = [`You have answered ${wholeNumber(answered)} of ${wholeNumber(total)} ${unit}.`];
+  if (partly) sentences.push(`Of those, ${wholeNumber(partly)} lack an answer for some property.`);
   if (!vocabulary) sentences.push(`${wholeNumber(predicted.yes)} are called yes.`);
   if (awaiting.length) sentences.push(`The audit waits for ${wholeNumber(awaiting.length)} more.`);
   return sentences.join(" ");

@@ -1,0 +1,129 @@
+"""People make mistakes, and work in pairs. No review depends on another."""
+
+import shutil
+
+import pandas as pd
+import pytest
+from land import Land
+
+import pliant
+from pliant import PliantError
+
+
+def test_nothing_that_the_collection_learns_later_changes_a_result(drawings):
+    review = drawings.review("red stars", like="blue-star-1.png", plus="red")
+    review.answer({key: key.startswith("red-star") for key in review.next(4)})
+
+    def result():
+        reopened = pliant.Collection.open(drawings.path).review("red stars")
+        return [(proposal.value, proposal.probabilities) for proposal in reopened.proposals(drawings.ids)]
+
+    before = result()
+    other = drawings.review("stock", vocabulary={"colour": ["red", "teal"], "thing": ["star", "blob"]})
+    other.answer({"blue-heart-1.png": {"colour": "red", "thing": "star"}})
+    assert result() == before
+    drawings.remember(vocabulary={"colour": ["red", "pink"], "size": ["large", "small"]})
+    other.adopt()
+    assert result() == before
+
+
+def test_a_named_change_starts_with_no_yes_that_any_change_lacks(tmp_path):
+    land = Land(tmp_path / "land.pliant", noise=0.2).add(2020).add(2024)
+
+    def yeses(name, **query):
+        review = land.collection.review(name, before="2020", after="2024", **query)
+        return {key for key, is_yes in review.predict().items() if is_yes}
+
+    assert set() < yeses("built", like="2024/1,1") <= yeses("any")
+
+
+def test_a_proposal_that_was_left_standing_never_overrules_a_person(world):
+    review, other_browser = world.labelling(), world.labelling()
+    review.answer({"0": {"colour": "blue"}})
+    world.collection.review("mend", vocabulary={"shape": ["star", "moon"]}).answer({"1": {"shape": "moon"}})
+
+    proposals = {key: {"colour": "red", "shape": "star"} for key in "012"}
+    batch = other_browser.answer({}, confirmed=proposals)
+    assert batch.passed_over == 2
+    assert world.collection.labels["colour"][:3] == ["blue", "red", "red"]
+    assert world.collection.labels["shape"][:3] == ["star", "moon", "star"]
+
+    other_browser.answer({"0": {"colour": "red"}})
+    assert review.answers["0"]["colour"] == "red"
+
+
+def test_answers_that_are_sent_again_are_stored_once(world):
+    review = world.stars()
+    first = review.answer({"0": True}, receipt="one")
+    review.answer({"0": False})
+    assert review.answer({"0": True}, receipt="one") == first
+    assert review.answers == {"0": False}
+    assert [review.undo(), review.undo(), review.undo()] == [["0"], ["0"], []]
+
+
+def test_one_answer_is_changed_through_a_table_and_the_rest_stay(world, cli, tmp_path):
+    review = world.stars()
+    for key in "0123":
+        review.answer({key: key != "3"})
+    common = ("-c", world.collection.path, "stars")
+    cli("review", "answers", *common, "--only", "yes", "--csv", tmp_path / "t.csv")
+    table = pd.read_csv(tmp_path / "t.csv", dtype=str)
+    assert list(table["image"]) == ["2", "1", "0"]
+    table.loc[2, "answer"] = "no"
+    table.to_csv(tmp_path / "t.csv", index=False)
+    assert cli("review", "answer", *common, tmp_path / "t.csv").status == 0
+    assert review.answers == {"0": False, "1": True, "2": True, "3": False}
+
+
+def test_a_word_is_removed_and_its_answers_are_asked_again_or_come_back(world):
+    review = world.labelling()
+    review.answer({"0": {"colour": "green", "shape": "star"}, "1": {"colour": "blue", "shape": None}})
+    review.remove_words({"colour": ["green"]})
+    assert review.answers == {"0": {"colour": None, "shape": "star"}, "1": {"colour": "blue", "shape": None}}
+    assert "green" not in {words["colour"] for words in review.predict().values()}
+    assert "0" in review.next(4)
+
+    review.add_words({"colour": ["green"]})
+    assert review.answers["0"] == {"colour": "green", "shape": "star"}
+    with pytest.raises(PliantError, match="gren"):
+        review.remove_words({"colour": ["gren"]})
+    with pytest.raises(PliantError):
+        review.remove_words(world.vocabulary)
+
+
+def test_a_deleted_review_comes_back_with_its_answers_and_its_audit(world, cli):
+    review = world.stars()
+    review.answer({key: world.is_star[key] for key in review.audit(30, seed=0)})
+    before = review.summary()
+    review.delete()
+    assert world.collection.reviews == []
+    with pytest.raises(PliantError, match="restore"):
+        world.collection.review("stars")
+    assert "stars" in cli("review", "list", "-c", world.collection.path, "--deleted").out
+
+    assert world.stars().answers == {}
+    with pytest.raises(PliantError, match="another name"):
+        world.collection.restore_review("stars")
+    assert world.collection.restore_review("stars", "old stars").summary() == before | {"name": "old stars"}
+
+
+def test_corrected_labels_are_listed(world):
+    review = world.labelling()
+    world.labelling("first").answer({"0": {"colour": "red"}, "1": {"colour": "red"}})
+    review.answer({"0": {"colour": "blue"}, "1": {"colour": "red"}, "2": {"colour": "red"}})
+    assert review.corrections() == [{"id": "0", "factor": "colour", "was": "red", "now": "blue"}]
+
+
+def test_decisions_on_copies_are_kept_in_the_collection(collection, images, cli):
+    shutil.copy(images / "top.png", images / "twin.png")
+    collection.index()
+    assert collection.duplicates()[0].keep == ["top.png"]
+    cli("duplicates", "-c", collection.path, "--keep", "twin.png", "--spare", "top.png")
+    assert pliant.Collection.open(collection.path).duplicates()[0].keep == ["twin.png"]
+
+    collection.keep_copies({"twin.png": False})
+    assert collection.duplicates()[0].keep == ["top.png", "twin.png"]  # no picture is left without a file
+    collection.keep_copies({"top.png": None, "twin.png": None})
+    assert collection.duplicates()[0].keep == ["top.png"]
+    with pytest.raises(PliantError, match="nowhere.png"):
+        collection.keep_copies({"nowhere.png": True})
