@@ -23,6 +23,12 @@ def card(page, image_id):
     return page.locator(f'.card[data-id="{image_id}"]')
 
 
+def shown_ids(page):
+    """Return the ids of a review's cards."""
+    expect(page.locator(".questions .card").first).to_be_visible()
+    return [card.get_attribute("data-id") for card in page.locator(".questions .card").all()]
+
+
 def expect_first_card(page, id_prefix):
     expect(page.locator(".card").first).to_have_attribute("data-id", re.compile(f"^{id_prefix}"))
 

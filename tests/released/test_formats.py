@@ -6,6 +6,8 @@ answered then. That of format 2 is the same collection with two reviews, and wit
 That of format 3 has two STAC items whose files are gone, imported shapes, and a review of change.
 That of format 4 has two photos beside it, an exclusion, and a removed vector. A second of format 4, and those of
 formats 5 and 6, have a scene over a pole, and labels and answers that wait for three photos, two of them identical.
+That of format 7 has imported vectors, with a review that has two audits and adopted labels, one that was deleted, and
+one that was taught by the saved review beside it.
 """
 
 import json
@@ -107,6 +109,22 @@ def test_a_collection_with_parked_work_and_a_pole(tmp_path, sample, number):
     assert collection.review("good").answers == {"here.png": True, "back/gone.png": False}
     (patch,) = collection.search(like="here.png", within=(10, 89.9999)).to_geojson(merge=True)["features"]
     assert patch["properties"]["area_km2"] == pytest.approx(0.64**2, rel=1e-3)
+
+
+def test_a_collection_of_format_7_and_a_saved_review_of_format_1(tmp_path):
+    shutil.unpack_archive(Path(__file__).with_name("format-7.zip"), tmp_path)
+    expected = json.loads((tmp_path / "expected.json").read_text())
+    collection = pliant.Collection.open(tmp_path / "reviewed-7.pliant")
+    assert (collection.labels, collection.info()["guessed"]) == (expected["labels"], expected["guessed"])
+
+    collection.restore_review("deleted")
+    assert {name: collection.review(name).answers for name in collection.reviews} == expected["answers"]
+    summary = collection.review("stars").summary()
+    assert {key: summary[key] for key in expected["summary"]} == expected["summary"]
+
+    for review in (collection.review("taught"), collection.review("again", taught=tmp_path / "format-1.review")):
+        assert review.summary()["taught"] == 30
+        assert np.mean([expected["is_star"][key] == value for key, value in review.predict().items()]) > 0.9
 
 
 @pytest.mark.parametrize("method", ["joint", "pde"])

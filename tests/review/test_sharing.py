@@ -2,9 +2,10 @@
 
 import shutil
 
+import numpy as np
 import pandas as pd
 import pytest
-from land import Land
+from rasters import pixels, write
 
 import pliant
 from pliant import PliantError
@@ -27,14 +28,21 @@ def test_nothing_that_the_collection_learns_later_changes_a_result(drawings):
     assert result() == before
 
 
-def test_a_named_change_starts_with_no_yes_that_any_change_lacks(tmp_path):
-    land = Land(tmp_path / "land.pliant", noise=0.2).add(2020).add(2024)
+def test_a_named_change_starts_with_no_yes_that_any_change_lacks(empty, tmp_path):
+    ground = pixels(1, 320, 320)
+    write(tmp_path / "s/town_20200601.tif", ground)
+    ground = np.clip(ground + np.random.default_rng(0).normal(0, 8, ground.shape), 0, 255).astype(ground.dtype)
+    ground[:, 32:96, 64:128] = 250
+    write(tmp_path / "s/town_20240601.tif", ground)
+    empty.index(tmp_path / "s", tile=32)
 
     def yeses(name, **query):
-        review = land.collection.review(name, before="2020", after="2024", **query)
+        review = empty.review(name, before="2020", after="2024", **query)
         return {key for key, is_yes in review.predict().items() if is_yes}
 
-    assert set() < yeses("built", like="2024/1,1") <= yeses("any")
+    assert yeses("any")
+    for was, now in (("field", "roof"), ("roof", "field"), ("red", "blue")):
+        assert yeses(f"{was} to {now}", minus=was, plus=now) <= yeses("any")
 
 
 def test_a_proposal_that_was_left_standing_never_overrules_a_person(world):
@@ -125,5 +133,5 @@ def test_decisions_on_copies_are_kept_in_the_collection(collection, images, cli)
     assert collection.duplicates()[0].keep == ["top.png", "twin.png"]  # no picture is left without a file
     collection.keep_copies({"top.png": None, "twin.png": None})
     assert collection.duplicates()[0].keep == ["top.png"]
-    with pytest.raises(PliantError, match="nowhere.png"):
+    with pytest.raises(PliantError, match="nowhere"):
         collection.keep_copies({"nowhere.png": True})

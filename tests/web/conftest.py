@@ -46,6 +46,12 @@ def page(browser):
 
 
 @pytest.fixture
+def other_page(browser):
+    """That of a second person."""
+    yield from watched_page(browser, viewport={"width": 1280, "height": 800})
+
+
+@pytest.fixture
 def phone(browser):
     yield from watched_page(browser, viewport={"width": 390, "height": 720}, has_touch=True)
 
@@ -55,5 +61,14 @@ def crowd(collection, images):
     """The collection, with more images than two lists of hits hold."""
     for seed in range(104):
         save_picture(images / f"More/Photo-of-something-{seed}.png", 100 + seed)
+    collection.index()
+    return collection
+
+
+@pytest.fixture
+def many(collection, images):
+    """The collection, with enough images for several screenfuls of a review."""
+    for seed in range(34):
+        save_picture(images / f"more/<b>{seed}.png", 100 + seed)
     collection.index()
     return collection

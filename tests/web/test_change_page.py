@@ -78,6 +78,19 @@ def test_dates_that_cannot_be_compared_are_explained(page, serve, town):
     expect(page.locator("body")).to_contain_text("The collection's dates are: 2020-06-01, 2024-06-01")
 
 
+@pytest.mark.parametrize(("typed", "reason"), [("2019", "2020-06-01, 2024-06-01"), ("last year", "last year")])
+def test_a_bad_date_keeps_the_form_says_why_and_runs_no_search(page, serve, town, typed, reason):
+    page.goto(f"{serve(town)}?plus=red")
+    page.get_by_text("Change between dates").click()
+    page.get_by_label("Before").fill(typed)
+    page.get_by_label("Is now").fill("roof")
+    page.get_by_role("button", name="Find changes").click()
+    expect(page.locator("#change-problem")).to_contain_text(reason)
+    expect(page.get_by_label("Before")).to_have_value(typed)
+    expect(page.get_by_label("Is now")).to_have_value("roof")
+    assert address(page) == {"plus": ["red"]}
+
+
 def test_near_is_a_filter(page, serve, town):
     page.goto(f"{serve(town)}?plus=red")
     page.get_by_text("Filters").click()

@@ -1,5 +1,6 @@
 """The Map view in a real browser."""
 
+import base64
 import io
 import json
 import re
@@ -251,6 +252,62 @@ def test_a_review_is_a_layer_in_which_a_tile_can_be_answered(page, serve, land):
     assert layer_picture(page, "colours") != sand
 
 
+def colours_on_map(page):
+    """Return the colours (r, g, b) that the layer has, wherever it is not clear."""
+    picture = Image.open(io.BytesIO(base64.b64decode(layer_picture(page, "colours").partition(",")[2])))
+    values = np.asarray(picture.convert("RGBA"))
+    return {tuple(colour) for colour in np.unique(values[values[..., 3] > 0][:, :3], axis=0).tolist()}
+
+
+def test_a_review_opens_on_its_own_place_and_date_and_a_no_looks_answered(page, serve, land):
+    review = land.review("old", plus="shed", dates="2020")
+    review.answer({f"{OLD}#96,96,64": True, f"{OLD}#192,192,64": True})
+    page.goto(serve(land) + "?view=review&review=old")
+    page.get_by_role("button", name="Show on the map").click()
+    expect(page.get_by_label("Date", exact=True)).to_have_value("2020-06-01")
+    before = colours_on_map(page)
+    assert before
+    assert position(page)[:2] == pytest.approx([3.023, 51.437], abs=0.02)
+
+    review.answer({f"{OLD}#144,144,64": False})
+    expect(page.locator(".map-heading")).to_contain_text("answered 3 of")
+    assert any(red > 200 and green < 80 for red, green, _ in colours_on_map(page) - before)
+
+
+def test_one_date_shows_and_filters_and_no_scene_is_named_over_another_date(page, serve, land):
+    open_map(page, serve(land), f"plus=red&path=town&at={TOWN_CENTRE},14")
+    go_to_scene(page, NEW)
+    page.get_by_label("Date", exact=True).select_option("2020-06-01")
+    expect(page.get_by_label("Scene", exact=True)).to_have_value("")
+    settle(page)
+    assert set(page.locator(".card .name").all_inner_texts()) == {OLD}
+    old_pixels = layer_picture(page, "imagery")
+
+    go_to_scene(page, NEW)
+    expect(page.get_by_label("Date", exact=True)).to_have_value("2024-07-15")
+    assert set(page.locator(".card .name").all_inner_texts()) == {NEW}
+    assert layer_picture(page, "imagery") != old_pixels
+
+    open_map(page, serve(land), f"scene={address(page)['scene'][0]}&dates=2020&at={TOWN_CENTRE},14")
+    expect(page.get_by_label("Scene", exact=True)).to_have_value("")
+
+
+def test_ranks_do_not_pile_up_when_zoomed_out(page, serve, land):
+    open_map(page, serve(land), f"plus=red&path=town&k=20&at={TOWN_CENTRE},15")
+    assert page.locator(".sheet .rank:visible").count() > 8
+    open_map(page, serve(land), f"plus=red&path=town&k=20&at={TOWN_CENTRE},8")
+    expect(page.locator(".sheet .rank:visible")).to_have_text(["1"])
+
+
+def test_the_map_recovers_by_itself_when_the_server_returns(page, serve, land):
+    page.route("**/api/map/scenes", lambda route: route.abort())
+    open_map(page, serve(land), f"at={TOWN_CENTRE},14")
+    expect(page.locator(".map-notes")).to_contain_text("The server does not answer")
+    page.unroute("**/api/map/scenes")
+    expect(page.locator(".leaflet-imagery-pane img")).to_be_visible()
+    expect(page.get_by_text("The server does not answer")).to_have_count(0)
+
+
 def test_a_pinch_zooms_and_a_tapped_hit_is_in_sight(phone, serve, land, browser):
     open_map(phone, serve(land), f"plus=red&path=town&at={TOWN_CENTRE},13")
     phone.locator(".stop").nth(12).click()
@@ -274,8 +331,8 @@ def test_a_picture_that_fails_says_so(page, serve, empty, tmp_path):
     page.route("**/api/map/scenes", lambda route: route.abort())
     open_map(page, serve(empty))
     expect(page.locator(".map-notes")).to_contain_text("The server does not answer")
+    expect(page.get_by_role("button", name="Try again")).to_be_visible()
     page.unroute("**/api/map/scenes")
-    page.get_by_role("button", name="Try again").click()
     expect(page.locator(".map-notes")).to_contain_text("The scene a.tif cannot be drawn")
 
 

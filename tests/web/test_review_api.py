@@ -10,6 +10,12 @@ WRITES = [
     ("/api/reviews/pets/words", {"vocabulary": {"colour": ["red", "blue"]}}, None),
     ("/api/reviews/pets/audit", {"n": 2}, None),
     ("/api/reviews/pets", None, "DELETE"),
+    ("/api/reviews/pets/remove-words", {"vocabulary": {"colour": ["red"]}}, None),
+    ("/api/reviews/pets/labels", {}, None),
+    ("/api/reviews/pets/labels", None, "DELETE"),
+    ("/api/reviews/pets/restore", {}, None),
+    ("/api/saved-reviews?name=new", {}, None),
+    ("/api/duplicates", {"keep": {"top.png": True}}, None),
 ]
 
 

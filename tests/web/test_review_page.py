@@ -3,27 +3,12 @@
 import shutil
 
 import numpy as np
-import pytest
 from helpers import save_picture
 from land import Land
-from pages import downloaded, press
+from pages import downloaded, press, shown_ids
 from playwright.sync_api import expect
 
 import pliant
-
-
-@pytest.fixture
-def many(collection, images):
-    """The collection, with enough images for several screenfuls."""
-    for seed in range(34):
-        save_picture(images / f"more/<b>{seed}.png", 100 + seed)
-    collection.index()
-    return collection
-
-
-def shown_ids(page):
-    expect(page.locator(".questions .card").first).to_be_visible()
-    return [card.get_attribute("data-id") for card in page.locator(".questions .card").all()]
 
 
 def test_from_a_search_to_an_estimate_by_mouse_and_keys(page, serve, many):
@@ -150,6 +135,9 @@ def test_a_wrong_label_is_corrected_and_put_back(page, serve, tmp_path):
     page.get_by_role("button", name="Confirm these").click()
     expect(page.locator(".message")).to_contain_text("Nothing to check")
     assert collection.labels["colour"][0] == "red"
+    expect(page.locator(".progress")).to_contain_text("1 image checked, 1 label corrected, 0 to go")
+    _, corrections = downloaded(page, page.get_by_role("button", name="Corrections as CSV"))
+    assert corrections == "id,factor,was,now\n0,colour,blue,red\n"
     page.get_by_role("button", name="Undo").click()
     assert (shown_ids(page), collection.labels["colour"][0]) == (["0"], "blue")
 
