@@ -14,7 +14,7 @@ from benchmarks.review_sets import FACTOR_SETS, TAG_SETS, LabelledSet, teach
 
 SEEDS = (10, 11, 12)
 ANSWERS = 50
-COLUMNS = ("Its own half", "The unanswered of those", "The other half", "The other half, untaught")
+COLUMNS = ("Its own half", "The other half", "Likewise, with both in one collection", "Likewise, untaught")
 
 
 def score(predictions: Mapping[str, Any], truth: Mapping[str, Any]) -> float:
@@ -25,28 +25,34 @@ def score(predictions: Mapping[str, Any], truth: Mapping[str, Any]) -> float:
     return 100 * float(np.mean([one == other for one, other in zip(predicted, true, strict=True)]))
 
 
-def measure(home: pliant.Collection, away: pliant.Collection, truth: dict[str, Any], **question: Any) -> list[float]:
-    """Return the figures of `COLUMNS` for one question."""
+def measure(collections: list[pliant.Collection], truth: dict[str, Any], **question: Any) -> list[float]:
+    """Return the figures of `COLUMNS` for one question, in collections of one half, of the other, and of both.
+
+    With the same answers in a collection of both halves, nothing is carried over, so that shows what carrying loses.
+    """
+    home, away, both = collections
     name = f"question {len(home.reviews)}"
     review = home.review(name, **question)
     teach(review, truth, 0, ANSWERS)
     saved = home.path.with_suffix(".review")
     review.save(saved)
 
-    own, answers = review.predict(), review.answers
-    unanswered = {key: value for key, value in own.items() if key not in answers}
     taught = away.review(name, taught=saved).predict()
+    together = both.review(name, **question)
+    together.answer(review.answers)
+    in_one = {key: value for key, value in together.predict().items() if key in taught}
     untaught = away.review(f"{name}, untaught", **question).predict()
-    return [score(predictions, truth) for predictions in (own, unanswered, taught, untaught)]
+    return [score(predictions, truth) for predictions in (review.predict(), taught, in_one, untaught)]
 
 
 def measure_set(name: str, seed: int, folder: Path) -> list[list[float]]:
     source = LabelledSet.of_suite(name, seed)  # in random order
     rows = list(range(len(source.ids)))
-    home, away = (source.only(rows[half::2]).collection(folder / f"{name} {seed} {half}") for half in (0, 1))
+    parts = [source.only(rows[0::2]), source.only(rows[1::2]), source]
+    collections = [part.collection(folder / f"{name} {seed} {number}") for number, part in enumerate(parts)]
     if name in FACTOR_SETS:
-        return [measure(home, away, source.truth(), vocabulary=source.vocabulary)]
-    return [measure(home, away, source.truth(tag), plus=tag) for tag in source.tags]
+        return [measure(collections, source.truth(), vocabulary=source.vocabulary)]
+    return [measure(collections, source.truth(tag), plus=tag) for tag in source.tags]
 
 
 def main() -> None:

@@ -203,6 +203,11 @@ BENCHMARKS = {
         SMALL_SUITE | {"suite/set-cards": WHOLE},  # so that a composer can be calibrated with any set left out
     ),
     "sure_and_wrong": Tiny(1, {"RUNS": 2}),
+    "teaching": Tiny(
+        1,
+        {"SEEDS": (10,), "ANSWERS": 5, "TAG_SETS": ("scenes-tags",), "FACTOR_SETS": ("pacs",)},
+        {"suite/scenes-tags": 7, "suite/pacs": 7},
+    ),
     "warm": Tiny(3, {"VECTOR_COUNT": 500, "QUERY_COUNT": 2, "CLIENT_COUNT": 2, "LOAD_SECONDS": 3}),
 }
 

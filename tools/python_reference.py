@@ -15,7 +15,17 @@ DOCUMENTED_NAMES = (*pliant.__all__, *RESULT_CLASSES)
 # The members of public classes that only Pliant's own command line, page and studies use.
 INTERNAL_MEMBERS = {
     "Collection": {"import_batches"},
-    "Review": {"question", "propose", "proposals", "members", "layer", "report"},
+    "Review": {
+        "question",
+        "propose",
+        "proposals",
+        "browse",
+        "awaiting_audit",
+        "members",
+        "layer",
+        "report",
+        "to_bytes",
+    },
     "Hits": {
         *("records", "ranks", "examples", "passed_over", "is_cut_by_default"),
         *("model", "arguments", "check_outputs", "search"),

@@ -174,7 +174,10 @@ def test_adopted_labels_filter_and_export_and_are_marked(world, tmp_path, caplog
     assert table["colour"].notna().all()
     assert set(table["id"][table["decided_by:colour"] != "model"]) == set(review.answers)
 
+    copy = pliant.Collection.create(tmp_path / "copy.pliant", "external:toy")
+    assert "guessed were left out" in str(copy.import_file(tmp_path / "all.parquet").notes)
     assert review.adopt(undo=True) == 0
+    assert copy.labels == collection.labels
     assert sum(label is not None for label in collection.labels["colour"]) == 40
 
 

@@ -5,9 +5,9 @@ import shutil
 import numpy as np
 import pandas as pd
 import pytest
-from rasters import pixels, write
 
 import pliant
+from benchmarks.change_sets import Mosaic, Pool
 from pliant import PliantError
 
 
@@ -28,21 +28,16 @@ def test_nothing_that_the_collection_learns_later_changes_a_result(drawings):
     assert result() == before
 
 
-def test_a_named_change_starts_with_no_yes_that_any_change_lacks(empty, tmp_path):
-    ground = pixels(1, 320, 320)
-    write(tmp_path / "s/town_20200601.tif", ground)
-    ground = np.clip(ground + np.random.default_rng(0).normal(0, 8, ground.shape), 0, 255).astype(ground.dtype)
-    ground[:, 32:96, 64:128] = 250
-    write(tmp_path / "s/town_20240601.tif", ground)
-    empty.index(tmp_path / "s", tile=32)
+def test_a_named_change_starts_with_no_yes_that_any_change_lacks(data, tmp_path, monkeypatch):
+    monkeypatch.setattr("benchmarks.change_sets._later_vectors", lambda name, _: np.load(data / name / "vectors.npy"))
+    mosaic = Mosaic.draw(Pool.of("ucm"), 0, for_tuning=True, other_changes=0)
+    collection = mosaic.from_vectors(tmp_path / "mosaic")
 
     def yeses(name, **query):
-        review = empty.review(name, before="2020", after="2024", **query)
+        review = collection.review(name, before="2020", after="2024", **query)
         return {key for key, is_yes in review.predict().items() if is_yes}
 
-    assert yeses("any")
-    for was, now in (("field", "roof"), ("roof", "field"), ("red", "blue")):
-        assert yeses(f"{was} to {now}", minus=was, plus=now) <= yeses("any")
+    assert set() < yeses("named", **mosaic.words) <= yeses("any")
 
 
 def test_a_proposal_that_was_left_standing_never_overrules_a_person(world):

@@ -20,12 +20,14 @@ from pliant._indexing.report import IndexReport, record_note, record_stored
 from pliant._io.tables.cells import cell_text
 from pliant._io.tables.label_checks import warn_of_variants
 from pliant._io.tables.labels import LabelReport, LabelTable
-from pliant._io.tables.own_columns import DECIDED_BY
+from pliant._io.tables.own_columns import DECIDED_BY, without_guesses
 from pliant._io.vectors.batches import VectorBatch
 from pliant._io.vectors.readers import require_count
 from pliant._store.places import Footprint, place_imported
 from pliant._store.vector_import import SeenItems, import_transaction
 from pliant._store.writer import Writer
+
+_GUESSES_LEFT_OUT = "those that a model had guessed were left out; to have them here, adopt a saved review's result"
 
 
 def checked_ids(ids: Any, count: int, first_row: int) -> list[str]:
@@ -133,11 +135,11 @@ class _Importer:
             vectors = unit_rows(matrix[block], keys[block])
             for key, vector in zip(keys[block], vectors, strict=True):
                 self._add_vector(key, vector)
-        for factor, column in columns.items():
-            if str(factor).startswith(f"{DECIDED_BY}:"):
-                continue
+        for factor, column in without_guesses(columns).items():
             self.factors.add(fold_header(str(factor)))
             self._writer.set_labels(_label_rows(keys, fold_header(str(factor)), column))
+        if any(str(name).startswith(f"{DECIDED_BY}:") for name in columns):
+            rows = replace(rows, notes=[*rows.notes, ("labels", _GUESSES_LEFT_OUT)])
         if rows.places is not None or rows.dates is not None:
             self._place(keys, rows)
         for path, note in rows.notes:

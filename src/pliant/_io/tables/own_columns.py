@@ -35,6 +35,15 @@ def decider_columns(labels: Mapping[str, Sequence[str | None]], guessed: Mapping
     return columns
 
 
+def without_guesses(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """Undo `decider_columns`, and blank the labels that they mark as the model's, lest they pass for a person's."""
+    labels = {name: cells for name, cells in columns.items() if not str(name).startswith(f"{DECIDED_BY}:")}
+    for factor, cells in labels.items():
+        if (deciders := columns.get(f"{DECIDED_BY}:{factor}")) is not None:
+            labels[factor] = [None if decider == MODEL else cell for cell, decider in zip(cells, deciders, strict=True)]
+    return labels
+
+
 def only_labels(table: Table) -> Table:
     """Return a table that Pliant wrote as a plain table of labels, and any other table as it is.
 
