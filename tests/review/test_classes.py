@@ -138,3 +138,41 @@ def test_the_report_of_photos_shows_some(collection, tmp_path):
 def test_the_interval_holds_where_the_model_is_sure_and_wrong(case):
     holds_count, holds_recall, _ = sure_and_wrong.simulate(sure_and_wrong.CASES[case], runs=100)
     assert min(holds_count, holds_recall) >= 0.94
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_the_figures_of_the_words_add_up_and_agree_with_the_matrix(tmp_path, seed):
+    land = Land(tmp_path / "land.pliant", noise=0.8).add(2020)
+    review = land.collection.review("cover", vocabulary={"cover": COVERS})
+    for ids in (review.next(6), review.audit(25, seed=seed)):
+        review.answer({key: {"cover": land.truth[key]} for key in ids})
+    summary = review.summary()
+    values = {name: interval[0] for name, interval in summary["estimate"].items()}
+    assert sum(values[f"count:cover={word}"] for word in COVERS) == pytest.approx(400)
+    assert sum(values[f"area_km2:cover={word}"] for word in COVERS) == pytest.approx(400 * TILE_KM2, rel=1e-3)
+    for word in COVERS:
+        column = [cell["count"] for cell in summary["confusion"] if cell["true"] == word]
+        row = {cell["true"]: cell["count"] for cell in summary["confusion"] if cell["predicted"] == word}
+        assert sum(column) == pytest.approx(values[f"count:cover={word}"], abs=0.2)
+        assert row[word] / sum(row.values()) == pytest.approx(values[f"precision:cover={word}"], abs=0.005)
+
+
+def test_a_word_that_is_added_after_an_audit_widens_its_intervals_until_it_is_asked_again(world):
+    review = world.collection.review("all", vocabulary=world.vocabulary | {"colour": ["red", "blue"]})
+    without_green = {
+        key: words | {"colour": None} if words["colour"] == "green" else words for key, words in world.truth.items()
+    }
+    review.answer({key: without_green[key] for key in review.next(30)})
+    review.answer({key: without_green[key] for key in review.audit(100, seed=0)})
+    stars = review.estimate()["count:shape=star"]
+
+    review.add_words({"colour": ["green"]})
+    greens = sum(words["colour"] == "green" for words in world.truth.values())
+    _, low, high = review.estimate()["count:colour=green"]
+    assert low <= greens <= high
+    again = review.audit(20)
+    assert {world.truth[key]["colour"] for key in again} == {"green"}
+
+    review.add_words({"size": ["large", "small"]})
+    assert review.estimate()["count:shape=star"] == pytest.approx(stars, abs=3)
+    assert review.estimate()["accuracy:size"] == (None, None, None)

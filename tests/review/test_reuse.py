@@ -204,3 +204,10 @@ def test_yes_and_no_are_adopted_under_the_name_of_the_review(world):
     review.adopt()
     assert world.collection.labels["stars"] == ["yes" if is_yes else "no" for is_yes in review.predict().values()]
     assert world.collection.info()["guessed"] == {"stars": 560}
+
+    before = world.collection.labels
+    key, guess = next(pair for pair in review.predict().items() if pair[0] not in review.answers)
+    review.answer({key: not guess})
+    assert world.collection.labels != before
+    review.undo()
+    assert (world.collection.labels, world.collection.info()["guessed"]) == (before, {"stars": 560})

@@ -130,3 +130,36 @@ def test_decisions_on_copies_are_kept_in_the_collection(collection, images, cli)
     assert collection.duplicates()[0].keep == ["top.png"]
     with pytest.raises(PliantError, match="nowhere"):
         collection.keep_copies({"nowhere.png": True})
+
+
+def test_a_table_that_is_handed_in_again_undoes_no_later_correction(world, cli, tmp_path):
+    review = world.stars()
+    common = ("-c", world.collection.path, "stars")
+    cli("review", "audit", *common, "-n", 4, "--csv", tmp_path / "t.csv")
+    table = pd.read_csv(tmp_path / "t.csv", dtype=str)
+    first, second, third, _ = table["image"]
+
+    def hand_in(*cells):
+        table.assign(answer=cells).to_csv(tmp_path / "t.csv", index=False)
+        return cli("review", "answer", *common, tmp_path / "t.csv").err
+
+    hand_in("yes", "yes", "", "")
+    review.answer({first: False})
+    assert "The changes stay" in hand_in("yes", "no", "yes", "")
+    assert review.answers == {first: False, second: False, third: True}
+    assert "no new answer" in hand_in("yes", "no", "yes", "")
+    assert review.undo() == [second, third]
+
+
+def test_the_correction_of_a_folder_s_name_is_listed(collection):
+    review = collection.review("check", vocabulary={"class": ["cats", "dogs"]})
+    review.answer({"cats/a.png": {"class": "dogs"}, "cats/b.png": {"class": "cats"}})
+    assert review.corrections() == [{"id": "cats/a.png", "factor": "class", "was": "cats", "now": "dogs"}]
+
+
+def test_words_are_added_as_people_type_them(world, cli):
+    review = world.labelling()
+    common = ("review", "add-words", "-c", world.collection.path, "all")
+    cli(*common, "colour", "teal,gold")
+    assert review.question.vocabulary["colour"][-2:] == ["teal", "gold"]
+    assert "Did you mean 'colour'" in cli(*common, "color", "pink").err

@@ -128,7 +128,7 @@ def test_a_wrong_label_is_corrected_and_put_back(page, serve, tmp_path):
     page.goto(serve(collection) + "?view=review")
     page.get_by_role("button", name="Check labels").click()
     assert shown_ids(page) == ["0"]
-    expect(page.locator(".card")).to_contain_text("Perhaps red?")
+    expect(page.locator(".card")).to_contain_text("Perhaps colour: red?")
     expect(page.get_by_label("colour of 0")).to_have_value("blue")
 
     page.get_by_label("colour of 0").select_option("red")
@@ -195,6 +195,10 @@ def test_each_word_and_each_date_has_its_figures_and_its_report(page, serve, tmp
     page.get_by_role("button", name="Add", exact=True).click()
     expect(page.locator(".menus select").first).to_contain_text("rock")
     assert review.question.vocabulary["cover"][-2:] == ["sand", "rock"]
+
+    page.get_by_role("button", name="Show on the map").click()
+    towns = review.summary(dates="2024")["predicted"]["cover"]["town"]
+    expect(page.get_by_label("Word to show")).to_contain_text(f"town ({towns})")
 
 
 def test_a_download_can_have_only_the_yeses(page, serve, collection):

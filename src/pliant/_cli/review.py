@@ -87,7 +87,10 @@ def answer(
 ) -> None:
     """Store the answers in a table. A cell may also say ok (as proposed), none or skip, or stay empty."""
     review = Collection.open(collection).review(name)
-    tell(f"Stored the answers for {review.answer(table).images:,} images.")
+    batch = review.answer(table)
+    tell(f"Stored the answers for {batch.images:,} images." if batch.images else "The table has no new answer.")
+    if batch.passed_over:
+        tell(f"Its answers for {batch.passed_over:,} images were stored before and changed since. The changes stay.")
     _show_summary(review.summary(), as_json)
 
 
@@ -141,7 +144,7 @@ def add_words(
 ) -> None:
     """Add words to a review's vocabulary."""
     review = Collection.open(collection).review(name)
-    review.add_words({factor: words})
+    review.add_words({factor: _split_at_commas(words)})
     say(review.question.describe())
 
 
@@ -154,7 +157,7 @@ def remove_words(
 ) -> None:
     """Remove words from a review's vocabulary. The images that were answered with them are asked about again."""
     review = Collection.open(collection).review(name)
-    review.remove_words({factor: words})
+    review.remove_words({factor: _split_at_commas(words)})
     say(review.question.describe())
 
 
@@ -275,6 +278,10 @@ def delete(
         )
     review.delete()
     say(f"Deleted the review {review.name!r}. 'pliant review restore' brings it back.")
+
+
+def _split_at_commas(words: list[str]) -> list[str]:
+    return [part for word in words for part in word.split(",") if part.strip()]
 
 
 def _open_for_questions(collection: Path, name: str, count: int, sheet: Path | None) -> Review:

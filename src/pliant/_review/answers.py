@@ -1,5 +1,6 @@
 """Checking the answers that users give, as a dictionary or as a table that they have filled in."""
 
+import hashlib
 import logging
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -26,6 +27,7 @@ from pliant._store.reviews import (
     all_reviews,
     answers_about_factors,
     answers_of,
+    answers_with_receipt,
 )
 
 
@@ -168,14 +170,40 @@ _QUESTIONS_HEADER = re.compile(rb"#\W{1,8}image\W")  # with any separator and qu
 _log = logging.getLogger("pliant")
 
 
-def read_answers(path: StrPath, name: str, question: Question, reader: Reader) -> list[dict[str, Any]]:
-    """Return a table's answers and then its skips, each as ``{id: answer}``. An empty cell is neither."""
+def read_answers(path: StrPath, name: str, question: Question, reader: Reader) -> tuple[list[Any], str | None]:
+    """Return a table's answers and then its skips, each as ``{id: answer}``. An empty cell is neither.
+
+    If Pliant wrote the table, return also a name for it, which stays the same however it is filled in.
+    """
     whole = LabelTable.read(path, as_written=True)
     _require_asked_by(name, whole)
     parts = _read(whole, question, reader)
     if unread := _filled_columns(whole) - set(answer_columns(question)):
         _log.warning("The review has no factor for these columns, so they were not read: %s.", listing(sorted(unread)))
-    return parts
+    columns = whole.table.columns
+    if ASKED_BY not in columns:
+        return parts, None
+    questions = [columns[name] for name in columns if name in (whole.id_column, VERSION) or name.startswith(PROPOSED)]
+    return parts, hashlib.sha256(repr(sorted(zip(*questions, strict=True))).encode()).hexdigest()
+
+
+def new_in_table(
+    given: list[NewAnswer], review: int, table_name: str, reader: Reader
+) -> tuple[list[NewAnswer], set[int]]:
+    """Return the answers that a table lacked when it was last handed in, and the items of its overruled ones.
+
+    People fill in a table over several days. Its old cells must not undo what they have mended since.
+    """
+    handed_in = {(one.item, one.factor): one.value for one in answers_with_receipt(reader, review, table_name)}
+    latest = {(one.item, one.factor): one.value for one in answers_of(reader, review)}
+    new, overruled = [], set()
+    for answer in given:
+        cell = (answer.item, answer.factor)
+        if cell not in handed_in or handed_in[cell] != answer.value:
+            new.append(answer)
+        elif latest[cell] != answer.value:
+            overruled.add(answer.item)
+    return new, overruled
 
 
 def has_unstored_answers(path: Path, readers: Sequence[Reader]) -> bool:

@@ -9,6 +9,7 @@ import numpy as np
 
 from pliant._base.vectors import Floats, Ints
 from pliant._geo.areas import Ground
+from pliant._learn.classifiers import UNKNOWN
 from pliant._learn.intervals import Counts, Simulated, hits_in_rest
 from pliant._learn.yes_or_no import YES
 from pliant._review.audit import frame
@@ -48,7 +49,8 @@ class Sample:
     is_held_out: Mask
 
     @classmethod
-    def of(cls, audit: StoredAudit | None, state: ReviewState) -> "Sample":
+    def of(cls, audit: StoredAudit | None, state: ReviewState, factors: slice = slice(None)) -> "Sample":
+        """Return the sample for some factors. An outdated answer is a gap, since it may now be any word."""
         cache = state.view.cache
         last_stratum = 0 if audit is None else len(audit.shares)
         strata = np.full(len(cache), last_stratum)
@@ -56,21 +58,22 @@ class Sample:
             indices, own_strata = frame(audit, cache)
             strata[indices] = own_strata
 
-        is_held_out = state.held_out.any(axis=0) & state.is_answered
+        is_known = np.all(state.is_known[factors], axis=0)
+        is_held_out = state.held_out[factors].any(axis=0) & np.all(state.answered[factors] != UNKNOWN, axis=0)
         drawn = cache.find([draw.item for draw in state.draws])
         dealt_with = np.flatnonzero(is_held_out[drawn] | state.declined[drawn])
         reached = np.zeros(len(cache), bool)
         reached[drawn[: dealt_with.max(initial=-1) + 1]] = True
 
         scope = state.in_scope
-        is_open = ~state.is_answered[scope]
+        is_open = ~is_known[scope]
         return cls(
             strata[scope],
             last_stratum + 1,
             is_open,
             reached[scope] & ~is_open,
             reached[scope] & is_open,
-            is_held_out[scope],
+            is_held_out[scope] & ~is_open,
         )
 
     @property
@@ -104,31 +107,35 @@ class Sample:
 
 
 def estimate(
-    state: ReviewState, sample: Sample, predictions: Predictions, ground: Ground | None
+    question: Question, whole: Sample, of_factors: list[Sample], predictions: Predictions, ground: Ground | None
 ) -> dict[str, Interval]:
-    """Return a review's figures by name. `ground` is that under the m images, if they are tiles."""
-    if not sample.can_estimate:
-        return dict.fromkeys(_figure_names(state.question, has_ground=ground is not None), NO_INTERVAL)
+    """Return a review's figures by name. `ground` is that under the m images, if they are tiles.
 
+    Each factor has its own sample, so a factor that is added or changed leaves the figures of the others as they are.
+    """
     rng = np.random.default_rng(0)
     classes = predictions.classes
     is_wrong = predictions.blind != classes
-    figures = {"accuracy": _accuracy(sample, is_wrong.any(axis=0), rng)}
-    if state.question.is_yes_or_no:
-        figures |= yes_or_no_figures(sample, classes[0] == YES, is_wrong[0], ground, rng)
-    else:
-        choices = state.question.choices
+    figures = {}
+    if whole.can_estimate:
+        figures["accuracy"] = _accuracy(whole, is_wrong.any(axis=0), rng)
+        if question.is_yes_or_no:
+            figures |= yes_or_no_figures(whole, classes[0] == YES, is_wrong[0], ground, rng)
+
+    choices = question.choices
+    for number, (factor, words, sample) in enumerate(zip(choices.factors, choices.words, of_factors, strict=True)):
+        if question.is_yes_or_no or not sample.can_estimate:
+            continue
+        is_alone = len(of_factors) == 1
+        figures[f"accuracy:{factor}"] = figures["accuracy"] if is_alone else _accuracy(sample, is_wrong[number], rng)
+        blind = predictions.blind[number]
+        matrix = confusion(sample, blind, classes[number], len(words))
+        missed = matrix.sum(axis=0) - matrix.diagonal()
         areas = None if ground is None else ground.own_areas
-        for number, (factor, words) in enumerate(zip(choices.factors, choices.words, strict=True)):
-            is_alone = len(choices.factors) == 1
-            figures[f"accuracy:{factor}"] = (
-                figures["accuracy"] if is_alone else _accuracy(sample, is_wrong[number], rng)
-            )
-            for word_number, word in enumerate(words):
-                is_word, was_word = classes[number] == word_number, predictions.blind[number] == word_number
-                own = word_figures(sample, is_word, was_word, areas, rng)
-                figures |= {f"{name}:{factor}={word}": interval for name, interval in own.items()}
-    return {name: figures[name] for name in _figure_names(state.question, has_ground=ground is not None)}
+        for own, word in enumerate(words):
+            of_word = _word_figures(sample, classes[number] == own, blind == own, missed[own], areas, rng)
+            figures |= {f"{name}:{factor}={word}": interval for name, interval in of_word.items()}
+    return {name: figures.get(name, NO_INTERVAL) for name in _figure_names(question, has_ground=ground is not None)}
 
 
 def _figure_names(question: Question, *, has_ground: bool) -> list[str]:
@@ -147,16 +154,18 @@ def _accuracy(sample: Sample, is_wrong: Mask, rng: np.random.Generator) -> Inter
     return _share_right(_open_errors(sample, is_wrong, anything, anything, rng), len(is_wrong))
 
 
-def word_figures(
-    sample: Sample, is_word: Mask, was_word: Mask, areas: Floats | None, rng: np.random.Generator
+def _word_figures(
+    sample: Sample, is_word: Mask, was_word: Mask, missed_count: float, areas: Floats | None, rng: np.random.Generator
 ) -> dict[str, Interval]:
     """Return one word's count, precision, recall and area, as Olofsson et al. (2014) adjust a map's by its errors.
 
     `is_word` (m,) is the prediction for an open image, and the truth for an answered one. `was_word` (m,) is the
     prediction that the audit tests. The count is the predicted one, less the false members and plus the missed ones.
+    `missed_count` is from the confusion matrix, so that what one word loses the others gain.
     """
     false = _open_errors(sample, was_word & ~is_word, can_be=is_word, could_have_been=~is_word, rng=rng)
     missed = _open_errors(sample, is_word & ~was_word, can_be=~is_word, could_have_been=is_word, rng=rng)
+    missed = missed._replace(value=np.array(missed_count))
 
     def total(sizes: Floats) -> Interval:
         """An error may be of the largest image or of the smallest, and each bound assumes the worse."""
@@ -182,11 +191,16 @@ def confusion(sample: Sample, blind: Ints, classes: Ints, class_count: int) -> F
     """
     weights = sample.tally(sample.is_open) / (sample.tally(sample.is_held_out) + _TINY)
     is_error = sample.is_held_out & (blind != classes)
-    matrix = np.zeros((class_count, class_count))
-    np.add.at(matrix, (blind[is_error], classes[is_error]), weights[sample.strata[is_error]])
+    strata, rows = sample.strata[is_error], blind[is_error]
 
-    open_counts = np.bincount(classes[sample.is_open], minlength=class_count)
-    matrix *= np.minimum(open_counts / (matrix.sum(axis=1) + _TINY), 1)[:, None]  # a row has only so many to lose
+    # A stratum has only so many open images of a class to lose.
+    open_counts, error_counts = np.zeros((2, sample.stratum_count, class_count))
+    np.add.at(open_counts, (sample.strata[sample.is_open], classes[sample.is_open]), 1)
+    np.add.at(error_counts, (strata, rows), 1)
+    stands_for = np.minimum(weights[strata], open_counts[strata, rows] / error_counts[strata, rows])
+
+    matrix = np.zeros((class_count, class_count))
+    np.add.at(matrix, (rows, classes[is_error]), stands_for)
     return matrix + np.diag(np.bincount(classes, minlength=class_count) - matrix.sum(axis=1))
 
 

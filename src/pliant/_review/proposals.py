@@ -13,6 +13,7 @@ from pliant._review.result import as_values, deciders, reported_probabilities
 from pliant._review.state import Classes, Mask, ReviewState
 from pliant._store.reader import Item
 from pliant._store.reviews import answers_of
+from pliant._store.schema import FOLDER_FACTOR
 
 CORRECTION_COLUMNS = ("id", "factor", "was", "now")
 
@@ -90,8 +91,9 @@ def corrections(state: ReviewState) -> list[dict[str, Any]]:
         if answer.factor:
             first_labels.setdefault((answer.item, answer.factor), answer.replaced_label)
     keys = reader.keys_of(np.array([item for item, _ in first_labels], np.int64))
-    records = [
-        dict(zip(CORRECTION_COLUMNS, (key, factor, label, reader.label(key, factor)), strict=True))
-        for key, ((_, factor), label) in zip(keys, first_labels.items(), strict=True)
-    ]
+    records = []
+    for key, ((_, factor), label) in zip(keys, first_labels.items(), strict=True):
+        of_folder = reader.folder_label(key) if factor == FOLDER_FACTOR else None
+        values = (key, factor, label or of_folder, reader.label(key, factor) or of_folder)
+        records.append(dict(zip(CORRECTION_COLUMNS, values, strict=True)))
     return [record for record in records if record["was"] not in (None, record["now"])]

@@ -120,6 +120,8 @@ class Question:
         """Return the question with more words or factors. Its words keep their order, so classes keep their numbers."""
         merged: dict[Any, list[Any]] = {factor: list(words) for factor, words in (self.vocabulary or {}).items()}
         for factor, words in self._by_factor(added):
+            if len(words) < 2:  # too few for a new factor
+                self.factor_number(factor)
             merged.setdefault(fold_header(factor) if isinstance(factor, str) else factor, []).extend(words)
         return replace(self, vocabulary=checked_vocabulary(merged))
 

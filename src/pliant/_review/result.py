@@ -15,7 +15,7 @@ from pliant._learn.yes_or_no import YES
 from pliant._review.estimates import AREA, Interval, Sample, confusion, estimate
 from pliant._review.model import BLOCK_SIZE, Predictions, ReviewModel
 from pliant._review.question import Question
-from pliant._store.audits import EARLIER, LATEST, audit_of
+from pliant._store.audits import EARLIER, LATEST, StoredAudit, audit_of
 from pliant._store.places import Footprints, all_footprints
 from pliant._store.review_file import count_taught
 from pliant._store.reviews import count_absent, count_adopted
@@ -44,13 +44,28 @@ class Result:
         return self.state.view.reader.keys_of(self.items)
 
     @cached_property
+    def _audit(self) -> StoredAudit | None:
+        return audit_of(self.state.view.reader, self.state.id, LATEST if self.state.successor is None else EARLIER)
+
+    @cached_property
     def sample(self) -> Sample:
-        table = LATEST if self.state.successor is None else EARLIER
-        return Sample.of(audit_of(self.state.view.reader, self.state.id, table), self.state)
+        return Sample.of(self._audit, self.state)
+
+    @cached_property
+    def _samples(self) -> list[Sample]:
+        """That of each factor."""
+        count = len(self.state.answered)
+        if count == 1:
+            return [self.sample]
+        return [Sample.of(self._audit, self.state, slice(factor, factor + 1)) for factor in range(count)]
+
+    @property
+    def has_estimate(self) -> bool:
+        return any(sample.can_estimate for sample in self._samples)
 
     @cached_property
     def figures(self) -> dict[str, Interval]:
-        return estimate(self.state, self.sample, self.predictions, self.ground)
+        return estimate(self.state.question, self.sample, self._samples, self.predictions, self.ground)
 
     @cached_property
     def dates(self) -> list[str]:
@@ -85,7 +100,7 @@ class Result:
             "adopted": count_adopted(reader, state.id),
             "skipped": int(np.count_nonzero(state.in_scope & state.skipped & ~has_answer)),
             "predicted": self._predicted_counts(),
-            "audited": int(np.count_nonzero(self.sample.is_sampled)),
+            "audited": max(int(np.count_nonzero(sample.is_sampled)) for sample in self._samples),
             "awaiting_audit": reader.keys_of(state.view.cache.items[state.latest.pending]),
             "dates": self.dates,
             "is_of_change": state.question.scope.is_change,
@@ -97,14 +112,16 @@ class Result:
 
     def _confusion(self) -> list[dict[str, Any]]:
         """Return the cells of each factor's confusion matrix that are not empty. Without an audit there are none."""
-        if self.state.question.is_yes_or_no or not self.sample.can_estimate:
+        if self.state.question.is_yes_or_no:
             return []
         choices, predictions = self.state.question.choices, self.predictions
         cells = []
-        for factor, words, blind, classes in zip(
-            choices.factors, choices.words, predictions.blind, predictions.classes, strict=True
+        for factor, words, sample, blind, classes in zip(
+            choices.factors, choices.words, self._samples, predictions.blind, predictions.classes, strict=True
         ):
-            matrix = confusion(self.sample, blind, classes, len(words)).round(_COUNT_DECIMALS)
+            if not sample.can_estimate:
+                continue
+            matrix = confusion(sample, blind, classes, len(words)).round(_COUNT_DECIMALS)
             cells += [
                 {"factor": factor, "predicted": words[row], "true": words[column], "count": float(matrix[row, column])}
                 for row, column in np.argwhere(matrix)
@@ -169,8 +186,10 @@ class Result:
             )
         elif state.question.is_yes_or_no and not len(state.labels.indices):
             notes.append("With no answers to learn from, the line between yes and no is a guess.")
-        if not sample.can_estimate:
+        if not self.has_estimate:
             notes.append(NO_AUDIT)
+        elif not sample.can_estimate:
+            notes.append("The audit has no answers for some factor, which so has no estimate. Audit again.")
         elif sample.is_open.any():
             if gaps := np.count_nonzero(sample.is_gap):
                 notes.append(f"The audit lacks the answers for {gaps:,} images, so the intervals allow for any answer.")

@@ -22,10 +22,9 @@ from pliant._io.layers import Layer, export_layer
 from pliant._learn.classifiers import UNKNOWN
 from pliant._learn.yes_or_no import YES
 from pliant._review.adopting import adopted_labels
-from pliant._review.answers import checked_answers, read_answers, uncontested
+from pliant._review.answers import checked_answers, new_in_table, read_answers, uncontested
 from pliant._review.asking import asks_nothing, new_review
 from pliant._review.audit import drawn_audits
-from pliant._review.estimates import NO_INTERVAL
 from pliant._review.export import REVIEW_LAYER, is_report, result_layer, result_report
 from pliant._review.model import choose, fit_model
 from pliant._review.proposals import Proposal, Selection, corrections, proposals_for
@@ -52,7 +51,8 @@ _log = logging.getLogger("pliant")
 class Batch(NamedTuple):
     """Answers that were stored together: the number by which to undo them, and how many images they are of.
 
-    `passed_over` counts the images of which a confirmed proposal was not stored, since a person had said otherwise.
+    `passed_over` counts the images of which a confirmed proposal, or a cell of a table that was handed in before, was
+    not stored, since a person had said otherwise.
     """
 
     number: int | None
@@ -271,9 +271,10 @@ class Review:
             A text of your own for this call. If you must send it again, what is stored already is not stored twice.
         """
         parts: list[Any] = [answers]
+        table_name = None
         if isinstance(answers, str | os.PathLike):
             with self._database.reading() as reader:
-                parts = read_answers(answers, self.name, self._find(reader)[1], reader)
+                parts, table_name = read_answers(answers, self.name, self._find(reader)[1], reader)
         outside = self._items_outside()
         with self._database.answering() as writer:
             number, question = self._find(writer)
@@ -283,7 +284,12 @@ class Review:
             proposed = checked_answers({} if confirmed is None else confirmed, question, writer)
             checked = uncontested(proposed, number, question, writer)
             passed_over = {answer.item for answer in set(proposed) - set(checked)}
-            checked += [answer for part in parts for answer in checked_answers(part, question, writer)]
+            given = [answer for part in parts for answer in checked_answers(part, question, writer)]
+            if table_name is not None:
+                receipt = receipt or table_name
+                given, overruled = new_in_table(given, number, table_name, writer)
+                passed_over |= overruled
+            checked += given
             if len(strays := np.intersect1d(outside, [answer.item for answer in checked])):
                 raise PliantError(
                     f"The review {self.name!r} is only of the images that pass its filters "
@@ -317,7 +323,20 @@ class Review:
         if not isinstance(number, int | None):
             raise PliantError(f"Give what answer or skip returned, not {batch!r}.")
         with self._database.answering() as writer:
-            return store.undo_batch(writer, self._find(writer)[0], number)
+            review, question = self._find(writer)
+            ids = store.undo_batch(writer, review, number)
+            is_adopted = question.is_yes_or_no and store.count_adopted(writer, review) > 0
+        if ids and is_adopted:
+            self._adopt_again(ids)
+        return ids
+
+    def _adopt_again(self, ids: list[str]) -> None:
+        """Put the result in the place of adopted answers of yes or no that have been taken back."""
+        with self._result() as result:
+            items = set(map(result.state.view.reader.find, ids))
+            labels = [label for label in adopted_labels(result) if label[0] in items]
+        with self._database.answering() as writer:
+            store.add_adopted(writer, self._find(writer)[0], labels)
 
     # Results
 
@@ -399,10 +418,9 @@ class Review:
         nothing is predicted to have the class. With `dates`, as for `Collection.search`, only their images count.
         """
         with self._result(dates) as result:
-            figures = result.figures
-        if figures["accuracy"] == NO_INTERVAL:
-            _log.warning(NO_AUDIT)
-        return figures
+            if not result.has_estimate:
+                _log.warning(NO_AUDIT)
+            return result.figures
 
     def summary(self, *, dates: Any = None) -> dict[str, Any]:
         """Return the question, the progress, the estimate and any notes, as ``pliant review show --json`` does."""

@@ -41,8 +41,8 @@ class ReviewState:
         (f, n) The classes that the model may learn from: those answers that are not held out, and the other labels.
     held_out
         (f, n) Whether an answer was given after an audit had drawn its image.
-    is_stale
-        (f, n) Whether an answer counts as "none of these", but was given among other words. It is asked for again.
+    is_outdated
+        (f, n) Whether an answer counts as "none of these", but was given among other words.
     skipped, drawn
         (n,) Whether an image has been skipped, and whether the audit has drawn it.
     declined
@@ -61,7 +61,7 @@ class ReviewState:
     answered: Classes
     taught: Classes
     held_out: Mask
-    is_stale: Mask
+    is_outdated: Mask
     skipped: Mask
     drawn: Mask
     declined: Mask
@@ -90,7 +90,7 @@ class ReviewState:
             answered=np.full(shape, UNKNOWN, np.int16),
             taught=np.full(shape, UNKNOWN, np.int16),
             held_out=np.zeros(shape, bool),
-            is_stale=np.zeros(shape, bool),
+            is_outdated=np.zeros(shape, bool),
             skipped=np.zeros(count, bool),
             drawn=np.isin(view.cache.items, [draw.item for draw in draws]),
             declined=np.zeros(count, bool),
@@ -127,10 +127,20 @@ class ReviewState:
         return np.all(self.answered != UNKNOWN, axis=0)
 
     @cached_property
+    def is_known(self) -> Mask:
+        """(f, n) Whether there is an answer that holds for today's words."""
+        return (self.answered != UNKNOWN) & ~self.is_outdated
+
+    @cached_property
     def pending(self) -> Ints:
         """The images that the audit still waits for, in the order of their draws."""
         drawn = self.view.cache.find([draw.item for draw in self.draws])
-        return drawn[self.in_scope[drawn] & ~self.is_answered[drawn] & ~self.declined[drawn]]
+        return drawn[self.in_scope[drawn] & ~self.is_known[:, drawn].all(axis=0) & ~self.declined[drawn]]
+
+    @cached_property
+    def is_stale(self) -> Mask:
+        """(f, n) Whether an answer is outdated, and is to be asked for again."""
+        return self.is_outdated & ~self.skipped
 
     @cached_property
     def pairs(self) -> Pairs | None:
@@ -173,7 +183,6 @@ class ReviewState:
             if answer.factor is None:
                 self.skipped[index] = True
                 self.declined[index] = is_for_audit
-                self.is_stale[:, index] = False  # it need not be asked again
             elif answer.factor in self.question.choices.factors:
                 self._read_answer(answer, index, is_for_audit)
 
@@ -188,8 +197,9 @@ class ReviewState:
         number = self.question.class_of(factor, answer.value)
         is_of_removed_word = isinstance(answer.value, str) and number == classes.none
         self.answered[cell] = classes.none if number == UNKNOWN else number
-        self.is_stale[cell] = number == UNKNOWN or is_of_removed_word
+        self.is_outdated[cell] = number == UNKNOWN or is_of_removed_word
         self.recency[index] = answer.id
+        self.skipped[index] = self.declined[index] = False
         if not self.held_out[cell] and number != UNKNOWN:
             self.taught[cell] = number
 

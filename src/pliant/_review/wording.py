@@ -46,7 +46,7 @@ def summary_tables(summary: dict[str, Any]) -> list[SummaryTable]:
     tables = []
     estimates = summary["estimate"]
     for factor in summary["vocabulary"] or {}:
-        if estimates["accuracy"][0] is not None:
+        if estimates[f"accuracy:{factor}"][0] is not None:
             names = [name for name in _WORD_FIGURES if f"{name}:{factor}={NONE_OF_THESE}" in estimates]
             rows = [
                 [word, count, *(describe_interval(name, estimates[f"{name}:{factor}={word}"]) for name in names)]

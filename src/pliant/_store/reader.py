@@ -393,6 +393,9 @@ class Reader:
         """Return an item's label from a table or an answer. Its folder's name does not count."""
         return self.value("SELECT value FROM labels WHERE key = ? AND factor = ?", key, factor)
 
+    def folder_label(self, key: str) -> str | None:
+        return self.value("SELECT folder_label FROM items WHERE key = ?", key)
+
     def labels_of(self, factor: str) -> list[tuple[int, str]]:
         """Return each item that has such a `label`, with that label."""
         sql = "SELECT items.id, value FROM labels CROSS JOIN items USING (key) WHERE factor = ?"

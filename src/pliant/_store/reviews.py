@@ -104,10 +104,14 @@ def answers_about_factors(reader: Reader) -> list[Answer]:
     return _select_answers(reader, f"factor != ? AND {NOT_DELETED}", YES_OR_NO)
 
 
-def _select_answers(reader: Reader, condition: str, parameter: int | str) -> list[Answer]:
+def answers_with_receipt(reader: Reader, review: int, receipt: str) -> list[Answer]:
+    return _select_answers(reader, "review = ? AND receipt = ?", review, receipt)
+
+
+def _select_answers(reader: Reader, condition: str, *parameters: int | str) -> list[Answer]:
     sql = f"""SELECT answers.id, items.id, factor, value, replaced_label FROM {_WITH_ITEMS}
               WHERE {condition} AND +parked IS NULL ORDER BY answers.id"""
-    rows = reader.db.execute(sql, (parameter,))
+    rows = reader.db.execute(sql, parameters)
     return [Answer(number, item, factor, json.loads(value), label) for number, item, factor, value, label in rows]
 
 
@@ -174,8 +178,6 @@ def undo_batch(writer: Writer, review: int, batch: int | None) -> list[str]:
     keys = []
     for number, file_key, part, parked, factor, label in sorted(writer.db.execute(sql, (review, batch)).fetchall()):
         keys.append(file_key + part)
-        if factor == YES_OR_NO:
-            writer.db.execute("DELETE FROM adopted_labels WHERE key = ? AND review = ?", (file_key + part, review))
         if not factor:
             continue
         # A later answer about the same label stands, and now counts as having replaced what this one did.
@@ -203,6 +205,10 @@ def _replace_parked_label(writer: Writer, key: tuple[bytes, str, str], label: st
 def set_adopted(writer: Writer, review: int, labels: Iterable[tuple[int, str, str, bool]]) -> None:
     """Replace the labels that were adopted from a review. Each is an item, a factor, a value, and `is_answer`."""
     writer.db.execute("DELETE FROM adopted_labels WHERE review = ?", (review,))
+    add_adopted(writer, review, labels)
+
+
+def add_adopted(writer: Writer, review: int, labels: Iterable[tuple[int, str, str, bool]]) -> None:
     sql = """REPLACE INTO adopted_labels SELECT key, ?, ?, ?, ?, coalesce(sha256, x'')
              FROM items LEFT JOIN files ON files.id = file WHERE items.id = ?"""
     writer.db.executemany(sql, ((factor, value, review, is_answer, item) for item, factor, value, is_answer in labels))

@@ -103,8 +103,9 @@ export class Layer {
 
   /** The words of a review that has a vocabulary, each with its count. */
   get #wordChoices() {
+    const count = (factor, word) => this.#figures?.predicted[factor][word] ?? 0;
     return Object.entries(this.review?.vocabulary ?? {}).flatMap(([factor, words]) =>
-      words.map((word) => [`${factor}=${word}`, `${factor}: ${word} (${this.review.predicted[factor][word]})`]),
+      words.map((word) => [`${factor}=${word}`, `${factor}: ${word} (${count(factor, word)})`]),
     );
   }
 }

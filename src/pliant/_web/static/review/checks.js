@@ -97,6 +97,6 @@ function suspectItems(suspects, labelCounts) {
     id,
     vocabulary: Object.fromEntries(own.map(({ factor }) => [factor, Object.keys(labelCounts[factor])])),
     prediction: Object.fromEntries(own.map(({ factor, label }) => [factor, label])),
-    note: `Perhaps ${own.map(({ suggestion }) => suggestion).join(", ")}?`,
+    note: `Perhaps ${own.map(({ factor, suggestion }) => `${factor}: ${suggestion}`).join(", ")}?`,
   }));
 }
