@@ -104,7 +104,7 @@ def fit_confidence(pools: dict[str, Pool]) -> None:
         for kind, hits, succeeded in confidence_trials(pool, for_tuning=True):
             trials[kind].append((hits.search.features(), succeeded))
 
-    stored = {}
+    stored = json.loads(search.SHIPPED.read_bytes())
     for kind, outcomes in trials.items():
         names = list(outcomes[0][0])
         values = np.array([[features[name] for name in names] for features, _ in outcomes])

@@ -7,6 +7,7 @@ import zipfile
 from dataclasses import dataclass
 from unittest import mock
 
+import farm as farms
 import pytest
 import tiny_models
 from helpers import DATA, PICTURES, ROOT, TOKEN, save_picture
@@ -55,6 +56,22 @@ def tour(tmp_path_factory):
 @pytest.fixture
 def drawings(tour, tmp_path):
     return pliant.Collection.open(shutil.copytree(tour.collection, tmp_path / "drawings.pliant"))
+
+
+@pytest.fixture(scope="session")
+def reviewed_farm(tmp_path_factory, tiny):
+    """The folder of the farm, with an untaught review of each kind, whose features the real second model computed."""
+    folder = tmp_path_factory.mktemp("farm")
+    collection = farms.indexed(folder / "first", tiny)
+    collection.review("cover", vocabulary={"cover": farms.COVERS}, dates="2020", unit="cell")
+    collection.review("built", before="2020", after="2024", unit="cell")
+    collection.review("tanks", plus="tank", dates="2020", unit="object")
+    return (folder / "first").rename(folder / "moved")  # so that each copy finds its own scenes
+
+
+@pytest.fixture
+def farm(reviewed_farm, tmp_path):
+    return pliant.Collection.open(shutil.copytree(reviewed_farm, tmp_path / "farm") / "farm.pliant")
 
 
 @pytest.fixture

@@ -25,6 +25,10 @@ INTERNAL_MEMBERS = {
         "layer",
         "report",
         "to_bytes",
+        "rasters",
+        "in_sight",
+        "cells_under",
+        "tiles",
     },
     "Hits": {
         *("records", "ranks", "examples", "passed_over", "is_cut_by_default"),

@@ -151,6 +151,7 @@ class Picture:
     location: str
     scene: Scene | None = None
     window: Window | None = None
+    marks: tuple[Window, ...] = ()  # in the pixels of its file; a thumbnail outlines them
 
 
 def is_address(location: object) -> bool:

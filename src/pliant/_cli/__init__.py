@@ -56,7 +56,8 @@ def _set_up_output() -> None:
     """Let any text be printed, show the library's log as plain lines, and silence warnings that do not help."""
     from PIL import Image
 
-    from pliant._cli.console import Notices
+    from pliant._cells.blocks import PROGRESS_DISPLAY
+    from pliant._cli.console import Notices, progress_display
 
     for stream in (sys.stdout, sys.stderr):
         if hasattr(stream, "reconfigure"):
@@ -68,5 +69,6 @@ def _set_up_output() -> None:
     log.handlers = [Notices()]
     log.propagate = False
     log.setLevel(logging.INFO)
+    PROGRESS_DISPLAY.set(progress_display)
     warnings.simplefilter("ignore", Image.DecompressionBombWarning)  # Pliant has its own limit
     warnings.filterwarnings("ignore", module="PIL")  # they name no file, and anything that matters is an error

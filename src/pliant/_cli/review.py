@@ -13,9 +13,11 @@ from pliant._cli.query import search_arguments, with_search_options
 from pliant._collection.collection import Collection
 from pliant._io.layers import with_layer
 from pliant._output.contact_sheet import MAX_HITS
-from pliant._output.sheets import question_rows, write_question_sheet
-from pliant._review.export import REVIEW_LAYER, is_report
+from pliant._output.sheets import QUESTIONS_LAYER, question_layer, question_rows, write_question_sheet
+from pliant._review.export import REVIEW_LAYER
 from pliant._review.proposals import CORRECTION_COLUMNS, Proposal, Selection
+from pliant._review.rasters import is_raster
+from pliant._review.report import is_report
 from pliant._review.review import Review
 from pliant._review.teaching import load_review
 from pliant._review.wording import describe_estimate, summary_tables
@@ -30,7 +32,13 @@ Dates = Annotated[
 ]
 OnlyYes = Annotated[bool, typer.Option("--only-yes", help="Write only the images that are yes.")]
 
-_RESULT_HELP = "A .csv, .parquet, .geojson or .gpkg file, FILE.gpkg#LAYER, or .html."
+LayerPath = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="For cells or objects, also write the table as a .gpkg or .geojson layer."),
+    Writes(lambda path: [with_layer(path, QUESTIONS_LAYER)]),
+]
+
+_RESULT_HELP = "A .csv, .parquet, .geojson or .gpkg file, FILE.gpkg#LAYER, .html, or for cells .tif."
 _WRITES_RESULT = Writes(lambda path: [path if is_report(path) else with_layer(path, REVIEW_LAYER)])
 
 
@@ -39,6 +47,10 @@ _WRITES_RESULT = Writes(lambda path: [path if is_report(path) else with_layer(pa
 def start(
     collection: CollectionPath,
     name: Name,
+    unit: Annotated[
+        str | None,
+        typer.Option("--unit", metavar="UNIT", help="What is answered: item (an image or a tile), cell or object."),
+    ] = None,
     taught: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Start from a saved review, which brings its question.")
     ] = None,
@@ -48,18 +60,23 @@ def start(
 ) -> None:
     """Start a review: of yes or no to a query, or of a word for each factor of a vocabulary."""
     opened = Collection.open(collection, runtime=runtime)
-    review = opened.review(name, taught=taught, **search_arguments(opened, options))
-    _show_summary(review.summary(), as_json)
+    review = opened.review(name, unit=unit, taught=taught, **search_arguments(opened, options))
+    _show_summary(review.progress(), as_json)
     tell("Teach it with 'pliant review next', and measure it with 'pliant review audit'.")
 
 
 @app.command("next")
 def next_images(
-    collection: CollectionPath, name: Name, n: Count = 20, csv: CsvPath = None, sheet: SheetPath = None
+    collection: CollectionPath,
+    name: Name,
+    n: Count = 20,
+    csv: CsvPath = None,
+    sheet: SheetPath = None,
+    layer: LayerPath = None,
 ) -> None:
     """Write the images whose answers would teach most, as a table to fill in and a contact sheet."""
     review = _open_for_questions(collection, name, n, sheet)
-    _write_questions(review, review.propose(n), csv, sheet, with_proposals=True)
+    _write_questions(review, review.propose(n), csv, sheet, layer, with_proposals=True)
 
 
 @app.command()
@@ -69,20 +86,23 @@ def audit(
     n: Count = 100,
     csv: CsvPath = None,
     sheet: SheetPath = None,
+    layer: LayerPath = None,
     seed: Annotated[
         int | None, typer.Option(metavar="N", help="The seed of the draw. By default it is random.")
     ] = None,
 ) -> None:
     """Write images drawn at random, as `next` does. Their answers give the estimate, so no proposal is shown."""
     review = _open_for_questions(collection, name, n, sheet)
-    _write_questions(review, review.proposals(review.audit(n, seed=seed)), csv, sheet, with_proposals=False)
+    _write_questions(review, review.proposals(review.audit(n, seed=seed)), csv, sheet, layer, with_proposals=False)
 
 
 @app.command()
 def answer(
     collection: CollectionPath,
     name: Name,
-    table: Annotated[Path, typer.Argument(metavar="TABLE", help="A table from `next` or `audit`, filled in.")],
+    table: Annotated[
+        Path, typer.Argument(metavar="TABLE", help="A table from `next` or `audit`, filled in; or a GIS layer.")
+    ],
     as_json: AsJson = False,
 ) -> None:
     """Store the answers in a table. A cell may also say ok (as proposed), none or skip, or stay empty."""
@@ -91,7 +111,7 @@ def answer(
     tell(f"Stored the answers for {batch.images:,} images." if batch.images else "The table has no new answer.")
     if batch.passed_over:
         tell(f"Its answers for {batch.passed_over:,} images were stored before and changed since. The changes stay.")
-    _show_summary(review.summary(), as_json)
+    _show_summary(review.progress(), as_json)
 
 
 @app.command()
@@ -115,7 +135,7 @@ def answers(
     proposals, total = review.browse(Selection(not results, factor, word, dates), 0, n)
     tell(f"These are {len(proposals):,} of {total:,}.")
     if proposals:
-        _write_questions(review, proposals, csv, sheet, with_proposals=True)
+        _write_questions(review, proposals, csv, sheet, None, with_proposals=True)
 
 
 @app.command()
@@ -200,7 +220,21 @@ def export(
 ) -> None:
     """Write the result for every image, with its probability and who decided it; or a report to hand over."""
     Collection.open(collection).review(name).export(output, only_yes=only_yes, merge=merge, dates=dates)
-    say(f"Wrote {output}.")
+    say(f"Wrote {output}." if output.exists() or not is_raster(output) else "Wrote the rasters.")
+
+
+@app.command()
+def prepare(
+    collection: CollectionPath,
+    name: Name,
+    ray: Annotated[
+        str | None,
+        typer.Option(metavar="ADDRESS", help="Compute on the Ray cluster at this address. With local, one is started."),
+    ] = None,
+) -> None:
+    """Compute the features of all of a review's cells or objects now, and not when its result is first needed."""
+    Collection.open(collection).review(name).prepare(ray=ray)
+    say("All features are computed.")
 
 
 @app.command()
@@ -296,6 +330,7 @@ def _write_questions(
     proposals: list[Proposal],
     csv: Path | None,
     sheet: Path | None,
+    layer: Path | None,
     *,
     with_proposals: bool,
 ) -> None:
@@ -309,6 +344,9 @@ def _write_questions(
             sheet, f"{review.name}    ({question.describe()})", proposals, with_proposals=with_proposals
         )
         tell(f"Drew {sheet}.")
+    if layer:
+        question_layer(question, header, rows, proposals).write(layer)
+        tell(f"Wrote {layer}. Fill it in, and give it to 'pliant review answer'.")
     if csv is None:
         show_table(header, rows)
         return
@@ -333,7 +371,12 @@ def _show_summary(summary: dict[str, Any], as_json: bool) -> None:
     say(f"{progress}.")
 
     predicted = summary["predicted"] if summary["vocabulary"] else {"answer": summary["predicted"]}
-    for factor, counts in predicted.items():
+    if summary["predicted"] is None:
+        say("The result and any estimate take longer. 'pliant review show' computes them.")
+        return
+    if summary["counts_objects"]:
+        say("Marked {objects:,} objects, in {images:,} {unit}.".format(**summary["predicted"], unit=summary["unit"]))
+    for factor, counts in () if summary["counts_objects"] else predicted.items():
         commonest = sorted(counts.items(), key=lambda pair: -pair[1])
         say(f"Predicted {factor}: {listing(f'{word} {count:,}' for word, count in commonest if count)}.")
     if phrases := describe_estimate(summary["estimate"]):

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats
+from pliant._cells.views import marked_item
 from pliant._review.review import list_reviews
 from pliant._search.filters import Filters
 from pliant._search.ranking import highest
@@ -79,6 +80,12 @@ class Browser:
         with self._database.reading() as reader:
             numbers = [reader.find(key) for key in ids]
             return reader.describe(number for number in numbers if number is not None)
+
+    def item_or_cell(self, key: str) -> Item | None:
+        """Return the record of an item, or else of a cell among its surroundings."""
+        with self._database.reading() as reader:
+            number = reader.find(key)
+            return marked_item(reader, key) if number is None else reader.describe([number])[0]
 
     def id_prefixes(self) -> dict[Path, str]:
         """Return, for each source's folder, what its items' ids begin with."""

@@ -448,7 +448,9 @@ class Collection:
             _log.warning("%s of the queries failed. The first is query %s: %s", f"{len(failed):,}", *failed[0])
         return results
 
-    def review(self, name: str, text: Words = None, *, taught: Any = None, **arguments: Any) -> Review:
+    def review(
+        self, name: str, text: Words = None, *, unit: str | None = None, taught: Any = None, **arguments: Any
+    ) -> Review:
         """Start a `Review`, or open the one with this name.
 
         With a query, it asks yes or no of each image. With only a `vocabulary`, it asks for a word of each factor.
@@ -459,12 +461,15 @@ class Collection:
         text, arguments
             As for `search`. Filters limit the review to some images. The arguments that only cut a list of hits
             short have no effect: `k`, `min_score`, `max_overlap`, `exact` and `distinct`.
+        unit
+            What is answered. By default it is each "item": an image or a tile. With "cell", it is each square of 8
+            pixels of the scenes. With "object", it is where in each image the things are that the query names.
         taught
             The file that `Review.save` wrote in a collection of the same model. The review takes its question from it,
             and starts from all that was taught there. Give only filters with it, or more words for its vocabulary.
         """
         asked = {key: value for key, value in arguments.items() if key not in OPTIONS or not OPTIONS[key].only_cuts}
-        return Review(self.workspace, name, Request.of({"text": text, **asked}), taught)
+        return Review(self.workspace, name, Request.of({"text": text, **asked}), taught, unit)
 
     def restore_review(self, name: str, new_name: str | None = None) -> Review:
         """Bring back a deleted review with its answers and its audit: under its own name, or else `new_name`."""

@@ -76,7 +76,7 @@ def _folder_name(spec: ModelSpec) -> str:
 
 def converted_model(spec: ModelSpec, *, again: bool = False) -> Converted:
     """Return a model's cached conversion. Make it first if it is missing or incomplete, or if `again` is set."""
-    return _cached(_folder_name(spec), lambda folder: _convert(spec, folder), again=again)
+    return cached_graph(spec, lambda folder: _convert(spec, folder), again=again)
 
 
 def fast_model(spec: ModelSpec, exact: Converted, *, again: bool = False) -> Converted:
@@ -96,12 +96,21 @@ def fast_model(spec: ModelSpec, exact: Converted, *, again: bool = False) -> Con
     return _cached(f"{_folder_name(spec)}-fast", write, again=again)
 
 
+def cached_graph(spec: ModelSpec, write: Write, *, again: bool = False) -> Converted:
+    """Do as `converted_model`, for a model whose folder `write` fills."""
+
+    def announced(folder: Path) -> tuple[ModelCard, int]:
+        _log.info("Preparing %s for this CPU. That happens once, and downloads the model if need be.", spec.name)
+        return write(folder)
+
+    return _cached(_folder_name(spec), announced, again=again)
+
+
 def _convert(spec: ModelSpec, folder: Path) -> tuple[ModelCard, int]:
     """Build a model's graphs from its weights, or else have torch load it and trace it."""
     from pliant._encoders.graphs.build import build
     from pliant._encoders.graphs.checkpoint import UnsupportedModelError
 
-    _log.info("Preparing %s for this CPU. That happens once, and downloads the model if need be.", spec.name)
     try:
         return build(spec, folder)
     except UnsupportedModelError as reason:

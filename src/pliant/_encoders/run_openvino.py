@@ -32,6 +32,13 @@ _REQUIRED_COSINE = {"bf16": HALF_PRECISION_COSINE, "f32": SAME_WEIGHTS_COSINE}
 _FAST_COSINE = 0.95
 
 
+def new_core() -> Any:
+    core = require_openvino().Core()
+    if threads := thread_limit():  # other processes then share the machine, so no core is claimed
+        core.set_property("CPU", {"INFERENCE_NUM_THREADS": threads, "ENABLE_CPU_PINNING": False})
+    return core
+
+
 class OpenVinoImages:
     """An `ImageRunner` in the precision "f32" or "bf16". That of a `fast` model applies outside its int8 layers.
 
@@ -87,10 +94,7 @@ class OpenVinoRuntime:
     @cached_property
     def _core(self) -> Any:
         """OpenVINO takes a while to import, and most text towers do not need it."""
-        core = require_openvino().Core()
-        if self._threads:  # other processes then share the machine, so no core is claimed
-            core.set_property("CPU", {"INFERENCE_NUM_THREADS": self._threads, "ENABLE_CPU_PINNING": False})
-        return core
+        return new_core()
 
     def image_runner(self, *, bulk: bool, fast: bool) -> OpenVinoImages:
         return self._load_or_reconvert(partial(self._load_image_tower, bulk=bulk, fast=fast), "image.bin", fast=fast)

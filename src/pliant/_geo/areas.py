@@ -48,7 +48,13 @@ class Ground(NamedTuple):
         edges = shapely.union_all(shapely.boundary(tiles), grid_size=_GRID_DEGREES)
         pieces: Any = shapely.get_parts(shapely.polygonize(shapely.get_parts(edges)))
         piece, tile = shapely.STRtree(tiles).query(shapely.point_on_surface(pieces), predicate="within")
-        return cls(shapely.area(shapely.transform(pieces, _equal_area)), piece, tile, len(geometries))
+        return cls(areas_of(pieces), piece, tile, len(geometries))
+
+    @classmethod
+    def apart(cls, areas: Floats) -> "Ground":
+        """Return that under footprints (n,) which do not overlap."""
+        indices = np.arange(len(areas))
+        return cls(areas, indices, indices, len(areas))
 
     @property
     def whole_areas(self) -> Floats:
@@ -62,10 +68,19 @@ class Ground(NamedTuple):
 
     def area_under(self, is_chosen: NDArray[np.bool_]) -> float:
         """Return the area of the union of the footprints that a mask (n,) chooses."""
-        return float(self.piece_areas[np.unique(self.pieces[is_chosen[self.footprints]])].sum())
+        is_covered = np.zeros(len(self.piece_areas), bool)
+        is_covered[self.pieces[is_chosen[self.footprints]]] = True
+        return float(self.piece_areas[is_covered].sum())
 
     def _sum_by_footprint(self, areas: Floats) -> Floats:
         return np.bincount(self.footprints, areas, self.footprint_count).astype(np.float64)
+
+
+def areas_of(geometries: Any) -> Floats:
+    """Return the square kilometres of each of an array of geometries."""
+    import shapely
+
+    return shapely.area(shapely.transform(geometries, _equal_area))
 
 
 def patches(footprints: Any) -> list[Patch]:

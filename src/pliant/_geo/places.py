@@ -3,8 +3,9 @@
 import json
 import os
 from collections.abc import Mapping
+from itertools import compress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -76,7 +77,51 @@ def _read_file(path: Path) -> Any:
     return _from_geojson(json.loads(path.read_bytes()))
 
 
+class Features(NamedTuple):
+    """The n features of a layer: an array of their geometries, and their attributes by name."""
+
+    shapes: Any
+    columns: dict[str, list[Any]]
+
+
+def read_features(path: Path) -> Features:
+    """Return the features of a GeoJSON, GeoPackage or Shapefile, in degrees. Those with no geometry are left out."""
+    import shapely
+
+    file, layer = split_layer(path)
+    try:
+        with file.open("rb") as opened:
+            is_for_gdal = opened.read(len(_GDAL_SIGNATURES[0])).startswith(_GDAL_SIGNATURES)
+        if is_for_gdal:
+            features, crs = _features_with_gdal(file, layer, None)
+        else:
+            features, crs = _features_of_geojson(json.loads(file.read_bytes()))
+        is_placed = ~(shapely.is_missing(features.shapes) | shapely.is_empty(features.shapes))
+        shapes = to_degrees(features.shapes[is_placed], crs)
+    except OSError as error:
+        raise PliantError(f"Cannot read {path}: {gist(error)}.") from error
+    except (ValueError, TypeError, KeyError, AttributeError, shapely.errors.ShapelyError) as error:
+        raise PliantError(f"{path} holds no layer ({gist(error)}). Give a GeoJSON, GeoPackage or Shapefile.") from error
+    return Features(shapes, {name: list(compress(cells, is_placed)) for name, cells in features.columns.items()})
+
+
+def _features_of_geojson(content: Any) -> tuple[Features, Any]:
+    import shapely
+
+    listed = content["features"]
+    shapes = [one["geometry"] and shapely.from_geojson(json.dumps(one["geometry"])) for one in listed]
+    rows = [one.get("properties") or {} for one in listed]
+    columns = {name: [row.get(name) for row in rows] for name in dict.fromkeys(name for row in rows for name in row)}
+    return Features(np.array(shapes, object), columns), _crs_of_geojson(content)
+
+
 def _read_with_gdal(path: Path, layer: str | None) -> Any:
+    features, crs = _features_with_gdal(path, layer, [])
+    return _united(features.shapes, crs)
+
+
+def _features_with_gdal(path: Path, layer: str | None, columns: list[str] | None) -> tuple[Features, Any]:
+    """Return a layer's features with some `columns`, or with None all; and its CRS."""
     import pyogrio
     import shapely
 
@@ -86,10 +131,11 @@ def _read_with_gdal(path: Path, layer: str | None) -> Any:
             raise ValueError(f"it has the layers {listing(names) or 'none'}; choose one as in {path.name}#LAYER")
         if layer is not None and layer not in names:
             raise unknown("layer", layer, names)
-        about, _, shapes, _ = pyogrio.raw.read(path.absolute(), layer=layer or names[0], columns=[])
+        about, _, shapes, cells = pyogrio.raw.read(path.absolute(), layer=layer or names[0], columns=columns)
     except RuntimeError as error:  # as are all of pyogrio's
         raise ValueError(gist(error)) from error
-    return _united(shapely.from_wkb(shapes), about["crs"])
+    by_name = {name: own.tolist() for name, own in zip(about["fields"], cells, strict=True)}
+    return Features(shapely.from_wkb(shapes), by_name), about["crs"]
 
 
 def _read_geoparquet(path: Path) -> Any:
@@ -103,15 +149,18 @@ def _read_geoparquet(path: Path) -> Any:
 
 
 def _from_geojson(content: Any) -> Any:
-    """Before RFC 7946, GeoJSON could name its CRS, and GIS programs still write that."""
     import shapely
 
-    shape = shapely.from_geojson(json.dumps(content))
+    return _united(shapely.get_parts(shapely.from_geojson(json.dumps(content))), _crs_of_geojson(content))
+
+
+def _crs_of_geojson(content: Any) -> Any:
+    """Before RFC 7946, GeoJSON could name its CRS, and GIS programs still write that."""
     crs = content.get("crs")
     if isinstance(crs, Mapping):
         about = crs["properties"]
         crs = f"EPSG:{about['code']}" if "code" in about else about["name"]
-    return _united(shapely.get_parts(shape), crs)
+    return crs
 
 
 def _united(shapes: Any, crs: Any) -> Any:

@@ -7,19 +7,21 @@ import logging
 import os
 import pickle
 import sys
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator, Sequence
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
 from typing import Any
 
 from pliant._base.errors import PliantError, gist
 from pliant._base.installs import import_extra
+from pliant._cells.blocks import Arrays, Block, Compute
 from pliant._encoders.encoder import Encoder
 from pliant._indexing.pipeline import Embed, Job, batches
-from pliant._indexing.ray_worker import JOBS_PER_TASK, Ask, Ledger, Worker
+from pliant._indexing.ray_worker import JOBS_PER_TASK, Ask, Ledger, Worker, blocks_on_worker
 
 JOBS_PER_ROUND = 250_000  # are held by the driver at once; the workers live for one round
 
+_BLOCKS_PER_TASK = 16
 _MAX_WORKER_CORES = 16  # one task has this many batches of the model, so more cores would idle
 _MIN_USED_SHARE = 0.9  # of a cluster's cores
 
@@ -35,13 +37,11 @@ _LOCAL_CLUSTER_OPTIONS = {"include_dashboard": False, "_node_ip_address": "127.0
 def ray_workers(address: str | None, encoder: Encoder) -> Iterator[Embed | None]:
     """Yield a function that embeds jobs on the cluster at `address`, or None if there is no address.
 
-    The cluster is not contacted until there is something to embed. If the caller had started Ray, it stays running.
+    The cluster is not contacted until there is something to embed.
     """
     if address is None:
         yield None
         return
-    ray = _import_ray(local=address == "local")
-    was_running = ray.is_initialized()
 
     def embed(jobs: Iterable[Job], count: int) -> Generator[Job, None, None]:
         for round_jobs in batches(jobs, JOBS_PER_ROUND):
@@ -49,12 +49,62 @@ def ray_workers(address: str | None, encoder: Encoder) -> Iterator[Embed | None]
                 _connect(ray, address)
             yield from _run_round(ray, list(batches(round_jobs, JOBS_PER_TASK)), encoder)
 
+    with _using_ray(address) as ray:
+        yield embed
+
+
+@contextmanager
+def ray_blocks(address: str | None) -> Iterator[Compute | None]:
+    """Do as `ray_workers`, for a function that computes the features of blocks. Those need CPUs alone."""
+    if address is None:
+        yield None
+        return
+    with _using_ray(address) as ray:
+
+        def compute(blocks: Sequence[Block], kind: str) -> Iterator[tuple[int, Arrays]]:
+            if not ray.is_initialized():
+                _connect(ray, address)
+            task = ray.remote(num_cpus=1)(blocks_on_worker)
+            waiting: dict[Any, int] = {}  # how many blocks each task has
+
+            def finished() -> tuple[int, Arrays]:
+                (done,), _ = ray.wait(list(waiting))
+                if isinstance(arrays := ray.get(done), PliantError):
+                    raise PliantError(f"On a Ray worker: {arrays}")
+                return waiting.pop(done), arrays
+
+            with _as_own_errors(ray):
+                for some in batches(blocks, _BLOCKS_PER_TASK):
+                    waiting[task.remote(some, kind)] = len(some)
+                    if len(waiting) > 2 * ray.cluster_resources().get("CPU", 1):
+                        yield finished()
+                while waiting:
+                    yield finished()
+
+        yield compute
+
+
+@contextmanager
+def _using_ray(address: str) -> Iterator[Any]:
+    """Yield Ray's module. If the caller had started Ray, it stays running."""
+    ray = _import_ray(local=address == "local")
+    was_running = ray.is_initialized()
     with redirect_stdout(sys.stderr):  # Ray prints, even as it shuts down, and standard output is for results
         try:
-            yield embed
+            yield ray
         finally:
             if not was_running:
                 ray.shutdown()
+
+
+@contextmanager
+def _as_own_errors(ray: Any) -> Iterator[None]:
+    try:
+        yield
+    except ray.exceptions.RayError as error:
+        last_line = str(error).strip().splitlines()[-1]  # the lines before it are a remote traceback
+        cause = gist(ValueError(last_line))
+        raise PliantError(f"Ray failed: {cause}. What was finished is saved; run this again to go on.") from error
 
 
 def _import_ray(*, local: bool) -> Any:
@@ -88,7 +138,7 @@ def _run_round(ray: Any, tasks: list[list[Job]], encoder: Encoder) -> Iterator[J
         rows.append({"task": pickle.dumps((number, pictures))})
     worker_count, worker_resources = _plan_workers([node["Resources"] for node in ray.nodes() if node["Alive"]])
     unfinished = dict(enumerate(tasks))
-    try:
+    with _as_own_errors(ray):
         results = ray.data.from_items(rows, override_num_blocks=len(rows)).map_batches(
             Worker,
             fn_constructor_args=(card, encoder.requested_runtime, worker_resources.get("num_cpus"), _start_ledger(ray)),
@@ -99,10 +149,6 @@ def _run_round(ray: Any, tasks: list[list[Job]], encoder: Encoder) -> Iterator[J
         for batch in results.iter_batches(batch_size=None, prefetch_batches=0):
             for result in batch["result"]:
                 yield from _finish_task(result, unfinished)
-    except ray.exceptions.RayError as error:
-        last_line = str(error).strip().splitlines()[-1]  # the lines before it are a remote traceback
-        cause = gist(ValueError(last_line))
-        raise PliantError(f"Ray failed: {cause}. What was finished is saved; run this again to go on.") from error
 
 
 def _finish_task(result: bytes, unfinished: dict[int, list[Job]]) -> Iterator[Job]:

@@ -17,6 +17,7 @@ from pliant._base.errors import PliantError
 from pliant._base.model import ModelCard
 from pliant._base.scene import Picture
 from pliant._base.vectors import Floats
+from pliant._cells.blocks import Arrays, Block, compute_arrays
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.runtime import THREADS_VARIABLE
 from pliant._indexing.pipeline import Job, embed_jobs
@@ -101,3 +102,12 @@ class Worker:
                 self._ask("finish", (number, index), outcome)
             outcomes.append(outcome)
         return outcomes
+
+
+def blocks_on_worker(blocks: list[Block], kind: str) -> Arrays | PliantError:
+    """Return the arrays of some blocks, computed on one core; or the error, which Ray would bury if it was raised."""
+    os.environ[THREADS_VARIABLE] = "1"
+    try:
+        return compute_arrays(blocks, kind)
+    except PliantError as error:
+        return error

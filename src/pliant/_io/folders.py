@@ -39,7 +39,7 @@ _SYSTEM_NAMES = {
     *("@recycle", "@recently-snapshot", "@__thumb", "@transcode"),  # QNAP
     *("~snapshot", "trashbox", "lost+found"),  # NetApp, Buffalo and Linux
 }
-_COLLECTION_NAMES = ("collection.sqlite", "scan", "codes", "fitted")  # begin the names in a collection's own folder
+_COLLECTION_NAMES = ("collection.sqlite", "scan", "codes", "fitted", "cells")  # begin those in its own folder
 
 
 @dataclass(frozen=True)

@@ -72,6 +72,13 @@ def image_size(path: Path) -> tuple[int, int]:
         return _despite_faults(file, _open).size
 
 
+def upright_size(path: Path) -> tuple[int, int]:
+    """Return the width and height that an image has once it is upright. It is decoded, but as small as it can be."""
+    image = read_image(path, 1)
+    short, long = sorted(image_size(path))
+    return (long, short) if image.width > image.height else (short, long)
+
+
 def is_one_frame(path: Path) -> bool:
     """Whether a file holds one picture, and not an animation or several pages."""
     if suffix_of(path.name) in raw.RAW_SUFFIXES:

@@ -35,7 +35,7 @@ _FORMAT_OF_SUFFIX = {
 }
 _ROW_NUMBERS = "pliant_fid"  # a label may well be called fid. This column also shows that Pliant wrote a layer
 _JOURNAL_ENDINGS = ("-wal", "-journal")  # of the files that SQLite keeps beside a GeoPackage while it is in use
-_AREA_DECIMALS = 9  # of a square kilometre
+AREA_DECIMALS = 9  # of a square kilometre
 
 Columns = Mapping[str, Sequence[Any]]
 
@@ -82,7 +82,7 @@ class Layer:
             raise PliantError("These footprints are points, so they have no area to merge.")
         columns = {name: [self.columns[name][patch.members[0]] for patch in found] for name in kept_columns}
         columns["tiles"] = [len(patch.members) for patch in found]
-        columns["area_km2"] = [round(patch.square_kilometres, _AREA_DECIMALS) for patch in found]
+        columns["area_km2"] = [round(patch.square_kilometres, AREA_DECIMALS) for patch in found]
         return replace(self, columns=columns, geometries=np.array([patch.geometry for patch in found], object))
 
     def to_geojson(self) -> dict[str, Any]:

@@ -11,19 +11,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from PIL import Image
+from PIL import Image, ImageDraw
 
 from pliant._base.errors import PliantError, SceneError, listing
 from pliant._base.miniatures import miniature_of
-from pliant._base.scene import Picture, Scene, is_file
+from pliant._base.scene import Picture, Scene, Window, is_file
 from pliant._geo.scenes.headers import is_scene
 from pliant._geo.scenes.tiling import Stretch, Tiling
-from pliant._io.images import image_size, read_image
+from pliant._io.images import image_size, read_image, upright_size
 
 # For each source of a collection: the fields of its tiling, and its stretch for each kind of scene.
 SourceLooks = Sequence[tuple[Mapping[str, Any], Mapping[str, Any]]]
 
 _MINIATURE_DECODE_SIZE = 256  # pixels
+_MARK_LINES = (("black", 3, 3), ("#ffe600", 2, 2))  # each with its colour, its reach beyond the mark and its width
 
 
 def read_picture(picture: Picture, size: int) -> Image.Image:
@@ -45,9 +46,35 @@ def thumbnail(picture: Picture | None, side: int, *, enlarge: bool = True) -> Im
         image = read_picture(picture, side)
     except (ValueError, OSError):
         return None
-    if max(image.size) <= side and not enlarge:
-        return image
-    return resize_to_fit(image, side)
+    if enlarge or max(image.size) > side:
+        image = resize_to_fit(image, side)
+    return _with_marks(image, picture) if picture.marks else image
+
+
+def frame_of(picture: Picture) -> Window:
+    """Return the upright file's pixels that a picture shows. If it is drawn upside down, the height is negative."""
+    if picture.scene is None:
+        return Window(0, 0, *upright_size(Path(picture.location)))
+    column, row, width, height = picture.window or picture.scene.whole
+    return (
+        Window(column, row + height, width, -height)
+        if picture.scene.look.mirrored
+        else Window(column, row, width, height)
+    )
+
+
+def _with_marks(image: Image.Image, picture: Picture) -> Image.Image:
+    """Outline each mark from outside, in light on dark, so that it shows on any ground and hides nothing of itself."""
+    frame = frame_of(picture)
+    draw = ImageDraw.Draw(image)
+    for mark in picture.marks:
+        left, right = ((x - frame.column) * image.width / frame.width for x in (mark.column, mark.column + mark.width))
+        top, bottom = sorted((y - frame.row) * image.height / frame.height for y in (mark.row, mark.row + mark.height))
+        for colour, reach, width in _MARK_LINES:
+            draw.rectangle(
+                (left - reach, top - reach, right + reach - 1, bottom + reach - 1), outline=colour, width=width
+            )
+    return image
 
 
 def read_miniature(picture: Picture) -> bytes | None:

@@ -34,18 +34,18 @@ def thumbnail_grid(items: Sequence[Item], captions: Sequence[str], *, names_miss
         facts = [*item.labels.values(), " → ".join(one.date for one in dated if one.date)]
         detail = " · ".join(dict.fromkeys(filter(None, facts)))
         detail = detail if len(detail) <= _MAX_DETAIL else detail[:_MAX_DETAIL] + "…"
-        cards.append({"pictures": [_data_url(one.picture) for one in dated], "caption": caption, "detail": detail})
+        cards.append({"pictures": [_thumbnail_url(one.picture) for one in dated], "caption": caption, "detail": detail})
     grid = markup.render("thumbnails.html", cards=cards, side=_SIDE)
     warning = warning_of_missing(item.picture for item in items) if names_missing else None
     return grid + markup.paragraphs([warning], faint=True)
 
 
-def _data_url(picture: Picture | None) -> str | None:
+def _thumbnail_url(picture: Picture | None) -> str | None:
     image = thumbnail(picture, _SIDE)
-    return None if image is None else _encoded(image, "jpeg")
+    return None if image is None else data_url(image, "jpeg")
 
 
-def _encoded(image: Image.Image, file_format: str) -> str:
+def data_url(image: Image.Image, file_format: str) -> str:
     data = io.BytesIO()
     image.save(data, file_format, quality=_JPEG_QUALITY)
     return f"data:image/{file_format};base64," + base64.b64encode(data.getvalue()).decode()
@@ -68,4 +68,4 @@ def footprint_plan(corners: Floats, colours: Sequence[str], side: int) -> tuple[
             draw.circle(tuple(outline[0]), _DOT_RADIUS, colour)
         else:
             draw.polygon(outline.ravel().tolist(), colour)
-    return _encoded(image, "png"), [west, south, east, north]
+    return data_url(image, "png"), [west, south, east, north]

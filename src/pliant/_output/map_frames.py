@@ -14,6 +14,7 @@ from pliant._geo.atlas import MappedScene
 
 _MESH_STEP = 32  # picture pixels between the points that are projected exactly
 _MIN_SCENE_SIDE = 24  # picture pixels; a smaller scene is left to its outline
+_FAR_OUTSIDE = -1_000  # picture pixels
 _MAX_READ_SIDE = 4096  # pixels
 
 
@@ -58,6 +59,13 @@ class Placement:
     def shape(self) -> tuple[int, int]:
         """The height and width at which to draw the `window`."""
         return math.ceil(self.window.height / self.reduction), math.ceil(self.window.width / self.reduction)
+
+    def in_box(self, places: Floats) -> Floats:
+        """Return where some of the scene's columns and rows (m, 2) lie in the `box`. Those outside it lie far off."""
+        from scipy.interpolate import griddata
+
+        mesh = np.stack(np.meshgrid(self.xs - self.xs[0], self.ys - self.ys[0]), axis=-1).reshape(-1, 2)
+        return np.nan_to_num(griddata((self.columns.ravel(), self.rows.ravel()), mesh, places), nan=_FAR_OUTSIDE)
 
     def warp(self, image: Image.Image, resampling: Image.Resampling = Image.Resampling.NEAREST) -> Image.Image:
         """Return an image of the `window`, of any size, as it appears in the `box`. What lies outside it is zero."""

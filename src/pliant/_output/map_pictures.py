@@ -3,22 +3,30 @@
 import math
 import threading
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 from cachetools import LRUCache, cached
+from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 from scipy.ndimage import maximum_filter
 
+from pliant._base.errors import PliantError, unknown
 from pliant._base.scene import Picture, Window
 from pliant._base.vectors import Floats, Ints
 from pliant._collection.scenes import Scenes
 from pliant._geo.atlas import ImportedGround, MappedScene
+from pliant._learn.yes_or_no import YES
 from pliant._output.map_frames import Frame, Placement
 from pliant._output.previews import HEAT_COLOURS, as_levels, coloured
 from pliant._output.score_maps import TileValues, filtered_scores, mean_over_tiles, values_in_blocks
-from pliant._review.review import Members
+from pliant._review.question import Question
+from pliant._review.rasters import class_colours
+from pliant._review.review import Members, Review
+from pliant._review.sight import ObjectsInSight
 from pliant._search.hits import Hits
+from pliant._store.cells import CELL_SIDE
 from pliant._store.scenes import StoredScene
 
 MAX_DRAWN_SCENES = 100
@@ -28,6 +36,8 @@ _OVERVIEW_CACHE_BYTES = 128 * 2**20
 _MEDIAN_SAMPLE = 2_048  # items
 _REVIEW_COLOURS = np.array([(0, 0, 0, 0), (0, 230, 160, 105), (255, 214, 0, 150)])  # RGBA: no, predicted, answered
 _PREDICTED, _ANSWERED = 0.5, 1  # their levels
+_CELL_OPACITIES = (110, 235)  # of a predicted word, and of an answered one
+_RING_RADIUS = 7  # picture pixels
 _DENIED_COLOURS = np.array([(0, 0, 0, 0), (235, 50, 110, 130)])
 
 
@@ -95,6 +105,64 @@ def draw_layer(scenes: Scenes, frame: Frame, stack: list[MappedScene], layer: Ti
         return _Drawing(placement.warp(coloured(levels, layer.colours)), placement.warp(cover))
 
     return _draw_stack(frame, stack, draw)
+
+
+def draw_parts(
+    frame: Frame, stack: list[MappedScene], review: Review, factor: str | None, word: str | None
+) -> MapPicture:
+    """Draw a review's objects, or its cells: the yeses, a factor's words in their colours, or only one of those."""
+    windows = {}
+    for mapped in [mapped for mapped in stack if frame.shows(mapped)][:MAX_DRAWN_SCENES]:
+        with suppress(PliantError):
+            if placement := frame.place(mapped):
+                windows[mapped.stored.file] = placement.window
+    sight = review.in_sight(windows)
+    if sight is None:
+        return MapPicture(Image.new("RGBA", (frame.width, frame.height)), ["Zoom in to see this review's result."])
+    question = review.question
+    number = 0 if question.is_yes_or_no else question.factor_number(factor)
+    colours = _cell_colours(question, number, word)
+
+    def draw(stored: StoredScene, placement: Placement) -> _Drawing:
+        seen = sight[stored.file]
+        if isinstance(seen, ObjectsInSight):
+            image = _draw_objects(seen, placement)
+            return _Drawing(image, image.getchannel("A"))
+        cells = Image.fromarray(colours[seen.is_answered[number].astype(int), seen.classes[number]])
+        window, (height, width) = placement.window, placement.shape
+        left, top = (np.array(window[:2]) - seen.start) / CELL_SIDE
+        box = (left, top, left + window.width / CELL_SIDE, top + window.height / CELL_SIDE)
+        image = placement.warp(cells.transform((width, height), Image.Transform.EXTENT, box))
+        return _Drawing(image, image.getchannel("A"))
+
+    return _draw_stack(frame, [mapped for mapped in stack if mapped.stored.file in sight], draw)
+
+
+def _cell_colours(question: Question, factor: int, word: str | None) -> NDArray[np.uint8]:
+    """Return RGBA (2, classes + 1, 4): for a prediction and for an answer, of each class and last of no cell."""
+    words = question.choices.words[factor]
+    colours = np.zeros((2, len(words) + 1, 4), np.uint8)
+    if question.is_yes_or_no or word:
+        shown = YES if question.is_yes_or_no else question.class_named(factor, word or "")
+        if shown is None:
+            raise unknown("word", word, words)
+        colours[1, :-1] = _DENIED_COLOURS[-1]
+        colours[:, shown] = _REVIEW_COLOURS[1:]
+    else:
+        colours[:, :-1, :3] = class_colours(words, is_yes_or_no=False)
+        colours[:, :-1, 3] = np.array(_CELL_OPACITIES)[:, None]
+    return colours
+
+
+def _draw_objects(seen: ObjectsInSight, placement: Placement) -> Image.Image:
+    """Return the placement's box with a ring at each object, of one size at any zoom."""
+    left, top, right, bottom = placement.box
+    image = Image.new("RGBA", (right - left, bottom - top))
+    draw = ImageDraw.Draw(image)
+    for centre, is_answered in zip(placement.in_box(seen.places).tolist(), seen.is_answered, strict=True):
+        draw.circle(centre, _RING_RADIUS + 1, outline="black", width=4)
+        draw.circle(centre, _RING_RADIUS, outline=tuple(_REVIEW_COLOURS[1 + is_answered, :3].tolist()), width=2)
+    return image
 
 
 def _draw_stack(

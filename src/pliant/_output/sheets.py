@@ -4,14 +4,30 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from pliant._base.errors import PliantError
+from pliant._cells.views import with_objects
 from pliant._collection.collection import Collection
+from pliant._geo.footprints import footprints_of
+from pliant._io.layers import Layer
 from pliant._io.tables.csv_output import Cell
 from pliant._io.tables.own_columns import NONE_OF_THESE
 from pliant._output.contact_sheet import MAX_EXAMPLES, Strip, Tile, hit_tiles, write_contact_sheet
-from pliant._review.answers import ASKED_BY, NUMBER, PROPOSED, VERSION, answer_columns, asker_text, version_text
+from pliant._review.answers import (
+    ASKED_BY,
+    NUMBER,
+    PROPOSED,
+    VERSION,
+    answer_columns,
+    asker_text,
+    points_text,
+    version_text,
+)
 from pliant._review.proposals import Proposal
 from pliant._review.question import Question
 from pliant._search.hits import Hits
+from pliant._store.cells import ITEM
+
+QUESTIONS_LAYER = "questions"  # its name in a GeoPackage
 
 Example = str | Path  # an id, or a file
 
@@ -86,16 +102,32 @@ def question_rows(
     return header, rows
 
 
+def question_layer(
+    question: Question, header: list[str], rows: list[list[Cell]], proposals: Sequence[Proposal]
+) -> Layer:
+    """Return the table of `question_rows` with the footprints, and the dates, of its cells or tiles."""
+    items = [proposal.item for proposal in proposals]
+    if question.unit == ITEM or any(item.corners is None for item in items):
+        raise PliantError("A layer of questions needs a review of cells or of objects, on scenes that have a CRS.")
+    columns = {name: list(cells) for name, cells in zip(header, zip(*rows, strict=True), strict=True)}
+    return Layer(QUESTIONS_LAYER, {**columns, "date": [item.date for item in items]}, footprints_of(items), {})
+
+
 def write_question_sheet(path: Path, heading: str, proposals: Sequence[Proposal], *, with_proposals: bool) -> None:
     """Draw the images with the numbers that they have in `question_rows`."""
     tiles = []
     for number, proposal in enumerate(proposals, 1):
         caption = f"{number}.  {', '.join(_words(proposal))}?" if with_proposals else f"{number}."
-        tiles.append(Tile.of(proposal.item, caption))
+        item = proposal.item
+        if isinstance(proposal.value, list) and with_proposals:
+            item, caption = with_objects(item, proposal.value), f"{number}.  {len(proposal.value)}?"
+        tiles.append(Tile.of(item, caption))
     write_contact_sheet(path, [Strip(heading, [], tiles)])
 
 
 def _words(proposal: Proposal) -> list[str]:
+    if isinstance(proposal.value, list):
+        return [points_text(proposal.value)]
     if isinstance(proposal.value, dict):
         return [word or NONE_OF_THESE for word in proposal.value.values()]
     return ["yes" if proposal.value else "no"]

@@ -11,17 +11,20 @@ from typing import Any
 
 import numpy as np
 
-from pliant._base.errors import PliantError, listing, nearest
+from pliant._base.errors import PliantError, gist, listing, nearest
 from pliant._base.files import StrPath
 from pliant._base.text import YES_AND_NO, fold_label
+from pliant._io.pictures import frame_of
 from pliant._io.tables.labels import ID_COLUMNS, LabelTable
 from pliant._io.tables.own_columns import DECIDED_BY, REVIEW_COLUMNS, label_column
 from pliant._review.question import Question
 from pliant._search.query import unknown_id
-from pliant._store.reader import Reader
+from pliant._store.cells import CELL, CELL_SIDE, ITEM, OBJECT, find_cells
+from pliant._store.reader import Item, Reader
 from pliant._store.reviews import (
     YES_OR_NO,
     NewAnswer,
+    Points,
     StoredReview,
     Value,
     all_reviews,
@@ -30,14 +33,15 @@ from pliant._store.reviews import (
     answers_with_receipt,
 )
 
+MAX_OBJECTS = 2_000  # in one image
+
 
 def checked_answers(given: Any, question: Question, reader: Reader) -> list[NewAnswer]:
     """Return ``{id: answer}`` as answers to store. An answer of None is a skip."""
     if not isinstance(given, Mapping):
         raise PliantError(f"Give answers by id, as in {{id: {_example(question)}}}, not as a {type(given).__name__}.")
     answers = {}  # by item and factor, since an id has several spellings
-    for key, value in given.items():
-        item = _find_item(key, reader)
+    for (key, value), item in zip(given.items(), find_units(list(given), question, reader), strict=True):
         try:
             for answer in _answers_for(item, value, question, reader):
                 answers[item, answer.factor] = answer
@@ -58,7 +62,7 @@ def uncontested(proposals: list[NewAnswer], review: int, question: Question, rea
 
     def is_contested(proposal: NewAnswer) -> bool:
         cell = (proposal.item, proposal.factor)
-        if not proposal.factor:
+        if not proposal.factor or (question.unit != ITEM and cell not in own):
             return cell in own and own[cell].value != proposal.value
         classes = question.classes[question.factor_number(proposal.factor)]
 
@@ -75,9 +79,23 @@ def uncontested(proposals: list[NewAnswer], review: int, question: Question, rea
     return [proposal for proposal in proposals if not is_contested(proposal)]
 
 
-def _find_item(key: object, reader: Reader) -> int:
-    if not isinstance(key, str):
-        raise PliantError(f"An id is a text, not {key!r}.")
+def find_units(keys: list[Any], question: Question, reader: Reader) -> list[int]:
+    """Return the number of the item or the cell that each id names."""
+    for key in keys:
+        if not isinstance(key, str):
+            raise PliantError(f"An id is a text, not {key!r}.")
+    if question.unit != CELL:
+        return [_find_item(key, reader) for key in keys]
+    numbers = find_cells(reader, keys).tolist()
+    if 0 in numbers:
+        raise PliantError(
+            f"{keys[numbers.index(0)]!r} names no cell of this collection's tiles. A cell's id is as in "
+            f"'scene.tif#16,40,{CELL_SIDE}', with a column and a row that are multiples of {CELL_SIDE}."
+        )
+    return numbers
+
+
+def _find_item(key: str, reader: Reader) -> int:
     item = reader.find(key)
     if item is None:
         raise PliantError("The collection is empty.") if reader.is_empty() else unknown_id(key, reader.keys())
@@ -87,6 +105,8 @@ def _find_item(key: object, reader: Reader) -> int:
 def _answers_for(item: int, value: Any, question: Question, reader: Reader) -> Iterable[NewAnswer]:
     if value is None:
         return [NewAnswer(item, None, None)]
+    if question.unit == OBJECT:
+        return [NewAnswer(item, YES_OR_NO, _points(value, reader.describe([item])[0]))]
     if question.is_yes_or_no:
         return [NewAnswer(item, YES_OR_NO, _yes_or_no(value))]
     if not isinstance(value, Mapping):
@@ -101,6 +121,44 @@ def _yes_or_no(value: Any) -> bool:
     return YES_AND_NO[text]
 
 
+def _points(value: Any, item: Item) -> Points:
+    """Return the objects of an image, given as pairs of numbers, or in a table as "12,40; 100,80" or "none"."""
+    if isinstance(value, str):
+        is_none = fold_label(value) == _NONE or YES_AND_NO.get(fold_label(value)) is False
+        value = [] if is_none else [pair.replace(",", " ").split() for pair in value.split(";") if pair.strip()]
+    try:
+        points = np.array(list(value), np.float64)
+    except (TypeError, ValueError):
+        points = np.empty(1)
+    if len(points) and points.shape[1:] != (2,):
+        raise PliantError(
+            "Give the column and row of each object, as in [(12, 40), (100, 80)], or [] if there is none."
+        )
+    if len(points) > MAX_OBJECTS:
+        raise PliantError(f"An image may have up to {MAX_OBJECTS:,} objects. Cut a large scene into tiles.")
+    if not len(points):
+        return ()
+
+    assert item.picture is not None
+    try:
+        column, row, width, height = frame_of(item.picture)
+    except OSError as error:
+        raise PliantError(f"Its file cannot be read: {gist(error)}.") from error
+    start, end = np.sort([(column, row), (column + width, row + height)], axis=0)
+    if not np.all(is_inside := np.all((points >= start) & (points <= end), axis=1)):
+        x, y = points[~is_inside][0]
+        raise PliantError(
+            f"({x:g}, {y:g}) lies outside it. Objects are given in the pixels of the whole file, where it has "
+            f"the columns {start[0]} to {end[0]}, and the rows {start[1]} to {end[1]}."
+        )
+    return tuple(dict.fromkeys(map(tuple, np.minimum(points.round(1), end - 0.1).tolist())))
+
+
+def points_text(points: Iterable[tuple[float, float]]) -> str:
+    """Return some objects as a table has them."""
+    return "; ".join(f"{column:.0f}, {row:.0f}" for column, row in points) or _NONE
+
+
 def _word_answer(item: int, factor: int, word: Any, question: Question, reader: Reader) -> NewAnswer:
     name = question.choices.factors[factor]
     words = question.choices.words[factor]
@@ -110,8 +168,8 @@ def _word_answer(item: int, factor: int, word: Any, question: Question, reader: 
         similar = nearest(str(word), words)
         advice = f"Did you mean {similar[0]!r}?" if similar else f"It has: {listing(words)}."
         raise PliantError(f"The factor {name} has no word {word!r}. {advice} You can add a word to the review.")
-    if found != none_class:
-        return NewAnswer(item, name, words[found])
+    if found != none_class or question.unit != ITEM:
+        return NewAnswer(item, name, question.stored_value(factor, found))
 
     # A label that is none of the words, such as "briefs" among shirts and jeans, agrees with the answer.
     label = reader.label(reader.keys_of(np.array([item]))[0], name)
@@ -121,6 +179,8 @@ def _word_answer(item: int, factor: int, word: Any, question: Question, reader: 
 
 
 def _example(question: Question) -> str:
+    if question.unit == OBJECT:
+        return "[(12, 40)]"
     return "True" if question.is_yes_or_no else repr({question.choices.factors[0]: question.choices.words[0][0]})
 
 
@@ -131,7 +191,7 @@ PROPOSED = "proposed:"  # begins the column that has the model's proposal for a 
 VERSION = "version"  # the column that says which content of its file each image was asked about
 ASKED_BY = "asked_by"  # the column that names the review
 
-_ANSWER = "answer"
+_ANSWER, _OBJECTS = "answer", "objects"
 _VERSION_DIGITS = 8
 _RESERVED = (*ID_COLUMNS, *REVIEW_COLUMNS, NUMBER, VERSION, ASKED_BY)
 
@@ -139,7 +199,7 @@ _RESERVED = (*ID_COLUMNS, *REVIEW_COLUMNS, NUMBER, VERSION, ASKED_BY)
 def answer_columns(question: Question) -> list[str]:
     """Return the column that holds the answers for each factor."""
     if question.is_yes_or_no:
-        return [_ANSWER]
+        return [_OBJECTS if question.unit == OBJECT else _ANSWER]
     return [label_column(factor, _RESERVED) for factor in question.choices.factors]
 
 
@@ -176,7 +236,7 @@ def read_answers(path: StrPath, name: str, question: Question, reader: Reader) -
     If Pliant wrote the table, return also a name for it, which stays the same however it is filled in.
     """
     whole = LabelTable.read(path, as_written=True)
-    _require_asked_by(name, whole)
+    require_asked_by(name, whole.table.name, whole.table.columns)
     parts = _read(whole, question, reader)
     if unread := _filled_columns(whole) - set(answer_columns(question)):
         _log.warning("The review has no factor for these columns, so they were not read: %s.", listing(sorted(unread)))
@@ -227,7 +287,8 @@ def _is_stored(table: LabelTable, review: StoredReview, reader: Reader) -> bool:
     """Whether a review has all the answers in a table."""
     question = Question(**review.question)
     try:
-        _require_asked_by(review.name.rpartition("/")[2], table)  # it may be a deleted one
+        name = review.name.rpartition("/")[2]  # it may be a deleted one
+        require_asked_by(name, table.table.name, table.table.columns)
         given = [one for part in _read(table, question, reader) for one in checked_answers(part, question, reader)]
     except PliantError:
         return False
@@ -236,12 +297,12 @@ def _is_stored(table: LabelTable, review: StoredReview, reader: Reader) -> bool:
     return is_all_read and stored.issuperset((answer.item, answer.factor, answer.value) for answer in given)
 
 
-def _require_asked_by(name: str, table: LabelTable) -> None:
+def require_asked_by(name: str, file_name: str, columns: Mapping[str, Sequence[str]]) -> None:
     """Refuse the table of another review, whose cells answer another question."""
-    askers = {fold_label(cell) for cell in table.table.columns.get(ASKED_BY, [])}
+    askers = {fold_label(cell) for cell in columns.get(ASKED_BY, [])}
     if others := askers - {"", fold_label(asker_text(name))}:
         raise PliantError(
-            f"{table.table.name} was written for the {min(others)}, and not for {name!r}, so no answer was stored. "
+            f"{file_name} was written for the {min(others)}, and not for {name!r}, so no answer was stored. "
             f"If its answers suit this review too, delete its column {ASKED_BY!r}."
         )
 
@@ -258,11 +319,11 @@ def _read(whole: LabelTable, question: Question, reader: Reader) -> list[dict[st
     columns = answer_columns(question)
     answers: dict[str, Any] = {}
     skipped = []
-    for key, cells in _rows_by_id(whole, columns, reader).items():
+    for key, cells in _rows_by_id(whole, columns, question, reader).items():
         words = {}
         for factor, column in enumerate(columns):
             if cell := cells.get(column):
-                words[question.choices.factors[factor]] = _read_cell(
+                words[question.choices.factors[factor]] = read_cell(
                     cell, cells.get(PROPOSED + column), factor, question
                 )
         if words and cells.get(VERSION) not in (None, version_text(reader.content_of(key))):
@@ -279,7 +340,9 @@ def _read(whole: LabelTable, question: Question, reader: Reader) -> list[dict[st
     return [answers, dict.fromkeys(skipped)]
 
 
-def _rows_by_id(whole: LabelTable, columns: list[str], reader: Reader) -> Mapping[str, Mapping[str, str | None]]:
+def _rows_by_id(
+    whole: LabelTable, columns: list[str], question: Question, reader: Reader
+) -> Mapping[str, Mapping[str, str | None]]:
     """Return each image's cells in the `columns` of answers, and in those of the proposals."""
     path = whole.table.name
     names = whole.table.columns
@@ -292,14 +355,18 @@ def _rows_by_id(whole: LabelTable, columns: list[str], reader: Reader) -> Mappin
 
     wanted = {whole.id_column, VERSION, *columns, *(PROPOSED + column for column in columns)}
     table = replace(whole.table, columns={name: cells for name, cells in names.items() if name in wanted})
-    rows, report = LabelTable(table, whole.id_column).match(reader.keys(), reader.prefixes())
+    keys = reader.keys()
+    if question.unit == CELL:
+        listed = list(names[whole.id_column])
+        keys = list(dict.fromkeys(np.compress(find_cells(reader, listed) > 0, listed).tolist()))
+    rows, report = LabelTable(table, whole.id_column).match(keys, reader.prefixes())
     if report.unmatched_rows:
         first = report.unmatched_rows[0]
         raise PliantError(f"{path}, row {first['row']}: {first['image']!r} names no image. No answer was stored.")
     return rows
 
 
-def _read_cell(cell: str, proposed: str | None, factor: int, question: Question) -> str | None:
+def read_cell(cell: str, proposed: str | None, factor: int, question: Question) -> str | None:
     """Return the word that a cell stands for, or None for a skip."""
     words = question.choices.words[factor]
     if cell in words:

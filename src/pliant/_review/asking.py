@@ -15,6 +15,7 @@ from pliant._search.query import Part
 from pliant._search.request import FrozenRequest, Request, query_arguments
 from pliant._search.search import ImageSearch, Search
 from pliant._search.workspace import COMPOSER, CollectionState, Workspace
+from pliant._store.cells import ITEM
 from pliant._store.review_file import Lessons, Start
 from pliant._store.reviews import YES_OR_NO, NewAnswer, Value
 
@@ -99,7 +100,7 @@ def _review_of_change(
     request: Request, workspace: Workspace, view: CollectionState, arguments: dict[str, Any], filters: dict[str, Any]
 ) -> NewReview:
     """Its examples become answers, and are no part of the question: they are tiles, which may leave the collection."""
-    search = ChangeSearch(workspace, view, request)
+    search = ChangeSearch(workspace, view, request, looks_inside=False)
     marked = search.query
     query = {name: value for name, value in arguments.items() if name not in ("like", "unlike", "at")}
     query |= {"before": filters["before"], "after": filters["after"]}
@@ -115,7 +116,7 @@ def as_request(question: Question, start: Start) -> FrozenRequest:
     composer = None if start.composer is None else COMPOSER.decode(start.composer)
     vocabulary = question.vocabulary or question.remembered_vocabulary
     answers = None
-    if len(start.for_query):
+    if len(start.for_query) and question.unit == ITEM:
         answers = as_labels(start.for_query, Question(vocabulary=vocabulary))
     return FrozenRequest(**arguments, vocabulary=vocabulary, composer=composer, answers=answers)
 

@@ -7,10 +7,13 @@ import numpy as np
 
 from pliant._base.vectors import Floats, Ints
 from pliant._learn.yes_or_no import YES
+from pliant._review.cells import Cells
 from pliant._review.model import Predictions, fit_model
+from pliant._review.question import Question
 from pliant._review.state import Mask, ReviewState
 from pliant._search.workspace import Workspace
 from pliant._store.audits import EARLIER, LATEST, MAX_STRATA, Draw, StoredAudit, audit_of
+from pliant._store.cells import OBJECT
 from pliant._store.reviews import last_answer
 from pliant._store.vector_cache import VectorCache
 
@@ -67,7 +70,7 @@ def drawn_audits(
         if audit is not None and latest.audited and state.successor is None:
             _log.info("A new audit begins. The last one gives the estimate until this one is answered.")
             audits[EARLIER] = audit
-        latest = ReviewState.read(state.id, state.question, state.view, [])
+        latest = state.without_audit()
         audit = audit_over(latest, is_open)
     elif (is_new := _new_images(audit, latest)).any():
         audit = _joined(audit, audit_over(latest, is_new), np.count_nonzero(is_new) / np.count_nonzero(is_open))
@@ -76,9 +79,16 @@ def drawn_audits(
 
 def new_audit(state: ReviewState, predictions: Predictions, count: int) -> StoredAudit:
     """Return an audit of the predicted images, with no draws yet, whose strata suit `count` draws."""
+    return StoredAudit(state.units.items[predictions.indices], *design_of(state.question, predictions, count), [])
+
+
+def design_of(question: Question, predictions: Predictions, count: int) -> tuple[Ints, Floats]:
+    """Do as `stratify` for some predictions."""
     chances = predictions.blind_chances.prod(axis=0).astype(np.float64)
-    is_yes = predictions.blind[0] == YES if state.question.is_yes_or_no else np.ones(len(chances), bool)
-    return StoredAudit(state.view.cache.items[predictions.indices], *stratify(chances, is_yes, count), [])
+    is_yes = predictions.blind[0] >= YES if question.is_yes_or_no else np.ones(len(chances), bool)
+    if question.unit == OBJECT:  # the less likely a number is right, the further it can be wrong
+        chances = (1 + chances) / 2
+    return stratify(chances, is_yes, count)
 
 
 def stratify(chances: Floats, is_yes: Mask, count: int) -> tuple[Ints, Floats]:
@@ -105,9 +115,9 @@ def stratify(chances: Floats, is_yes: Mask, count: int) -> tuple[Ints, Floats]:
     return strata, np.array(shares) / sum(shares)
 
 
-def frame(audit: StoredAudit, cache: VectorCache) -> tuple[Ints, Ints]:
+def frame(audit: StoredAudit, units: VectorCache | Cells) -> tuple[Ints, Ints]:
     """Return the indices of the images that an audit can draw and that are still there, and their strata."""
-    return cache.find(audit.items), audit.strata[np.isin(audit.items, cache.items)]
+    return units.find(audit.items), audit.strata[np.isin(audit.items, units.items)]
 
 
 def is_outdated(audit: StoredAudit, state: ReviewState, count: int) -> bool:
@@ -130,7 +140,7 @@ def is_outdated(audit: StoredAudit, state: ReviewState, count: int) -> bool:
 def _new_images(audit: StoredAudit, state: ReviewState) -> Mask:
     """Return the unanswered images (n,) that an audit cannot draw, unless it can bear them and has others to draw."""
     is_open = state.in_scope & ~state.is_answered
-    is_new = is_open & ~np.isin(state.view.cache.items, audit.items)
+    is_new = is_open & ~np.isin(state.units.items, audit.items)
     are_few = np.count_nonzero(is_new) <= PARAMETERS.max_new_share * np.count_nonzero(is_open)
     return np.zeros_like(is_new) if are_few and np.any(is_open & ~is_new & ~state.drawn) else is_new
 
@@ -153,9 +163,10 @@ def draw_more(
     Images that have been answered since the audit began are drawn too, at no cost to the user: without them,
     the sample of a stratum would not be random. Any first part of the draws is itself a stratified sample.
     """
-    indices, strata = frame(audit, state.view.cache)
+    indices, strata = frame(audit, state.units)
     is_left = state.in_scope[indices] & ~state.drawn[indices]
-    queues = [rng.permutation(indices[is_left & (strata == stratum)]).tolist() for stratum in range(len(audit.shares))]
+    most = count + np.count_nonzero(state.is_answered)  # that one stratum can be asked for
+    queues = [rng.permutation(indices[is_left & (strata == one)])[-most:].tolist() for one in range(len(audit.shares))]
     drawn_counts = np.bincount(strata[state.drawn[indices]], minlength=len(queues))
 
     draws = list(audit.draws)
@@ -163,7 +174,7 @@ def draw_more(
         stratum = furthest_behind(audit.shares * [bool(queue) for queue in queues], drawn_counts)
         index = queues[stratum].pop()
         drawn_counts[stratum] += 1
-        draws.append(Draw(int(state.view.cache.items[index]), after_answer))
+        draws.append(Draw(int(state.units.items[index]), after_answer))
         count -= not state.is_answered[index]
     return replace(audit, draws=draws)
 

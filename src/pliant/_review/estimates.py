@@ -17,6 +17,7 @@ from pliant._review.model import Predictions
 from pliant._review.question import Question
 from pliant._review.state import Mask, ReviewState
 from pliant._store.audits import StoredAudit
+from pliant._store.cells import OBJECT
 
 Interval = tuple[float, float, float] | tuple[None, None, None]  # the value, its lower bound and its upper bound
 
@@ -51,18 +52,18 @@ class Sample:
     @classmethod
     def of(cls, audit: StoredAudit | None, state: ReviewState, factors: slice = slice(None)) -> "Sample":
         """Return the sample for some factors. An outdated answer is a gap, since it may now be any word."""
-        cache = state.view.cache
+        units = state.units
         last_stratum = 0 if audit is None else len(audit.shares)
-        strata = np.full(len(cache), last_stratum)
+        strata = np.full(len(units), last_stratum)
         if audit is not None:
-            indices, own_strata = frame(audit, cache)
+            indices, own_strata = frame(audit, units)
             strata[indices] = own_strata
 
         is_known = np.all(state.is_known[factors], axis=0)
         is_held_out = state.held_out[factors].any(axis=0) & np.all(state.answered[factors] != UNKNOWN, axis=0)
-        drawn = cache.find([draw.item for draw in state.draws])
+        drawn = units.find([draw.item for draw in state.draws])
         dealt_with = np.flatnonzero(is_held_out[drawn] | state.declined[drawn])
-        reached = np.zeros(len(cache), bool)
+        reached = np.zeros(len(units), bool)
         reached[drawn[: dealt_with.max(initial=-1) + 1]] = True
 
         scope = state.in_scope
@@ -90,7 +91,7 @@ class Sample:
         """Whether an image has an answer, but is not in the sample."""
         return ~self.is_open & ~self.is_sampled
 
-    def tally(self, values: Floats | Mask) -> Floats:
+    def tally(self, values: Floats | Ints | Mask) -> Floats:
         """Return the sum of some values (m,) in each stratum."""
         return np.bincount(self.strata, values, self.stratum_count).astype(np.float64)
 
@@ -135,11 +136,13 @@ def estimate(
         for own, word in enumerate(words):
             of_word = _word_figures(sample, classes[number] == own, blind == own, missed[own], areas, rng)
             figures |= {f"{name}:{factor}={word}": interval for name, interval in of_word.items()}
-    return {name: figures.get(name, NO_INTERVAL) for name in _figure_names(question, has_ground=ground is not None)}
+    return {name: figures.get(name, NO_INTERVAL) for name in figure_names(question, has_ground=ground is not None)}
 
 
-def _figure_names(question: Question, *, has_ground: bool) -> list[str]:
+def figure_names(question: Question, *, has_ground: bool) -> list[str]:
     area = [AREA] if has_ground else []
+    if question.unit == OBJECT:
+        return ["count", "precision", "recall"]
     if question.is_yes_or_no:
         return ["count", "precision", "recall", "accuracy", *area]
     names = ["accuracy"]
@@ -179,7 +182,7 @@ def _word_figures(
             high=np.clip(predicted + most * missed.high - least * false.low, *bounds),
         ).interval()
 
-    figures = {"count": total(np.ones(len(is_word))), **_precision_and_recall(is_word, false, missed)}
+    figures = {"count": total(np.ones(len(is_word))), **precision_and_recall(int(is_word.sum()), false, missed)}
     return figures if areas is None else {**figures, AREA: total(areas)}
 
 
@@ -211,7 +214,7 @@ def yes_or_no_figures(
     figures: dict[str, Interval] = {"count": _total_of_yes(sample, is_yes, np.ones(len(is_yes)), rng).interval()}
     false_yes = _open_errors(sample, is_wrong & ~is_yes, can_be=is_yes, could_have_been=~is_yes, rng=rng)
     false_no = _open_errors(sample, is_wrong & is_yes, can_be=~is_yes, could_have_been=is_yes, rng=rng)
-    figures |= _precision_and_recall(is_yes, false_yes, false_no)
+    figures |= precision_and_recall(int(is_yes.sum()), false_yes, false_no)
     if ground is not None:
         figures[AREA] = _area_of_yes(sample, is_yes, ground, false_yes, false_no, rng)
     return figures
@@ -282,8 +285,8 @@ def _open_errors(
     return Simulated(value, np.clip(low - mended, 0, most), np.minimum(high, most)).total()
 
 
-def _precision_and_recall(is_yes: Mask, false_yes: Simulated, false_no: Simulated) -> dict[str, Interval]:
-    predicted = int(np.count_nonzero(is_yes))
+def precision_and_recall(predicted: int, false_yes: Simulated, false_no: Simulated) -> dict[str, Interval]:
+    """Return those of so many `predicted` yeses."""
 
     def recall(wrong: Floats, missed: Floats) -> Floats:
         """If nothing is there to be found, nothing has been missed."""

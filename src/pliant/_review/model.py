@@ -1,4 +1,4 @@
-"""Fitting a learner to a review's answers, its predictions, and what it should ask next."""
+"""Fitting a learner to a review's answers, and its predictions."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -8,25 +8,35 @@ from typing import NamedTuple
 import numpy as np
 
 from pliant._base.vectors import Floats, Ints
+from pliant._cells.blocks import TOKENS, Block
 from pliant._geo.pairs import Pairs
 from pliant._learn.classifiers import UNKNOWN, Labels
 from pliant._learn.context import SearchContext
+from pliant._learn.detection import Peaks
 from pliant._learn.open_classifier import OpenClassifier, factor_prior
-from pliant._learn.stats import SAMPLE_SIZE
-from pliant._learn.yes_or_no import MAX_ANSWERS, Prior, YesOrNoLearner, local_space, nearness, smooth_space
+from pliant._learn.stats import SAMPLE_SIZE, directions
+from pliant._learn.yes_or_no import MAX_ANSWERS, YES, Prior, YesOrNoLearner, local_space, smooth_space
+from pliant._review import cell_learner
 from pliant._review.asking import as_labels, as_request
+from pliant._review.cell_learner import CellLearner
+from pliant._review.cells import CellScope, Pool
+from pliant._review.objects import ObjectModel, clicked
+from pliant._review.question import Question
 from pliant._review.state import Classes, Mask, ReviewState
 from pliant._search.change.search import ChangeSearch
-from pliant._search.ranking import highest
 from pliant._search.request import FrozenRequest
 from pliant._search.search import ImageSearch, Search
 from pliant._search.workspace import Workspace
+from pliant._store.cells import ITEM, OBJECT
 from pliant._store.review_file import Lessons, Start, start_of, start_version
 from pliant._store.vector_cache import VectorCache, digest
 
-BLOCK_SIZE = 2_048  # images that are classified at once
+BLOCK_SIZE = 4_096  # images that are classified at once
 _CACHED_QUERIES = 2
 _SAME_IMAGE = 0.9995  # a cosine, which half precision keeps
+_SAME_CELL = 0.99999
+_QUICK_CELLS, _QUICK_IMAGES = 150_000, 200
+_ANSWERS_A_POOL = 200  # after which a large review looks at other ground
 
 
 class ReviewModel(NamedTuple):
@@ -38,12 +48,15 @@ class ReviewModel(NamedTuple):
         Gives what the learner takes, for some images by their indices.
     order
         (n,) The images from the query's best down, if the review has a query.
+    objects
+        What finds the objects, in a review of those. The learner then says whether an image has any.
     """
 
     state: ReviewState
-    learner: YesOrNoLearner | OpenClassifier
+    learner: YesOrNoLearner | OpenClassifier | CellLearner
     inputs: Callable[[Ints], Floats]
     order: Ints | None = None
+    objects: ObjectModel | None = None
 
 
 def fit_model(workspace: Workspace, state: ReviewState) -> ReviewModel:
@@ -52,6 +65,23 @@ def fit_model(workspace: Workspace, state: ReviewState) -> ReviewModel:
     question = state.question
     version = (state.id, start_version(reader, state.id))
     start = workspace.fitted.get("start", lambda: start_of(reader, state.id), version, _CACHED_QUERIES)
+    if state.cells is not None:
+        key = (version, repr(question))
+        untaught_cells = workspace.fitted.get(
+            "cells", partial(CellLearner.untaught, question, start), key, _CACHED_QUERIES
+        )
+        labels = with_lessons(state, state.cells.inputs, start.taught, cell_learner.MAX_ANSWERS)
+        return ReviewModel(state, untaught_cells.fit(labels), state.cells.inputs)
+
+    objects = None
+    if question.unit == OBJECT:
+        taught = [(index, state.points[index]) for index in state.labels.indices.tolist()]
+        objects_key = (version, cache, hash(tuple(taught)))
+        objects = workspace.fitted.get(
+            "objects", partial(ObjectModel.fit, workspace.blocks, state, start), objects_key, _CACHED_QUERIES
+        )
+        start = Start(start.composer)  # the rest is of patches
+
     context = state.view.context
     if len(start.sample):
         mix = partial(_mixed_context, workspace, context, start.sample.inputs)
@@ -63,8 +93,8 @@ def fit_model(workspace: Workspace, state: ReviewState) -> ReviewModel:
         return ReviewModel(state, OpenClassifier(question.choices, priors, labels, context), cache.rows)
 
     from_query = partial(_from_query, workspace, state, start, context)
-    key = (version, cache, digest(state.in_scope))
-    untaught, inputs, order = workspace.fitted.get("query", from_query, key, _CACHED_QUERIES)
+    query_key = (version, cache, digest(state.in_scope))
+    untaught, inputs, order = workspace.fitted.get("query", from_query, query_key, _CACHED_QUERIES)
 
     def unanswered() -> Floats:
         sample = state.view.context.stats.indices
@@ -72,7 +102,45 @@ def fit_model(workspace: Workspace, state: ReviewState) -> ReviewModel:
 
     labels = with_lessons(state, inputs, start.taught, MAX_ANSWERS)
     assert labels.vectors is not None
-    return ReviewModel(state, untaught.fit(labels.vectors, labels.words[0], unanswered), inputs, order)
+    return ReviewModel(
+        state, untaught.fit(labels.vectors, np.minimum(labels.words[0], YES), unanswered), inputs, order, objects
+    )
+
+
+def blocks_of_result(workspace: Workspace, state: ReviewState) -> list[Block]:
+    """Return the blocks whose features the whole result needs."""
+    if state.cells is not None:
+        cells = state.cells.scope.paired_reader
+        return cells.blocks_at(cells.places_of_tiles(state.cells.scope.tiles))
+    objects = fit_model(workspace, state).objects
+    return [] if objects is None else objects.blocks_of(state.view.reader, state.units.items[state.in_scope])
+
+
+def is_result_quick(workspace: Workspace, state: ReviewState) -> bool:
+    """Whether the whole result takes about a second or less."""
+    if state.question.unit == ITEM:
+        return True
+    if state.cells is not None and state.cells.scope.cell_count > _QUICK_CELLS:
+        return False
+    if state.cells is None and np.count_nonzero(state.in_scope) > _QUICK_IMAGES:
+        return False
+    return not workspace.blocks.missing(blocks_of_result(workspace, state), TOKENS)
+
+
+def cell_pool(workspace: Workspace, scope: CellScope, question: Question, start: Start, answered: int) -> Pool:
+    """Return the cells that a review may ask about, once it has had so many answers."""
+
+    def tile_scores() -> Floats | None:
+        if not question.is_yes_or_no:
+            return None
+        request = as_request(question, start)
+        items = scope.reader.grid.items[scope.tiles]
+        if request.is_change:
+            return ChangeSearch(workspace, scope.view, request, looks_inside=False).score_items(items)
+        scorer = ImageSearch(workspace, scope.view, request).scorer
+        return scorer.score(scope.view.context.collection)[scope.view.cache.indices_of(items)]
+
+    return scope.pool(tile_scores, repr(question), answered // _ANSWERS_A_POOL)
 
 
 def with_lessons(state: ReviewState, inputs: Callable[[Ints], Floats], lessons: Lessons, limit: int) -> Labels:
@@ -82,8 +150,9 @@ def with_lessons(state: ReviewState, inputs: Callable[[Ints], Floats], lessons: 
         taught = as_labels(lessons, state.question)
         assert taught.vectors is not None
         # An image that was taught elsewhere may be here too. It counts once, and with the answer that it has here.
-        dim = len(state.view.context.stats.mean)
-        is_other = np.max(taught.vectors[:, :dim] @ vectors[:, :dim].T, axis=1, initial=0) < _SAME_IMAGE
+        dim = len(state.view.context.stats.mean) if state.cells is None else None
+        cosines = directions(taught.vectors[:, :dim]) @ directions(vectors[:, :dim]).T
+        is_other = np.max(cosines, axis=1, initial=0) < (_SAME_IMAGE if state.cells is None else _SAME_CELL)
         vectors = np.concatenate([vectors, taught.vectors[is_other]])[:limit]
         classes = np.concatenate([classes, taught.words[:, is_other]], axis=1)[:, :limit]
     return Labels.from_elsewhere(vectors, classes)
@@ -169,6 +238,9 @@ class Predictions:
         (f, m) The classes that a person has given, or `UNKNOWN`.
     is_labelled
         (f, m) Whether a class in `blind` is an answer or a label, and not the model's guess.
+    peaks
+        In a review of objects, those that the model finds in each image, with the unsure noes. A class is a number of
+        objects then.
     """
 
     indices: Ints
@@ -176,12 +248,15 @@ class Predictions:
     blind_chances: Floats
     answered: Classes
     is_labelled: Mask
+    peaks: list[Peaks] | None = None
 
     @classmethod
     def of(cls, model: ReviewModel, indices: Ints) -> "Predictions":
         state = model.state
         blind = state.taught[:, indices]
         is_labelled = blind != UNKNOWN
+        if model.objects is not None:
+            return cls._of_objects(model, model.objects, indices)
         chances = np.empty(blind.shape, np.float32)
         for start in range(0, len(indices), BLOCK_SIZE):
             block = slice(start, start + BLOCK_SIZE)
@@ -194,6 +269,30 @@ class Predictions:
         chances[(answered != UNKNOWN) & ~state.held_out[:, indices]] = 1
         return cls(indices, blind, chances, answered, is_labelled)
 
+    @classmethod
+    def _of_objects(cls, model: ReviewModel, objects: ObjectModel, indices: Ints) -> "Predictions":
+        state = model.state
+        is_taught = state.taught[0, indices] != UNKNOWN
+        found = iter(objects.peaks(state.view.reader, state.units.items[indices[~is_taught]]))
+        peaks = [
+            clicked(state, index) if own else next(found)
+            for index, own in zip(indices.tolist(), is_taught, strict=True)
+        ]
+        counts = np.array([len(one.found.chances) for one in peaks], np.int16)
+
+        # An image in which nothing is found is as doubtful as its vector makes it likely to have the thing.
+        chances = np.array([np.prod(np.maximum(one.chances, 1 - one.chances)) for one in peaks], np.float32)
+        for block in _blocks(len(indices)):
+            has_any = model.learner.probabilities(model.inputs(indices[block]))[0][YES]
+            chances[block] *= np.where((counts[block] > 0) | is_taught[block], 1, 1 - has_any / 2)
+        return cls(indices, counts[None], chances[None], state.answered[:, indices], is_taught[None], peaks)
+
+    def objects(self, state: ReviewState) -> list[Peaks]:
+        """Return the objects in each image, in which an answer overrules the model."""
+        assert self.peaks is not None
+        pairs = zip(self.indices.tolist(), self.peaks, strict=True)
+        return [clicked(state, index) if index in state.points else peaks.found for index, peaks in pairs]
+
     @property
     def classes(self) -> Classes:
         """(f, m) The final classes, in which every answer overrules the model."""
@@ -203,124 +302,3 @@ class Predictions:
     def chances(self) -> Floats:
         """(f, m) The probability that each of the final classes is right."""
         return np.where(self.answered == UNKNOWN, self.blind_chances, 1)
-
-
-# Choosing the images whose answers would teach most: unsure, typical, and unlike those already asked
-
-_POOL_FROM_SAMPLE = 3_072  # images that are considered, from the collection's sample,
-_POOL_FROM_REST = 1_024  # and from what the learner finds promising
-_FINALISTS = 1_000  # the best of those, which are compared with one another
-_MAX_COMPARED_ANSWERS = 200  # the latest, from which new images should differ
-_MIN_VALUE = 1e-12  # lets the choice go on among images of which the model is sure
-
-
-@dataclass(frozen=True)
-class SelectionParameters:
-    """The tuned numbers of `choose`.
-
-    Attributes
-    ----------
-    sharpness
-        As for `nearness`, which says what share of an image's value is lost once another has been asked about.
-    density_power
-        How much it counts that an image has unsure neighbours.
-    """
-
-    sharpness: float = 6.0
-    density_power: float = 0.5
-
-
-PARAMETERS = SelectionParameters()
-
-
-def choose(model: ReviewModel, count: int) -> Ints:
-    """Return up to `count` images that can be asked about: first some with stale answers, and then the instructive."""
-    stale = _to_ask_again(model)
-    fresh = _most_instructive(model, count - min(len(stale), count // 2))
-    return np.concatenate([stale[: count - len(fresh)], fresh])
-
-
-def _to_ask_again(model: ReviewModel) -> Ints:
-    """Return the images with stale answers, from the one that is likeliest to have one of today's words."""
-    state = model.state
-    indices = np.flatnonzero(state.in_scope & state.is_stale.any(axis=0))
-    if not len(indices):
-        return indices
-    of_none = np.array([table[-1] for table in model.learner.probabilities(model.inputs(indices))])
-    return indices[np.argsort(np.where(state.is_stale[:, indices], of_none, 1).min(axis=0), kind="stable")]
-
-
-def _most_instructive(model: ReviewModel, count: int) -> Ints:
-    state = model.state
-    context = state.view.context
-    stats = context.stats
-    askable = state.askable(count) & ~state.is_stale.any(axis=0)
-    sampled = np.random.default_rng(0).permutation(stats.indices[askable[stats.indices]])
-    pool = np.union1d(sampled[:_POOL_FROM_SAMPLE], _promising(model, askable, _POOL_FROM_REST))
-    if not len(pool):
-        return pool
-
-    directions = local_space(context).directions(state.view.cache.rows(pool))
-    values = _uncertainty(model, pool)
-    asked = state.labels.indices[:_MAX_COMPARED_ANSWERS]
-    if len(asked := asked[state.is_answered[asked]]):
-        asked_directions = local_space(context).directions(state.view.cache.rows(asked))
-        values *= np.prod(_novelty(nearness(asked_directions, directions, PARAMETERS.sharpness)), axis=0)
-
-    finalists = highest(values, max(_FINALISTS, count))
-    return pool[finalists[_varied(values[finalists], directions[:, finalists], count)]]
-
-
-def _promising(model: ReviewModel, askable: Mask, count: int) -> Ints:
-    """Return up to `count` of the `askable` images (n,) that a small random sample might lack.
-
-    With a query, those are its best images and ever fewer of the worse: the edge of a rare class lies at an early rank.
-    """
-    if model.order is None:
-        indices = np.flatnonzero(askable)
-        rng = np.random.default_rng(len(model.state.labels.indices))
-        return rng.choice(indices, min(count, len(indices)), replace=False)
-
-    ranked = model.order[askable[model.order]]
-    if len(ranked) <= count:
-        return ranked
-    ranks = np.arange(count) + np.geomspace(1, len(ranked) - count + 1, count).astype(np.int64) - 1
-    return ranked[np.minimum(ranks, len(ranked) - 1)]
-
-
-def _uncertainty(model: ReviewModel, indices: Ints) -> Floats:
-    """Return how unsure the model is of each of m images, from 0 to 1.
-
-    With a vocabulary, that is one less the product, over the unanswered factors, of a label's probability or else the
-    margin between the two best words.
-    """
-    state, learner, inputs, _ = model
-    if isinstance(learner, YesOrNoLearner):
-        return learner.uncertainty(inputs(indices))
-
-    certainty = np.ones(len(indices), np.float32)
-    for factor, table in enumerate(learner.probabilities(inputs(indices))):
-        second, best = np.partition(table, -2, axis=0)[-2:]
-        labels = state.taught[factor, indices]
-        own = np.where(labels == UNKNOWN, best - second, table[labels, np.arange(len(indices))])
-        certainty *= np.where(state.answered[factor, indices] == UNKNOWN, own, 1)
-    return 1 - certainty
-
-
-def _varied(values: Floats, directions: Floats, count: int) -> list[int]:
-    """Pick greedily by value (m,) and by the value nearby. Each pick devalues its neighbours in `directions` (k, m)."""
-    near = nearness(directions, directions, PARAMETERS.sharpness)
-    is_left = np.ones(len(values), bool)
-    picks = []
-    for _ in range(min(count, len(values))):
-        values = np.maximum(values / max(values[is_left].max(), _MIN_VALUE), _MIN_VALUE) * is_left
-        merits = values * (near @ values) ** PARAMETERS.density_power
-        pick = int(np.argmax(np.where(is_left, merits, -1)))
-        picks.append(pick)
-        is_left[pick] = False
-        values = values * _novelty(near[pick])
-    return picks
-
-
-def _novelty(near: Floats) -> Floats:
-    return np.maximum(1 - near, 0)

@@ -8,9 +8,11 @@ import numpy as np
 from pliant._base.errors import unknown
 from pliant._base.vectors import Ints
 from pliant._learn.classifiers import UNKNOWN
+from pliant._learn.yes_or_no import YES
 from pliant._review.model import Predictions, ReviewModel
-from pliant._review.result import as_values, deciders, reported_probabilities
+from pliant._review.result import deciders, reported_probabilities, values_of
 from pliant._review.state import Classes, Mask, ReviewState
+from pliant._store.cells import ITEM
 from pliant._store.reader import Item
 from pliant._store.reviews import answers_of
 from pliant._store.schema import FOLDER_FACTOR
@@ -32,7 +34,7 @@ def proposals_for(model: ReviewModel, indices: Ints) -> list[Proposal]:
     state = model.state
     predictions = Predictions.of(model, indices)
     items = state.describe(predictions.indices)
-    values = as_values(state.question, predictions.classes)
+    values = values_of(state, predictions)
     probabilities = reported_probabilities(state.question, predictions).T.tolist()
     contents = [state.view.reader.content_of(item.id) for item in items]
     return list(map(Proposal, items, values, probabilities, deciders(predictions).T.tolist(), contents))
@@ -74,7 +76,7 @@ class Selection:
         choices = question.choices
         factors = range(len(classes)) if not self.factor else [question.factor_number(self.factor)]
         matches = [
-            classes[factor] == number
+            (np.minimum(classes[factor], YES) if question.is_yes_or_no else classes[factor]) == number
             for factor in factors
             if (number := question.class_named(factor, self.word)) is not None
         ]
@@ -85,6 +87,8 @@ class Selection:
 
 def corrections(state: ReviewState) -> list[dict[str, Any]]:
     """Return each label that the review's answers have changed, with what it `was` and what it is `now`."""
+    if state.question.unit != ITEM:
+        return []
     reader = state.view.reader
     first_labels: dict[tuple[int, str], str | None] = {}
     for answer in answers_of(reader, state.id):

@@ -14,6 +14,7 @@ from pliant._learn.vocabulary import Vocabulary
 from pliant._search.filters import Filters
 from pliant._search.request import in_one_line
 from pliant._search.workspace import FactorClasses
+from pliant._store.cells import CELL, ITEM, OBJECT
 from pliant._store.reviews import YES_OR_NO, Value
 
 MAX_NAME_LENGTH = 100
@@ -40,6 +41,8 @@ class Question:
         What the collection knew when the review began, if its query was given no vocabulary. It helps to rank.
     filters
         Which images the review is of.
+    unit
+        What is answered: each item, each cell of the scenes, or the objects in each item.
     is_lost
         Whether damage has destroyed the question. Only the words that were answered are then known.
     """
@@ -49,6 +52,7 @@ class Question:
     vocabulary: dict[str, list[str]] | None = None
     remembered_vocabulary: dict[str, list[str]] | None = None
     filters: dict[str, Any] = field(default_factory=dict)
+    unit: str = ITEM
     is_lost: bool = False
 
     @property
@@ -82,7 +86,12 @@ class Question:
         return [False, True] if self.is_yes_or_no else [*self.choices.words[factor][:-1], None]
 
     def class_of(self, factor: int, value: Value) -> int:
-        """Return the class of a stored answer, or `UNKNOWN` if it is "none" of other words than today's."""
+        """Return the class of a stored answer, or `UNKNOWN` if it is "none" of other words than today's.
+
+        That of some objects is their number.
+        """
+        if isinstance(value, tuple):
+            return len(value)
         return int(value) if isinstance(value, bool) else self.classes[factor].of_answer(value)
 
     def class_named(self, factor: int, word: str) -> int | None:
@@ -101,9 +110,9 @@ class Question:
         """Return the question in one line, for people."""
         if self.is_lost:
             return "its question was lost"
-        if self.is_yes_or_no:
-            return in_one_line(self.query | self.filters)
-        return "; ".join(in_one_line(part) for part in (self.vocabulary or {}, self.filters) if part)
+        parts = [self.query | self.filters] if self.is_yes_or_no else [self.vocabulary or {}, self.filters]
+        unit = {} if self.unit == ITEM else {"unit": self.unit}
+        return "; ".join(in_one_line(part) for part in (*parts, unit) if part)
 
     def require_known(self, name: str) -> None:
         """Refuse to work with a lost question, whose filters and words would only be guessed."""
@@ -152,7 +161,8 @@ class Question:
         """Return this question with any words that only `other` has, or None if the two ask different things."""
         if self.is_lost:
             return other if self._answers_suit(other) else None
-        if self.query != other.query or self.filters != other.filters or not self._has_examples_of(other):
+        is_alike = (self.query, self.filters, self.unit) == (other.query, other.filters, other.unit)
+        if not (is_alike and self._has_examples_of(other)):
             return None
         if self.is_yes_or_no:
             return self if self.vocabulary == other.vocabulary else None
@@ -160,6 +170,8 @@ class Question:
 
     def _answers_suit(self, other: "Question") -> bool:
         """Whether another question is of the same kind, and has all of this one's words."""
+        if (self.unit == OBJECT) != (other.unit == OBJECT):
+            return False
         if self.is_yes_or_no or other.is_yes_or_no:
             return self.is_yes_or_no == other.is_yes_or_no
         offered = other.vocabulary or {}
@@ -174,6 +186,14 @@ class Question:
             if own.shape != given.shape or np.any(np.sum(own * given, axis=-1) < _SAME_EXAMPLE):
                 return False
         return True
+
+
+def checked_unit(unit: object) -> str:
+    """Return a unit in the singular. A tile and an image are items."""
+    name = fold_label(unit).removesuffix("s") if isinstance(unit, str) else unit
+    if name not in (ITEM, CELL, OBJECT, "tile", "image", None):
+        raise unknown("unit", unit, (ITEM, CELL, OBJECT))
+    return name if name in (CELL, OBJECT) else ITEM
 
 
 def checked_name(name: object) -> str:

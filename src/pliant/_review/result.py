@@ -1,23 +1,29 @@
 """A review's result at one moment: its predictions, its estimate, and its summary."""
 
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from pliant._base.cache import FittedCache
-from pliant._base.vectors import Floats
+from pliant._base.vectors import Floats, Ints
+from pliant._cells.inputs import STILL_WIDTH
 from pliant._geo.areas import Ground
 from pliant._geo.footprints import are_points, geometries
 from pliant._io.tables.own_columns import LABEL, MODEL, NONE_OF_THESE, PERSON
 from pliant._learn.classifiers import UNKNOWN
+from pliant._learn.detection import count_matches
 from pliant._learn.yes_or_no import YES
-from pliant._review.estimates import AREA, Interval, Sample, confusion, estimate
+from pliant._review.counts import Tallies, object_figures
+from pliant._review.estimates import AREA, NO_INTERVAL, Interval, Sample, confusion, estimate, figure_names
 from pliant._review.model import BLOCK_SIZE, Predictions, ReviewModel
+from pliant._review.objects import NO_PEAKS, Objects, clicked, counted, distinct
 from pliant._review.question import Question
+from pliant._review.state import ReviewState
 from pliant._store.audits import EARLIER, LATEST, StoredAudit, audit_of
+from pliant._store.cells import CELL, ITEM, OBJECT, items_of
 from pliant._store.places import Footprints, all_footprints
-from pliant._store.review_file import count_taught
+from pliant._store.review_file import count_taught, start_version
 from pliant._store.reviews import count_absent, count_adopted
 from pliant._store.scenes import has_only_tiles, has_scenes
 from pliant._store.vector_cache import digest
@@ -34,14 +40,14 @@ class Result:
         """With `dates`, it is of those dates' images alone. The model still learns from all answers."""
         self.name = name
         self.state = model.state if dates is None else model.state.on(dates)
-        self.predictions = Predictions.of(model, np.flatnonzero(self.state.in_scope))
-        self.items = self.state.view.cache.items[self.predictions.indices]
+        self.predictions = _predictions(model, np.flatnonzero(self.state.in_scope), fitted)
+        self.items = self.state.units.items[self.predictions.indices]
         self._model = model
         self._fitted = fitted
 
     @cached_property
     def ids(self) -> list[str]:
-        return self.state.view.reader.keys_of(self.items)
+        return self.state.keys_of(self.predictions.indices)
 
     @cached_property
     def _audit(self) -> StoredAudit | None:
@@ -65,7 +71,30 @@ class Result:
 
     @cached_property
     def figures(self) -> dict[str, Interval]:
+        if self.state.question.unit == OBJECT:
+            names = figure_names(self.state.question, has_ground=False)
+            return (
+                object_figures(self.sample, self._tallies()) if self.has_estimate else dict.fromkeys(names, NO_INTERVAL)
+            )
         return estimate(self.state.question, self.sample, self._samples, self.predictions, self.ground)
+
+    @cached_property
+    def objects(self) -> Objects:
+        """Each object of a review of those, once."""
+        return distinct(self.state, self.predictions.indices, Objects.listed(self.predictions.objects(self.state)))
+
+    def _tallies(self) -> Tallies:
+        state, indices, peaks = self.state, self.predictions.indices, self.predictions.peaks
+        assert peaks is not None and self._model.objects is not None
+        answers = [clicked(state, index) if index in state.points else NO_PEAKS for index in indices.tolist()]
+        found, true = (counted(state, indices, Objects.listed(own)) for own in ([one.found for one in peaks], answers))
+        matched = np.zeros(len(indices), np.int64)
+        rows = np.intersect1d(found.rows, true.rows)
+        for row, radius in zip(rows, self._model.objects.radius(state.view.reader, self.items[rows]), strict=True):
+            matched[row] = count_matches(found.places[found.rows == row], true.places[true.rows == row], radius)
+        return Tallies(
+            np.bincount(found.rows, minlength=len(indices)), np.bincount(true.rows, minlength=len(indices)), matched
+        )
 
     @cached_property
     def dates(self) -> list[str]:
@@ -74,9 +103,9 @@ class Result:
 
     @cached_property
     def footprints(self) -> Footprints:
-        """Those of its images that have one."""
+        """Those of its images that have one, or of its cells' tiles."""
         everything = all_footprints(self.state.view.reader)
-        return everything.only(np.isin(everything.items, self.items))
+        return everything.only(np.isin(everything.items, items_of(self.items)))
 
     @property
     def model_name(self) -> str:
@@ -84,26 +113,11 @@ class Result:
 
     def summary(self) -> dict[str, Any]:
         """Return the content of `Review.summary`."""
-        state = self.state
-        reader = state.view.reader
-        has_answer = state.in_scope & np.any(state.answered != UNKNOWN, axis=0)
-        return {
-            "name": self.name,
-            "question": state.question.describe(),
-            "vocabulary": None if state.question.is_yes_or_no else state.question.vocabulary,
-            "model": self.model_name,
-            "unit": "tiles" if has_only_tiles(reader) else "images",
+        return progress_of(self.name, self.state) | {
             "total": len(self.predictions.indices),
-            "answered": int(np.count_nonzero(has_answer)),
-            "partly_answered": int(np.count_nonzero(has_answer & ~state.is_answered)),
-            "taught": count_taught(reader, state.id),
-            "adopted": count_adopted(reader, state.id),
-            "skipped": int(np.count_nonzero(state.in_scope & state.skipped & ~has_answer)),
             "predicted": self._predicted_counts(),
             "audited": max(int(np.count_nonzero(sample.is_sampled)) for sample in self._samples),
-            "awaiting_audit": reader.keys_of(state.view.cache.items[state.latest.pending]),
             "dates": self.dates,
-            "is_of_change": state.question.scope.is_change,
             "estimate": {name: list(interval) for name, interval in self.figures.items()},
             "confusion": self._confusion(),
             "from_to": self._from_to(),
@@ -136,11 +150,14 @@ class Result:
         state, pairs = self.state, self.state.pairs
         if state.question.is_yes_or_no or pairs is None:
             return []
-        found, _ = pairs.find(self.items)
         earlier = []
-        for start in range(0, len(found), BLOCK_SIZE):
-            vectors, _ = pairs.vectors(state.view.cache, found[start : start + BLOCK_SIZE])
-            earlier.append([table.argmax(axis=0) for table in self._model.learner.probabilities(vectors)])
+        for start in range(0, len(self.items), BLOCK_SIZE):
+            items = self.items[start : start + BLOCK_SIZE]
+            if state.cells is None:
+                inputs, _ = pairs.vectors(state.view.cache, pairs.find(items)[0])
+            else:
+                inputs = state.cells.scope.paired_reader.inputs(items)[:, -STILL_WIDTH:]
+            earlier.append([table.argmax(axis=0) for table in self._model.learner.probabilities(inputs)])
 
         choices = state.question.choices
         areas = None if self.ground is None else self.ground.own_areas
@@ -158,8 +175,10 @@ class Result:
     def ground(self) -> Ground | None:
         """The ground under the images, or None if none has an area."""
         footprints = self.footprints.only(~are_points(self.footprints.corners))
-        if not len(footprints.items):
+        if not len(footprints.items) or self.state.question.unit == OBJECT:
             return None
+        if (cells := self.state.cells) is not None:
+            return Ground.apart(cells.scope.cell_areas[cells.reader.grid.indices_of(items_of(self.items))])
 
         def cut_up() -> Ground:
             shapes = np.full(len(self.items), None, object)
@@ -170,6 +189,8 @@ class Result:
         return self._fitted.get("ground", cut_up, key)
 
     def _predicted_counts(self) -> dict[str, Any]:
+        if self.state.question.unit == OBJECT:
+            return {"objects": len(self.objects.rows), "images": len(np.unique(self.objects.rows))}
         choices = self.state.question.choices
         counts = {}
         for factor, words, classes in zip(choices.factors, choices.words, self.predictions.classes, strict=True):
@@ -181,8 +202,9 @@ class Result:
         sample = self.sample
         notes = []
         if taught := count_taught(state.view.reader, state.id):
+            what = {ITEM: "images", CELL: "cells", OBJECT: "patches"}[state.question.unit]
             notes.append(
-                f"It was taught with {taught:,} images elsewhere. Only an audit shows how well that holds here."
+                f"It was taught with {taught:,} {what} elsewhere. Only an audit shows how well that holds here."
             )
         elif state.question.is_yes_or_no and not len(state.labels.indices):
             notes.append("With no answers to learn from, the line between yes and no is a guess.")
@@ -204,13 +226,70 @@ class Result:
                 f"The words have changed since {stale:,} images were answered. They count as {NONE_OF_THESE!r}, "
                 "and will be asked about again."
             )
-        if state.question.is_yes_or_no and has_scenes(state.view.reader):
+        if state.question.is_yes_or_no and state.question.unit == ITEM and has_scenes(state.view.reader):
             notes.append("The count is of tiles, not of objects. Ground under several tiles of yes counts once.")
         if len(self.dates) > 1:
             notes.append(f"These figures cover {len(self.dates):,} dates together. Each date has figures of its own.")
         if absent := count_absent(state.view.reader, state.id):
             notes.append(f"The answers for {absent:,} images wait for those images to return to the collection.")
         return notes
+
+
+def _predictions(model: ReviewModel, indices: Ints, fitted: FittedCache) -> Predictions:
+    """Those of many cells take long, so they are kept until an answer changes them."""
+    state = model.state
+    if state.cells is None:
+        return Predictions.of(model, indices)
+    version = (state.id, start_version(state.view.reader, state.id), repr(state.question), state.cells.scope.key)
+    key = (version, digest(state.units.items, indices, state.taught, state.answered, state.labels.indices))
+    return fitted.get("predictions", partial(Predictions.of, model, indices), key)
+
+
+def progress_of(name: str, state: ReviewState) -> dict[str, Any]:
+    """Return a summary that lacks the result, and so needs no features. Its total counts invalid cells too."""
+    reader, cells = state.view.reader, state.cells
+    has_answer = state.in_scope & np.any(state.answered != UNKNOWN, axis=0)
+    items = state.units.items[state.in_scope] if cells is None else cells.reader.grid.items[cells.scope.tiles]
+    footprints = all_footprints(reader)
+    return {
+        "name": name,
+        "question": state.question.describe(),
+        "vocabulary": None if state.question.is_yes_or_no else state.question.vocabulary,
+        "model": reader.card().name.rpartition("/")[2],
+        "unit": "cells" if cells is not None else "tiles" if has_only_tiles(reader) else "images",
+        "counts_objects": state.question.unit == OBJECT,
+        "total": len(items) if cells is None else cells.scope.cell_count,
+        "answered": int(np.count_nonzero(has_answer)),
+        "partly_answered": int(np.count_nonzero(has_answer & ~state.is_answered)),
+        "taught": count_taught(reader, state.id),
+        "adopted": count_adopted(reader, state.id),
+        "skipped": int(np.count_nonzero(state.in_scope & state.skipped & ~has_answer)),
+        "predicted": None,
+        "audited": state.audited,
+        "awaiting_audit": state.keys_of(state.latest.pending),
+        "dates": [date for date in np.unique(footprints.dates[np.isin(footprints.items, items)]).tolist() if date],
+        "is_of_change": state.question.scope.is_change,
+        "compared_dates": _compared_dates(state, footprints),
+        "estimate": {},
+        "confusion": [],
+        "from_to": [],
+        "notes": [],
+    }
+
+
+def _compared_dates(state: ReviewState, footprints: Footprints) -> list[str] | None:
+    """Return the latest of the earlier dates of a review of change, and the latest of its later ones."""
+    if state.pairs is None:
+        return None
+    sides = (state.pairs.earlier[:, 0], state.pairs.later)
+    return [str(np.unique(footprints.dates[np.isin(footprints.items, items)])[-1]) for items in sides]
+
+
+def values_of(state: ReviewState, predictions: Predictions) -> list[Any]:
+    """Return each image's result as an answer in Python's form."""
+    if predictions.peaks is None:
+        return as_values(state.question, predictions.classes)
+    return [list(map(tuple, peaks.places.tolist())) for peaks in predictions.objects(state)]
 
 
 def as_values(question: Question, classes: Any) -> list[Any]:
@@ -228,7 +307,8 @@ def as_values(question: Question, classes: Any) -> list[Any]:
 def reported_probabilities(question: Question, predictions: Predictions) -> Floats:
     """Return (f, m) the probability of yes, or else that of each factor's predicted class."""
     chances = predictions.chances.astype(np.float64)
-    return np.where(predictions.classes == YES, chances, 1 - chances) if question.is_yes_or_no else chances
+    is_of_yes = question.is_yes_or_no and question.unit != OBJECT
+    return np.where(predictions.classes == YES, chances, 1 - chances) if is_of_yes else chances
 
 
 def deciders(predictions: Predictions) -> Any:

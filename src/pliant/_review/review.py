@@ -16,8 +16,11 @@ from numpy.typing import NDArray
 
 from pliant._base.errors import PliantError, listing, unknown
 from pliant._base.files import StrPath, writing
+from pliant._base.scene import Window
 from pliant._base.vectors import Ints
+from pliant._cells.blocks import TOKENS, Progress
 from pliant._indexing.loose import embed_all
+from pliant._indexing.on_ray import ray_blocks
 from pliant._io.layers import Layer, export_layer
 from pliant._learn.classifiers import UNKNOWN
 from pliant._learn.yes_or_no import YES
@@ -25,20 +28,29 @@ from pliant._review.adopting import adopted_labels
 from pliant._review.answers import checked_answers, new_in_table, read_answers, uncontested
 from pliant._review.asking import asks_nothing, new_review
 from pliant._review.audit import drawn_audits
-from pliant._review.export import REVIEW_LAYER, is_report, result_layer, result_report
-from pliant._review.model import choose, fit_model
+from pliant._review.cells import CellScope
+from pliant._review.choosing import choose
+from pliant._review.export import REVIEW_LAYER, result_layer
+from pliant._review.model import blocks_of_result, cell_pool, fit_model, is_result_quick
+from pliant._review.placed_answers import cells_under, is_layer, read_placed_answers
 from pliant._review.proposals import Proposal, Selection, corrections, proposals_for
-from pliant._review.question import Question, checked_name
-from pliant._review.result import NO_AUDIT, Result, as_values
+from pliant._review.question import Question, checked_name, checked_unit
+from pliant._review.rasters import is_raster, result_rasters
+from pliant._review.report import is_report, result_report
+from pliant._review.result import NO_AUDIT, Result, as_values, progress_of, values_of
+from pliant._review.sight import Sight, result_in_sight
+from pliant._review.starting import require_suitable, with_first_guesses
 from pliant._review.state import ReviewState
 from pliant._review.teaching import load_review, saved_review, taught_review
 from pliant._review.wording import review_html
 from pliant._search.request import Request, in_one_line, input_files
-from pliant._search.workspace import Workspace
+from pliant._search.workspace import CollectionState, Workspace
 from pliant._store import audits, review_file
 from pliant._store import reviews as store
+from pliant._store.cells import CELL, ITEM, OBJECT, find_cells, items_of, unit_keys
 from pliant._store.reader import Reader
-from pliant._store.review_file import SavedReview
+from pliant._store.review_file import SavedReview, Start
+from pliant._store.scenes import StoredScene
 from pliant._store.writer import Writer
 
 MAX_NEXT = 1_000  # images
@@ -84,7 +96,7 @@ class Review:
         The name by which `Collection.review` opens it.
     """
 
-    def __init__(self, workspace: Workspace, name: str, request: Request, taught: Any = None) -> None:
+    def __init__(self, workspace: Workspace, name: str, request: Request, taught: Any = None, unit: Any = None) -> None:
         """Open the review of this name, or create it if a request asks a question or a saved review is `taught`."""
         self.name = checked_name(name)
         self._workspace = workspace
@@ -92,18 +104,23 @@ class Review:
         self._check_outputs = partial(workspace.check_outputs, inputs=input_files(request))
         if taught is None and asks_nothing(request):
             with self._database.reading() as reader:
-                self._find(reader)
+                _require_unit(self._find(reader)[1], unit, f"The review {self.name!r}")
         else:
-            self._start(request, None if taught is None else load_review(taught))
+            self._start(request, None if taught is None else load_review(taught), unit)
 
-    def _start(self, request: Request, saved: SavedReview | None) -> None:
+    def _start(self, request: Request, saved: SavedReview | None, unit: Any) -> None:
         """If the review exists, the request must agree with it. It may add words, or replace what was taught."""
         with self._workspace.viewing(check_all=True) as view:
             if saved is None:
                 new = new_review(request, self._workspace, view)
+                new = new._replace(question=replace(new.question, unit=checked_unit(unit)))
             else:
                 new = taught_review(saved, request, self._workspace, view)
+                _require_unit(new.question, unit, "The saved review")
+            require_suitable(new.question, self._workspace, view)
             stored = store.find_review(view.reader, self.name)
+            if new.question.unit != ITEM and saved is None and stored is None:
+                new = with_first_guesses(new, self._workspace, view)
         if stored is not None and saved is None and _merged(stored, new.question) == Question(**stored.question):
             return  # nothing is written, so this works in a read-only folder
 
@@ -124,7 +141,7 @@ class Review:
         return f"<Review {self.name!r}>"
 
     def _repr_html_(self) -> str:
-        return review_html(self.summary(), [proposal.item for proposal in self.propose(_SHOWN_QUESTIONS)])
+        return review_html(self.progress(), [proposal.item for proposal in self.propose(_SHOWN_QUESTIONS)])
 
     # Its question
 
@@ -177,8 +194,7 @@ class Review:
         """Return what `save` writes."""
         file = io.BytesIO()
         with self._reviewing() as state:
-            all_teach = ReviewState.read(state.id, state.question, state.view, [])
-            review_file.write(file, saved_review(self.name, self._workspace, all_teach))
+            review_file.write(file, saved_review(self.name, self._workspace, state.without_audit()))
         return file.getvalue()
 
     def delete(self) -> None:
@@ -196,8 +212,13 @@ class Review:
         """Do as `next`, and give each image with the model's prediction."""
         _check_count(count, MAX_NEXT)
         with self._reviewing() as state:
+            pool = None
+            if state.cells is not None:
+                start = Start(review_file.composer_of(state.view.reader, state.id))
+                pool = cell_pool(self._workspace, state.cells.scope, state.question, start, len(state.labels.indices))
+                state = state.over(state.cells.scope.some(state.cells.items, pool.numbers))
             model = fit_model(self._workspace, state)
-            return proposals_for(model, choose(model, count))
+            return proposals_for(model, choose(model, count, pool))
 
     def audit(self, n: int = 100, *, seed: int | None = None) -> list[str]:
         """Return the ids of `n` images drawn at random with known chances. Answer them like the rest.
@@ -216,11 +237,11 @@ class Review:
     def awaiting_audit(self) -> list[str]:
         """The ids of the images that `audit` has drawn, and that have no answer yet."""
         with self._reviewing() as state:
-            return state.view.reader.keys_of(state.view.cache.items[state.latest.pending])
+            return state.keys_of(state.latest.pending)
 
     def _draw(self, count: int, rng: np.random.Generator) -> bool:
         """Draw until `count` images wait. Return False if the audit has changed meanwhile, and nothing was stored."""
-        with self._reviewing() as state:
+        with self._reviewing(is_whole=True) as state:
             drawn = drawn_audits(self._workspace, state, count, rng)
         if not drawn:
             return True
@@ -237,16 +258,17 @@ class Review:
     def answers(self) -> dict[str, Any]:
         """What people have answered, by id, in the form that `answer` takes. Skips are left out."""
         with self._workspace.viewing(check_all=True) as view:
-            number, question = self._find(view.reader)
-            state = ReviewState.read(number, question, view, [])
+            state = self._state(view)
             indices = np.flatnonzero(np.any(state.answered != UNKNOWN, axis=0))
-            ids = view.reader.keys_of(view.cache.items[indices])
-        return dict(zip(ids, as_values(question, state.answered[:, indices]), strict=True))
+            ids = state.keys_of(indices)
+        if state.question.unit == OBJECT:
+            return {key: list(state.points[index]) for key, index in zip(ids, indices.tolist(), strict=True)}
+        return dict(zip(ids, as_values(state.question, state.answered[:, indices]), strict=True))
 
     def corrections(self) -> list[dict[str, Any]]:
         """Return the labels that its answers have changed, each with the ``id``, ``factor``, ``was`` and ``now``."""
         with self._workspace.viewing(check_all=True) as view:
-            return corrections(ReviewState.read(*self._find(view.reader), view, []))
+            return corrections(self._state(view))
 
     def answer(
         self,
@@ -263,7 +285,8 @@ class Review:
         ----------
         answers
             ``{id: True or False}``, or ``{id: {factor: word}}`` with any of the factors. The word None means
-            "none of these". It may also be the path of a filled table.
+            "none of these". In a review of objects, it is ``{id: [(column, row), ...]}`` with all that an image has,
+            in the pixels of its file. It may also be the path of a filled table, or of a layer of points or polygons.
         confirmed
             More answers, which are the model's proposals as a person let them stand. One is passed over if someone
             has answered or labelled that image otherwise.
@@ -272,7 +295,10 @@ class Review:
         """
         parts: list[Any] = [answers]
         table_name = None
-        if isinstance(answers, str | os.PathLike):
+        if isinstance(answers, str | os.PathLike) and is_layer(Path(answers)):
+            with self._workspace.viewing(check_all=True) as view:
+                parts = read_placed_answers(Path(answers), self.name, self._find(view.reader)[1], view)
+        elif isinstance(answers, str | os.PathLike):
             with self._database.reading() as reader:
                 parts, table_name = read_answers(answers, self.name, self._find(reader)[1], reader)
         outside = self._items_outside()
@@ -290,11 +316,12 @@ class Review:
                 given, overruled = new_in_table(given, number, table_name, writer)
                 passed_over |= overruled
             checked += given
-            if len(strays := np.intersect1d(outside, [answer.item for answer in checked])):
+            numbers = np.unique(np.array([answer.item for answer in checked], np.int64))
+            if len(strays := numbers[np.isin(items_of(numbers), outside)]):
+                named = listing(map(repr, unit_keys(writer, strays)), 3)
                 raise PliantError(
                     f"The review {self.name!r} is only of the images that pass its filters "
-                    f"({in_one_line(question.filters)}), and not of {listing(map(repr, writer.keys_of(strays)), 3)}. "
-                    "No answer was stored."
+                    f"({in_one_line(question.filters)}), and not of {named}. No answer was stored."
                 )
             batch = store.add_answers(writer, number, checked, receipt) if checked else None
         return Batch(batch, len({answer.item for answer in checked}), len(passed_over))
@@ -304,7 +331,9 @@ class Review:
         if not self.question.filters:
             return np.empty(0, np.int64)
         with self._workspace.viewing(check_all=True, may_be_empty=True) as view:
-            state = ReviewState.read(*self._find(view.reader), view, [])
+            state = self._state(view)
+            if state.cells is not None:
+                return state.cells.reader.grid.items[~state.cells.scope.is_in_scope]
             return view.cache.items[~state.in_scope]
 
     def skip(self, ids: str | Iterable[str]) -> Batch:
@@ -343,19 +372,23 @@ class Review:
     def predict(self) -> dict[str, Any]:
         """Return the result for every image, by id, in the form that `answer` takes. An answer overrules the model."""
         with self._result() as result:
-            return dict(zip(result.ids, as_values(result.state.question, result.predictions.classes), strict=True))
+            return dict(zip(result.ids, values_of(result.state, result.predictions), strict=True))
 
     def proposals(self, ids: list[str]) -> list[Proposal]:
         """Return the predictions for those of some ids that are in the review."""
         with self._reviewing() as state:
-            items = [item for item in map(state.view.reader.find, ids) if item is not None]
-            indices = state.view.cache.find(items)
+            if state.cells is None:
+                numbers: Ints = np.array([state.view.reader.find(key) or 0 for key in ids], np.int64)
+            else:
+                numbers = find_cells(state.view.reader, ids)
+                state = state.over(state.cells.scope.some(state.cells.items, numbers[numbers > 0]))
+            indices = state.units.find(numbers)
             return proposals_for(fit_model(self._workspace, state), indices[state.in_scope[indices]])
 
     def browse(self, selection: Selection, offset: int, count: int) -> tuple[list[Proposal], int]:
         """Return some of its answers or results from `offset` on, and how many are selected in all."""
         _check_count(count, MAX_AUDIT)
-        with self._reviewing() as state:
+        with self._reviewing(is_whole=not selection.only_answered) as state:
             model = fit_model(self._workspace, state)
             indices = selection.indices(model)
             return proposals_for(model, indices[offset : offset + count]), len(indices)
@@ -366,6 +399,10 @@ class Review:
         The estimate says nothing of them. To measure them, or to cut scenes into tiles, index them and use `save`.
         """
         with self._reviewing() as state:
+            if state.question.unit != ITEM:
+                raise PliantError(
+                    "A review of cells or objects labels no whole image. Save it, and use 'pliant review label'."
+                )
             if state.question.is_yes_or_no and state.pairs is not None:
                 raise PliantError("A review of change needs two dates of a place, so it cannot label single images.")
             vectors = embed_all(images, self._workspace.encoder, state.view.reader.tilings_and_stretches())
@@ -383,6 +420,8 @@ class Review:
         undo
             Take them all away again.
         """
+        if self.question.unit != ITEM:
+            raise PliantError("Labels are of whole images, and this review is of their parts. Export its result.")
         labels = []
         if not undo:
             with self._result() as result:
@@ -397,7 +436,7 @@ class Review:
         with self._result() as result:
             question = result.state.question
             predictions = result.predictions
-            items = result.state.view.cache.items[predictions.indices]
+            items = result.state.units.items[predictions.indices]
         number = 0 if question.is_yes_or_no else question.factor_number(factor)
         wanted = YES if question.is_yes_or_no else question.classes[number].find(word or "")
         if wanted is None:
@@ -405,6 +444,26 @@ class Review:
         is_member = predictions.classes[number] == wanted
         is_answered = predictions.answered[number] != UNKNOWN
         return Members(items[is_member], is_answered[is_member], items[~is_member], items[is_answered & ~is_member])
+
+    def in_sight(self, windows: Mapping[int, Window]) -> Sight | None:
+        """Return the cells or the objects in a window of each of some scenes, or None if they would take too long."""
+        with self._reviewing() as state:
+            return result_in_sight(self._workspace, state, windows)
+
+    def cells_under(self, stored: StoredScene, shape: Any) -> list[str]:
+        """Return the ids of its cells under a Shapely geometry, which is in the pixels of a scene."""
+        with self._reviewing() as state:
+            if state.cells is None:
+                raise PliantError(f"The review {self.name!r} is not of cells.")
+            numbers = state.cells.reader.grid.cells_at(stored.file, *cells_under(shape, stored).T)
+            numbers = np.unique(numbers[numbers > 0])
+            return unit_keys(state.view.reader, numbers[state.cells.scope.has(numbers)])
+
+    def tiles(self) -> Ints:
+        """Return the item numbers of the images that it is of."""
+        with self._reviewing() as state:
+            cells = state.cells
+            return state.units.items[state.in_scope] if cells is None else cells.reader.grid.items[cells.scope.tiles]
 
     def estimate(self, *, dates: Any = None) -> dict[str, Any]:
         """Return what the audit shows, as ``{name: (value, low, high)}`` with 95% intervals.
@@ -422,6 +481,31 @@ class Review:
                 _log.warning(NO_AUDIT)
             return result.figures
 
+    def progress(self, *, dates: Any = None) -> dict[str, Any]:
+        """Do as `summary`. If the result would take long, leave it out: ``predicted`` is then None."""
+        with self._reviewing() as state:
+            is_quick = is_result_quick(self._workspace, state)
+            if not is_quick:
+                return progress_of(self.name, state)
+        return self.summary(dates=dates)
+
+    def prepare(self, *, ray: str | None = None, progress: Progress | None = None) -> None:
+        """Compute the features of all its cells or objects now, which the result would otherwise do when it is needed.
+
+        Parameters
+        ----------
+        ray
+            The address of a Ray cluster to compute on, as for `Collection.index`.
+        progress
+            Is called with the stage, the blocks that are done, and the blocks in all.
+        """
+        blocks = self._workspace.blocks
+        with self._reviewing() as state:
+            needed = blocks_of_result(self._workspace, state)
+            blocks.file.keep_only(state.view.reader.contents().values())
+        with ray_blocks(ray) as compute:
+            blocks.require(needed, TOKENS, compute, progress)
+
     def summary(self, *, dates: Any = None) -> dict[str, Any]:
         """Return the question, the progress, the estimate and any notes, as ``pliant review show --json`` does."""
         with self._result(dates) as result:
@@ -429,6 +513,10 @@ class Review:
 
     def export(self, path: StrPath, *, only_yes: bool = False, merge: bool = False, dates: Any = None) -> None:
         """Write a row for every image to a .csv, .parquet, .geojson or .gpkg file, or a report to an .html file.
+
+        A review of objects has a row or a point for each. One of cells has dissolved polygons in a .geojson or .gpkg
+        file. To a .tif file it writes a raster of classes and probabilities, and one for each scene and factor if there
+        are several, with their names added.
 
         A GeoPackage keeps its other layers. The new one is called ``review``, unless you name it as in
         ``areas.gpkg#tanks``.
@@ -449,6 +537,14 @@ class Review:
             content = self.report(dates)
             with writing(path) as file:
                 file.write(content)
+        elif is_raster(path):
+            rasters = {path.with_name(name): content for name, content in self.rasters(path.name, dates).items()}
+            self._check_outputs(list(rasters))
+            for target, content in rasters.items():
+                with writing(target) as file:
+                    file.write(content)
+            if path not in rasters:
+                _log.info("Wrote a raster for each scene and factor: %s.", listing(rasters, 3))
         else:
             layer_for = partial(self.layer, only_yes=only_yes, merge=merge, dates=dates, with_paths=True)
             export_layer(path, REVIEW_LAYER, self._check_outputs, layer_for)
@@ -457,6 +553,11 @@ class Review:
         """Return what `export` writes to a table or a layer of some format."""
         with self._result(dates) as result:
             return result_layer(result, file_format, only_yes=only_yes, merge=merge, with_paths=with_paths)
+
+    def rasters(self, name: str, dates: Any = None) -> dict[str, bytes]:
+        """Return what `export` writes for a .tif file of some name, by the name of each file."""
+        with self._result(dates) as result:
+            return result_rasters(result, name)
 
     def report(self, dates: Any = None) -> bytes:
         """Return what `export` writes to an .html file."""
@@ -472,19 +573,31 @@ class Review:
             raise PliantError(f"{error} To start one, give it a question.")
         return stored.id, Question(**stored.question)
 
+    def _state(self, view: CollectionState) -> ReviewState:
+        """Of cells, it has only those that have been answered or drawn."""
+        number, question = self._find(view.reader)
+        cells = None
+        if question.unit == CELL:
+            scope = CellScope(self._workspace, view, question)
+            cells = scope.some(scope.worked_on(number))
+        return ReviewState.current(number, question, view, cells)
+
     @contextmanager
-    def _reviewing(self) -> Iterator[ReviewState]:
+    def _reviewing(self, *, is_whole: bool = False) -> Iterator[ReviewState]:
+        """With `is_whole`, the state of a review of cells has all of them."""
         with self._workspace.viewing(check_all=True) as view:
-            number, question = self._find(view.reader)
-            question.require_known(self.name)
-            state = ReviewState.current(number, question, view)
-            if not state.in_scope.any():
+            state = self._state(view)
+            state.question.require_known(self.name)
+            if state.cells is not None and is_whole:
+                state = state.over(state.cells.scope.whole(state.cells.items))
+            is_partial = state.cells is not None and not is_whole and len(state.cells.scope.tiles) > 0
+            if not (state.in_scope.any() or is_partial):
                 raise PliantError(f"No image passes the filters of the review {self.name!r} now. Its answers are kept.")
             yield state
 
     @contextmanager
     def _result(self, dates: Any = None) -> Iterator[Result]:
-        with self._reviewing() as state:
+        with self._reviewing(is_whole=True) as state:
             yield Result(self.name, fit_model(self._workspace, state), self._workspace.fitted, dates)
 
 
@@ -509,6 +622,11 @@ def restore_review(writer: Writer, name: str, new_name: str) -> None:
     if store.find_review(writer, new_name) is not None:
         raise PliantError(f"There is a review {new_name!r} now. Restore the deleted one under another name.")
     store.restore_review(writer, deleted[name], new_name)
+
+
+def _require_unit(question: Question, unit: Any, subject: str) -> None:
+    if unit is not None and checked_unit(unit) != question.unit:
+        raise PliantError(f"{subject} is of {question.unit}s, and not of {checked_unit(unit)}s.")
 
 
 def _merged(stored: store.StoredReview, asked: Question) -> Question:

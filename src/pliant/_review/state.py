@@ -9,14 +9,18 @@ from numpy.typing import NDArray
 
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Ints
+from pliant._cells.views import describe_cells
 from pliant._geo.pairs import Pairs
 from pliant._learn.classifiers import UNKNOWN, Labels
+from pliant._review.cells import Cells
 from pliant._review.question import Question
 from pliant._search.filters import Filters
 from pliant._search.workspace import CollectionState
 from pliant._store.audits import EARLIER, Draw, draws_of
+from pliant._store.cells import ITEM, OBJECT, items_of, unit_keys
 from pliant._store.reader import Item
-from pliant._store.reviews import Answer, answers_of
+from pliant._store.reviews import Answer, Points, answers_of
+from pliant._store.vector_cache import VectorCache
 
 Mask = NDArray[np.bool_]
 Classes = NDArray[np.int16]
@@ -26,7 +30,10 @@ _TAKEOVER_SHARE = 0.9  # of an audit's answers, that the next needs to take its 
 
 @dataclass(frozen=True)
 class ReviewState:
-    """A review of f factors, in a collection of n images. An entry of a class is `UNKNOWN` where there is none.
+    """A review of f factors, over n units. An entry of a class is `UNKNOWN` where there is none.
+
+    The units are all the collection's images, or else some of its cells: all that are in scope, or only those that a
+    call needs. All that is said of images here holds for cells too. In a review of objects, a class is their number.
 
     The answers to an audit are held out: they overrule predictions, but do not teach. A model that had learnt
     from them would be right about the audited images more often than about the rest, and the audit would flatter it.
@@ -49,6 +56,8 @@ class ReviewState:
         (n,) Whether it was skipped after the audit had drawn it.
     recency
         (n,) The id of an image's latest answer, or 0.
+    points
+        The objects that have been marked, by the index of their image.
     successor
         The state under a newer audit, which has too few answers yet to give the estimate.
     """
@@ -56,6 +65,7 @@ class ReviewState:
     id: int
     question: Question
     view: CollectionState
+    units: VectorCache | Cells
     draws: list[Draw]
     in_scope: Mask
     answered: Classes
@@ -66,47 +76,78 @@ class ReviewState:
     drawn: Mask
     declined: Mask
     recency: Ints
+    points: dict[int, Points]
     successor: "ReviewState | None" = None
 
     @classmethod
-    def current(cls, review: int, question: Question, view: CollectionState) -> "ReviewState":
+    def current(
+        cls, review: int, question: Question, view: CollectionState, cells: Cells | None = None
+    ) -> "ReviewState":
         """Return the state under the audit that gives the estimate. Which one does never depends on what they found."""
-        latest = cls.read(review, question, view, draws_of(view.reader, review))
+        latest = cls.read(review, question, view, draws_of(view.reader, review), cells)
         if not (earlier_draws := draws_of(view.reader, review, EARLIER)):
             return latest
-        earlier = cls.read(review, question, view, earlier_draws)
+        earlier = cls.read(review, question, view, earlier_draws, cells)
         return latest if latest.audited >= _TAKEOVER_SHARE * earlier.audited else replace(earlier, successor=latest)
 
     @classmethod
-    def read(cls, review: int, question: Question, view: CollectionState, draws: list[Draw]) -> "ReviewState":
-        count = len(view.cache)
+    def read(
+        cls, review: int, question: Question, view: CollectionState, draws: list[Draw], cells: Cells | None = None
+    ) -> "ReviewState":
+        """A review of cells needs its `cells`, which must hold all that have been answered."""
+        units = view.cache if cells is None else cells
+        count = len(units)
         shape = (len(question.choices.factors), count)
         state = cls(
             id=review,
             question=question,
             view=view,
+            units=units,
             draws=draws,
-            in_scope=question.scope.mask(*view, strict=False),
+            in_scope=question.scope.mask(*view, strict=False) if cells is None else cells.in_scope,
             answered=np.full(shape, UNKNOWN, np.int16),
             taught=np.full(shape, UNKNOWN, np.int16),
             held_out=np.zeros(shape, bool),
             is_outdated=np.zeros(shape, bool),
             skipped=np.zeros(count, bool),
-            drawn=np.isin(view.cache.items, [draw.item for draw in draws]),
+            drawn=np.isin(units.items, [draw.item for draw in draws]),
             declined=np.zeros(count, bool),
             recency=np.zeros(count, np.int64),
+            points={},
         )
-        if not question.is_yes_or_no:
+        if question.unit == OBJECT:
+            state.in_scope[view.cache.indices_of(view.reader.imported_items())] = False
+        has_labels = question.unit == ITEM and not question.is_yes_or_no
+        if has_labels:
             state._read_labels()
         state._read_answers()
-        state._keep_corrected_in_scope()
+        if has_labels:
+            state._keep_corrected_in_scope()
         if question.is_yes_or_no and question.scope.is_change:
             state.taught[:, ~state.in_scope] = UNKNOWN  # a tile with no pair would teach that no change is a change
         return state
 
+    def over(self, cells: Cells) -> "ReviewState":
+        """Return the state over other cells."""
+        return ReviewState.current(self.id, self.question, self.view, cells)
+
+    def without_audit(self) -> "ReviewState":
+        """Return the state in which every answer teaches."""
+        return ReviewState.read(self.id, self.question, self.view, [], self.cells)
+
+    @property
+    def cells(self) -> Cells | None:
+        return self.units if isinstance(self.units, Cells) else None
+
+    def keys_of(self, indices: Ints) -> list[str]:
+        return unit_keys(self.view.reader, self.units.items[indices])
+
     def on(self, dates: Any) -> "ReviewState":
         """Return the state with only the images of some dates in scope."""
-        in_scope = self.in_scope & Filters(dates=dates).mask(*self.view)
+        in_scope = (
+            self.in_scope
+            & Filters(dates=dates).mask(*self.view)[self.view.cache.indices_of(items_of(self.units.items))]
+        )
         if not in_scope.any():
             raise PliantError(f"This review has no image of the dates {dates}.")
         return replace(self, in_scope=in_scope, successor=self.successor and self.successor.on(dates))
@@ -134,7 +175,7 @@ class ReviewState:
     @cached_property
     def pending(self) -> Ints:
         """The images that the audit still waits for, in the order of their draws."""
-        drawn = self.view.cache.find([draw.item for draw in self.draws])
+        drawn = self.units.find([draw.item for draw in self.draws])
         return drawn[self.in_scope[drawn] & ~self.is_known[:, drawn].all(axis=0) & ~self.declined[drawn]]
 
     @cached_property
@@ -150,7 +191,9 @@ class ReviewState:
 
     def describe(self, indices: Ints) -> list[Item]:
         """Return the records of some images. In a review of change, each has its earlier tile."""
-        items = self.view.cache.items[indices]
+        items = self.units.items[indices]
+        if self.cells is not None:
+            return describe_cells(self.cells.reader, items)
         records = self.view.reader.describe(items.tolist())
         return records if self.pairs is None else self.pairs.with_earlier(self.view.reader, items, records)
 
@@ -171,12 +214,12 @@ class ReviewState:
         for factor, name in enumerate(self.question.choices.factors):
             rows = self.view.reader.labels_of(name)
             classes = {label: self.question.classes[factor].of_label(label) for label in {label for _, label in rows}}
-            indices = self.view.cache.indices_of(np.array([item for item, _ in rows], np.int64))
+            indices = self.units.indices_of(np.array([item for item, _ in rows], np.int64))
             self.taught[factor, indices] = [classes[label] for _, label in rows]
 
     def _read_answers(self) -> None:
         answers = answers_of(self.view.reader, self.id)
-        indices = self.view.cache.indices_of(np.array([answer.item for answer in answers], np.int64))
+        indices = self.units.indices_of(np.array([answer.item for answer in answers], np.int64))
         drawn_after = dict(self.draws)
         for answer, index in zip(answers, indices.tolist(), strict=True):
             is_for_audit = answer.id > drawn_after.get(answer.item, answer.id)
@@ -189,6 +232,8 @@ class ReviewState:
     def _read_answer(self, answer: Answer, index: int, is_for_audit: bool) -> None:
         factor = self.question.choices.factors.index(answer.factor)
         cell = (factor, index)
+        if isinstance(answer.value, tuple):
+            self.points[index] = answer.value
         if is_for_audit and self.answered[cell] == UNKNOWN and not self.held_out[cell]:
             self.held_out[cell] = True
             self.taught[cell] = self.question.classes[factor].of_label(answer.replaced_label)

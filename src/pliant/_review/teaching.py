@@ -9,16 +9,20 @@ from typing import Any
 import numpy as np
 
 from pliant._base.errors import PliantError
+from pliant._cells.inputs import CHANGE_WIDTH, STILL_WIDTH
+from pliant._cells.patches import PATCH_WIDTH
 from pliant._learn.classifiers import UNKNOWN
 from pliant._learn.stats import SAMPLE_SIZE
 from pliant._review.asking import NewReview, as_request, require_images
 from pliant._review.model import fit_model, with_lessons
+from pliant._review.objects import as_lessons
 from pliant._review.question import Question, checked_vocabulary
 from pliant._review.state import ReviewState
 from pliant._search.request import Request, query_arguments
 from pliant._search.running import start_search
 from pliant._search.workspace import CollectionState, Workspace
 from pliant._store import review_file
+from pliant._store.cells import CELL, ITEM, OBJECT
 from pliant._store.review_file import Lessons, SavedReview, start_of
 
 _SAVED_SAMPLE = 2_048  # vectors
@@ -30,7 +34,15 @@ def saved_review(name: str, workspace: Workspace, state: ReviewState) -> SavedRe
     """Return a review's question without its filters, and all that it learns from. `state` must hold nothing out."""
     question = state.question
     start = start_of(state.view.reader, state.id)
-    labels = with_lessons(state, fit_model(workspace, state).inputs, start.taught, SAMPLE_SIZE)
+    model = fit_model(workspace, state)
+    plain = asdict(replace(question, filters={}))
+    if model.objects is not None:
+        detector = model.objects.detector
+        if detector is not None and (len(start.taught) or state.taught.max() > 0):  # else it has only first guesses
+            start = replace(start, taught=as_lessons(detector.examples, model.objects.zoom))
+        return SavedReview(name, plain, workspace.card(), start)
+
+    labels = with_lessons(state, model.inputs, start.taught, SAMPLE_SIZE)
     assert labels.vectors is not None
     factors = question.choices.factors
     answers = [
@@ -38,12 +50,15 @@ def saved_review(name: str, workspace: Workspace, state: ReviewState) -> SavedRe
         for classes in labels.words.T.tolist()
     ]
 
+    start = replace(start, taught=Lessons(labels.vectors, answers))
+    if question.unit == CELL:  # its sample is that with which it started
+        return SavedReview(name, plain, workspace.card(), start)
+
     vectors = state.view.context.sample.vectors
     if len(start.sample):
         vectors = np.concatenate([vectors, start.sample.inputs])
     sample = np.random.default_rng(0).permutation(vectors)[:_SAVED_SAMPLE]
-    start = replace(start, taught=Lessons(labels.vectors, answers), sample=Lessons(sample, [{}] * len(sample)))
-    return SavedReview(name, asdict(replace(question, filters={})), workspace.card(), start)
+    return SavedReview(name, plain, workspace.card(), replace(start, sample=Lessons(sample, [{}] * len(sample))))
 
 
 def load_review(given: Any) -> SavedReview:
@@ -78,7 +93,7 @@ def taught_review(saved: SavedReview, request: Request, workspace: Workspace, vi
     dates = {side: filters[side] for side in _DATES if is_of_change}
     question = replace(question, query=question.query | dates, filters=filters)
 
-    if question.is_yes_or_no:
+    if question.is_yes_or_no and not is_of_change:
         start_search(workspace, view, as_request(question, saved.start))  # refuses a query that cannot run here
     return NewReview(question, saved.start, [])
 
@@ -88,7 +103,13 @@ def _checked_question(saved: SavedReview, dim: int) -> Question:
     try:
         question = Question(**saved.question)
         vocabularies = [one for one in (question.vocabulary, question.remembered_vocabulary) if one is not None]
-        width = 2 * dim + 1 if "before" in question.query else dim
+        is_of_change = "before" in question.query
+        of_cell = CHANGE_WIDTH + 2 * STILL_WIDTH if is_of_change else STILL_WIDTH
+        sampled, width, guessed = {
+            ITEM: (dim, 2 * dim + 1 if is_of_change else dim, dim),
+            CELL: (of_cell, of_cell, STILL_WIDTH),
+            OBJECT: (PATCH_WIDTH, PATCH_WIDTH + 1, PATCH_WIDTH + 1),
+        }[question.unit]
         start = saved.start
         is_sound = (
             question.query.keys() <= _QUERY_PARTS
@@ -96,11 +117,12 @@ def _checked_question(saved: SavedReview, dim: int) -> Question:
             and all(np.array(vectors, np.float32).shape[1:] == (dim,) for vectors in question.examples.values())
             and all(isinstance(one, dict) for one in vocabularies)
             and bool(question.query or question.vocabulary)
-            and start.sample.inputs.shape[1] == dim
+            and len(start.sample) > 0
+            and start.sample.inputs.shape[1] == sampled
             and (not len(start.taught) or start.taught.inputs.shape[1] == width)
-            and (not len(start.for_query) or start.for_query.inputs.shape[1] == dim)
+            and (not len(start.for_query) or start.for_query.inputs.shape[1] == guessed)
         )
-    except (TypeError, ValueError, AttributeError):
+    except (TypeError, ValueError, AttributeError, KeyError):
         is_sound = False
     if not is_sound:
         raise review_file.damaged(f"The saved review {saved.name!r}")

@@ -45,7 +45,7 @@ def summary_tables(summary: dict[str, Any]) -> list[SummaryTable]:
     """Return the tables of a review with a vocabulary: each factor's words, its errors, and its changes."""
     tables = []
     estimates = summary["estimate"]
-    for factor in summary["vocabulary"] or {}:
+    for factor in (estimates and summary["vocabulary"]) or {}:
         if estimates[f"accuracy:{factor}"][0] is not None:
             names = [name for name in _WORD_FIGURES if f"{name}:{factor}={NONE_OF_THESE}" in estimates]
             rows = [
@@ -92,7 +92,7 @@ def review_html(summary: dict[str, Any], items: Sequence[Item]) -> str:
         ("Answered", f"{summary['answered']:,} of {summary['total']:,} {summary['unit']}"),
     ]
     predicted = summary["predicted"] if summary["vocabulary"] else {"answer": summary["predicted"]}
-    for factor, counts in predicted.items():
+    for factor, counts in predicted.items() if summary["predicted"] else ():
         commonest = (f"{word} {count:,}" for word, count in Counter(counts).most_common() if count)
         rows.append((f"Predicted {factor}", listing(commonest)))
     if phrases := describe_estimate(summary["estimate"]):

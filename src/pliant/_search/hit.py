@@ -12,6 +12,8 @@ from pliant._store.reader import Item
 class Hit(dict[str, Any]):
     """One of `Hits`: a dictionary with ``rank``, ``id``, ``score``, ``path``, any dates, and a key for each label.
 
+    In a search for change, ``changed`` has the column, row, width and height in its scene of each changed part.
+
     It can be given to `Collection.search` as an example.
     """
 
@@ -22,6 +24,8 @@ class Hit(dict[str, Any]):
             self["date"] = item.date
         if item.earlier:
             self.update(before_id=item.earlier.id, before_date=item.earlier.date)
+        if item.changed:
+            self["changed"] = list(map(list, item.changed))
         for factor, label in item.labels.items():
             self[LABEL_PREFIX + factor if factor in self else factor] = label
 

@@ -242,6 +242,8 @@ class Hits:
             if (item.picture and item.picture.scene) or footprint or item.date:
                 hit["footprint"] = footprint
                 hit |= {name: value for name, (value,) in date_columns([item]).items()}
+            if item.changed:
+                hit["changed"] = list(map(list, item.changed))
             hits.append(hit)
         return {
             "method": self.method,

@@ -20,6 +20,7 @@ from pliant._base.cache import FittedCache
 from pliant._base.errors import PliantError
 from pliant._base.model import ModelCard
 from pliant._base.vectors import Floats
+from pliant._cells.blocks import Blocks
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.registry import EXTERNAL, same_model
 from pliant._io.tables.own_columns import NONE_OF_THESE
@@ -191,6 +192,7 @@ class Workspace:
             self.encoder = Encoder(reader.card(), runtime)
         self.vector_files = VectorCacheFiles(self.database.folder / "scan")
         self.index_files = PQIndexFiles(self.database.folder / "codes")
+        self.blocks = Blocks(self.database.folder / "cells")
         self.fitted = FittedCache()
         self._lock = threading.Lock()
         self._latest: tuple[VectorCache, SearchContext] | None = None

@@ -1,4 +1,4 @@
-"""The audits of reviews. They name items by number, and an item that has gone and returned gets its new one."""
+"""The audits of reviews. They name items or cells by number, and one that has gone and returned gets its new one."""
 
 import json
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from pliant._base.vectors import Floats, Ints
+from pliant._store.cells import items_of, with_items
 from pliant._store.reader import Reader
 from pliant._store.writer import Writer
 
@@ -47,12 +48,8 @@ def audit_of(reader: Reader, review: int, table: str = LATEST) -> StoredAudit | 
     if row is None:
         return None
     stored_items, strata, shares = row
-    items = np.frombuffer(stored_items, _ITEM_TYPE).copy()
-    former, present = np.array(reader.db.execute(_RETURNED).fetchall(), np.int64).reshape(-1, 2).T
-    _, in_audit, in_former = np.intersect1d(items, former, return_indices=True)
-    items[in_audit] = present[in_former]
-
-    items, order = np.unique(items, return_index=True)
+    returned = reader.db.execute(_RETURNED).fetchall()
+    items, order = np.unique(_renumbered(np.frombuffer(stored_items, _ITEM_TYPE), returned), return_index=True)
     return StoredAudit(
         items=items,
         strata=np.frombuffer(strata, np.uint8).astype(np.int64)[order],
@@ -63,10 +60,21 @@ def audit_of(reader: Reader, review: int, table: str = LATEST) -> StoredAudit | 
 
 def draws_of(reader: Reader, review: int, table: str = LATEST) -> list[Draw]:
     """Return the `draws` of a review's audit, without reading the rest of it."""
-    stored = reader.value(f"SELECT draws FROM {table} WHERE review = ?", review) or "[]"
-    sql = f"{_RETURNED} WHERE item IN (SELECT json_extract(value, '$[0]') FROM json_each(?))"
-    present = dict(reader.db.execute(sql, (stored,)))
-    return [Draw(present.get(item, item), after_answer) for item, after_answer in json.loads(stored)]
+    stored = json.loads(reader.value(f"SELECT draws FROM {table} WHERE review = ?", review) or "[]")
+    numbers, after_answers = np.array(stored, np.int64).reshape(-1, 2).T
+    sql = f"{_RETURNED} WHERE item IN (SELECT value FROM json_each(?))"
+    returned = reader.db.execute(sql, (json.dumps(items_of(numbers).tolist()),)).fetchall()
+    return list(map(Draw, _renumbered(numbers, returned).tolist(), after_answers.tolist()))
+
+
+def _renumbered(numbers: Ints, returned: list[tuple[int, int]]) -> Ints:
+    """Return the present numbers of some items or cells, given the former and the present one of some items."""
+    if not returned:
+        return numbers
+    former, present = np.transpose(sorted(returned))
+    items = items_of(numbers)
+    found = np.minimum(np.searchsorted(former, items), len(former) - 1)
+    return with_items(numbers, np.where(former[found] == items, present[found], items))
 
 
 def set_audit(writer: Writer, review: int, table: str, audit: StoredAudit | None) -> None:

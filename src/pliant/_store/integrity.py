@@ -165,7 +165,7 @@ def _is_sound_source(row: Row) -> bool:
 
 
 def _is_sound_review(row: Row) -> bool:
-    parts = {"query", "examples", "vocabulary", "remembered_vocabulary", "filters", "is_lost"}
+    parts = {"query", "examples", "vocabulary", "remembered_vocabulary", "filters", "is_lost", "unit"}
     return json.loads(row["question"]).keys() <= parts
 
 
@@ -199,7 +199,7 @@ _ROW_CHECKS: dict[str, Callable[[Row], object]] = {
     "imported_dates": lambda row: span_of(row["date"]),
     "knowledge": lambda row: hashlib.sha256(row["data"]).digest() == row["sha256"],
     "reviews": _is_sound_review,
-    "answers": lambda row: isinstance(json.loads(row["value"]), bool | str | int | None),
+    "answers": lambda row: isinstance(json.loads(row["value"]), bool | str | int | list | None),
     "audits": _is_sound_audit,
     "earlier_audits": _is_sound_audit,
     "lessons": _is_sound_lesson,

@@ -17,7 +17,7 @@ import numpy as np
 from pliant._base.cache import SharedCache
 from pliant._base.errors import PliantError
 from pliant._base.model import ModelCard
-from pliant._base.scene import Picture, Scene, is_address, is_file
+from pliant._base.scene import Picture, Scene, Window, is_address, is_file
 from pliant._base.vectors import Floats, Ints
 
 Result = TypeVar("Result")
@@ -78,6 +78,7 @@ class Item:
     date: str | None = None  # YYYY-MM-DD
     earlier: "Item | None" = None  # in a search for change, the same ground at the earlier date
     guessed: tuple[str, ...] = ()  # the factors whose label is a model's, adopted from a review
+    changed: tuple[Window, ...] = ()  # in a search for change, where in its scene a tile has changed
 
     @property
     def path(self) -> Path | None:
@@ -248,15 +249,16 @@ class Reader:
 
     def find(self, key: str) -> int | None:
         """Return the item with this key, or None. Backslashes, a leading './' and other Unicode forms are allowed."""
-        key = _encodable(key)
-        posix_key = key.replace("\\", "/").removeprefix("./")
-        for spelling in (key, posix_key):
-            composed = unicodedata.normalize("NFC", spelling)
-            decomposed = unicodedata.normalize("NFD", spelling)
-            for form in (spelling, composed, decomposed):
-                if (item := self.item(form)) is not None:
-                    return item
-        return None
+        return next(filter(None, map(self.item, _spellings(key))), None)
+
+    def file_of_scene(self, key: str) -> int | None:
+        """Return the file of the scene with whose id its tiles' ids begin, in any spelling that `find` allows."""
+        sql = "SELECT file FROM items JOIN scenes USING (file) WHERE key BETWEEN ?1 AND ?1 || '$' AND key = ?1 || part"
+        return next(filter(None, (self.value(sql, spelling) for spelling in _spellings(key))), None)
+
+    def contents(self) -> dict[int, bytes]:
+        """Return each file's SHA-256."""
+        return dict(self.db.execute("SELECT id, sha256 FROM files"))
 
     def items_at(self, path: Path) -> list[int]:
         """Return the items of the file at this path on disk: one for an image, or all the tiles of a scene."""
@@ -303,6 +305,9 @@ class Reader:
             return {label: np.array(json.loads(items), np.int64) for label, items in self.db.execute(sql, (factor,))}
 
         return self.cached(("items by label", factor), by_value).get(value, np.empty(0, np.int64))
+
+    def imported_items(self) -> Ints:
+        return self.select_items("SELECT id FROM items WHERE file IS NULL", ())
 
     def items_of(self, source: Source) -> Ints:
         sql = "SELECT items.id FROM files JOIN items ON file = files.id WHERE source = ?"
@@ -460,6 +465,12 @@ def _parse_card(text: str) -> ModelCard:
 
 def _caseless(text: str) -> str:
     return unicodedata.normalize("NFC", text.casefold())
+
+
+def _spellings(key: str) -> Iterator[str]:
+    key = _encodable(key)
+    for spelling in (key, key.replace("\\", "/").removeprefix("./")):
+        yield from (spelling, unicodedata.normalize("NFC", spelling), unicodedata.normalize("NFD", spelling))
 
 
 def _encodable(text: str) -> str:

@@ -40,11 +40,13 @@ class Start:
     composer
         The one with which its query ranks, in the form of its file.
     for_query
-        The answers of other reviews with which its query ranks, as they were when it began.
+        The answers of other reviews with which its query ranks, as they were when it began. In a review of cells or
+        of objects, it is the first guesses that the query or the words gave.
     taught
         What it was taught in other collections.
     sample
         Some vectors of those collections, with no words. They keep a few new images from setting all statistics.
+        In a review of cells or of objects, it is some inputs of where it began, by which all inputs are scaled.
     """
 
     composer: bytes | None = None
@@ -63,7 +65,11 @@ def start_of(reader: Reader, review: int) -> Start:
         if rows := reader.db.execute(sql, (review, role)).fetchall():
             inputs = np.array([np.frombuffer(data, VECTOR_TYPE) for data, _ in rows])
             lessons[role] = Lessons(inputs, [json.loads(words) for _, words in rows])
-    return Start(reader.value("SELECT composer FROM reviews WHERE id = ?", review), **lessons)
+    return Start(composer_of(reader, review), **lessons)
+
+
+def composer_of(reader: Reader, review: int) -> bytes | None:
+    return reader.value("SELECT composer FROM reviews WHERE id = ?", review)
 
 
 def start_version(reader: Reader, review: int) -> int | None:

@@ -2,17 +2,24 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from pliant._store.cells import CELL, ITEM, OBJECT, cell_part, find_cells, is_cell, split_cells
 from pliant._store.reader import Reader
 from pliant._store.schema import NOT_DELETED
 from pliant._store.writer import Writer
 
 YES_OR_NO = ""  # the factor of an answer to a question of yes or no
 
-# True or False; a word; for "none of these", the number of words that there were; or None for a skip.
-Value = bool | str | int | None
+Points = tuple[tuple[float, float], ...]  # columns and rows, in the pixels of a file
 
+# True or False; a word; for "none of these", the number of words that there were; objects; or None for a skip.
+Value = bool | str | int | Points | None
+
+_OF_ITEMS = "+review IN (SELECT id FROM reviews WHERE coalesce(json_extract(question, '$.unit'), 'item') = 'item')"
 _WITH_ITEMS = "answers CROSS JOIN items ON items.key = file_key || answers.part"
 
 
@@ -23,7 +30,7 @@ class StoredReview(NamedTuple):
 
 
 class NewAnswer(NamedTuple):
-    """An answer to store. A skip has no factor. One with `keeps_label` leaves the item's label as it is."""
+    """An answer to store, about an item or a cell. A skip has no factor. One with `keeps_label` sets no label."""
 
     item: int
     factor: str | None
@@ -68,10 +75,13 @@ def find_review(reader: Reader, name: str) -> StoredReview | None:
 def lost_question(answers: Iterable[tuple[str | None, Value]]) -> dict[str, Any]:
     """Return what stands in for a question that damage has destroyed, given each factor and value that was answered."""
     vocabulary: dict[str, dict[str, None]] = {}
+    unit = ITEM
     for factor, value in answers:
+        unit = OBJECT if isinstance(value, list) else unit
         if factor:
             vocabulary.setdefault(factor, {}).update({value: None} if isinstance(value, str) else {})
-    return {"is_lost": True, "vocabulary": {factor: list(words) for factor, words in vocabulary.items()} or None}
+    words_by_factor = {factor: list(words) for factor, words in vocabulary.items()}
+    return {"is_lost": True, "vocabulary": words_by_factor or None, "unit": unit}
 
 
 def add_review(writer: Writer, name: str, question: dict[str, Any]) -> int:
@@ -95,28 +105,55 @@ def restore_review(writer: Writer, review: int, name: str) -> None:
 
 
 def answers_of(reader: Reader, review: int) -> list[Answer]:
-    """Return a review's answers for the items that are in the collection now, oldest first."""
-    return _select_answers(reader, "review = ?", review)
+    """Return a review's answers for the items or cells that are in the collection now, oldest first."""
+    return _answers_of_review(reader, review, "review = ?")
 
 
 def answers_about_factors(reader: Reader) -> list[Answer]:
-    """Return, likewise, the answers of all reviews that have a vocabulary."""
-    return _select_answers(reader, f"factor != ? AND {NOT_DELETED}", YES_OR_NO)
+    """Return, likewise, the answers of all reviews of items that have a vocabulary."""
+    return _select_answers(reader, f"factor != ? AND {NOT_DELETED} AND {_OF_ITEMS}", YES_OR_NO)
 
 
 def answers_with_receipt(reader: Reader, review: int, receipt: str) -> list[Answer]:
-    return _select_answers(reader, "review = ? AND receipt = ?", review, receipt)
+    return _answers_of_review(reader, review, "review = ? AND receipt = ?", receipt)
+
+
+def _unit_of(reader: Reader, review: int) -> str:
+    return reader.value("SELECT json_extract(question, '$.unit') FROM reviews WHERE id = ?", review) or ITEM
+
+
+def _answers_of_review(reader: Reader, review: int, condition: str, *parameters: str) -> list[Answer]:
+    if _unit_of(reader, review) != CELL:
+        return _select_answers(reader, condition, review, *parameters)
+    sql = f"SELECT id, file_key || part, factor, value FROM answers WHERE {condition} AND +parked IS NULL ORDER BY id"
+    rows = reader.db.execute(sql, (review, *parameters)).fetchall()
+    cells = find_cells(reader, [key for _, key, _, _ in rows]).tolist()
+    return [
+        Answer(number, cell, factor, _decoded(value), None)
+        for (number, _, factor, value), cell in zip(rows, cells, strict=True)
+        if cell
+    ]
+
+
+@lru_cache(1_024)
+def _decoded(text: str) -> Value:
+    value = json.loads(text)
+    return tuple(map(tuple, value)) if isinstance(value, list) else value
 
 
 def _select_answers(reader: Reader, condition: str, *parameters: int | str) -> list[Answer]:
     sql = f"""SELECT answers.id, items.id, factor, value, replaced_label FROM {_WITH_ITEMS}
               WHERE {condition} AND +parked IS NULL ORDER BY answers.id"""
     rows = reader.db.execute(sql, parameters)
-    return [Answer(number, item, factor, json.loads(value), label) for number, item, factor, value, label in rows]
+    return [Answer(number, item, factor, _decoded(value), label) for number, item, factor, value, label in rows]
 
 
 def count_absent(reader: Reader, review: int) -> int:
     """Return how many answered images are not in the collection now."""
+    if _unit_of(reader, review) == CELL:
+        sql = "SELECT DISTINCT file_key || part, parked FROM answers WHERE review = ? AND factor IS NOT NULL"
+        rows = reader.db.execute(sql, (review,)).fetchall()
+        return len(rows) - int(np.count_nonzero(find_cells(reader, [key for key, parked in rows if parked is None])))
     sql = """SELECT count(*) FROM (
                  SELECT DISTINCT file_key, part, parked FROM answers WHERE review = ? AND factor IS NOT NULL
                  AND (parked IS NOT NULL OR NOT EXISTS (SELECT 1 FROM items WHERE key = file_key || answers.part)))"""
@@ -130,8 +167,8 @@ def last_answer(reader: Reader) -> int:
 
 def reviews_with_factor_answers(reader: Reader) -> list[StoredReview]:
     """Return the reviews that have had an answer about a factor, from the one that was answered last."""
-    sql = f"""SELECT name FROM answers JOIN reviews ON reviews.id = review WHERE factor != '' AND {NOT_DELETED}
-             GROUP BY review ORDER BY max(answers.id) DESC"""
+    sql = f"""SELECT name FROM answers JOIN reviews ON reviews.id = review
+             WHERE factor != '' AND {NOT_DELETED} AND {_OF_ITEMS} GROUP BY review ORDER BY max(answers.id) DESC"""
     return [review for (name,) in reader.db.execute(sql).fetchall() if (review := find_review(reader, name))]
 
 
@@ -151,18 +188,22 @@ def forget_word(writer: Writer, review: int, factor: str, position: int) -> None
 def add_answers(writer: Writer, review: int, answers: Sequence[NewAnswer], receipt: str | None = None) -> int:
     """Store answers as one batch, and return its number. Those about factors set the items' labels."""
     batch = last_answer(writer) + 1
+    has_labels = _unit_of(writer, review) == ITEM
     labels = []
-    for item, factor, value, keeps_label in answers:
+    for number, factor, value, keeps_label in answers:
+        item, column, row = split_cells(number) if is_cell(number) else (number, 0, 0)
         key, part = writer.db.execute("SELECT key, part FROM items WHERE id = ?", (item,)).fetchone()
-        replaced_label = writer.label(key, factor) if factor else None
+        file_key = key.removesuffix(part)
+        part = cell_part(column, row) if is_cell(number) else part
+        replaced_label = writer.label(key, factor) if factor and has_labels else None
         writer.db.execute(
             """INSERT INTO answers (review, batch, file_key, part, factor, value, replaced_label, receipt)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
-            (review, batch, key.removesuffix(part), part, factor, json.dumps(value), replaced_label, receipt),
+            (review, batch, file_key, part, factor, json.dumps(value), replaced_label, receipt),
         )
-        if factor is not None:
+        if factor is not None and has_labels:
             _overrule_adopted(writer, review, key, factor, value)
-        if factor and not keeps_label:
+        if factor and has_labels and not keeps_label:
             labels.append((key, factor, value if isinstance(value, str) else None))
     if labels:
         writer.replace_labels(labels)
@@ -176,9 +217,10 @@ def undo_batch(writer: Writer, review: int, batch: int | None) -> list[str]:
     sql = """DELETE FROM answers WHERE review = ? AND batch = ?
              RETURNING id, file_key, part, parked, factor, replaced_label"""
     keys = []
+    has_labels = _unit_of(writer, review) == ITEM
     for number, file_key, part, parked, factor, label in sorted(writer.db.execute(sql, (review, batch)).fetchall()):
         keys.append(file_key + part)
-        if not factor:
+        if not (factor and has_labels):
             continue
         # A later answer about the same label stands, and now counts as having replaced what this one did.
         sql = """UPDATE answers SET replaced_label = ? WHERE id = (

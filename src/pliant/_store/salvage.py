@@ -22,6 +22,7 @@ from typing import Any, BinaryIO, NamedTuple
 import numpy as np
 
 from pliant._base.addresses import without_login
+from pliant._store.cells import items_of
 from pliant._store.integrity import BROKEN_ITEMS, DAMAGE_ERRORS, Column, Row, is_sound, read_any_text, sound_schema
 from pliant._store.migrations import issue_missing_tickets
 from pliant._store.privacy import protect_secrets
@@ -306,7 +307,7 @@ def _reserve_audited_numbers(writer: Writer) -> None:
     """An audit names items and answers by their numbers, so no later one may get the number of one that is gone."""
     sql = "SELECT items, draws FROM audits UNION ALL SELECT items, draws FROM earlier_audits"
     for items, draws in writer.db.execute(sql).fetchall():
-        last_item = int(np.frombuffer(items, "<i8").max(initial=0))
+        last_item = int(items_of(np.frombuffer(items, "<i8")).max(initial=0))
         last_answer = max((answer for _, answer in json.loads(draws)), default=0)
         for table, number in (("items", last_item), ("answers", last_answer)):
             used = writer.value("SELECT seq FROM sqlite_sequence WHERE name = ?", table) or 0

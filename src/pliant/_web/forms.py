@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints, create_model
 
 from pliant._learn.vocabulary import MAX_WORDS, Vocabulary
+from pliant._review.answers import MAX_OBJECTS
 from pliant._search import filters
 from pliant._search.options import Kind, Option
 from pliant._search.request import FILTER_OPTIONS, OPTIONS
@@ -136,6 +137,8 @@ class MapPoint(MapScenes):
     """Longitude and latitude."""
     reach: Annotated[float, Field(ge=0, le=360)] = 0
     """How many degrees from the point an imported vector's footprint may lie."""
+    review: Text | None = None
+    """If this review is of cells, and has one at the point, the answer is that cell."""
 
 
 class MapFrame(MapScenes):
@@ -159,8 +162,19 @@ class ReviewClass(Form):
     word: Text | None = None
 
 
+class Stroke(MapScenes):
+    points: Annotated[list[tuple[Coordinate, Coordinate]], Field(min_length=1, max_length=limits.K)]
+    """The path of the brush, as longitudes and latitudes."""
+    reach: Annotated[float, Field(ge=0, le=2**16)] = 0
+    """The brush's radius, in degrees of longitude."""
+    answer: StrictBool | dict[Text, Text | None]
+    receipt: Text | None = None
+
+
 class NewReview(Query):
     name: Text
+    unit: Text | None = None
+    """What is answered: item, cell or object."""
 
 
 class ChangedWords(Form):
@@ -168,12 +182,16 @@ class ChangedWords(Form):
     """For each factor, the words to add or to remove."""
 
 
-_AnswersById = Annotated[dict[Id, StrictBool | dict[Text, Text | None] | None], Field(max_length=limits.K)]
+_Points = Annotated[list[tuple[Coordinate, Coordinate]], Field(max_length=MAX_OBJECTS)]
+_AnswersById = Annotated[dict[Id, StrictBool | dict[Text, Text | None] | _Points | None], Field(max_length=limits.K)]
 
 
 class Answers(Form):
     answers: _AnswersById
-    """For each id: true or false; or a word for some factors, where null is "none of these"; or null to skip it."""
+    """For each id: true or false; or a word for some factors, where null is "none of these"; or null to skip it.
+
+    In a review of objects, it is a list with the column and the row of each.
+    """
     confirmed: _AnswersById = {}
     """More answers: proposals that a person let stand. One is passed over if someone has said otherwise."""
     receipt: Text | None = None

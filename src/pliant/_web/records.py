@@ -1,13 +1,16 @@
 """The library's results as the API's JSON. No record names a file on the server."""
 
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
+from pliant._base.errors import PliantError
 from pliant._collection.collection import Collection
 from pliant._collection.factors import CombinationHits, Grid
 from pliant._encoders.registry import EXTERNAL
 from pliant._geo.atlas import IMPORTED, ImportedGround, MappedScene
+from pliant._io.pictures import frame_of
 from pliant._io.tables.label_checks import holds_names
 from pliant._review.proposals import Proposal
 from pliant._search.combinations import Cell
@@ -58,6 +61,8 @@ def item_record(item: Item) -> dict[str, Any]:
     if "scene" in record or item.date:
         record["date"] = item.date
         record["corners"] = None if item.corners is None else item.corners.round(_DEGREE_DECIMALS).tolist()
+    if item.changed and item.picture:
+        record |= {"changed": item.changed, "frame": frame_of(item.picture)}
     if item.earlier:
         record["earlier"] = item_record(item.earlier)
     return record
@@ -77,6 +82,9 @@ def proposals_record(proposals: list[Proposal]) -> dict[str, Any]:
     records = []
     for item, value, probabilities, deciders, _ in proposals:
         record = {**item_record(item), "prediction": value}
+        if isinstance(value, list) and item.picture:
+            with suppress(PliantError, OSError):  # the page then shows that the picture is missing
+                record["frame"] = frame_of(item.picture)
         for name, values in (("probability", probabilities), ("decided_by", deciders)):
             record[name] = dict(zip(value, values, strict=True)) if isinstance(value, dict) else values[0]
         records.append(record)

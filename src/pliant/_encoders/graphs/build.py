@@ -37,7 +37,7 @@ def build(spec: ModelSpec, folder: Path) -> tuple[ModelCard, int]:
         preprocess = read_preprocess(checkpoint, family)
         text_input = read_text_input(checkpoint, family)
         text_input.tokenizer.save(folder)
-        _save(image_graph(read_image_network(checkpoint), preprocess), folder / "image.xml")
+        save_graph(image_graph(read_image_network(checkpoint), preprocess), folder / "image.xml")
         context = _write_text_tower(checkpoint, text_input, folder)
 
         image_features = _run(folder / "image.xml", fingerprint_pixels(preprocess.size))
@@ -54,7 +54,7 @@ def build_fast(spec: ModelSpec, folder: Path) -> None:
     with _unsupported_if_odd():
         checkpoint = Checkpoint(spec)
         preprocess = read_preprocess(checkpoint, family_of(checkpoint))
-        _save(fast_image_graph(read_image_network(checkpoint), preprocess), folder / "image.xml")
+        save_graph(fast_image_graph(read_image_network(checkpoint), preprocess), folder / "image.xml")
 
 
 @contextmanager
@@ -75,7 +75,7 @@ def _write_text_tower(checkpoint: Checkpoint, text_input: TextInput, folder: Pat
     return min(len(network.positions), text_input.max_length or len(network.positions))
 
 
-def _save(model: Any, path: Path) -> None:
+def save_graph(model: Any, path: Path) -> None:
     try:
         import_openvino().save_model(model, path, compress_to_fp16=False)
     except RuntimeError as error:  # which is how OpenVINO reports a full disk

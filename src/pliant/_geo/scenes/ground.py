@@ -51,7 +51,7 @@ def footprints(scene: Scene, windows: Sequence[Window]) -> list[Footprint | None
 
 def _footprints_on_globe(scene: Scene, windows: Sequence[Window]) -> list[Footprint | None]:
     def unproject(pixels: Floats) -> Floats:
-        return _to_degrees(scene, pixels[..., 0], pixels[..., 1])
+        return in_degrees(scene, pixels[..., 0], pixels[..., 1])
 
     left, top, width, height = np.transpose(windows)[:, :, None].astype(np.float64)  # each (n, 1)
     rings = np.stack([left + width * _CORNER_COLUMNS, top + height * _CORNER_ROWS], axis=-1)  # (n, 5, 2)
@@ -83,7 +83,7 @@ def outline(scene: Scene) -> Floats | None:
     columns = scene.width * np.interp(steps, range(5), _CORNER_COLUMNS)
     rows = scene.height * np.interp(steps, range(5), _CORNER_ROWS)
     try:
-        longitudes, latitudes = _to_degrees(scene, columns, rows).T
+        longitudes, latitudes = in_degrees(scene, columns, rows).T
     except PliantError:
         return None
     if not np.isfinite([longitudes, latitudes]).all():
@@ -120,6 +120,11 @@ def to_pixels(scene: Scene, longitudes: Floats, latitudes: Floats) -> tuple[Floa
     return inverse.a * x + inverse.b * y + inverse.c, inverse.d * x + inverse.e * y + inverse.f
 
 
+def from_scene_to_scene(scene: Scene, other: Scene, columns: Floats, rows: Floats) -> Floats:
+    """Return the columns and rows (2, r, c) in another scene of a grid (r, c) of one scene's pixel coordinates."""
+    return np.array(to_pixels(other, *np.moveaxis(in_degrees(scene, columns, rows), -1, 0)))
+
+
 def _spline(scene: Scene) -> GCPTransformer:
     """Return the thin-plate spline through a scene's control points."""
     return GCPTransformer(
@@ -148,7 +153,7 @@ def metres_per_pixel(scene: Scene) -> float | None:
     # Three points: the centre, one pixel to its right, and one pixel below it.
     columns = np.array([0, 1, 0]) + scene.width / 2
     rows = np.array([0, 0, 1]) + scene.height / 2
-    degrees = _to_degrees(scene, columns, rows)
+    degrees = in_degrees(scene, columns, rows)
 
     radii = _SEMI_MAJOR_AXIS / np.sqrt(1 - _ECCENTRICITY_SQUARED * np.sin(np.radians(degrees[:, 1:])) ** 2)
     centre, right, below = radii * on_sphere(degrees) / EARTH_RADIUS * [1, 1, 1 - _ECCENTRICITY_SQUARED]
@@ -156,7 +161,7 @@ def metres_per_pixel(scene: Scene) -> float | None:
     return area**0.5 if 0 < area < np.inf else None
 
 
-def _to_degrees(scene: Scene, columns: Floats, rows: Floats) -> Floats:
+def in_degrees(scene: Scene, columns: Floats, rows: Floats) -> Floats:
     """Return the longitude and latitude of pixel coordinates, on a new last axis of length 2."""
     a, b, c, d, e, f = scene.transform
     x = a * columns + b * rows + c

@@ -94,10 +94,10 @@ class SceneReader:
     def inspect(self, window: Window, max_side: int) -> Inspection:
         return self._read(window, max_side).inspection
 
-    def cutout(self, window: Window, max_side: int) -> Image.Image:
+    def cutout(self, window: Window, max_side: int, *, with_clouds: bool = True) -> Image.Image:
         """Return a window with its rows as stored, as RGBA in which a border and pixels without data are clear."""
         pixels, _ = self._read(window, max_side)
-        is_shown = pixels.has_data if self._look.quality else pixels.valid  # clouds are shown
+        is_shown = pixels.has_data if self._look.quality and with_clouds else pixels.valid
         return Image.fromarray(np.dstack([self._colours(pixels), is_shown * np.uint8(255)]))
 
     def valid_values(self, windows: Iterable[Window]) -> Floats:

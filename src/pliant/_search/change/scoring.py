@@ -190,7 +190,7 @@ class PairScorer:
         self.pairs = pairs
         self.query = query
         self._cache = cache
-        self._context = context
+        self.context = context
         self._examples = ((liked, 1), (unliked, -UNLIKE_WEIGHT))
         self._sample = np.random.default_rng(0).permutation(len(pairs))[:_SAMPLE_SIZE]
 
@@ -203,11 +203,11 @@ class PairScorer:
         return any(len(indices) for indices, _ in self._examples)
 
     def scores(self) -> Floats:
-        """Return (n,) the scores. With no words and no examples, they are the `distances`."""
+        """Return (n,) the scores. With no words and no examples, they are the `amounts`."""
         if self.has_words:
-            scores = self._word_scores()
+            scores = self.word_scores()
             return scores + PARAMETERS.example_weight * self._likeness() if self.has_examples else scores
-        return self.distances + 2 * self._likeness() if self.has_examples else self.distances
+        return self.amounts + 2 * self._likeness() if self.has_examples else self.amounts
 
     def differences(self) -> Floats:
         """Return (n,) plain arithmetic: (later − earlier) · direction(plus − minus), or |later − earlier| alone."""
@@ -229,26 +229,41 @@ class PairScorer:
         return distances / np.median(distances)
 
     @cached_property
+    def amounts(self) -> Floats:
+        """(n,) How much each pair has changed."""
+        return self.distances
+
+    @cached_property
+    def change_ratios(self) -> Floats:
+        """(n,) Likewise, on the scale of `distance_ratios`."""
+        return self.distance_ratios
+
+    def standardized(self, log_odds: Floats) -> Floats:
+        """Return (m, 2, 2) as z-scores among those of all pairs and both dates."""
+        mean, deviation = self.log_odds.mean(axis=(0, 1)), self.log_odds.std(axis=(0, 1))
+        return (log_odds - mean) / np.maximum(deviation, _MIN_DEVIATION)
+
+    @cached_property
     def log_odds(self) -> Floats:
         """(n, 2, 2) For each pair and date, the log-odds of the minus words and of the plus words."""
-        detector = WordDetector(self.query, self._context)
+        detector = WordDetector(self.query, self.context)
         return self._for_all(lambda *dates: np.stack([detector.log_odds(vectors) for vectors in dates], axis=1))
 
     @cached_property
     def _space(self) -> PairSpace:
         return PairSpace.fit(*self.pairs.vectors(self._cache, self._sample))
 
-    def _word_scores(self) -> Floats:
+    def word_scores(self) -> Floats:
         """Score every pair by itself. Then let the best, and a sample of the rest, borrow from their neighbours."""
-        z_scores = _standardized(self.log_odds)
-        scores = self._was_and_is(z_scores, self.distance_ratios)
+        z_scores = self.standardized(self.log_odds)
+        scores = self.was_and_is(z_scores, self.change_ratios)
         pool = np.union1d(highest(scores, _POOL_SIZE), self._sample[:_POOL_SIZE])
         earlier, later = self._points(pool)
 
         tiles = np.stack([earlier, later], axis=1).reshape(2 * len(pool), -1)
         over_tiles = _averaging(tiles @ tiles.T, PARAMETERS.tile_neighbours, PARAMETERS.tile_sharpness)
         averaged = (over_tiles @ z_scores[pool].reshape(-1, 2)).reshape(-1, 2, 2)
-        refined = self._was_and_is(averaged, self.distance_ratios[pool])
+        refined = self.was_and_is(averaged, self.change_ratios[pool])
 
         pair_cosines = (earlier @ earlier.T + later @ later.T) / 2
         over_pairs = _averaging(pair_cosines, PARAMETERS.pair_neighbours, PARAMETERS.pair_sharpness)
@@ -257,7 +272,7 @@ class PairScorer:
         scores[pool] = refined
         return scores
 
-    def _was_and_is(self, z_scores: Floats, distance_ratios: Floats) -> Floats:
+    def was_and_is(self, z_scores: Floats, distance_ratios: Floats) -> Floats:
         """Return a sum of log-probabilities (m,), which is a soft "and", from z-scores (m, 2, 2) like `log_odds`."""
 
         def exceeds(z: Floats, other: Floats | float) -> Floats:
@@ -286,11 +301,6 @@ class PairScorer:
         """Apply a function of the earlier and the later vectors to all pairs, a block at a time."""
         blocks = np.split(np.arange(len(self.pairs)), range(_BLOCK_SIZE, len(self.pairs), _BLOCK_SIZE))
         return np.concatenate([measure(*self.pairs.vectors(self._cache, block)) for block in blocks]).astype(np.float32)
-
-
-def _standardized(log_odds: Floats) -> Floats:
-    """Return (n, 2, 2) as z-scores over both dates."""
-    return (log_odds - log_odds.mean(axis=(0, 1))) / np.maximum(log_odds.std(axis=(0, 1)), _MIN_DEVIATION)
 
 
 def _averaging(cosines: Floats, neighbours: int, sharpness: float) -> Floats:

@@ -1,15 +1,19 @@
 """A search for change, and the chance that most of its first ten pairs have the change."""
 
 import json
-from functools import cache
+from dataclasses import replace
+from functools import cache, partial
 from importlib.resources import files
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats, Ints
+from pliant._cells.inputs import CellReader
 from pliant._encoders.registry import DEFAULT_MODEL, resolve, same_model
+from pliant._search.change.inside import InsideScorer, changed_shares, changed_windows
 from pliant._search.change.scoring import PairScorer
 from pliant._search.confidence.calibration import Coefficient, Regression
 from pliant._search.confidence.verdict import LOW_CONFIDENCE, SCARCE_CONFIDENCE, Verdict, too_few_hits
@@ -21,11 +25,18 @@ from pliant._search.request import Request
 from pliant._search.search import Search
 from pliant._search.workspace import CollectionState, Workspace
 from pliant._store.reader import Item
+from pliant._store.vector_cache import digest
 
 SHIPPED = files("pliant._search.change") / "calibration.json"  # `python -m benchmarks.change --fit` writes it
-WITH_WORDS, WITHOUT_WORDS = "words", "no words"  # its two regressions
+WITH_WORDS, WITHOUT_WORDS, INSIDE = "words", "no words", "inside"  # its regressions
 
+_MIN_AMOUNT = 1e-4
+_CACHED_SHARES = 2
 _DECISIVE = TOP // 2  # the index of the hit that makes a majority
+
+
+def _kind_of(scorer: PairScorer) -> str:
+    return WITH_WORDS if scorer.has_words else INSIDE if isinstance(scorer, InsideScorer) else WITHOUT_WORDS
 
 
 def measure_features(scorer: PairScorer, top: Ints, scores: Floats) -> dict[str, float]:
@@ -34,6 +45,8 @@ def measure_features(scorer: PairScorer, top: Ints, scores: Floats) -> dict[str,
     def of_majority(values: Floats) -> float:
         return float(np.sort(values)[::-1][_DECISIVE])
 
+    if _kind_of(scorer) == INSIDE:
+        return {"amount": float(np.log(of_majority(scorer.amounts[top]) + _MIN_AMOUNT))}
     features = {"distance": of_majority(scorer.distances[top])}
     if not scorer.has_words:
         return {**features, "distance ratio": float(np.log(of_majority(scorer.distance_ratios[top])))}
@@ -42,11 +55,11 @@ def measure_features(scorer: PairScorer, top: Ints, scores: Floats) -> dict[str,
     return {**features, "score": of_majority(scores), "weakest odds": weakest_odds}
 
 
-def judge_change(features: dict[str, float], *, has_words: bool) -> Verdict:
-    confidence = _regressions()[WITH_WORDS if has_words else WITHOUT_WORDS].probability(features)
+def judge_change(features: dict[str, float], kind: str) -> Verdict:
+    confidence = _regressions()[kind].probability(features)
     if confidence >= LOW_CONFIDENCE:
         return Verdict(confidence)
-    if not has_words:
+    if kind != WITH_WORDS:
         return Verdict(
             confidence, "Few tiles have clearly changed.", "The first hits may still be right; look at them."
         )
@@ -73,7 +86,10 @@ CHANGE = "change"  # the name of the method
 class ChangeSearch(Search):
     """Holds the `pairs` of two dates, and their `scores` (n,)."""
 
-    def __init__(self, workspace: Workspace, state: CollectionState, request: Request) -> None:
+    def __init__(
+        self, workspace: Workspace, state: CollectionState, request: Request, *, looks_inside: bool = True
+    ) -> None:
+        """Unless it `looks_inside` the tiles, or if they have no pixels, it compares only their vectors."""
         super().__init__(workspace, state, request)
         if request.method not in (AUTO, CHANGE, Arithmetic.name):
             raise PliantError(
@@ -90,9 +106,31 @@ class ChangeSearch(Search):
                 raise PliantError("In a search for change, an example must be a later tile that has an earlier one.")
             examples.append(found)
 
-        self.scorer = PairScorer(self.pairs, state.cache, state.context, query, *examples)
         self.method_name = Arithmetic.name if request.method == Arithmetic.name else CHANGE
+        arguments: tuple[Any, ...] = (self.pairs, state.cache, state.context, query, *examples)
+        cells = CellReader(workspace.blocks, workspace.fitted, state.reader, self.pairs)
+        shares = self._changed_shares(cells) if looks_inside and self.method_name == CHANGE else None
+        self.scorer = (
+            PairScorer(*arguments) if shares is None else InsideScorer(cells, shares, workspace.encoder, *arguments)
+        )
         self.scores = self.scorer.scores() if self.method_name == CHANGE else self.scorer.differences()
+
+    def _changed_shares(self, cells: CellReader) -> Floats | None:
+        """Return that of each pair, or None if some pair has no pixels. Only pairs that pass the filters are read."""
+        if np.count_nonzero(cells.earlier_files) < len(self.pairs):
+            return None
+        is_wanted = self.passes_filters[self.state.cache.indices_of(self.pairs.later)]
+        tiles = cells.grid.indices_of(self.pairs.later[is_wanted])
+        shares = np.zeros(len(self.pairs), np.float32)
+        try:
+            key = (self.state.cache, self.pairs, digest(tiles))
+            shares[is_wanted] = self.workspace.fitted.get(
+                "changed shares", partial(changed_shares, cells, tiles), key, _CACHED_SHARES
+            )
+        except PliantError as error:
+            self.notes.append(f"Only the tiles' vectors were compared, which misses most change. {error}")
+            return None
+        return shares
 
     def candidates(self, allowed: NDArray[np.bool_]) -> Candidates:
         return Candidates(self.pairs.later, self.scores, allowed[self.state.cache.indices_of(self.pairs.later)])
@@ -102,11 +140,22 @@ class ChangeSearch(Search):
         return np.where(is_paired, self.scores[indices], np.float32("nan"))
 
     def described(self, items: Ints, records: list[Item]) -> list[Item]:
-        return self.pairs.with_earlier(self.state.reader, items, records)
+        records = self.pairs.with_earlier(self.state.reader, items, records)
+        if not isinstance(self.scorer, InsideScorer):
+            return records
+        cells = self.scorer.cells
+        for position, record in enumerate(records):
+            if record.earlier and record.picture:
+                windows = changed_windows(cells, int(cells.grid.indices_of(items[position])))
+                records[position] = replace(record, changed=windows, picture=replace(record.picture, marks=windows))
+        return records
 
     def choose_calibration(self) -> None:
         """Examples move the scores in ways that the calibration has not seen."""
         if self.method_name == CHANGE and not self.scorer.has_examples:
+            if _kind_of(self.scorer) == INSIDE:  # which rests on the pixels, whatever the model
+                self.calibrated = True
+                return
             self.calibrated = same_model(resolve(DEFAULT_MODEL).card, self.workspace.encoder.card)
             ending = "." if self.calibrated else ", with another model."
             self.notes.append(f"The confidence of change was calibrated on synthetic mosaics{ending}")
@@ -114,7 +163,7 @@ class ChangeSearch(Search):
     def judge(self) -> Verdict:
         if len(self.top_items) <= TOP // 2:
             return too_few_hits(len(self.top_items))
-        return judge_change(self.features(), has_words=self.scorer.has_words)
+        return judge_change(self.features(), _kind_of(self.scorer))
 
     def features(self) -> dict[str, float]:
         top, _ = self.pairs.find(self.top_items)

@@ -30,8 +30,8 @@ def collection_routes(service: Service) -> APIRouter:
 
     @api.get("/status")
     def status() -> dict[str, Any]:
-        """The number of items, and a version that changes when they do."""
-        return collection.browser.status()
+        """The number of items, a version that changes when they do, and how far any features are `computed`."""
+        return {**collection.browser.status(), "computed": collection.workspace.blocks.under_way}
 
     @api.post("/items")
     async def items(form: forms.Browse) -> dict[str, Any]:
@@ -79,10 +79,10 @@ def collection_routes(service: Service) -> APIRouter:
     @api.get("/image")
     def image(id: Annotated[str, Query(max_length=limits.ID)], size: Side = 256) -> Response:
         """An item's picture as JPEG, or a placeholder as SVG if its original is missing."""
-        found = collection.browser.items([id])
-        if not found:
+        found = collection.browser.item_or_cell(id)
+        if found is None:
             raise HTTPException(404, "The collection has no image with that id.")
-        picture = thumbnail(found[0].picture, size)
+        picture = thumbnail(found.picture, size)
         return picture_response(None if picture is None else jpeg(picture))
 
     @api.post("/uploads")

@@ -6,7 +6,7 @@ import math
 from dataclasses import asdict
 from typing import Annotated, Any
 
-from fastapi import APIRouter, Path
+from fastapi import APIRouter, Depends, Path
 from starlette.exceptions import HTTPException
 
 from pliant._base.cache import SharedCache
@@ -19,10 +19,12 @@ from pliant._output.map_pictures import (
     colour_footprints,
     draw_footprints,
     draw_layer,
+    draw_parts,
     draw_scenes,
     heat_layer,
     review_layers,
 )
+from pliant._store.cells import CELL, ITEM
 from pliant._web import forms
 from pliant._web.records import imported_record, item_record, mapped_scene_record
 from pliant._web.service import Service
@@ -52,6 +54,29 @@ def map_routes(service: Service) -> APIRouter:
     def frame(form: forms.MapFrame) -> Frame:
         left, top, right, bottom = form.box
         return Frame(left, top, right, bottom, form.width, form.height, in_pixels=form.pixels)
+
+    def cells_along(name: str, form: forms.MapScenes, path: list[tuple[float, float]], reach: float) -> list[str]:
+        """Return a review's cells within some reach of a path, in the topmost scene that has any there."""
+        import shapely
+
+        for mapped in stack(form):
+            pairs = [((x, y), (x + reach, y)) for x, y in path]
+            pixels = [[point if form.pixels else mapped.pixel_at(*point) for point in pair] for pair in pairs]
+            if on_scene := [pixel for pixel, _ in pixels if pixel]:
+                radius = next((math.dist(pixel, edge) for pixel, edge in pixels if pixel and edge), 0)
+                line = shapely.LineString(on_scene) if len(set(on_scene)) > 1 else shapely.Point(on_scene[0])
+                if keys := collection.review(name).cells_under(mapped.stored, line.buffer(radius) if radius else line):
+                    return keys
+        return []
+
+    @api.post("/reviews/{name}/strokes", dependencies=[Depends(service.require_writable)])
+    def brush(name: str, form: forms.Stroke) -> dict[str, Any]:
+        """Gives one answer to all of a review's cells under a stroke, and gives the `batch` by which to undo that."""
+        keys = cells_along(name, form, form.points, form.reach)
+        if not keys:
+            raise PliantError("The review has no cell there.")
+        batch = collection.review(name).answer(dict.fromkeys(keys, form.answer), receipt=form.receipt)
+        return {"batch": batch.number, "images": batch.images}
 
     @api.get("/map")
     async def layout() -> dict[str, Any]:
@@ -96,6 +121,9 @@ def map_routes(service: Service) -> APIRouter:
             raise PliantError("A layer needs a search or a review.")
 
         def draw() -> dict[str, Any]:
+            if form.review is not None and (review := collection.review(form.review)).question.unit != ITEM:
+                parts = draw_parts(frame(form), stack(form), review, form.factor, form.word)
+                return _picture_record(parts, _LAYER_ENCODING)
             subject = form.model_dump_json(include={"search", "review", "factor", "word"})
             own = layers.get_or_make((subject, collection.browser.status()["version"]), make_layers)
             picture, *above = (draw_layer(collection.scenes, frame(form), stack(form), layer) for layer in own)
@@ -113,8 +141,12 @@ def map_routes(service: Service) -> APIRouter:
         """Some `items`, evenly spread, that show where a review has found a class; or if nowhere, where it looks."""
 
         def sample() -> list[dict[str, Any]]:
-            members = collection.review(form.review).members(form.factor, form.word)
-            numbers = members.items if len(members.items) else members.others
+            review = collection.review(form.review)
+            if review.question.unit == ITEM:
+                members = review.members(form.factor, form.word)
+                numbers = members.items if len(members.items) else members.others
+            else:
+                numbers = review.tiles()
             spread = numbers[:: math.ceil(len(numbers) / _SAMPLED_RESULTS)]
             return [item_record(collection.browser.item(number)) for number in spread.tolist()]
 
@@ -132,6 +164,10 @@ def map_routes(service: Service) -> APIRouter:
     def tile(form: forms.MapPoint) -> dict[str, Any]:
         """The imported vector at a point, or else the tile best centred on it in the topmost scene that has one."""
         x, y = form.point
+        if form.review is not None and collection.review(form.review).question.unit == CELL:
+            keys = cells_along(form.review, form, [form.point], 0)
+            for proposal in collection.review(form.review).proposals(keys):
+                return item_record(proposal.item)
         ground = None if form.scene else imported(form)  # a scene that is chosen lies on top
         if ground and (item := ground.item_at(x, y, form.reach)) is not None:
             return item_record(collection.browser.item(item))

@@ -1,6 +1,7 @@
 """The routes of reviews."""
 
 import io
+import zipfile
 from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, Query, Request
@@ -8,6 +9,7 @@ from starlette.responses import Response
 
 from pliant._io.tables.csv_output import csv_bytes
 from pliant._review.proposals import CORRECTION_COLUMNS, Selection
+from pliant._review.rasters import class_colours
 from pliant._review.review import MAX_NEXT
 from pliant._review.wording import summary_tables
 from pliant._store import review_file
@@ -24,6 +26,7 @@ _MEDIA_TYPES = {
     "parquet": "application/vnd.apache.parquet",
     "geojson": "application/geo+json",
     "html": "text/html",
+    "zip": "application/zip",
     "gpkg": "application/geopackage+sqlite3",
 }
 
@@ -47,9 +50,17 @@ def _reading_routes(service: Service) -> APIRouter:
         return {"reviews": browser.reviews(), "deleted": browser.reviews(deleted=True)}
 
     @api.get("/{name}")
-    async def summary(name: str, dates: _Text = None) -> dict[str, Any]:
-        """What `pliant review show --json` prints: the progress, and the estimate."""
-        return await service.in_turn(lambda: review(name).summary(dates=dates))
+    async def summary(name: str, dates: _Text = None, quick: bool = False) -> dict[str, Any]:
+        """What `pliant review show --json` prints. With `quick`, a result that would take long is left out."""
+        return await service.in_turn(lambda: (review(name).progress if quick else review(name).summary)(dates=dates))
+
+    @api.get("/{name}/key")
+    def key(name: str) -> dict[str, Any]:
+        """The colour of each word of each factor, as maps and rasters have it."""
+        choices = review(name).question.choices
+        colours = [class_colours(words, is_yes_or_no=review(name).question.is_yes_or_no) for words in choices.words]
+        pairs = zip(choices.factors, choices.words, colours, strict=True)
+        return {factor: dict(zip(words, own, strict=True)) for factor, words, own in pairs}
 
     @api.get("/{name}/tables")
     async def tables(name: str, dates: _Text = None) -> dict[str, Any]:
@@ -114,16 +125,21 @@ def _reading_routes(service: Service) -> APIRouter:
     @api.get("/{name}/export")
     async def export(
         name: str,
-        format: Literal["csv", "parquet", "geojson", "gpkg", "html"] = "csv",
+        format: Literal["csv", "parquet", "geojson", "gpkg", "html", "zip"] = "csv",
         only_yes: bool = False,
         merge: bool = False,
         dates: _Text = None,
     ) -> Response:
-        """The result for every image, as a file. With `merge`, neighbouring tiles of one class become polygons."""
+        """The result for every image, as a file. With `merge`, neighbouring tiles of one class become polygons.
+
+        A zip file has the rasters of a review of cells.
+        """
 
         def content() -> bytes:
             if format == "html":
                 return review(name).report(dates)
+            if format == "zip":
+                return _zipped(review(name).rasters(f"{review(name).name}.tif", dates))
             layer = review(name).layer(format, only_yes=only_yes, merge=merge, dates=dates, with_paths=False)
             return layer.to_bytes(format)
 
@@ -131,6 +147,14 @@ def _reading_routes(service: Service) -> APIRouter:
         return Response(await service.in_turn(content), media_type=_MEDIA_TYPES[format], headers=headers)
 
     return api
+
+
+def _zipped(files: dict[str, bytes]) -> bytes:
+    content = io.BytesIO()
+    with zipfile.ZipFile(content, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return content.getvalue()
 
 
 def _writing_routes(service: Service) -> APIRouter:
@@ -143,7 +167,7 @@ def _writing_routes(service: Service) -> APIRouter:
     async def start(form: forms.NewReview) -> dict[str, Any]:
         """Starts a review from a query or a vocabulary, and gives its summary."""
         arguments = service.arguments(form)
-        return await service.in_turn(lambda: review(form.name, **arguments).summary())
+        return await service.in_turn(lambda: review(form.name, unit=form.unit, **arguments).progress())
 
     @api.post("/{name}/answers")
     def answer(name: str, form: forms.Answers) -> dict[str, Any]:
@@ -216,7 +240,7 @@ def _teaching_routes(service: Service) -> APIRouter:
 
         def start() -> dict[str, Any]:
             taught = review_file.read(file, "That file")
-            return review(name, taught=taught, before=before or None, after=after or None).summary()
+            return review(name, taught=taught, before=before or None, after=after or None).progress()
 
         return await service.in_turn(start)
 

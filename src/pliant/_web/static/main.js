@@ -151,7 +151,8 @@ async function pollCollection() {
 
 /** Draw the page again if the collection has changed, or if the server is back after a failure. */
 async function refreshIfChanged() {
-  const { version } = await callApi("status");
+  const { version, computed } = await callApi("status");
+  showComputing(computed);
   if (connectionLost) clearNotice();
   if (connectionLost || version !== storedCollection?.version) {
     storedCollection = await callApi("collection");
@@ -159,6 +160,14 @@ async function refreshIfChanged() {
     if (!pendingDraw) await drawPage({ background: true });
   }
   connectionLost = false;
+}
+
+/** Show how far the server has come with the features of cells, while it computes any. */
+function showComputing(computed) {
+  const [value, max] = computed ?? [];
+  const bar = computed && h("label", {}, "Looking inside the images ", h("progress", { value, max }));
+  redraw(byId("computing"), bar);
+  byId("computing").hidden = !computed;
 }
 
 function replaceBrokenImage({ target }) {

@@ -50,7 +50,7 @@ export const DEFAULTS = {
 
   review: "", // the name of the open review
   task: "teach", // what is shown of it: "teach", "audit", "answers" or "results"
-  size: "small", // of its pictures
+  size: "", // of its pictures, if not the usual one
   only: "", // the class to which its answers or results are limited, as "factor=word"
   from: "0", // how many of those come before the page
   day: "", // the one date whose figures it shows and downloads

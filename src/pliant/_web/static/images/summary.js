@@ -16,7 +16,7 @@ export function searchSummary(result, request, collection, namesMethod) {
   const title = namesMethod ? result.method : `Best ${countOf(result.hits.length, "hit")}`;
   const baseName = [downloadName(request), namesMethod && request.method].filter(Boolean).join("-");
   const buttons = [
-    !collection.read_only && reviewButton(request),
+    !collection.read_only && reviewButton(request, result.hits),
     downloadButton("CSV", `${baseName}.csv`, request),
     collection.extent && downloadButton("GeoJSON", `${baseName}.geojson`, request),
   ];
@@ -98,14 +98,16 @@ function downloadButton(formatName, name, request) {
   return h("button", { onclick, "aria-label": `Download ${formatName}` }, `↓ ${formatName}`);
 }
 
-function reviewButton(request) {
+function reviewButton(request, hits) {
   const { k, ...query } = request; // a review is of every image
   const name = query.before ? changeName(query) : query.plus.join(" ") || "like this";
   const properties = {
     title: "Decide for every image whether it is a hit, and count them",
     onclick: noticingErrors(() => startReview(name, query)),
   };
-  return h("button", properties, "Find them all");
+  const mapIt = noticingErrors(() => startReview(`${name} map`, { ...query, unit: "cell" }));
+  const mapButton = h("button", { title: "Decide for every cell of 8 pixels", onclick: mapIt }, "Map the change");
+  return [h("button", properties, "Find them all"), hits[0]?.changed && mapButton];
 }
 
 /** Write a chance in percent. None is rounded up to a certainty. */

@@ -4,6 +4,7 @@ import { askApi, callApi, reviewPath, withParameters } from "../base/api.js";
 import { faint, h, linkButton } from "../base/dom.js";
 import { inWords } from "../base/format.js";
 import { menu } from "../base/menus.js";
+import { svg } from "../base/pictures.js";
 import { NO_REVIEW, splitLabel, StaleState, updateState } from "../base/state.js";
 import { reviewProgress } from "../review/progress.js";
 
@@ -11,6 +12,7 @@ const REVIEW_PREFIX = "review:";
 const SEARCH_LAYERS = ["scores", "versus"]; // of the first method, and of the second
 const NO_LAYER = "none";
 const REVIEW_KEY = Object.entries({ predicted: "by the model", answered: "answered yes", denied: "answered no" });
+const OBJECT_KEY = Object.entries({ predicted: "by the model", answered: "clicked" });
 
 export class Layer {
   /** The summary of the review that is shown, or null. */
@@ -19,6 +21,7 @@ export class Layer {
   results = [];
 
   #figures; // the review's summary for the dates on show, or null if it has no tile of those
+  #colours; // of each factor's words, in a review of cells
   #choices;
   #chosen;
   #search;
@@ -33,7 +36,7 @@ export class Layer {
       if (!reviews.some((other) => other.name === name)) {
         throw new StaleState(`There is no review called “${name}”.`, { layer: "scores", word: "" });
       }
-      review = await callApi(reviewPath(name), { signal });
+      review = await callApi(withParameters(reviewPath(name), { quick: true }), { signal });
     }
     const searches = (results?.columns ?? []).filter(({ result }) => result);
     const layer = new Layer(state, searches, reviews, review);
@@ -44,15 +47,28 @@ export class Layer {
   async #fetchResults(shownDates, signal) {
     this.results = (await askApi("map/results", { body: this.fields, signal })).items;
     const { name, dates } = this.review;
+    if (this.isOfCells && this.review.vocabulary) this.#colours = await callApi(reviewPath(name, "key"), { signal });
     const own = dates.filter((date) => shownDates?.includes(date));
     if (!shownDates || this.isOfChange || own.length === dates.length) this.#figures = this.review;
     else if (!own.length) this.#figures = null;
-    else this.#figures = await callApi(withParameters(reviewPath(name), { dates: spanOf(own) }), { signal });
+    else {
+      const path = withParameters(reviewPath(name), { quick: true, dates: spanOf(own) });
+      this.#figures = await callApi(path, { signal });
+    }
   }
 
   /** Whether it is a review of change, whose colours suit either date. */
   get isOfChange() {
     return Boolean(this.review?.is_of_change);
+  }
+
+  get isOfCells() {
+    return this.review?.unit === "cells";
+  }
+
+  /** The factor that is shown, if the review has any. */
+  get factor() {
+    return this.#word && splitLabel(this.#word)[0];
   }
 
   constructor(state, searches, reviews, review) {
@@ -86,8 +102,20 @@ export class Layer {
       h("label", {}, "Colour ", menu({ "aria-label": "Colour by" }, this.#choices, this.#chosen, chooseLayer)),
       this.#word && menu({ "aria-label": "Word to show" }, this.#wordChoices, this.#word, chooseWord),
       this.#search && faint("typical ", h("span", { class: "ramp" }), " best"),
-      this.review && faint(REVIEW_KEY.map(([kind, title]) => [swatch(kind), ` ${title} `])),
+      this.review && faint(this.#key(swatch)),
     ];
+  }
+
+  #key(swatch) {
+    if (this.#colours && !this.fields.word) {
+      return Object.entries(this.#colours[this.factor]).map(([word, rgb]) => {
+        const own = svg("svg", { class: "swatch word", viewBox: "0 0 1 1" });
+        own.append(svg("rect", { width: 1, height: 1, fill: `rgb(${rgb})` }));
+        return [own, ` ${word} `];
+      });
+    }
+    const kinds = this.review.counts_objects ? OBJECT_KEY : REVIEW_KEY;
+    return kinds.map(([kind, title]) => [swatch(kind), ` ${title} `]);
   }
 
   /** Build the review's progress, to stand above the map; or return null if the layer is no review. */
@@ -103,10 +131,11 @@ export class Layer {
 
   /** The words of a review that has a vocabulary, each with its count. */
   get #wordChoices() {
-    const count = (factor, word) => this.#figures?.predicted[factor][word] ?? 0;
-    return Object.entries(this.review?.vocabulary ?? {}).flatMap(([factor, words]) =>
-      words.map((word) => [`${factor}=${word}`, `${factor}: ${word} (${count(factor, word)})`]),
-    );
+    const count = (factor, word) => (this.isOfCells ? "" : ` (${this.#figures?.predicted[factor][word] ?? 0})`);
+    return Object.entries(this.review?.vocabulary ?? {}).flatMap(([factor, words]) => [
+      ...(this.isOfCells ? [[`${factor}=`, `${factor}: all words`]] : []),
+      ...words.map((word) => [`${factor}=${word}`, `${factor}: ${word}${count(factor, word)}`]),
+    ]);
   }
 }
 

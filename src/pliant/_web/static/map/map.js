@@ -12,7 +12,7 @@ import { Earth, ScenePixels } from "./grounds.js";
 import { Layer, spanOf } from "./layers.js";
 import { tilePopup } from "./popup.js";
 import { Sheet } from "./sheet.js";
-import { areaButtons, dateMenu, dateParameter, datesOf, outlineKey, sceneMenu } from "./toolbar.js";
+import { areaButtons, dateMenu, dateParameter, datesOf, flipButton, outlineKey, sceneMenu } from "./toolbar.js";
 
 const HIT_MARGIN = 1.5; // tiles that are shown on each side of a hit
 const RESULT_MARGIN = 0.1; // of the extent of a review's results
@@ -217,11 +217,15 @@ class MapView {
 
     const ground = this.#groundFor(state);
     const scene = ground.isEarth ? this.#sceneOf(state.scene) : ground.scenes[0];
+    const { review, factor } = layer;
+    const canBrush = layer.isOfCells && !collection.read_only;
     redraw(
       this.#toolbar,
       sceneMenu(layout.scenes, scene, hits, this.#isShown),
       ground.isEarth && dateMenu(ground.scenes, state),
       layer.controls(),
+      this.#useGround(ground).brush.menuFor(canBrush ? { review, factor, fields: this.#scoredFields(state) } : null),
+      ground.isEarth && flipButton(state, this.#datesToFlip(state)),
       outlineKey(results, hits.some(this.#otherDateTest(state, ground))),
       areaButtons(this.#useGround(ground), scene === layout.imported ? null : scene),
     );
@@ -231,12 +235,8 @@ class MapView {
   #drawOnMap(state) {
     const { results, layer, collection } = this.#content;
     const { ground, imagery, colours, outlines } = this.#sheet;
-    const scenes = this.#sceneFields(state);
-    imagery.show(scenes, collection.items);
-    let scored = scenes; // but change shows on either date
-    if (layer.isOfChange) scored = { dates: spanOf(layer.review.dates) };
-    else if (state.after && !layer.review) scored = { dates: state.after };
-    colours.show(layer.fields && { ...scored, ...layer.fields }, [collection.version, layer.review]);
+    imagery.show(this.#sceneFields(state), collection.items);
+    colours.show(layer.fields && { ...this.#scoredFields(state), ...layer.fields }, [collection.version, layer.review]);
 
     const columns = results?.columns ?? [];
     const tiles = {
@@ -268,16 +268,32 @@ class MapView {
     return { scene: this.#sceneOf(state.scene)?.number, dates: state[dateParameter(state)] || null };
   }
 
+  /** Do likewise for the scenes that are coloured. Change shows on either date. */
+  #scoredFields(state) {
+    const { layer } = this.#content;
+    if (layer.isOfChange) return { dates: spanOf(layer.review.dates) };
+    return state.after && !layer.review ? { dates: state.after } : this.#sceneFields(state);
+  }
+
+  /** Return the earlier and the later date of the change that is shown, as filters, if one is. */
+  #datesToFlip(state) {
+    const { layer } = this.#content;
+    if (layer.isOfChange) return layer.review.compared_dates;
+    const { earlier, date } = this.#content.hits.find((hit) => hit.earlier) ?? {};
+    return isChange(state) && earlier ? [earlier.date, date] : null;
+  }
+
   async #openPopup(point) {
     const sheet = this.#sheet;
     const { layer, collection } = this.#content;
     const state = currentState();
     const tileIn = (fields) => callApi("map/tile", { body: { ...fields, point, reach: sheet.reach } });
-    const wanted = isChange(state) ? [{ dates: state.after }, { dates: state.before }] : [this.#sceneFields(state)];
+    let wanted = isChange(state) ? [{ dates: state.after }, { dates: state.before }] : [this.#sceneFields(state)];
+    if (layer.review) wanted = [{ ...this.#scoredFields(state), review: layer.review.name }];
     const [tile, earlier] = await Promise.all(wanted.map(tileIn));
     const review = collection.read_only ? null : layer.review;
     const scene = tile.window && this.#sceneOf(tile.scene);
-    const content = await tilePopup({ ...tile, earlier }, scene, review, () => sheet.map.closePopup());
+    const content = await tilePopup({ earlier, ...tile }, scene, review, () => sheet.map.closePopup());
     if (sheet.isOpen) sheet.openPopup(point, content);
   }
 }

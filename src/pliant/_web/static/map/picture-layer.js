@@ -72,7 +72,8 @@ export class PictureLayer {
       this.#clear();
       this.error = error;
       clearTimeout(this.#retryTimer);
-      if (!(error instanceof Refusal)) this.#retryTimer = setTimeout(() => this.retry(), RETRY_MS); // the server is away
+      const isServerAway = !(error instanceof Refusal);
+      if (isServerAway) this.#retryTimer = setTimeout(() => this.retry(), RETRY_MS);
     }
     this.#shownKey = key;
   }

@@ -27,7 +27,7 @@ export async function tilePopup(tile, scene, review, close) {
     "div",
     { class: "tile-popup", "data-id": tile.id },
     (review && (await answerForm(tile, review, close))) || picture,
-    h("button", { onclick: closing(() => pickExample(tile.id)) }, "Use as the example"),
+    review?.unit !== "cells" && h("button", { onclick: closing(() => pickExample(tile.id)) }, "Use as the example"),
     scene && h("button", { onclick: closing(() => searchOnlyIn(scene)) }, "Search only this scene"),
   );
 }

@@ -3,6 +3,7 @@
 import { h, redraw } from "../base/dom.js";
 import { decimal } from "../base/format.js";
 import { persistent } from "../base/patch.js";
+import { Brush } from "./brush.js";
 import * as L from "./leaflet.js";
 import { Outlines } from "./outlines.js";
 import { PictureLayer } from "./picture-layer.js";
@@ -14,6 +15,8 @@ const FIT_PADDING = [12, 12]; // screen pixels
 const DOUBLE_CLICK_MS = 300; // a click waits this long for a second one
 const POSITION_DECIMALS = 7;
 const REACH = 8; // screen pixels, within which a click picks a point
+const POPUP = 190; // screen pixels
+const WIDE_POPUP = 280; // for two dates, or for marking objects
 const POINT_ZOOM = 16; // at which a single point is shown
 const BASEMAP_MAX_ZOOM = 19; // few tile servers go further, so closer views enlarge this
 
@@ -46,6 +49,7 @@ export class Sheet {
     this.imagery = new PictureLayer(this, "map/scenes", "imagery", drawNotes);
     this.colours = new PictureLayer(this, "map/layer", "colours", drawNotes);
     this.outlines = new Outlines(this);
+    this.brush = new Brush(this);
     this.#addControls();
     if (basemap && ground.isEarth) this.#addBasemap(basemap);
     this.#addListeners(onPick);
@@ -121,7 +125,8 @@ export class Sheet {
 
   /** Open a popup with an element in it, and give that the focus. */
   openPopup(point, content) {
-    this.map.openPopup(content, this.ground.toLatLng(point), { minWidth: 190, maxWidth: 190 });
+    const width = content.querySelector(".overlay, .pair") ? WIDE_POPUP : POPUP;
+    this.map.openPopup(content, this.ground.toLatLng(point), { minWidth: width, maxWidth: width });
     content.querySelector("button")?.focus({ preventScroll: true });
   }
 
@@ -178,6 +183,7 @@ export class Sheet {
     this.map.on("moveend mouseout", () => showPlace(this.map.getCenter()));
     this.map.on("click dblclick zoomstart", () => clearTimeout(this.#clickTimer));
     this.map.on("click", ({ latlng }) => {
+      if (this.brush.isOn) return;
       this.#clickTimer = setTimeout(onPick, DOUBLE_CLICK_MS, this.ground.toPoint(latlng));
     });
     this.#container.addEventListener("keydown", (event) => {

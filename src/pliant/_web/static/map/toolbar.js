@@ -45,6 +45,15 @@ export function dateMenu(scenes, state) {
   return dates.length > 1 && menu({ "aria-label": "Date" }, choices, state[parameter], onChoose);
 }
 
+/** Build the button that turns from one of two `dates` to the other, if there are such. The later is seen first. */
+export function flipButton(state, dates) {
+  if (!dates) return null;
+  const parameter = dateParameter(state);
+  const [earlier, later] = dates;
+  const onclick = () => updateState({ [parameter]: state[parameter] === earlier ? later : earlier, scene: "" });
+  return h("button", { "data-key": "flip", onclick }, "⇄ Flip dates");
+}
+
 /** Build the key to the ranks of two methods, and to dashed outlines, as far as the map has those. */
 export function outlineKey(results, hasOtherDates) {
   const methods = (results?.columns ?? []).map(({ request, result }) => result?.method ?? request.method);

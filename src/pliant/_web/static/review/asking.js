@@ -10,7 +10,8 @@ import { updateState } from "../base/state.js";
 import { questionGrid, SCREENFUL } from "./cards.js";
 import { CLIENT, Draft } from "./drafts.js";
 
-const AUDIT_SIZE = 100;
+const AUDIT_SIZES = { images: 100, cells: 200, objects: 30 };
+const IMAGES_OF_OBJECTS = 4; // on a screen
 
 export class Asking {
   #workspace;
@@ -46,6 +47,11 @@ export class Asking {
     this.#offerWords();
   }
 
+  get #auditSize() {
+    const { unit, counts_objects: countsObjects } = this.#workspace.summary;
+    return AUDIT_SIZES[countsObjects ? "objects" : unit] ?? AUDIT_SIZES.images;
+  }
+
   #call(route, body) {
     return callApi(reviewPath(this.#workspace.name, route), { body });
   }
@@ -62,7 +68,8 @@ export class Asking {
       const { items } = await this.#call("predictions", { ids, client: CLIENT });
       if (items.length) return items;
     }
-    const parameters = { n: SCREENFUL, audit: task === "audit", client: CLIENT };
+    const n = this.#workspace.summary.counts_objects ? IMAGES_OF_OBJECTS : SCREENFUL;
+    const parameters = { n, audit: task === "audit", client: CLIENT };
     return (await this.#call(withParameters("next", parameters))).items;
   }
 
@@ -129,7 +136,7 @@ export class Asking {
   });
 
   #drawAudit = oneAtATime(this.#questions, async () => {
-    await this.#call("audit", { n: AUDIT_SIZE });
+    await this.#call("audit", { n: this.#auditSize });
     await this.#renew();
   });
 
@@ -150,7 +157,8 @@ export class Asking {
       redraw(this.#actions, faint("This server is read-only, so answers cannot be stored."));
       return;
     }
-    const keys = summary.vocabulary ? "S skips" : "Y yes · N no · S skips";
+    let keys = summary.vocabulary ? "S skips" : "Y yes · N no · S skips";
+    if (summary.counts_objects) keys = "Shift+arrows aim · Enter marks · N none · S skips";
     this.#wordForm = summary.vocabulary && persistent(this.#newWordForm());
     redraw(
       this.#actions,
@@ -179,7 +187,8 @@ export class Asking {
     if (answered - partly === total) return message("Every image is answered", "Download the result above.");
     if (this.#task === "teach") return message("Nothing is left to teach", "The rest are skipped or in the audit.");
 
-    const button = h("button", { class: "primary", onclick: this.#drawAudit }, `Draw ${AUDIT_SIZE} images`);
+    const things = this.#workspace.summary.unit === "cells" ? "cells" : "images";
+    const button = h("button", { class: "primary", onclick: this.#drawAudit }, `Draw ${this.#auditSize} ${things}`);
     const [title, text] = audited
       ? ["The audit is done", "The estimate is above. More images make its ranges narrower."]
       : ["Measure the result", "Answer some images drawn at random, to learn how right the rest are. Teach first."];

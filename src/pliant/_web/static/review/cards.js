@@ -1,10 +1,11 @@
-// A screenful of images to answer: yes or no, or a word for each factor.
+// A screenful of images to answer: yes or no, a word for each factor, or the objects in each.
 
 import { arrowKeyGrid } from "../base/arrow-keys.js";
 import { h } from "../base/dom.js";
 import { fileName } from "../base/format.js";
 import { menu, options } from "../base/menus.js";
 import { itemPicture } from "../base/pictures.js";
+import { objectMarks } from "./marks.js";
 
 export const SCREENFUL = 12; // images
 
@@ -41,6 +42,7 @@ export function questionGrid(items, settings) {
       size,
     };
     const words = item.vocabulary ?? vocabulary;
+    if (Array.isArray(item.prediction)) return questionCard(item, objectMarks(item, own), own);
     return questionCard(item, words ? wordMenus(item, words, own) : yesOrNo(item, own), own);
   });
 
@@ -72,6 +74,11 @@ function questionCard(item, controls, { draft, onChoose, isLive, size }) {
 
   function runShortcut(event) {
     if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (controls.onKey?.(event)) {
+      event.preventDefault();
+      event.stopPropagation();
+      return;
+    }
     const key = event.key.toLowerCase();
     if (key === "s" && !isLive) {
       skip.checked = !skip.checked;
@@ -79,15 +86,19 @@ function questionCard(item, controls, { draft, onChoose, isLive, size }) {
     } else if ((key === "y" || key === "n") && controls.choose) {
       skip.checked = false;
       controls.choose(key === "y");
+    } else if (key === "n" && controls.chooseNone && !isLive) {
+      skip.checked = false;
+      controls.chooseNone();
     } else return;
     element.nextElementSibling?.querySelector(".stop").focus();
   }
 
-  const onPictureClick = isLive ? () => {} : controls.onPictureClick;
+  const onPictureClick = isLive && !controls.drawing ? () => {} : controls.onPictureClick;
   const picture = h(
     "button",
     { class: "stop", "aria-label": item.id, title: item.id, onclick: onPictureClick, onkeydown: runShortcut },
-    itemPicture(item, SIZES[size]),
+    itemPicture(item, controls.drawing ? SIZES.large : SIZES[size]),
+    controls.drawing,
   );
   const name = h("span", { class: "name faint", title: item.id }, fileName(item.id));
   const caption = h("div", { class: "caption" }, name, !isLive && h("label", {}, skip, "Skip"));

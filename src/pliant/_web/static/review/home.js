@@ -3,6 +3,7 @@
 import { callApi, reviewPath } from "../base/api.js";
 import { faint, h, linkButton, redraw } from "../base/dom.js";
 import { countOf } from "../base/format.js";
+import { options } from "../base/menus.js";
 import { noticingErrors } from "../base/notice.js";
 import { persistent } from "../base/patch.js";
 import { parseVocabulary, vocabularyText } from "../base/requests.js";
@@ -17,13 +18,13 @@ export class ReviewHome {
 
   constructor(collection) {
     this.#isReadOnly = collection.read_only;
-    const starters = [findAllForm(), labellingForm(), taughtForm(collection)];
+    const starters = [findAllForm(collection), labellingForm(collection), taughtForm(collection)];
     const forms = this.#isReadOnly ? faint("This server is read-only.") : starters;
     const checks = Object.entries(CHECKS).map(([check, { title }]) =>
       h("button", { onclick: () => updateState({ check }) }, title),
     );
-    const parts = [h("div", { class: "starters" }, forms), h("div", { class: "lead" }, checks), this.#list, this.#deleted];
-    this.element = persistent(h("div", { class: "review" }, parts));
+    const above = [h("div", { class: "starters" }, forms), h("div", { class: "lead" }, checks)];
+    this.element = persistent(h("div", { class: "review" }, above, this.#list, this.#deleted));
   }
 
   /** Show the reviews and the deleted ones, as the API lists them. The forms keep what has been typed. */
@@ -70,21 +71,36 @@ function deleteButton({ name, answered }) {
   return h("button", { onclick, "aria-label": `Delete ${name}` }, "Delete");
 }
 
-function findAllForm() {
+const UNITS = {
+  item: "Decide each whole image",
+  object: "Count objects inside the images",
+  cell: "Map the ground, in cells of 8 pixels",
+};
+
+/** Build the menu of those of some units that a collection can have. Cells are only of scenes. */
+function unitMenu(label, units, { scenes }) {
+  const choices = units.filter((unit) => unit !== "cell" || scenes > 0).map((unit) => [unit, UNITS[unit]]);
+  return h("select", { "aria-label": label, hidden: choices.length < 2 }, options(choices));
+}
+
+function findAllForm(collection) {
   const placeholder = "storage tanks";
   const input = h("input", { required: true, maxlength: 300, placeholder, "aria-label": "What to find" });
   const text = "Say what to look for. Answer yes or no for a few images, and get all of them, with a count.";
-  return starter("Find all of something", text, input, () => startReview(input.value, { text: input.value }));
+  const unit = unitMenu("What to find it in", ["item", "object", "cell"], collection);
+  const start = () => startReview(input.value, { text: input.value, unit: unit.value });
+  return starter("Find all of something", text, [input, unit], start);
 }
 
-function labellingForm() {
+function labellingForm(collection) {
   const placeholder = "colour: red, blue, green\ntype: shirt, jeans";
   const properties = { required: true, rows: 3, placeholder, "aria-label": "Words for each property" };
   const input = h("textarea", properties);
   const text = "List each property's words on a line. Correct a few proposals, and get labels for all.";
-  return starter("Label everything", text, input, () => {
+  const unit = unitMenu("What to label", ["item", "cell"], collection);
+  return starter("Label everything", text, [input, unit], () => {
     const vocabulary = parseVocabulary(input.value);
-    return startReview(Object.keys(vocabulary ?? {}).join(" and "), { vocabulary });
+    return startReview(Object.keys(vocabulary ?? {}).join(" and "), { vocabulary, unit: unit.value });
   });
 }
 

@@ -43,7 +43,8 @@ export class Looking {
     const noted = items.map((item) => ({ ...item, note: whoDecided(item) }));
     const onChoose = (id, choice) => this.#store(id, choice);
     const settings = { vocabulary: summary.vocabulary, withProposals: true, isLive: true, onChoose, size };
-    const grid = items.length ? questionGrid(noted, settings).element : message("Nothing here", "No image is like that.");
+    const nothing = message("Nothing here", "No image is like that.");
+    const grid = items.length ? questionGrid(noted, settings).element : nothing;
     for (const control of grid.querySelectorAll(".choices button, select")) control.disabled = collection.read_only;
     this.#questions.replaceChildren(grid);
 
@@ -81,7 +82,8 @@ export class Looking {
 
 /** Return the choices of the filter, each as "factor=word" with its title. */
 function wordChoices(vocabulary) {
-  const ofFactor = ([factor, words]) => [...words, NONE_OF_THESE].map((word) => [`${factor}=${word}`, `${factor}: ${word}`]);
+  const ofFactor = ([factor, words]) =>
+    [...words, NONE_OF_THESE].map((word) => [`${factor}=${word}`, `${factor}: ${word}`]);
   const ofYesOrNo = ["yes", "no"].map((word) => [`=${word}`, `Only ${word}`]);
   return [["", "All"], ...(vocabulary ? Object.entries(vocabulary).flatMap(ofFactor) : ofYesOrNo)];
 }
@@ -89,6 +91,7 @@ function wordChoices(vocabulary) {
 /** Say who has decided an item's answer, or each of its factors. */
 function whoDecided({ prediction, probability, decided_by: decidedBy }) {
   const describe = (decider, chance) => DECIDERS[decider] ?? `model, ${percent(chance)}`;
+  if (Array.isArray(prediction)) return DECIDERS[decidedBy] ?? "model";
   if (typeof prediction === "boolean") return describe(decidedBy, prediction ? probability : 1 - probability);
   const parts = Object.keys(prediction).map((factor) => describe(decidedBy[factor], probability[factor]));
   return parts.every((part) => part === parts[0]) ? parts[0] : parts.join(" · ");

@@ -1,7 +1,7 @@
 // How far a review has come, and its estimate, in plain words.
 
 import { h } from "../base/dom.js";
-import { percent } from "../base/format.js";
+import { countOf, percent } from "../base/format.js";
 import { noticingErrors } from "../base/notice.js";
 
 const wholeNumber = (number) => Math.round(number).toLocaleString("en");
@@ -22,7 +22,8 @@ export function reviewProgress(summary) {
   const sentences = figures.map(([name, [write, sentence]]) => {
     const [value, low, high] = summary.estimate[name].map(write);
     const range = low === high ? "." : [" ", h("span", { class: "faint" }, `(${low} to ${high})`), "."];
-    return h("li", {}, sentence(value, summary.unit), range);
+    const isObjects = summary.counts_objects && name === "count";
+    return h("li", {}, isObjects ? `There are about ${value} objects` : sentence(value, summary.unit), range);
   });
   const title = "Each range holds the truth 19 times in 20";
   return [
@@ -36,7 +37,8 @@ function progressText(summary) {
   const { answered, partly_answered: partly, total, unit, predicted, vocabulary, awaiting_audit: awaiting } = summary;
   const sentences = [`You have answered ${wholeNumber(answered)} of ${wholeNumber(total)} ${unit}.`];
   if (partly) sentences.push(`Of those, ${wholeNumber(partly)} lack an answer for some property.`);
-  if (!vocabulary) sentences.push(`${wholeNumber(predicted.yes)} are called yes.`);
+  if (predicted && summary.counts_objects) sentences.push(`${countOf(predicted.objects, "object")} marked in all.`);
+  else if (predicted && !vocabulary) sentences.push(`${wholeNumber(predicted.yes)} are called yes.`);
   if (awaiting.length) sentences.push(`The audit waits for ${wholeNumber(awaiting.length)} more.`);
   return sentences.join(" ");
 }

@@ -5,7 +5,7 @@ import { callApi, download, reviewPath, withParameters } from "../base/api.js";
 import { faint, h, linkButton, redraw } from "../base/dom.js";
 import { countOf } from "../base/format.js";
 import { menu } from "../base/menus.js";
-import { noticingErrors, showNotice } from "../base/notice.js";
+import { noticingErrors, oneAtATime, showNotice } from "../base/notice.js";
 import { persistent } from "../base/patch.js";
 import { NO_REVIEW, StaleState, updateState } from "../base/state.js";
 import { Asking } from "./asking.js";
@@ -21,7 +21,8 @@ const DOWNLOADS = [
   { title: "Parquet", format: "parquet" },
   { title: "GeoJSON", format: "geojson", isLayer: true },
   { title: "GeoPackage", format: "gpkg", isLayer: true },
-  { title: "Polygons", format: "gpkg", isLayer: true, merge: true },
+  { title: "Polygons", format: "gpkg", isLayer: true, merge: true, isOfItems: true },
+  { title: "Rasters", format: "zip", isOfCells: true },
 ];
 
 const TASKS = {
@@ -62,7 +63,7 @@ export async function reviewView(state, collection, signal) {
     const isNew = workspace?.name !== state.review;
     if (isNew) workspace = new Workspace(state.review, collection);
     const task = Object.hasOwn(TASKS, state.task) ? state.task : "teach";
-    await workspace.show({ ...state, task, size: Object.hasOwn(SIZES, state.size) ? state.size : "small" });
+    await workspace.show({ ...state, task });
     return Object.assign(workspace.element, { onceInPage: () => isNew && workspace.focusFirstImage() });
   }
 
@@ -102,10 +103,16 @@ class Workspace {
     return this.#day ? { dates: this.#day } : {};
   }
 
+  get #isOfItems() {
+    return this.summary.unit !== "cells" && !this.summary.counts_objects;
+  }
+
   /** Renew the progress, and show the state's task. */
-  async show(state) {
-    this.#day = state.day;
+  async show(wanted) {
+    this.#day = wanted.day;
     await this.loadSummary();
+    const usualSize = this.summary.counts_objects ? "large" : "small";
+    const state = { ...wanted, size: Object.hasOwn(SIZES, wanted.size) ? wanted.size : usualSize };
     const body = ["teach", "audit"].includes(state.task) ? this.#asking : this.#looking;
     await body.show(state);
     this.#drawTasks(state, body.hasImages);
@@ -117,13 +124,18 @@ class Workspace {
     this.#body.querySelector(".stop")?.focus({ preventScroll: true });
   }
 
-  async loadSummary() {
-    this.summary = await callApi(reviewPath(this.name));
+  /** Unless it is to be `whole`, a result of many cells or objects is left out, and can be asked for. */
+  async loadSummary({ whole = false } = {}) {
+    const path = withParameters(reviewPath(this.name), { quick: !whole });
+    this.summary = await callApi(path);
     if (!this.summary.dates.includes(this.#day)) this.#day = "";
-    const shown = this.#day ? await callApi(withParameters(reviewPath(this.name), this.ofDay)) : this.summary;
+    const pathOfDay = withParameters(reviewPath(this.name), { quick: !whole, ...this.ofDay });
+    const shown = this.#day ? await callApi(pathOfDay) : this.summary;
     const loadTables = () => callApi(reviewPath(this.name, withParameters("tables", this.ofDay)));
     this.#drawHeading();
-    redraw(this.#progress, reviewProgress(shown));
+    const compute = oneAtATime(this.#progress, () => this.loadSummary({ whole: true }));
+    const computeButton = !shown.predicted && h("p", {}, h("button", { onclick: compute }, "Compute the result"));
+    redraw(this.#progress, reviewProgress(shown), computeButton);
     this.#tables.replaceChildren(...wordTables(shown, loadTables, this.#tables.firstChild?.open));
   }
 
@@ -145,7 +157,10 @@ class Workspace {
   }
 
   #downloads() {
-    const offered = DOWNLOADS.filter(({ isLayer }) => this.collection.extent || !isLayer);
+    const { unit, vocabulary, counts_objects: countsObjects } = this.summary;
+    const isOffered = ({ isLayer, isOfItems, isOfCells }) =>
+      (!isLayer || this.collection.extent) && (!isOfItems || this.#isOfItems) && (!isOfCells || unit === "cells");
+    const offered = DOWNLOADS.filter(isOffered);
     const buttons = offered.map(({ title, format, merge = false }) => {
       const onclick = noticingErrors(() => {
         const parameters = { format, merge, only_yes: this.#onlyYes, ...this.ofDay };
@@ -156,7 +171,7 @@ class Workspace {
     });
     const onchange = ({ target }) => (this.#onlyYes = target.checked);
     const onlyYes = h("label", {}, h("input", { type: "checkbox", checked: this.#onlyYes, onchange }), "Only yes");
-    return [buttons, !this.summary.vocabulary && onlyYes];
+    return [buttons, !vocabulary && !countsObjects && onlyYes];
   }
 
   /** Build the buttons that save what was taught, and that make labels of the result. */
@@ -177,7 +192,7 @@ class Workspace {
       adopted > 0 && button("Remove labels", "Take away the labels that the model gave", () => changeLabels("DELETE")),
     ];
     const saveButton = button("↓ Saved review", "All that was taught, to start from in another collection", save);
-    return [saveButton, !this.collection.read_only && labelButtons];
+    return [saveButton, !this.collection.read_only && this.#isOfItems && labelButtons];
   }
 
   #drawTasks(state, hasImages) {
@@ -187,6 +202,12 @@ class Workspace {
     });
     const sizes = Object.keys(SIZES).map((size) => [size, `${size} pictures`]);
     const sizeMenu = menu({ "aria-label": "Size", class: "size" }, sizes, state.size, (size) => updateState({ size }));
-    redraw(this.#tasks, h("span", { class: "tabs" }, tabs), faint(hasImages && TASKS[state.task].hint), sizeMenu);
+    const hint = [TASKS[state.task].hint, this.#unitHint].join(" ");
+    redraw(this.#tasks, h("span", { class: "tabs" }, tabs), faint(hasImages && hint), sizeMenu);
+  }
+
+  get #unitHint() {
+    if (this.summary.counts_objects) return "Click every object. A click on a mark takes it away.";
+    return this.summary.unit === "cells" ? "Answer for the marked square." : "";
   }
 }

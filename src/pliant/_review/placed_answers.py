@@ -1,0 +1,178 @@
+"""Answers as a GIS gives them: points and polygons, with a word or a yes or no in their attributes."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from pliant._base.errors import PliantError, listing
+from pliant._base.text import fold_header
+from pliant._base.vectors import Ints
+from pliant._geo.footprints import geometries
+from pliant._geo.places import Features, read_features, split_layer
+from pliant._io.tables.cells import cell_text
+from pliant._io.tables.own_columns import DECIDED_BY
+from pliant._review.answers import PROPOSED, answer_columns, read_cell, require_asked_by
+from pliant._review.question import Question
+from pliant._search.workspace import CollectionState
+from pliant._store.cells import CELL, CELL_SIDE, OBJECT, TileGrid, items_of, tile_grid, unit_keys
+from pliant._store.places import all_footprints
+from pliant._store.scenes import StoredScene, stored_scenes
+
+MAX_PLACED_CELLS = 250_000  # that one file may answer
+
+_SUFFIXES = (".gpkg", ".geojson", ".shp")
+_SEARCHED_SHARE = 0.9  # of a tile, that a polygon must cover to say that all its objects are marked
+
+
+def is_layer(path: Path) -> bool:
+    return split_layer(path)[0].suffix.lower() in _SUFFIXES
+
+
+def read_placed_answers(path: Path, name: str, question: Question, view: CollectionState) -> list[dict[str, Any]]:
+    """Return a layer's answers and then its skips, each as ``{id: answer}``. Later features overrule earlier."""
+    if question.unit not in (CELL, OBJECT):
+        raise PliantError("Only a review of cells or of objects takes its answers from a layer. Give a table.")
+    features = read_features(path)
+    columns = {fold_header(header): list(map(cell_text, cells)) for header, cells in features.columns.items()}
+    require_asked_by(name, path.name, columns)
+    if any(header.startswith(DECIDED_BY) for header in columns):
+        raise PliantError(
+            f"{path} is an export, which is mostly the model's guesses. Give a layer of your own answers."
+        )
+
+    grid = tile_grid(view.reader)
+    is_in_scope = question.scope.mask(*view, strict=False)[view.cache.indices_of(grid.items)]
+    placed = list(_in_scenes(features, columns.get("date"), view, grid, is_in_scope))
+    if question.unit == OBJECT:
+        parts = [_objects(placed, view, grid, is_in_scope)]
+    else:
+        parts = _cells(placed, _values(columns, len(features.shapes), question, path), view, grid, is_in_scope)
+    if not any(parts):
+        raise PliantError(f"{path} has no answer that lies in the tiles of the review {name!r}.")
+    return parts
+
+
+_Placed = tuple[int, StoredScene, Any]  # a feature's row, a scene that it meets, and its shape in that scene's pixels
+
+
+def _in_scenes(
+    features: Features, dates: list[str] | None, view: CollectionState, grid: TileGrid, is_in_scope: Any
+) -> Iterator[_Placed]:
+    import shapely
+
+    from pliant._geo.scenes.ground import to_pixels
+
+    footprints = all_footprints(view.reader)
+    footprints = footprints.only(np.isin(footprints.items, grid.items[is_in_scope]))
+    rows, tiles = shapely.STRtree(geometries(footprints.corners, footprints.shapes)).query(
+        features.shapes, "intersects"
+    )
+    files = grid.files[grid.indices_of(footprints.items[tiles])]
+    scenes = {stored.file: stored for stored in stored_scenes(view.reader)}
+    met: dict[int, list[StoredScene]] = {}
+    for row, file in np.unique([rows, files], axis=1).T.tolist():
+        if not (dates and dates[row]) or (scenes[file].scene.date or "").startswith(dates[row][:10]):
+            met.setdefault(row, []).append(scenes[file])
+
+    for row, own in met.items():
+        if len(days := sorted({stored.scene.date or "no date" for stored in own})) > 1:
+            raise PliantError(
+                f"Feature {row + 1} lies on scenes of several dates ({listing(days)}), so no answer was stored. "
+                "Give the layer a column 'date', or the review a filter of dates."
+            )
+        for stored in own:
+
+            def in_pixels(points: Any, stored: StoredScene = stored) -> Any:
+                return np.column_stack([axis[0] for axis in to_pixels(stored.scene, *points.T[:, None])])
+
+            yield row, stored, shapely.transform(features.shapes[row], in_pixels)
+
+
+def _values(columns: dict[str, list[str]], count: int, question: Question, path: Path) -> list[dict[str, str | None]]:
+    """Return each feature's word for each factor, where None is a skip. With no such column, each is a yes."""
+    headers = dict(zip(question.choices.factors, answer_columns(question), strict=True))
+    if columns.keys().isdisjoint(headers.values()):
+        if not question.is_yes_or_no:
+            raise PliantError(f"{path} has no column of answers. It needs {' or '.join(map(repr, headers.values()))}.")
+        return [dict.fromkeys(headers, "yes")] * count
+    values: list[dict[str, str | None]] = [{} for _ in range(count)]
+    for number, (factor, header) in enumerate(headers.items()):
+        for row, cell in enumerate(columns.get(header, [])):
+            proposed = columns[PROPOSED + header][row] if PROPOSED + header in columns else None
+            if cell.strip():
+                values[row][factor] = read_cell(cell.strip().lower(), proposed, number, question)
+    return values
+
+
+def _cells(
+    placed: list[_Placed], values: list[dict[str, str | None]], view: CollectionState, grid: TileGrid, is_in_scope: Any
+) -> list[dict[str, Any]]:
+    answers: dict[int, dict[str, str | None]] = {}
+    for row, stored, shape in placed:
+        numbers = grid.cells_at(stored.file, *cells_under(shape, stored).T) if values[row] else np.empty(0, np.int64)
+        numbers = numbers[numbers > 0]
+        for number in numbers[is_in_scope[grid.indices_of(items_of(numbers))]].tolist():
+            answers[number] = answers.get(number, {}) | values[row]
+        if len(answers) > MAX_PLACED_CELLS:
+            raise _too_many()
+
+    words: dict[str, Any] = {}
+    skips: dict[str, Any] = {}
+    for key, own in zip(unit_keys(view.reader, np.fromiter(answers, np.int64)), answers.values(), strict=True):
+        if given := {factor: word for factor, word in own.items() if word is not None}:
+            words[key] = given.get("", given)
+        if None in own.values():
+            skips[key] = None
+    return [words, skips]
+
+
+def _too_many() -> PliantError:
+    return PliantError(f"These shapes cover more than {MAX_PLACED_CELLS:,} cells. A few small ones teach as much.")
+
+
+def cells_under(shape: Any, stored: StoredScene) -> Ints:
+    """Return a pixel (m, 2) of each cell that a point or a line meets, or whose centre lies in a polygon."""
+    import shapely
+    from rasterio import Affine, features
+
+    shape = shapely.clip_by_rect(shapely.make_valid(shape), -1, -1, stored.scene.width + 1, stored.scene.height + 1)
+    if shape.is_empty:
+        return np.empty((0, 2), np.int64)
+    if shape.area > MAX_PLACED_CELLS * CELL_SIDE**2:
+        raise _too_many()
+    found = [shapely.get_coordinates(shape.representative_point()) // CELL_SIDE]  # of a shape smaller than a cell
+    for part in shapely.get_parts(shape):
+        left, top, right, bottom = (np.array(part.bounds) // CELL_SIDE).astype(int).tolist()
+        transform = Affine(CELL_SIDE, 0, left * CELL_SIDE, 0, CELL_SIDE, top * CELL_SIDE)
+        is_under = features.rasterize([part], (bottom - top + 1, right - left + 1), transform=transform, dtype="uint8")
+        found.append(np.argwhere(is_under)[:, ::-1] + [left, top])
+    return (np.concatenate(found[1:] if any(map(len, found[1:])) else found) * CELL_SIDE).astype(np.int64)
+
+
+def _objects(placed: list[_Placed], view: CollectionState, grid: TileGrid, is_in_scope: Any) -> dict[str, Any]:
+    """The tiles that polygons cover are answered, or else those that have an object. That is any smaller shape."""
+    import shapely
+
+    tiles = shapely.box(*grid.starts.T, *(grid.starts + grid.sizes).T)
+    searched: set[int] = set()
+    points: dict[int, list[Any]] = {}  # by file
+    for _, stored, shape in placed:
+        own = np.flatnonzero((grid.files == stored.file) & is_in_scope)
+        for part in shapely.get_parts(shape):
+            shares = shapely.area(shapely.intersection(tiles[own], part)) / shapely.area(tiles[own]) if part.area else 0
+            if np.any(shares >= _SEARCHED_SHARE):
+                searched.update(own[shares >= _SEARCHED_SHARE].tolist())
+            else:
+                points.setdefault(stored.file, []).append(shapely.get_coordinates(part.centroid)[0])
+
+    if not searched:
+        owners = [grid.owners(file, *np.transpose(own)) for file, own in points.items()]
+        searched = {tile for own in owners for tile in own.tolist() if tile >= 0 and is_in_scope[tile]}
+    answers = {}
+    for tile in sorted(searched):
+        own = np.reshape(points.get(grid.files[tile], []), (-1, 2))
+        is_inside = np.all((own >= grid.starts[tile]) & (own < grid.starts[tile] + grid.sizes[tile]), axis=1)
+        answers[view.reader.keys_of(grid.items[[tile]])[0]] = own[is_inside].tolist()
+    return answers

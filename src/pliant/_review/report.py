@@ -1,0 +1,133 @@
+"""A review's result as one page to hand over."""
+
+from datetime import date
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from markupsafe import Markup
+from PIL import Image, ImageOps
+
+from pliant._base.vectors import Ints
+from pliant._cells.views import with_objects
+from pliant._io import markup
+from pliant._io.tables.own_columns import MODEL
+from pliant._io.thumbnails import data_url, footprint_plan, thumbnail_grid
+from pliant._learn.yes_or_no import NO
+from pliant._review.rasters import by_scene, class_colours
+from pliant._review.result import Result, deciders
+from pliant._review.wording import describe_estimate, summary_tables
+from pliant._store.cells import ITEM, OBJECT
+
+_EXAMPLES = 48  # in all sheets together, unless each class would then have too few
+_MIN_EXAMPLES, _MAX_EXAMPLES = 6, 24  # of one class
+_MAX_SHOWN_CLASSES = 20  # the commonest
+_MAX_MAPS = 6  # of the latest dates
+_MAP_SIDE = 900  # pixels
+_MAX_MAPPED_CLASSES = 8
+_OTHER_COLOUR = "#d5d9e0"
+
+
+class _Class(NamedTuple):
+    """A class that the report shows, its rows in the result, and its colour."""
+
+    title: str
+    rows: Ints
+    colour: str
+
+
+def is_report(path: Path) -> bool:
+    return path.suffix.lower() in (".html", ".htm")
+
+
+def result_report(result: Result) -> bytes:
+    """Return one self-contained page: the question, the figures, maps and examples, and how all that was obtained."""
+    summary = result.summary()
+    by_factor = _classes(result)
+    shown = [one for classes in by_factor for one in classes][:_MAX_SHOWN_CLASSES]
+    each = int(np.clip(_EXAMPLES // max(len(shown), 1), _MIN_EXAMPLES, _MAX_EXAMPLES))
+    page = markup.render(
+        "review_report.html",
+        summary=summary,
+        today=date.today().isoformat(),
+        figures=describe_estimate(summary["estimate"]),
+        tables=summary_tables(summary),
+        maps=_maps(result, by_factor[0]),
+        sheets=[(one.title, len(one.rows), _sheet(result, one.rows, each)) for one in shown],
+        guessed=int(np.count_nonzero(np.any(deciders(result.predictions) == MODEL, axis=0))),
+        is_of_parts=result.state.question.unit != ITEM,
+        strata=result.sample.stratum_count - 1,
+    )
+    return page.encode()
+
+
+def _classes(result: Result) -> list[list[_Class]]:
+    """Return each factor's classes that have images, the commonest first. Of yes and no, only yes is of interest."""
+    question = result.state.question
+    by_factor = []
+    for factor, words, classes in zip(
+        question.choices.factors, question.choices.words, result.predictions.classes, strict=True
+    ):
+        classes = np.minimum(classes, len(words) - 1)  # any number of objects is a yes
+        counts = np.bincount(classes, minlength=len(words))
+        if question.is_yes_or_no:
+            counts[NO] = 0
+        colours = ["#" + bytes(own).hex() for own in class_colours(words, is_yes_or_no=question.is_yes_or_no)]
+        titles = [
+            "with objects" if question.unit == OBJECT else f"{factor}: {word}" if factor else word for word in words
+        ]
+        numbers = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
+        by_factor.append([_Class(titles[one], np.flatnonzero(classes == one), colours[one]) for one in numbers])
+    return by_factor
+
+
+def _sheet(result: Result, rows: Ints, count: int) -> Markup:
+    """Return thumbnails of a few of some rows. They are drawn at random, since the surest would flatter the result."""
+    chosen = np.random.default_rng(0).permutation(rows)[:count]
+    items = result.state.describe(result.predictions.indices[chosen])
+    if result.state.question.unit == OBJECT:
+        objects = result.predictions.objects(result.state)
+        items = [with_objects(item, objects[row].places.tolist()) for item, row in zip(items, chosen, strict=True)]
+    has_pictures = any(item.picture for item in items)
+    return thumbnail_grid(items, [item.id for item in items], names_missing=False) if has_pictures else Markup()
+
+
+def _maps(result: Result, classes: list[_Class]) -> list[dict[str, Any]]:
+    """Return a plan of the footprints of each date, or of each scene's cells, coloured by some classes."""
+    legend = {}
+    colours = np.full(len(result.items), _OTHER_COLOUR)
+    for one in classes[:_MAX_MAPPED_CLASSES]:
+        legend[one.title] = one.colour
+        colours[one.rows] = one.colour
+    if _OTHER_COLOUR in colours and _OTHER_COLOUR not in legend.values():
+        legend["no" if result.state.question.is_yes_or_no else "other"] = _OTHER_COLOUR
+    if result.state.cells is not None:
+        return [plan | {"legend": legend} for plan in _plans_of_cells(result, colours)]
+
+    footprints = result.footprints
+    colours = colours[np.searchsorted(result.items, footprints.items)]
+    maps = []
+    for day in np.unique(footprints.dates)[-_MAX_MAPS:].tolist():
+        rows = np.flatnonzero(footprints.dates == day)
+        rows = rows[np.argsort(colours[rows] != _OTHER_COLOUR, kind="stable")]  # the classes lie on top
+        picture, (west, south, east, north) = footprint_plan(
+            footprints.corners[rows], colours[rows].tolist(), _MAP_SIDE
+        )
+        where = f"North is up. Longitudes {west:.4f} to {east:.4f}, latitudes {south:.4f} to {north:.4f}."
+        maps.append({"picture": picture, "caption": f"{day}. {where}" if day else where, "legend": legend})
+    return maps
+
+
+def _plans_of_cells(result: Result, colours: Any) -> list[dict[str, Any]]:
+    """Return a picture of each of the largest scenes, with a colour (m,) for each cell."""
+    names, numbers = np.unique(colours, return_inverse=True)
+    palette = np.array([list(bytes.fromhex(name[1:])) for name in [*names, "#ffffff"]], np.uint8)
+    scenes = sorted(by_scene(result), key=lambda scene: -len(scene.rows))
+    plans = []
+    for scene in scenes[:_MAX_MAPS]:
+        image = Image.fromarray(palette[scene.painted(numbers, len(names))])
+        image = ImageOps.contain(image, (_MAP_SIDE, _MAP_SIDE), Image.Resampling.NEAREST)
+        others = f"This is one of {len(scenes):,} scenes." if len(scenes) > _MAX_MAPS else None
+        caption = ". ".join(filter(None, [scene.stored.id, scene.stored.scene.date, others]))
+        plans.append({"picture": data_url(image, "png"), "caption": caption})
+    return plans

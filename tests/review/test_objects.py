@@ -1,0 +1,131 @@
+"""Reviews of objects: clicks in tiles and photos, and counts."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from farm import OLD, TANKS, in_degrees, picture, tanks_in
+from PIL import Image, ImageDraw
+
+from pliant import PliantError
+from pliant._review.counts import Tallies, object_figures
+from pliant._review.estimates import Sample
+
+FIRST_TILES = [f"{OLD}#288,0,128", f"{OLD}#96,128,128", f"{OLD}#0,0,128"]
+
+
+@pytest.fixture
+def tanks(farm):
+    review = farm.review("tanks")
+    review.answer({tile: tanks_in(tile) for tile in FIRST_TILES})
+    return review
+
+
+def assert_at(points, expected, tolerance=8):
+    assert len(points) == len(expected)
+    assert np.linalg.norm(np.array(points)[:, None] - expected, axis=-1).min(axis=0).max() <= tolerance
+
+
+def test_a_few_clicks_find_the_rest_and_each_counts_once(tanks, tmp_path):
+    predictions = tanks.predict()
+    assert sum(map(len, predictions.values())) > len(TANKS)  # since the tiles overlap
+    assert_at(predictions[f"{OLD}#192,0,128"], tanks_in(f"{OLD}#192,0,128"))
+
+    tanks.export(tmp_path / "tanks.geojson")
+    features = json.loads((tmp_path / "tanks.geojson").read_text())["features"]
+    assert_at([[one["properties"][axis] for axis in ("column", "row")] for one in features], TANKS)
+    assert_at([one["geometry"]["coordinates"] for one in features], [in_degrees(*tank) for tank in TANKS], 3e-4)
+    assert sum(one["properties"]["decided_by"] == "person" for one in features) == 4
+
+
+def test_with_every_tile_answered_the_count_is_exact_though_clicks_differ(tanks, tmp_path):
+    rng = np.random.default_rng(0)
+    for tile in tanks.audit(30, seed=0):
+        tanks.answer({tile: [np.add(tank, rng.uniform(0, 2, 2)) for tank in tanks_in(tile)]})
+    assert tanks.estimate()["count"] == (len(TANKS),) * 3
+    assert tanks.summary()["predicted"]["objects"] == len(TANKS)
+    tanks.export(tmp_path / "tanks.html")
+    assert f"{len(TANKS)} objects are marked" in (tmp_path / "tanks.html").read_text()
+
+
+def test_a_saved_review_finds_them_at_another_date_before_any_answer(farm, tanks, tmp_path):
+    tanks.save(tmp_path / "tanks.review")
+    later = farm.review("later", taught=tmp_path / "tanks.review", dates="2024")
+    assert len(TANKS) <= later.summary()["predicted"]["objects"] <= len(TANKS) + 1  # the barn may look like one
+    assert later.estimate()["count"] == (None, None, None)
+
+
+@pytest.mark.parametrize(
+    ("answer", "reason"),
+    [
+        ([(5, 5)], "columns 288 to 416"),
+        (True, "column and row of each"),
+        ([300, 5], "column and row of each"),
+        ([(300, np.nan)], "outside"),
+    ],
+)
+def test_a_wrong_click_is_refused(farm, answer, reason):
+    with pytest.raises(PliantError, match=reason):
+        farm.review("tanks").answer({FIRST_TILES[0]: answer})
+
+
+def test_answers_come_in_a_table_or_as_points(farm, cli, tmp_path):
+    review = farm.review("tanks")
+    cli("review", "next", "-c", farm.path, "tanks", "-n", 2, "--csv", tmp_path / "t.csv", "--sheet", tmp_path / "t.png")
+    assert {"proposed:objects", "objects"} <= set(pd.read_csv(tmp_path / "t.csv"))
+    pd.DataFrame({"image": FIRST_TILES[::2], "objects": ["330, 50; 400 90", "none"]}).to_csv(
+        tmp_path / "a.csv", index=False
+    )
+    assert "Marked" in cli("review", "answer", "-c", farm.path, "tanks", tmp_path / "a.csv").out
+    assert review.answers == {FIRST_TILES[2]: [], FIRST_TILES[0]: [(330, 50), (400, 90)]}
+
+    review.undo()
+    searched = shapely.Polygon([in_degrees(*corner) for corner in ((0, 0), (225, 0), (225, 129), (0, 129))])
+    shapes = [searched, shapely.Point(in_degrees(*TANKS[0]))]
+    features = [{"type": "Feature", "geometry": shape.__geo_interface__, "properties": {}} for shape in shapes]
+    (tmp_path / "a.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    review.answer(tmp_path / "a.geojson")
+    assert review.answers == {f"{OLD}#0,0,128": [], f"{OLD}#96,0,128": [TANKS[0]]}
+
+
+def test_objects_in_large_turned_photos_are_in_the_upright_file_s_pixels(empty, tmp_path):
+    """Each photo is reduced, and stored on its side."""
+    places = {"a.jpg": [(500, 200), (1800, 300)], "b.jpg": [(900, 330), (2200, 150)], "c.jpg": [(1400, 250)]}
+    (tmp_path / "photos").mkdir()
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    for name, own in places.items():
+        photo = Image.fromarray(picture(is_later=False)[:, 120:170, 100:180].transpose(1, 2, 0)).resize((2560, 500))
+        for place in own:
+            ImageDraw.Draw(photo).circle(place, 28, "red")
+        photo.transpose(Image.Transpose.ROTATE_90).save(tmp_path / "photos" / name, exif=exif)
+    empty.index(tmp_path / "photos")
+    review = empty.review("dots", plus="dot", unit="object")
+    review.answer({name: places[name] for name in ("a.jpg", "b.jpg")})
+    assert_at(review.predict()["c.jpg"], places["c.jpg"], 20)
+
+
+def test_a_review_of_objects_has_one_thing_and_gives_no_labels(farm):
+    with pytest.raises(PliantError, match="one thing"):
+        farm.review("all", vocabulary={"kind": ["tank", "barn"]}, unit="object")
+    with pytest.raises(PliantError, match="Labels are of whole images"):
+        farm.review("tanks").adopt()
+    with pytest.raises(PliantError, match="is of objects"):
+        farm.review("tanks", unit="cell")
+
+
+@pytest.mark.parametrize("recall", [0, 0.5, 1])
+def test_the_count_s_interval_holds_however_bad_the_detector_is(recall):
+    rng = np.random.default_rng(0)
+    true = rng.poisson(4, 200) * (rng.random(200) < 0.2)
+    matched = rng.binomial(true, recall)
+    found = matched + rng.poisson(1 - recall, 200)
+    held = []
+    for _ in range(100):
+        is_sampled = rng.permutation(200) < 30
+        sample = Sample(np.zeros(200, int), 2, ~is_sampled, is_sampled, np.zeros(200, bool), is_sampled)
+        _, low, high = object_figures(sample, Tallies(found, true * is_sampled, matched * is_sampled))["count"]
+        held.append(low <= true.sum() <= high)
+    assert np.mean(held) >= 0.92
