@@ -64,7 +64,7 @@ def samples(case: Case, count: int, rng: np.random.Generator) -> Iterator[estima
 
 
 def audit_cells(case: Case) -> list[float]:
-    """Return how often each class's count is held, the least of that, and the width over Wilson's of a simple sample."""
+    """Return how often the count of the worst class is held, and the width over Wilson's of a simple sample."""
     rng = np.random.default_rng(0)
     question, size = case.question, len(case.truth)
     counts = np.bincount(case.truth)

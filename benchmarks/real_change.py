@@ -18,7 +18,8 @@ from pliant._search.methods.base import TOP
 from pliant._studies.statistics import calibration_error
 
 RELEVANT_SHARE = 0.02  # of a tile's pixels, from which it has changed
-SEARCHES = 150  # of each set, for the confidence
+SEARCHES = 400  # of each set, for the confidence
+KEPT_SHARES = (0.4, 1)  # of the chosen scenes' tiles
 
 
 def relevant_tiles(source: GroundSet) -> dict[str, bool]:
@@ -51,16 +52,24 @@ def rankings(source: GroundSet) -> list[list[str]]:
 
 
 def confidence_trials(source: GroundSet) -> np.ndarray:
-    """Return (m, 2) the feature and the success of searches, each within a random choice of the scenes."""
+    """Return (m, 2) the feature and the success of searches, each among some random tiles of some random scenes."""
     rng = np.random.default_rng(0)
     is_relevant = relevant_tiles(source)
+    hits = source.collection.search(**DATES, k=len(is_relevant), max_overlap=1)
+    pairs, _ = hits.search.pairs.find(
+        np.array([hits.search.state.cache.items[source.collection.ids.index(key)] for key in hits.ids])
+    )
+    relevant = np.array([is_relevant[key] for key in hits.ids])
+    scene_of = np.array([key.partition("#")[0] for key in hits.ids])
+
     trials = []
-    for _ in range(SEARCHES):
+    while len(trials) < SEARCHES:
         scenes = rng.choice(list(source.masks), rng.integers(1, len(source.masks) + 1), replace=False)
-        hits = source.collection.search(**DATES, path=[f"{scene}*" for scene in scenes], k=TOP)
-        if len(hits) == TOP:
-            trials.append((hits.search.features()["amount"], sum(map(is_relevant.get, hits.ids)) > TOP // 2))
-    return np.unique(np.array(trials), axis=0)
+        top = np.flatnonzero(np.isin(scene_of, scenes) & (rng.random(len(pairs)) < rng.uniform(*KEPT_SHARES)))[:TOP]
+        if len(top) == TOP:
+            features = search.measure_features(hits.search.scorer, pairs[top], hits.scores[top])
+            trials.append((features["amount"], relevant[top].sum() > TOP // 2))
+    return np.array(trials)
 
 
 def fit(trials: np.ndarray) -> LogisticRegression:

@@ -124,3 +124,11 @@ def test_a_hit_of_change_shows_where_and_leads_to_a_map_of_cells(page, serve, fa
     page.get_by_role("button", name="Map the change").click()
     expect(page.locator(".progress")).to_contain_text("1,792 cells")
     assert address(page)["review"] == ["change map"]
+
+
+def test_the_map_opens_where_the_changed_cells_are(page, serve, farm):
+    page.goto(serve(farm) + "?view=review&review=built")
+    page.get_by_role("button", name="Show on the map").click()
+    expect(page.locator(".leaflet-colours-pane img")).to_be_visible()
+    longitude, _, _ = map(float, address(page)["at"][0].split(","))
+    assert abs(longitude - in_degrees(BARN[0], BARN[1])[0]) < abs(longitude - in_degrees(224, 128)[0])

@@ -25,6 +25,7 @@ SourceLooks = Sequence[tuple[Mapping[str, Any], Mapping[str, Any]]]
 
 _MINIATURE_DECODE_SIZE = 256  # pixels
 _MARK_LINES = (("black", 3, 3), ("#ffe600", 2, 2))  # each with its colour, its reach beyond the mark and its width
+_SIDE_OF_LINES = 200  # pixels; the lines are of that size in such a picture, and thicker in a larger one
 
 
 def read_picture(picture: Picture, size: int) -> Image.Image:
@@ -70,7 +71,8 @@ def _with_marks(image: Image.Image, picture: Picture) -> Image.Image:
     for mark in picture.marks:
         left, right = ((x - frame.column) * image.width / frame.width for x in (mark.column, mark.column + mark.width))
         top, bottom = sorted((y - frame.row) * image.height / frame.height for y in (mark.row, mark.row + mark.height))
-        for colour, reach, width in _MARK_LINES:
+        for colour, *sizes in _MARK_LINES:
+            reach, width = (round(size * max(max(image.size) / _SIDE_OF_LINES, 1)) for size in sizes)
             draw.rectangle(
                 (left - reach, top - reach, right + reach - 1, bottom + reach - 1), outline=colour, width=width
             )

@@ -1,5 +1,6 @@
 """A review's result as one page to hand over."""
 
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -8,9 +9,11 @@ import numpy as np
 from markupsafe import Markup
 from PIL import Image, ImageOps
 
+from pliant._base.scene import Window
 from pliant._base.vectors import Ints
 from pliant._cells.views import with_objects
 from pliant._io import markup
+from pliant._io.pictures import resize_to_fit, thumbnail
 from pliant._io.tables.own_columns import MODEL
 from pliant._io.thumbnails import data_url, footprint_plan, thumbnail_grid
 from pliant._learn.yes_or_no import NO
@@ -25,6 +28,7 @@ _MAX_SHOWN_CLASSES = 20  # the commonest
 _MAX_MAPS = 6  # of the latest dates
 _MAP_SIDE = 900  # pixels
 _MAX_MAPPED_CLASSES = 8
+_OPACITY = 150  # of 255, of a cell's colour over its scene
 _OTHER_COLOUR = "#d5d9e0"
 
 
@@ -99,10 +103,10 @@ def _maps(result: Result, classes: list[_Class]) -> list[dict[str, Any]]:
     for one in classes[:_MAX_MAPPED_CLASSES]:
         legend[one.title] = one.colour
         colours[one.rows] = one.colour
-    if _OTHER_COLOUR in colours and _OTHER_COLOUR not in legend.values():
-        legend["no" if result.state.question.is_yes_or_no else "other"] = _OTHER_COLOUR
     if result.state.cells is not None:
         return [plan | {"legend": legend} for plan in _plans_of_cells(result, colours)]
+    if _OTHER_COLOUR in colours and _OTHER_COLOUR not in legend.values():
+        legend["no" if result.state.question.is_yes_or_no else "other"] = _OTHER_COLOUR
 
     footprints = result.footprints
     colours = colours[np.searchsorted(result.items, footprints.items)]
@@ -119,15 +123,24 @@ def _maps(result: Result, classes: list[_Class]) -> list[dict[str, Any]]:
 
 
 def _plans_of_cells(result: Result, colours: Any) -> list[dict[str, Any]]:
-    """Return a picture of each of the largest scenes, with a colour (m,) for each cell."""
+    """Return a picture of each of the scenes that have most to show, with a colour (m,) laid over each cell."""
     names, numbers = np.unique(colours, return_inverse=True)
-    palette = np.array([list(bytes.fromhex(name[1:])) for name in [*names, "#ffffff"]], np.uint8)
-    scenes = sorted(by_scene(result), key=lambda scene: -len(scene.rows))
+    opacities = [0 if name == _OTHER_COLOUR else _OPACITY for name in names]
+    palette = [(*bytes.fromhex(name[1:]), opacity) for name, opacity in zip(names, opacities, strict=True)]
+    rgba = np.array([*palette, (255, 255, 255, 255)], np.uint8)  # and last, where there is no cell
+    scenes = sorted(by_scene(result), key=lambda scene: -np.count_nonzero(colours[scene.rows] != _OTHER_COLOUR))
     plans = []
     for scene in scenes[:_MAX_MAPS]:
-        image = Image.fromarray(palette[scene.painted(numbers, len(names))])
-        image = ImageOps.contain(image, (_MAP_SIDE, _MAP_SIDE), Image.Resampling.NEAREST)
+        cells = Image.fromarray(rgba[scene.painted(numbers, len(names))])
+        (left, top), (right, bottom) = scene.to_pixels(np.array([(0, 0), cells.size])).astype(int).tolist()
+        ground = thumbnail(
+            replace(scene.stored.picture, window=Window(left, top, right - left, bottom - top)), _MAP_SIDE
+        )
+        ground = ground or resize_to_fit(Image.new("RGB", cells.size, _OTHER_COLOUR), _MAP_SIDE)
+        cells = cells.resize(ground.size, Image.Resampling.NEAREST)
+        cells = ImageOps.flip(cells) if scene.stored.scene.look.mirrored else cells
+        ground.paste(cells, mask=cells)
         others = f"This is one of {len(scenes):,} scenes." if len(scenes) > _MAX_MAPS else None
         caption = ". ".join(filter(None, [scene.stored.id, scene.stored.scene.date, others]))
-        plans.append({"picture": data_url(image, "png"), "caption": caption})
+        plans.append({"picture": data_url(ground, "jpeg"), "caption": caption})
     return plans

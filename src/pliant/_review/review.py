@@ -460,10 +460,18 @@ class Review:
             return unit_keys(state.view.reader, numbers[state.cells.scope.has(numbers)])
 
     def tiles(self) -> Ints:
-        """Return the item numbers of the images that it is of."""
+        """Return the item number of the tile of each cell that is a yes, or of each image that has an object.
+
+        If it has none of those, or they would take long to find, return those of all of its images.
+        """
         with self._reviewing() as state:
             cells = state.cells
-            return state.units.items[state.in_scope] if cells is None else cells.reader.grid.items[cells.scope.tiles]
+            every = state.units.items[state.in_scope] if cells is None else cells.reader.grid.items[cells.scope.tiles]
+            if not (state.question.is_yes_or_no and is_result_quick(self._workspace, state)):
+                return every
+        with self._result() as result:
+            found = items_of(result.items[result.predictions.classes[0] >= YES])
+        return found if len(found) else every
 
     def estimate(self, *, dates: Any = None) -> dict[str, Any]:
         """Return what the audit shows, as ``{name: (value, low, high)}`` with 95% intervals.

@@ -38,16 +38,11 @@ class InsideParameters:
     ----------
     changed_share
         The share of changed cells from which a pair counts as changed, for words.
-    whole_weight, whole_ratio
-        The share that is added for a pair whose vectors are over this multiple of the median distance apart. Ground
-        that has wholly become something else of the same colours shows only so.
     local_share
         The part of a tile's side up to which a change is cut out for the words. A larger one shows in its vector.
     """
 
     changed_share: float = 0.03
-    whole_weight: float = 0.1
-    whole_ratio: float = 2.5
     local_share: float = 0.7
 
 
@@ -101,9 +96,8 @@ class InsideScorer(PairScorer):
 
     @cached_property
     def amounts(self) -> Floats:
-        """(n,) How much each pair has changed."""
-        odds = scoring.PARAMETERS.change_slope * np.log(self.distance_ratios / PARAMETERS.whole_ratio)
-        return self.shares + PARAMETERS.whole_weight * sigmoid(odds)
+        """(n,) On real pairs, to add the vectors' distance only does harm."""
+        return self.shares
 
     @cached_property
     def change_ratios(self) -> Floats:
