@@ -178,7 +178,7 @@ def test_a_slow_request_holds_up_no_search(url, collection, monkeypatch):
 
     def slow(_):
         has_begun.set()
-        return [Duplicates(["waited" if may_end.wait(30) else "gave up"], "identical", [])]
+        return [Duplicates(["waited" if may_end.wait(30) else "gave up"], "identical", [], {})]
 
     monkeypatch.setattr(collection, "duplicates", slow)
     with ThreadPoolExecutor(1) as pool:
@@ -186,7 +186,7 @@ def test_a_slow_request_holds_up_no_search(url, collection, monkeypatch):
         has_begun.wait(30)
         assert call(url, "/api/search", {"like": ["top.png"]})[0] == 200
         may_end.set()
-    assert slow_answer.result()[1] == {"groups": [["waited"]], "kinds": ["identical"], "keep": [[]]}
+    assert slow_answer.result()[1] == {"groups": [["waited"]], "kinds": ["identical"], "keep": [[]], "decisions": {}}
 
 
 def test_a_huge_upload_is_thinned_before_it_is_copied(url, monkeypatch):
@@ -215,7 +215,7 @@ def test_labels_are_counted_again_only_after_a_change(url, collection, tmp_path,
         statements.clear()
         counts = call(url, "/api/collection")[1]["labels"]["class"]
         total = call(url, "/api/items", {"where": {"class": ["cats", "dogs"]}})[1]["total"]
-        return sum("item_labels" in statement and "GROUP BY" in statement for statement in statements), counts, total
+        return sum(" item_labels" in statement and "GROUP BY" in statement for statement in statements), counts, total
 
     monkeypatch.setattr(database, "_connect", connect)
     assert passes_over_labels() == (2, {"cats": 2, "dogs": 3}, 5)

@@ -49,12 +49,12 @@ class DetectorParameters:
     yes_weight: float = 0.6
     smoothing: float = 0.5
     radius: float = 2.25
-    cut: float = -1.25
+    cut: float = -1.35
     slope: float = 1.5
-    doubt: float = 3.0
+    doubt: float = 3.5
 
 
-PARAMETERS = DetectorParameters(Kernel(linear=4, local=8, sharpness=1.0, bias=2))
+PARAMETERS = DetectorParameters(Kernel(linear=3, local=8, sharpness=1.0, bias=2))
 
 
 def interpolated(array: Floats, columns: Floats, rows: Floats) -> Floats:
@@ -117,12 +117,15 @@ class Detector:
         (k + 1,) The linear classifier's weights, and its bias.
     examples
         Those that the kernel classifier learnt from, which are enough to make it again.
+    spacing
+        The multiple of the usual smoothing and radius that suits the objects.
     """
 
     scaling: Scaling
     screen: Floats
     classifier: KernelClassifier
     examples: Examples
+    spacing: float = 1
 
     @classmethod
     def fit(cls, scaling: Scaling, examples: Examples) -> "Detector":
@@ -150,13 +153,13 @@ class Detector:
         no, yes = self.classifier.logits(X[is_promising]).T
         logits[is_promising] = _START_LOGIT + yes - no
         logits = np.where(is_valid, np.maximum(logits, _LOWEST_LOGIT).reshape(is_valid.shape), _LOWEST_LOGIT)
-        smooth = ndimage.gaussian_filter(logits, PARAMETERS.smoothing, mode="nearest")
+        smooth = ndimage.gaussian_filter(logits, PARAMETERS.smoothing * np.sqrt(self.spacing), mode="nearest")
         odds = PARAMETERS.slope * (smooth - PARAMETERS.cut)
 
         is_peak = (odds == ndimage.maximum_filter(odds, 3, mode="nearest")) & (odds > -PARAMETERS.doubt) & is_valid
         rows, columns = np.nonzero(is_peak)
         order = np.argsort(-odds[rows, columns], kind="stable")
-        kept = order[_apart(np.column_stack([columns, rows])[order], PARAMETERS.radius)]
+        kept = order[_apart(np.column_stack([columns, rows])[order], PARAMETERS.radius * self.spacing)]
         return Peaks(_centred(odds, rows[kept], columns[kept]), sigmoid(odds[rows[kept], columns[kept]]))
 
 

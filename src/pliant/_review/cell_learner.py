@@ -36,17 +36,17 @@ class CellParameters:
     still_kernel: Kernel
     change_kernel: Kernel
     guess_kernel: Kernel
-    still_weights: tuple[float, ...] = (1, 0.5, 0.6, 0.6)
+    still_weights: tuple[float, ...] = (1, 0.5, 0.45, 0.6)
     change_weights: tuple[float, ...] = (0.6, 0.6)
     dated_weights: tuple[float, ...] = (1, 0, 0, 0)
     guess_half_life: float = 10
-    balance: float = 0.5
+    balance: float = 0.7
     spare_answers: float = 3
     change_lean: float = 0.7
 
 
 PARAMETERS = CellParameters(
-    still_kernel=Kernel(linear=3, local=5),
+    still_kernel=Kernel(linear=2.5, local=7, sharpness=1.25),
     change_kernel=Kernel(linear=2.5, local=2),
     guess_kernel=Kernel(linear=3, local=2),
 )

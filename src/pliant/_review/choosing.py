@@ -178,17 +178,37 @@ def _most_instructive_cells(model: ReviewModel, pool: Pool, count: int) -> Ints:
 
 # Images in which to mark objects
 
+_SPARE_IMAGES = 1  # that are looked at beyond those that are asked for, among the promising ones
+_SURPRISE_IMAGES = 10  # that are looked at for false objects
+
 
 def _most_instructive_for_objects(model: ReviewModel, count: int) -> Ints:
-    """Look only in the images whose vectors promise the thing, and prefer those with many unsure peaks."""
-    state = model.state
-    assert model.objects is not None
-    promising = _promising(model, state.askable(count), _POOL_FROM_REST)
-    (table,) = model.learner.probabilities(model.inputs(promising))
-    best = np.argsort(-table[YES], kind="stable")[: count + (count + 3) // 2 * bool(len(state.labels.indices))]
-    doubts = [
-        np.sum(one.chances * (1 - one.chances))
-        for one in model.objects.peaks(state.view.reader, state.units.items[promising[best]])
-    ]
-    values = table[YES, best] * (1 + np.minimum(doubts, 1) * bool(len(state.labels.indices)))
-    return promising[best[np.argsort(-values, kind="stable")[:count]]]
+    """Half are images whose vectors promise the thing, with unsure peaks if possible.
+
+    Those show few kinds of background. So once an object has been clicked, the other half are images in which the
+    detector finds much although their vectors promise nothing. Only those that are looked at need features.
+    """
+    state, objects = model.state, model.objects
+    assert objects is not None
+    askable = state.askable(count)
+
+    def promise(indices: Ints) -> Floats:
+        return model.learner.probabilities(model.inputs(indices))[0][YES]
+
+    def chances(indices: Ints) -> list[Floats]:
+        return [peaks.chances for peaks in objects.peaks(state.view.reader, state.units.items[indices])]
+
+    promising = _promising(model, askable, _POOL_FROM_REST)
+    promising = promising[np.argsort(-promise(promising), kind="stable")]
+    if state.taught.max() <= 0:
+        return promising[:count]
+
+    best = promising[: count + _SPARE_IMAGES]
+    doubts = np.minimum([np.sum(own * (1 - own)) for own in chances(best)], 1)
+    best = best[np.argsort(-promise(best) * (1 + doubts), kind="stable")]
+
+    others = np.setdiff1d(np.flatnonzero(askable), best)
+    others = np.random.default_rng(len(state.labels.indices)).permutation(others)[: max(_SURPRISE_IMAGES, count)]
+    surprises = (1 - promise(others)) * np.log1p([own.sum() for own in chances(others)])
+    surprising = others[np.argsort(-surprises, kind="stable")[: (count + len(state.labels.indices) % 2) // 2]]
+    return np.concatenate([best[: count - len(surprising)], surprising])

@@ -10,7 +10,7 @@ from dataclasses import replace
 import numpy as np
 
 from pliant._base.scene import Picture
-from pliant._base.vectors import Floats, Ints
+from pliant._base.vectors import Floats, Ints, unit
 from pliant._cells.inputs import CHANGE_WIDTH, STILL_WIDTH
 from pliant._cells.views import describe_cells
 from pliant._indexing.loose import embed_all
@@ -22,8 +22,10 @@ from pliant._review.cells import CellScope, Pool
 from pliant._review.objects import as_lessons, frames_of, scaling_of
 from pliant._review.question import Question
 from pliant._search.change.scoring import WordDetector
+from pliant._search.options import with_templates
 from pliant._search.search import ImageSearch, Search
 from pliant._search.workspace import Workspace
+from pliant._store.cells import items_of
 from pliant._store.review_file import Lessons, Start
 from pliant._store.reviews import YES_OR_NO, Value
 
@@ -31,6 +33,8 @@ _SAMPLE_SIZE = 1_024  # cells or patches, by which the inputs are scaled
 _CANDIDATES = 4_000  # among which places are chosen
 _PLACES = 48  # that are embedded
 _KMEANS_ROUNDS = 5
+_TILE_WEIGHT = 1.5
+_TEMPLATES = ("an aerial view of {}.", "a satellite photo of {}.")
 
 _BEST_IMAGES = 4  # in which the first objects are looked for
 _CLOSER_LOOKS = 16  # of the places, which are like the best of the others
@@ -56,12 +60,14 @@ def start_of_cells(
     candidates = rng.permutation(len(pool.numbers))[:_CANDIDATES]
     chosen = candidates[_typical(still_scaling(sample).apply(pool.inputs[candidates]), _PLACES, rng)]
     vectors = _embedded(workspace, [item.picture for item in describe_cells(scope.reader, pool.numbers[chosen])])
+    cache = scope.view.cache  # a bare patch of sand looks like water, until its tile is seen too
+    vectors = unit(vectors + _TILE_WEIGHT * cache.rows(cache.indices_of(items_of(pool.numbers[chosen]))))
     words: list[dict[str, Value]] = [{} for _ in chosen]
     if isinstance(search, ImageSearch):
         words = [{YES_OR_NO: is_yes} for is_yes in _upper_side(search.scorer.score_vectors(vectors))]
     for factor, offered in ({} if search else question.vocabulary or {}).items():
-        logits = scope.view.context.word_logits(offered).at(vectors - vectors.mean(axis=0))
-        for own, number in zip(words, logits.argmax(axis=0).tolist(), strict=True):
+        texts = with_templates(workspace.encoder.embed_texts, _TEMPLATES)(offered)
+        for own, number in zip(words, (vectors @ texts.T).argmax(axis=1).tolist(), strict=True):
             own[factor] = offered[number]
     return replace(start, for_query=Lessons(pool.inputs[chosen], words))
 
@@ -111,7 +117,7 @@ def start_of_objects(workspace: Workspace, search: ImageSearch) -> Start:
     noes = np.concatenate([chosen[judged < np.median(judged)], presumed])
     examples = Examples(np.repeat(inputs[yeses], 5, axis=0), inputs[noes])
     sample = inputs[:_SAMPLE_SIZE]
-    return Start(for_query=as_lessons(examples, 1), sample=Lessons(sample, [{}] * len(sample)))
+    return Start(for_query=as_lessons(examples, zoom=1, spacing=1), sample=Lessons(sample, [{}] * len(sample)))
 
 
 def _closer_and_closer(X: Floats, judge: Callable[[Ints], Floats], rng: np.random.Generator) -> tuple[Ints, Floats]:

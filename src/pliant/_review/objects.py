@@ -26,9 +26,12 @@ from pliant._store.reviews import YES_OR_NO, Value
 
 Mask = NDArray[np.bool_]
 
+LESSON_WIDTH = PATCH_WIDTH + 2
+
 _MAX_TEACHING_IMAGES = 60  # the latest
 _GROUP_WEIGHTS = (1, 0.6, 0.3, 0.6, 0.3, 0.2)  # of `PATCH_GROUPS`, and then of their means
 _ZOOMS = (1, 1 / 2, 1 / 4, 1 / 8, 2)
+_SPACINGS = (1, 0.7, 1.45)
 _MAX_ZOOMED_SIDE = 1_024  # working pixels; only small images are enlarged
 _MIN_ZOOMED_SIDE = 6 * PATCH
 _ZOOM_IMAGES = 12  # with objects, on which the zooms are compared
@@ -62,19 +65,22 @@ def scaling_of(sample: Floats) -> Scaling:
     return Scaling.fit(sample, list(zip([*PATCH_GROUPS.values()] * 2, _GROUP_WEIGHTS, strict=True)))
 
 
-def as_lessons(examples: Examples, zoom: float) -> Lessons:
-    """Each row of inputs ends in the zoom."""
+def as_lessons(examples: Examples, zoom: float, spacing: float) -> Lessons:
+    """Each row of inputs ends in the zoom and the spacing."""
     inputs = np.concatenate(examples)
     words: list[dict[str, Value]] = [{YES_OR_NO: row < len(examples.yeses)} for row in range(len(inputs))]
-    return Lessons(np.column_stack([inputs, np.full(len(inputs), zoom)]).astype(np.float32), words)
+    return Lessons(np.column_stack([inputs, np.tile([zoom, spacing], (len(inputs), 1))]).astype(np.float32), words)
 
 
-def _as_examples(lessons: Lessons) -> tuple[Examples, float]:
+def _as_examples(lessons: Lessons) -> tuple[Examples, float, float]:
     """Undo `as_lessons`."""
     is_yes = np.array([words.get(YES_OR_NO) is True for words in lessons.words], bool)
-    inputs = lessons.inputs.reshape(-1, PATCH_WIDTH + 1)
-    zoom = min(_ZOOMS, key=lambda known: abs(known - inputs[0, -1])) if len(inputs) else 1
-    return Examples(inputs[is_yes, :-1], inputs[~is_yes, :-1]), zoom
+    inputs = lessons.inputs.reshape(-1, LESSON_WIDTH)
+    stored = inputs[0, PATCH_WIDTH:] if len(inputs) else np.ones(2)
+    zoom, spacing = (
+        own[np.abs(np.subtract(own, one)).argmin()] for own, one in zip((_ZOOMS, _SPACINGS), stored, strict=True)
+    )
+    return Examples(inputs[is_yes, :PATCH_WIDTH], inputs[~is_yes, :PATCH_WIDTH]), zoom, spacing
 
 
 @dataclass(frozen=True)
@@ -94,13 +100,15 @@ class ObjectModel:
         frames = frames_of(blocks, state.view.reader, state.units.items[indices])
         scaling = scaling_of(start.sample.inputs)
 
-        known, zoom = _as_examples(start.taught)
+        known, zoom, spacing = _as_examples(start.taught)
         if not len(known.yeses) and any(map(len, clicks)):
             zoom = _best_zoom(blocks, scaling, frames, clicks)
         elif not len(known.yeses):
-            known, zoom = _as_examples(start.for_query)
-        parts = [_examples(_zoomed(frame, zoom).read(blocks), own) for frame, own in zip(frames, clicks, strict=True)]
-        return cls(blocks, _fit_detector(scaling, [known, *parts]), zoom)
+            known, zoom, spacing = _as_examples(start.for_query)
+        frames = [_zoomed(frame, zoom) for frame in frames]
+        maps = [frame.read(blocks) for frame in frames]
+        detector = _fit_detector(scaling, [known, *map(_examples, maps, clicks)])
+        return cls(blocks, detector and _spaced(replace(detector, spacing=spacing), frames, maps, clicks), zoom)
 
     def blocks_of(self, reader: Reader, items: Ints) -> list[Block]:
         """Return the blocks that `peaks` would read."""
@@ -144,6 +152,32 @@ def _peaks_in(detector: Detector, frame: Frame, patches: PatchMap) -> Peaks:
     return peaks.only(frame.holds(peaks.places))
 
 
+def _tally(detector: Detector, frames: Sequence[Frame], maps: Sequence[PatchMap], clicks: Sequence[Floats]) -> Ints:
+    """Return twice the objects that are found rightly in some images, and the found and the true ones together."""
+    tally = np.zeros(2, np.int64)
+    for frame, patches, true in zip(frames, maps, clicks, strict=True):
+        found = _peaks_in(detector, frame, patches).found.places
+        tally += 2 * count_matches(found, true, detection.PARAMETERS.radius * patches.step), len(found) + len(true)
+    return tally
+
+
+def _spaced(detector: Detector, frames: list[Frame], maps: list[PatchMap], clicks: list[Floats]) -> Detector:
+    """Return the detector with the spacing that best tells neighbours apart, and finds no object twice.
+
+    Of those that are equally good on the answered images, it keeps its own.
+    """
+    chosen = [index for index, own in enumerate(clicks) if len(own)][:_ZOOM_IMAGES]
+    images: list[Any] = [[own[index] for index in chosen] for own in (frames, maps, clicks)]
+
+    def errors(candidate: Detector) -> int:
+        right, total = _tally(candidate, *images)
+        return int(total - right)
+
+    return min(
+        [detector, *(replace(detector, spacing=own) for own in _SPACINGS if own != detector.spacing)], key=errors
+    )
+
+
 def _best_zoom(blocks: Blocks, scaling: Scaling, frames: list[Frame], clicks: list[Floats]) -> float:
     """Return the zoom at which the objects of each answered image are best found from the others."""
     chosen = [index for index, own in enumerate(clicks) if len(own)][-_ZOOM_IMAGES:]
@@ -165,15 +199,12 @@ def _left_out_f1(blocks: Blocks, scaling: Scaling, frames: list[Frame], clicks: 
     maps = [frame.read(blocks) for frame in frames]
     parts = list(map(_examples, maps, clicks))
     folds = min(_ZOOM_FOLDS, len(frames))
-    matched, total = 0, sum(map(len, clicks))
+    tally = np.zeros(2, np.int64)
     for fold in range(folds):
         detector = _fit_detector(scaling, [part for index, part in enumerate(parts) if index % folds != fold])
         assert detector is not None
-        for frame, patches, true in list(zip(frames, maps, clicks, strict=True))[fold::folds]:
-            found = _peaks_in(detector, frame, patches).found.places
-            matched += count_matches(found, true, detection.PARAMETERS.radius * patches.step)
-            total += len(found)
-    return 2 * matched / total
+        tally += _tally(detector, frames[fold::folds], maps[fold::folds], clicks[fold::folds])
+    return float(tally[0] / tally[1])
 
 
 # Counting each object once, however many tiles show it

@@ -15,7 +15,7 @@ from pliant._learn.classifiers import UNKNOWN
 from pliant._learn.stats import SAMPLE_SIZE
 from pliant._review.asking import NewReview, as_request, require_images
 from pliant._review.model import fit_model, with_lessons
-from pliant._review.objects import as_lessons
+from pliant._review.objects import LESSON_WIDTH, as_lessons
 from pliant._review.question import Question, checked_vocabulary
 from pliant._review.state import ReviewState
 from pliant._search.request import Request, query_arguments
@@ -39,7 +39,7 @@ def saved_review(name: str, workspace: Workspace, state: ReviewState) -> SavedRe
     if model.objects is not None:
         detector = model.objects.detector
         if detector is not None and (len(start.taught) or state.taught.max() > 0):  # else it has only first guesses
-            start = replace(start, taught=as_lessons(detector.examples, model.objects.zoom))
+            start = replace(start, taught=as_lessons(detector.examples, model.objects.zoom, detector.spacing))
         return SavedReview(name, plain, workspace.card(), start)
 
     labels = with_lessons(state, model.inputs, start.taught, SAMPLE_SIZE)
@@ -108,7 +108,7 @@ def _checked_question(saved: SavedReview, dim: int) -> Question:
         sampled, width, guessed = {
             ITEM: (dim, 2 * dim + 1 if is_of_change else dim, dim),
             CELL: (of_cell, of_cell, STILL_WIDTH),
-            OBJECT: (PATCH_WIDTH, PATCH_WIDTH + 1, PATCH_WIDTH + 1),
+            OBJECT: (PATCH_WIDTH, LESSON_WIDTH, LESSON_WIDTH),
         }[question.unit]
         start = saved.start
         is_sound = (
