@@ -7,19 +7,23 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
+from pathlib import Path
 from unittest import mock
 
 import numpy as np
 import pytest
 import ray_cluster
 from helpers import DATA, ROOT
+from PIL import Image
 from tiny_models import import_or_skip
 
 import pliant
+from benchmarks import ground_sets
 from benchmarks.common import DEFAULT_MODEL_DIM, read_csv, write_csv
 from pliant._store import vector_cache
 from pliant._studies.composition import sweeps
@@ -106,6 +110,31 @@ def shorter_studies(papers, monkeypatch):
     monkeypatch.setattr(pliant, "composition_study", shorter)
 
 
+def two_images_of_each_ground(module, monkeypatch):
+    """Cut two images of each set down to a few tiles, and keep their collections out of the cache."""
+    folder = Path(tempfile.mkdtemp(dir=os.environ["PLIANT_CACHE"]))
+    for source in (DATA / "ground").iterdir():
+        target = folder / "ground" / source.name
+        for part in filter(Path.is_dir, source.iterdir()):
+            (target / part.name).mkdir(parents=True)
+            for file in sorted(part.iterdir())[: 6 if source.name == "pools" else 2]:
+                Image.open(file).crop((0, 0, 512, 512 if source.name != "pools" else 256)).save(
+                    target / part.name / file.name
+                )
+        for file in filter(Path.is_file, source.iterdir()):
+            shutil.copyfile(file, target / file.name)
+    monkeypatch.setattr("benchmarks.common.DATA", folder)
+    monkeypatch.setattr("benchmarks.ground_sets.cache_folder", lambda: folder)
+    monkeypatch.setattr("pliant._review.guessing._PLACES", 4)
+    monkeypatch.setattr("pliant._review.guessing._CLOSER_LOOKS", 2)
+    monkeypatch.setattr("pliant._review.objects._ZOOMS", (1,))
+
+    boxes = ground_sets.GroundSet.boxes
+    monkeypatch.setattr(
+        ground_sets.GroundSet, "boxes", lambda *given: {key: own[own[:, 3] < 256] for key, own in boxes(*given).items()}
+    )
+
+
 def needs_torch(startup, monkeypatch):
     import_or_skip("torch")
 
@@ -132,7 +161,19 @@ SMALL_MOSAICS = {
     "change_sets._KEPT_CELLS": {"YY": 2, "XX": 2},
     "change_sets._OTHER_CHANGES": {"?Y": 1, "X?": 1, "??": 1},
 }
+SMALL_GROUND = {
+    "CHANGE_SETS": ("airchange",),
+    "OBJECT_SETS": ("pools",),
+    "ground.OBJECT_ANSWERS": 2,
+    "ground.OBJECT_ROUNDS": 1,
+}
 BENCHMARKS = {
+    "cell_speed": Tiny(2, {"COSTED_SIDE": 2, "SIDES": (2,), "VECTOR_COUNT": 500, "ROUNDS": 2}),
+    "ground": Tiny(3, SMALL_GROUND, prepare=two_images_of_each_ground),
+    "ground_audits": Tiny(2, SMALL_GROUND | {"RUNS": 2, "IMAGE_DRAWS": 2}, prepare=two_images_of_each_ground),
+    "real_change": Tiny(
+        2, {"SEARCHES": 40, "RELEVANT_SHARE": 0.02}, arguments=([],), prepare=two_images_of_each_ground
+    ),
     "areas": Tiny(1, {"RUNS": 2}),
     "arithmetic": Tiny(1, steps={"ucm": 50}, prepare=fewer_uniform_vectors),
     "audits": Tiny(
@@ -277,7 +318,7 @@ def shrink(data, tmp_path, monkeypatch):
 def test_no_benchmark_is_left_out():
     programs = {path.stem for path in (ROOT / "benchmarks").glob("*.py") if '== "__main__"' in path.read_text("utf-8")}
     run_by_others = {"__main__", "embedded", "indexing_baselines"}
-    assert programs - run_by_others == {*BENCHMARKS, "calibrate", "word_vectors"}
+    assert programs - run_by_others == {*BENCHMARKS, "calibrate", "cell_basis", "word_vectors"}
 
 
 @pytest.mark.full
@@ -299,6 +340,7 @@ def test_a_calibration_is_renewed(shrink, tmp_path):
 @pytest.mark.full
 def test_the_confidence_of_change_is_renewed(shrink, tmp_path):
     target = tmp_path / "new.json"
+    target.write_text("{}")
     sizes = SMALL_MOSAICS | {"change.search.SHIPPED": target}
     shrink("change", Tiny(0, sizes, prepare=stored_vectors_at_both_dates)).main(["--fit"])
     assert [bool(fitted["coefficients"]) for fitted in json.loads(target.read_bytes()).values()] == [True, True]
@@ -315,3 +357,9 @@ def test_the_word_vectors_are_renewed(shrink, tiny, tmp_path):
 def test_the_runner_names_the_benchmarks_that_failed():
     done = subprocess.run([sys.executable, "-m", "benchmarks", "absent"], cwd=ROOT, capture_output=True, text=True)
     assert done.stderr.endswith("These did not finish: absent.\n")
+
+
+@pytest.mark.full
+def test_the_axes_of_the_cells_are_renewed(shrink, tmp_path):
+    shrink("cell_basis", Tiny(0, {"BASIS": tmp_path / "basis.npz", "IMAGES": {"ucm": 4}})).main()
+    assert np.load(tmp_path / "basis.npz")["last"].shape == (384, 96)

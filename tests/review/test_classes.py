@@ -10,6 +10,9 @@ from land import COVERS, TILE_KM2, Land
 
 from benchmarks import sure_and_wrong
 from pliant import PliantError
+from pliant._review import estimates
+from pliant._review.model import Predictions
+from pliant._review.question import Question
 
 
 @pytest.fixture
@@ -176,3 +179,18 @@ def test_a_word_that_is_added_after_an_audit_widens_its_intervals_until_it_is_as
     review.add_words({"size": ["large", "small"]})
     assert review.estimate()["count:shape=star"] == pytest.approx(stars, abs=3)
     assert review.estimate()["accuracy:size"] == (None, None, None)
+
+
+def test_a_word_s_interval_holds_where_false_and_missed_members_share_their_strata():
+    rng = np.random.default_rng(0)
+    said, truth = rng.integers(2, size=(2, 2_000))
+    question = Question(vocabulary={"cover": ["land", "water"]})
+    widths = []
+    for _ in range(20):
+        is_sampled = rng.permutation(2_000) < 200
+        sample = estimates.Sample(np.zeros(2_000, int), 2, ~is_sampled, is_sampled, np.zeros(2_000, bool), is_sampled)
+        predictions = Predictions(np.arange(2_000), said[None], None, np.where(is_sampled, truth, -1)[None], None)
+        _, low, high = estimates.estimate(question, sample, [sample], predictions, None)["count:cover=water"]
+        widths.append(high - low)
+    error_of_one = np.sqrt(0.5)  # it is −1, 0, 0 or 1
+    assert np.mean(widths) > 2 * 1.96 * error_of_one * 1_800 * np.sqrt(1 / 200 + 1 / 1_800)

@@ -7,7 +7,7 @@ proportion to the images that one of its draws stands for, since that is how man
 normal interval, this one does not shrink to nothing when the sample has no hit.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -62,10 +62,13 @@ class Simulated(NamedTuple):
         return round(value, _DECIMALS), round(low, _DECIMALS), round(high, _DECIMALS)
 
 
-def hits_in_rest(counts: Counts, matters: NDArray[np.bool_], rng: np.random.Generator) -> tuple[Floats, Floats]:
+def hits_in_rest(
+    counts: Counts, matters: NDArray[np.bool_], rng: np.random.Generator, taken: tuple[Any, Any] = (0, 0)
+) -> tuple[Floats, Floats]:
     """Return (simulations, h) numbers of hits among the `rest`, for the lower bound and for the upper.
 
     `matters` (h,) says which strata can still hold a hit. A stratum with no sample may hold any number.
+    `taken` has, for each bound, how many (simulations, h) of the rest have something else, and so cannot be hits.
     """
     sampled = counts.hits + counts.misses
     is_sampled = sampled > 0
@@ -75,8 +78,9 @@ def hits_in_rest(counts: Counts, matters: NDArray[np.bool_], rng: np.random.Gene
     shape = (SIMULATIONS, len(counts.rest))
     low_rates = rng.beta(counts.hits + _ALMOST_NONE, counts.misses + counts.gaps + imaginary_misses, shape)
     high_rates = rng.beta(counts.hits + counts.gaps + imaginary_hits, counts.misses + _ALMOST_NONE, shape)
-    low = rng.binomial(counts.rest, np.where(is_sampled, low_rates, 0))
-    high = rng.binomial(counts.rest, np.where(is_sampled, high_rates, 1))
+    for_low, for_high = (counts.rest - np.asarray(own, np.int64) for own in taken)
+    low = rng.binomial(for_low, np.where(is_sampled, low_rates, 0))
+    high = rng.binomial(for_high, np.where(is_sampled, high_rates, 1))
     return low.astype(np.float64), high.astype(np.float64)
 
 

@@ -166,9 +166,10 @@ def _word_figures(
     prediction that the audit tests. The count is the predicted one, less the false members and plus the missed ones.
     `missed_count` is from the confusion matrix, so that what one word loses the others gain.
     """
-    false = _open_errors(sample, was_word & ~is_word, can_be=is_word, could_have_been=~is_word, rng=rng)
-    missed = _open_errors(sample, is_word & ~was_word, can_be=~is_word, could_have_been=is_word, rng=rng)
-    missed = missed._replace(value=np.array(missed_count))
+    is_false = was_word & ~is_word
+    false_by_stratum = _errors_by_stratum(sample, is_false, is_word, ~is_word, rng)
+    missed = _errors_by_stratum(sample, is_word & ~was_word, ~is_word, is_word, rng, (is_false, false_by_stratum))
+    false, missed = false_by_stratum.total(), missed.total()._replace(value=np.array(missed_count))
 
     def total(sizes: Floats) -> Interval:
         """An error may be of the largest image or of the smallest, and each bound assumes the worse."""
@@ -271,18 +272,39 @@ def _area_of_yes(
 def _open_errors(
     sample: Sample, is_error: Mask, can_be: Mask, could_have_been: Mask, rng: np.random.Generator
 ) -> Simulated:
-    """Return the number of open images whose predictions are errors of some kind.
+    """Return the total of `_errors_by_stratum`."""
+    return _errors_by_stratum(sample, is_error, can_be, could_have_been, rng).total()
+
+
+def _errors_by_stratum(
+    sample: Sample,
+    is_error: Mask,
+    can_be: Mask,
+    could_have_been: Mask,
+    rng: np.random.Generator,
+    others: tuple[Mask, Simulated] | None = None,
+) -> Simulated:
+    """Return the numbers of open images whose predictions are errors of some kind.
 
     `can_be` says which open images could be such errors. The sample tells how many errors a stratum would have if no
     one had answered the rest of it. People do not answer at random, so the answers since the audit may have mended
     no error, or one for each image that `could_have_been` one. The two bounds assume those two extremes.
+
+    `others` are errors of the opposite kind, with their numbers. No image is both, so more of those leave room for
+    fewer of these. To take the two as independent would make the interval of their difference too narrow.
     """
     most = sample.tally(can_be & sample.is_open)
     mended = sample.tally(could_have_been & sample.is_known_rest)
-    low, high = hits_in_rest(sample.counts(is_error), most > 0, rng)
+    counts = sample.counts(is_error)
+    if others is None:
+        low, high = hits_in_rest(counts, most > 0, rng)
+    else:
+        is_other, other = others
+        counts = counts._replace(misses=np.maximum(counts.misses - sample.counts(is_other).hits, 0))
+        low, high = hits_in_rest(counts, most > 0, rng, taken=(other.high, other.low))
     rates = sample.tally(is_error & sample.is_held_out) / (sample.tally(sample.is_held_out) + _TINY)
     value = np.minimum(rates * sample.tally(sample.is_open), most)
-    return Simulated(value, np.clip(low - mended, 0, most), np.minimum(high, most)).total()
+    return Simulated(value, np.clip(low - mended, 0, most), np.minimum(high, most))
 
 
 def precision_and_recall(predicted: int, false_yes: Simulated, false_no: Simulated) -> dict[str, Interval]:
