@@ -43,7 +43,7 @@ class ColourChangeParameters:
     stable_share: float = 0.75
     ridge: float = 0.02
     shrinkage: float = 1.0
-    noise: float = 1.0
+    noise: float = 2.0
     changed_ratio: float = 3.1
     slope: float = 4.0
 

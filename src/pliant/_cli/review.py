@@ -39,7 +39,7 @@ LayerPath = Annotated[
 ]
 
 _RESULT_HELP = "A .csv, .parquet, .geojson or .gpkg file, FILE.gpkg#LAYER, .html, or for cells .tif."
-_WRITES_RESULT = Writes(lambda path: [path if is_report(path) else with_layer(path, REVIEW_LAYER)])
+_WRITES_RESULT = Writes(lambda path: [path if is_report(path) or is_raster(path) else with_layer(path, REVIEW_LAYER)])
 
 
 @app.command()
