@@ -135,6 +135,15 @@ def two_images_of_each_ground(module, monkeypatch):
     )
 
 
+def half_of_the_tiles_changed(real_change, monkeypatch):
+    """Among so few real tiles every search would fail, and a confidence needs both outcomes."""
+    two_images_of_each_ground(real_change, monkeypatch)
+    true = real_change.relevant_tiles
+    monkeypatch.setattr(
+        real_change, "relevant_tiles", lambda own: {key: number % 2 == 0 for number, key in enumerate(true(own))}
+    )
+
+
 def needs_torch(startup, monkeypatch):
     import_or_skip("torch")
 
@@ -171,9 +180,7 @@ BENCHMARKS = {
     "cell_speed": Tiny(2, {"COSTED_SIDE": 2, "SIDES": (2,), "VECTOR_COUNT": 500, "ROUNDS": 2}),
     "ground": Tiny(3, SMALL_GROUND, prepare=two_images_of_each_ground),
     "ground_audits": Tiny(2, SMALL_GROUND | {"RUNS": 2, "IMAGE_DRAWS": 2}, prepare=two_images_of_each_ground),
-    "real_change": Tiny(
-        2, {"SEARCHES": 40, "RELEVANT_SHARE": 0.02}, arguments=([],), prepare=two_images_of_each_ground
-    ),
+    "real_change": Tiny(2, {"SEARCHES": 100}, arguments=([],), prepare=half_of_the_tiles_changed),
     "areas": Tiny(1, {"RUNS": 2}),
     "arithmetic": Tiny(1, steps={"ucm": 50}, prepare=fewer_uniform_vectors),
     "audits": Tiny(
