@@ -1,8 +1,11 @@
 """Reviews of cells: land cover and change inside the tiles."""
 
+import hashlib
 import json
 import shutil
 import signal
+import sqlite3
+from contextlib import closing
 
 import numpy as np
 import pandas as pd
@@ -225,6 +228,35 @@ def test_features_are_derived_and_come_again_after_damage_or_deletion(farm, cove
     (farm.path.parent / "scenes" / OLD).unlink()
     with pytest.raises(PliantError, match=f"Cannot read the pixels of .*{OLD}"):
         pliant.Collection.open(farm.path).review("cover").predict()
+
+
+@pytest.mark.parametrize("way", ["forgotten", "deleted"])
+def test_no_picture_of_a_file_outlasts_it(farm, way):
+    def stored_contents():
+        with closing(sqlite3.connect(farm.path / "cells/arrays.sqlite")) as db:
+            return {content for (content,) in db.execute("SELECT content FROM arrays")}
+
+    scenes = farm.path.parent / "scenes"
+    old, new = (hashlib.sha256((scenes / name).read_bytes()).digest() for name in (OLD, NEW))
+    assert stored_contents() == {old, new}
+    if way == "forgotten":
+        farm.forget("scenes")
+        assert stored_contents() == set()
+    else:
+        (scenes / OLD).unlink()
+        farm.index(scenes, replaces="scenes")
+        assert stored_contents() == {new}
+
+
+def test_to_be_taught_later_is_the_same_as_to_start_from_a_saved_review(farm, cover, tmp_path):
+    cover.save(tmp_path / "cover.review")
+    fresh = farm.review("fresh", taught=tmp_path / "cover.review", dates="2024")
+    farm.review("begun", vocabulary={"cover": COVERS}, dates="2024", unit="cell")
+    begun = farm.review("begun", taught=tmp_path / "cover.review", dates="2024")
+    for review in (fresh, begun):
+        review.export(tmp_path / f"{review.name}.tif")
+    with rasterio.open(tmp_path / "fresh.tif") as one, rasterio.open(tmp_path / "begun.tif") as other:
+        assert np.array_equal(one.read(), other.read())
 
 
 def test_computing_resumes_after_a_kill(farm):

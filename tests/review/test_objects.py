@@ -12,6 +12,7 @@ from PIL import Image, ImageDraw
 from pliant import PliantError
 from pliant._review.counts import Tallies, object_figures
 from pliant._review.estimates import Sample
+from pliant._review.model import fit_model
 
 FIRST_TILES = [f"{OLD}#288,0,128", f"{OLD}#96,128,128", f"{OLD}#0,0,128"]
 
@@ -105,6 +106,24 @@ def test_objects_in_large_turned_photos_are_in_the_upright_file_s_pixels(empty, 
     review = empty.review("dots", plus="dot", unit="object")
     review.answer({name: places[name] for name in ("a.jpg", "b.jpg")})
     assert_at(review.predict()["c.jpg"], places["c.jpg"], 20)
+
+
+def test_objects_that_are_far_larger_than_a_patch_are_found_once_each(empty, tmp_path):
+    """At the file's own resolution, most of each disk is beyond the reach of its click, and is taught as a no."""
+    rng = np.random.default_rng(0)
+    places = {f"{number}.png": [tuple(rng.integers(150, 300, 2).tolist())] for number in range(5)}
+    (tmp_path / "photos").mkdir()
+    for name, (place,) in places.items():
+        photo = Image.fromarray(rng.normal((170, 160, 110), 8, (448, 448, 3)).astype(np.uint8))
+        ImageDraw.Draw(photo).circle(place, 140, "red")
+        photo.save(tmp_path / "photos" / name)
+    empty.index(tmp_path / "photos")
+    review = empty.review("disks", plus="disk", unit="object")
+    review.answer({name: places[name] for name in ("0.png", "1.png", "2.png")})
+    with review._reviewing() as state:
+        assert fit_model(empty.workspace, state).objects.zoom < 1
+    for name in ("3.png", "4.png"):
+        assert_at(review.predict()[name], places[name], 50)
 
 
 def test_a_review_of_objects_has_one_thing_and_gives_no_labels(farm):

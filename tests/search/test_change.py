@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 import rasterio
 import shapely
-from grids import cells, changing_ground, dated_collection, squares
+from grids import cells, changing_ground, dated_collection, squares, write_geoparquet
 from helpers import by_id, teach
 from PIL import Image
 from rasterio import Affine
@@ -133,6 +133,21 @@ def test_every_output_shows_both_dates(cli, town, tmp_path):
         return [np.abs(np.array([*colours]) - one).sum(axis=1).min() <= 3 for one in (REBUILT, old)]
 
     assert has_rebuilt_and_old_ground(tmp_path / "pairs.png") == [True, True]
+
+
+def test_pairs_without_pixels_do_not_keep_the_others_from_being_looked_into(town, tmp_path):
+    town.index(tmp_path / "s", tmp_path / "first")
+    dim = len(next(iter(by_id(town).values())))
+    for year, vectors in changing_ground(dim=dim).items():
+        ids = [f"{year}/{number}" for number in range(len(vectors))]
+        columns = {"id": ids, "date": [f"{year}-06-01"] * len(ids), "vector": list(np.float32(vectors))}
+        town.import_file(write_geoparquet(tmp_path / f"{year}.parquet", columns, squares(len(ids))))
+
+    hits = town.search(**DATES, k=999)
+    tiles = [hit for hit in hits.to_dict()["hits"] if "#" in hit["id"]]
+    assert tiles[0]["id"] == "town_20240601.tif#96,64,32"
+    assert tiles[0]["changed"]
+    assert set([key for key in hits.ids if "#" not in key][:3]) == CHANGED
 
 
 def test_tiles_of_different_sizes_are_said_to_look_like_change(town, tmp_path):

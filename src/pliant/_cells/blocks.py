@@ -5,12 +5,9 @@ pixels, and take a model to compute.
 """
 
 import logging
-import math
 import threading
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, nullcontext
-from contextvars import ContextVar
+from contextlib import nullcontext
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
@@ -21,10 +18,12 @@ from cachetools import LRUCache
 from numpy.typing import NDArray
 from PIL import Image
 
+from pliant._base.progress import PROGRESS_DISPLAY, Progress
 from pliant._base.scene import Window
 from pliant._base.vectors import Floats, Pixels
 from pliant._cells.imagery import Imagery
 from pliant._encoders.patches import PATCHES_A_SIDE, PREPROCESS, patch_runner
+from pliant._encoders.runtime_pool import in_batches
 from pliant._store.arrays import ArrayFile, ArrayKey
 
 PATCH = 16  # working pixels a side
@@ -38,13 +37,6 @@ _REVISION = 1  # raise it when blocks come to be computed differently
 _CACHE_BYTES = 32 * 2**20
 _BLOCKS_A_COMMIT = 8
 _MAX_SILENT_BLOCKS = 32  # more take long enough to tell the user
-
-Progress = Callable[[str, int, int], None]  # called with the stage, the blocks done and the blocks in all
-
-# A program sets this to show all computing. It is entered for each run, and gives a callback or None.
-PROGRESS_DISPLAY: ContextVar[Callable[[], AbstractContextManager[Progress | None]]] = ContextVar(
-    "display", default=nullcontext
-)
 
 _log = logging.getLogger("pliant")
 
@@ -96,11 +88,11 @@ class Blocks:
         with self._lock:
             array = self._recent.get(key)
         if array is None:
-            arrays = self.file.get([key])
-            if not arrays:
+            if (array := self.file.get(key)) is None:
                 self.file.put(arrays := compute())
+                array = arrays[key]
             with self._lock:
-                array = self._recent[key] = arrays[key]
+                self._recent[key] = array
         return array
 
     def missing(self, blocks: Iterable[Block], kind: str) -> list[Block]:
@@ -183,10 +175,7 @@ def _dots(rgba: Pixels) -> Pixels:
 
 def _tokens(pixels: Pixels) -> NDArray[np.int8]:
     """Return the tokens (n, 16, 16, k) of pictures (n, 224, 224, 3), on the shipped axes and rounded."""
-    runner = patch_runner()
-    with ThreadPoolExecutor(runner.streams) as pool:
-        batches = np.array_split(pixels, math.ceil(len(pixels) / runner.batch_size))
-        return reduced_tokens(np.concatenate(list(pool.map(runner, batches))))
+    return reduced_tokens(in_batches(patch_runner(), pixels))
 
 
 def reduced_tokens(tokens: Floats) -> NDArray[np.int8]:

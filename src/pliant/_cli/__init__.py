@@ -56,7 +56,7 @@ def _set_up_output() -> None:
     """Let any text be printed, show the library's log as plain lines, and silence warnings that do not help."""
     from PIL import Image
 
-    from pliant._cells.blocks import PROGRESS_DISPLAY
+    from pliant._base.progress import PROGRESS_DISPLAY
     from pliant._cli.console import Notices, progress_display
 
     for stream in (sys.stdout, sys.stderr):

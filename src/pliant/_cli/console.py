@@ -13,8 +13,8 @@ from rich.console import Console
 
 from pliant._base.errors import PliantError
 from pliant._base.files import writing
+from pliant._base.progress import Progress
 from pliant._base.text import printable
-from pliant._indexing.report import Progress
 from pliant._io.tables.csv_output import Cell, csv_bytes, csv_text
 from pliant._output.tables import terminal_table
 

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats
 from pliant._cells.views import marked_item
-from pliant._review.review import list_reviews
+from pliant._review.opening import list_reviews
 from pliant._search.filters import Filters
 from pliant._search.ranking import highest
 from pliant._search.workspace import Workspace

@@ -11,6 +11,7 @@ from typing import Any
 from pliant._base.errors import PliantError
 from pliant._base.files import StrPath
 from pliant._base.model import ModelCard
+from pliant._base.progress import Progress
 from pliant._base.vectors import Floats
 from pliant._collection.browser import Browser
 from pliant._collection.factors import Factors
@@ -27,7 +28,7 @@ from pliant._indexing.catalogues import refresh_catalogues
 from pliant._indexing.importing import import_vectors, store_labels
 from pliant._indexing.loose import embed_all
 from pliant._indexing.on_ray import ray_workers
-from pliant._indexing.report import IndexReport, Progress
+from pliant._indexing.report import IndexReport
 from pliant._indexing.run import IndexRun
 from pliant._indexing.sources import checked_patterns, named_source, register, require_sources
 from pliant._io.tables.frames import frame_columns, is_frame
@@ -37,8 +38,9 @@ from pliant._io.vectors.batches import VectorBatch
 from pliant._io.vectors.files import VectorFile, vector_paths, write_vectors
 from pliant._io.vectors.readers import read_vectors
 from pliant._learn.vocabulary import Vocabulary
+from pliant._review.opening import restore_review
 from pliant._review.question import checked_name
-from pliant._review.review import Review, restore_review
+from pliant._review.review import Review
 from pliant._review.suspects import suspect_labels
 from pliant._search.confidence.calibration import Calibration
 from pliant._search.duplicates import Duplicates, duplicate_groups, store_decisions
@@ -257,7 +259,7 @@ class Collection:
             report = IndexRun(writer, self.encoder, registered, progress, embed).run(skipped)
             if table is not None:
                 report.labels = store_labels(writer, table, clear_blanks=clear_blanks)
-        self.workspace.update_index()
+        self.workspace.update_derived()
         return report
 
     def add_labels(self, table: Any, *, clear_blanks: bool = False) -> LabelReport:
@@ -279,7 +281,7 @@ class Collection:
             found = named_source(writer, os.fspath(source))
             count = writer.count_files(found)
             writer.remove_source(found)
-        self.workspace.update_index()
+        self.workspace.update_derived()
         return count
 
     def add_vectors(
@@ -332,7 +334,7 @@ class Collection:
                 _log.warning("%s were made in fast mode, and the others were not. They compare less exactly.", which)
         with self._database.writing() as writer:
             report = import_vectors(writer, batches, replace)
-        self.workspace.update_index()
+        self.workspace.update_derived()
         return report
 
     def export(self, path: StrPath) -> None:

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from pliant._base.errors import PliantError
+from pliant._base.progress import Progress
 from pliant._base.scene import Picture
 from pliant._collection.collection import Collection
 from pliant._demo.drawings import draw_sample
-from pliant._indexing.report import Progress
 from pliant._output.contact_sheet import Strip, Tile, hit_tiles, write_contact_sheet
 from pliant._search.hits import Hits
 from pliant._store.database import is_collection

@@ -69,8 +69,8 @@ class RuntimePool:
 
         def embed(pixels: Pixels) -> Floats:
             with suppress(RuntimeUnavailableError):  # outside the lock, so that texts need not wait
-                return _in_batches(self.run(runner_of, bulk=bulk), pixels)
-            return self.run(lambda name, runtime: _in_batches(runner_of(name, runtime), pixels), bulk=bulk)
+                return in_batches(self.run(runner_of, bulk=bulk), pixels)
+            return self.run(lambda name, runtime: in_batches(runner_of(name, runtime), pixels), bulk=bulk)
 
         with self._lock:
             runner = self.run(runner_of, bulk=bulk)
@@ -123,7 +123,7 @@ class RuntimePool:
         return self._started[name]
 
 
-def _in_batches(runner: ImageRunner, pixels: Pixels) -> Floats:
+def in_batches(runner: ImageRunner, pixels: Pixels) -> Floats:
     """Return the features of any number of pictures."""
     batches = [pixels[start : start + runner.batch_size] for start in range(0, len(pixels), runner.batch_size)]
     with ThreadPoolExecutor(runner.streams) as pool:

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from pliant._base.errors import PliantError, unknown
+from pliant._base.progress import Progress
 from pliant._base.text import fold_header, fold_label
 from pliant._base.vectors import Floats, Ints
 from pliant._collection.collection import Collection
@@ -18,7 +19,6 @@ from pliant._encoders.encoder import Encoder
 from pliant._estimator.inputs import checked_top
 from pliant._estimator.prediction import candidate_codes, vectors_for, word_probabilities
 from pliant._indexing.loose import embed_loose
-from pliant._indexing.report import Progress
 from pliant._io.tables.table import read_table
 from pliant._learn.vocabulary import Vocabulary
 from pliant._search.workspace import COMPOSER

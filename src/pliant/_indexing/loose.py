@@ -10,11 +10,11 @@ import numpy as np
 from PIL import Image
 
 from pliant._base.errors import PliantError, gist
+from pliant._base.progress import Progress
 from pliant._base.scene import Picture
 from pliant._base.vectors import Floats
 from pliant._encoders.encoder import Encoder
 from pliant._indexing.pipeline import Job, embed_jobs
-from pliant._indexing.report import Progress
 from pliant._indexing.sources import require_images
 from pliant._io.folders import FoundFile, walk
 from pliant._io.images import to_rgb

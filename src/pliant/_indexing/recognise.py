@@ -8,10 +8,11 @@ from pathlib import Path
 
 from pliant._base.errors import PliantError
 from pliant._base.miniatures import correlations_by_orientation, is_retouch
+from pliant._base.progress import Progress
 from pliant._base.scene import Picture, is_file
 from pliant._geo.scenes.identity import content_digest
 from pliant._indexing.pipeline import READER_THREADS, batches, in_threads
-from pliant._indexing.report import IndexReport, Progress, record_stored
+from pliant._indexing.report import IndexReport, record_stored
 from pliant._indexing.scenes import is_scene_entry
 from pliant._io.folders import has_images
 from pliant._io.images import suffix_of, was_misread

@@ -1,12 +1,9 @@
 """What an indexing run tells its caller, while it runs and afterwards."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from pliant._base.addresses import without_secrets
 from pliant._io.tables.labels import LabelReport
-
-Progress = Callable[[str, int, int], None]  # called with the stage, the files done and the files in all
 
 
 @dataclass

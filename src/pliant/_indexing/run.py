@@ -11,12 +11,13 @@ from contextlib import closing
 from functools import partial
 
 from pliant._base.errors import BadImageError, gist
+from pliant._base.progress import Progress
 from pliant._base.scene import Picture
 from pliant._encoders.encoder import Encoder
 from pliant._indexing.catalogues import Problem
 from pliant._indexing.pipeline import Embed, Job, embed_jobs
 from pliant._indexing.recognise import add_missing_miniatures, queue_misread_images, recognise
-from pliant._indexing.report import IndexReport, Progress, record_note, record_skip, record_stored
+from pliant._indexing.report import IndexReport, record_note, record_skip, record_stored
 from pliant._indexing.scenes import SceneRun, is_scene_entry
 from pliant._io.folders import FoundFile, Selection, Unreachable, visit, walk
 from pliant._store import parking

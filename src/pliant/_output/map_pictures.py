@@ -23,9 +23,10 @@ from pliant._output.previews import HEAT_COLOURS, as_levels, coloured
 from pliant._output.score_maps import TileValues, filtered_scores, mean_over_tiles, values_in_blocks
 from pliant._review.question import Question
 from pliant._review.rasters import class_colours
-from pliant._review.review import Members, Review
-from pliant._review.sight import ObjectsInSight
+from pliant._review.sight import Members, ObjectsInSight, result_in_sight
+from pliant._review.state import ReviewState
 from pliant._search.hits import Hits
+from pliant._search.workspace import Workspace
 from pliant._store.cells import CELL_SIDE
 from pliant._store.scenes import StoredScene
 
@@ -108,7 +109,12 @@ def draw_layer(scenes: Scenes, frame: Frame, stack: list[MappedScene], layer: Ti
 
 
 def draw_parts(
-    frame: Frame, stack: list[MappedScene], review: Review, factor: str | None, word: str | None
+    frame: Frame,
+    stack: list[MappedScene],
+    workspace: Workspace,
+    state: ReviewState,
+    factor: str | None,
+    word: str | None,
 ) -> MapPicture:
     """Draw a review's objects, or its cells: the yeses, a factor's words in their colours, or only one of those."""
     windows = {}
@@ -116,10 +122,10 @@ def draw_parts(
         with suppress(PliantError):
             if placement := frame.place(mapped):
                 windows[mapped.stored.file] = placement.window
-    sight = review.in_sight(windows)
+    sight = result_in_sight(workspace, state, windows)
     if sight is None:
         return MapPicture(Image.new("RGBA", (frame.width, frame.height)), ["Zoom in to see this review's result."])
-    question = review.question
+    question = state.question
     number = 0 if question.is_yes_or_no else question.factor_number(factor)
     colours = _cell_colours(question, number, word)
 

@@ -21,6 +21,7 @@ from pliant._review.cell_learner import IS, WAS, still_scaling
 from pliant._review.cells import CellScope, Pool
 from pliant._review.objects import as_lessons, frames_of, scaling_of
 from pliant._review.question import Question
+from pliant._review.state import Mask
 from pliant._search.change.scoring import WordDetector
 from pliant._search.options import with_templates
 from pliant._search.search import ImageSearch, Search
@@ -90,12 +91,12 @@ def _guesses_of_change(workspace: Workspace, scope: CellScope, pool: Pool, searc
     return Lessons(np.concatenate([later[chosen], earlier[chosen]]), words)
 
 
-def start_of_objects(workspace: Workspace, search: ImageSearch) -> Start:
+def start_of_objects(workspace: Workspace, search: ImageSearch, in_scope: Mask) -> Start:
     """Return the sample and the first guesses of a review of objects, from the images that its query finds best."""
     reader, cache, context = search.state
     rng = np.random.default_rng(0)
-    scores = np.where(search.passes_filters, search.scorer.score(context.collection), -np.inf)
-    best = np.argsort(-scores, kind="stable")[: min(_BEST_IMAGES, np.count_nonzero(search.passes_filters))]
+    scores = np.where(in_scope, search.scorer.score(context.collection), -np.inf)
+    best = np.argsort(-scores, kind="stable")[: min(_BEST_IMAGES, np.count_nonzero(in_scope))]
     frames = frames_of(workspace.blocks, reader, cache.items[best])
     maps = [frame.read(workspace.blocks) for frame in frames]
     places = np.array([(number, *place) for number, own in enumerate(maps) for place in np.argwhere(own.is_valid)])

@@ -26,7 +26,7 @@ from pliant._review.state import Classes, Mask, ReviewState
 from pliant._search.change.search import ChangeSearch
 from pliant._search.request import FrozenRequest
 from pliant._search.search import ImageSearch, Search
-from pliant._search.workspace import Workspace
+from pliant._search.workspace import CollectionState, Workspace
 from pliant._store.cells import ITEM, OBJECT
 from pliant._store.review_file import Lessons, Start, start_of, start_version
 from pliant._store.vector_cache import VectorCache, digest
@@ -127,18 +127,22 @@ def is_result_quick(workspace: Workspace, state: ReviewState) -> bool:
     return not workspace.blocks.missing(blocks_of_result(workspace, state), TOKENS)
 
 
+def search_of_items(workspace: Workspace, view: CollectionState, question: Question, start: Start) -> Search | None:
+    """Return the search that tells a review of cells where to look, by vectors alone. A vocabulary has none."""
+    if not question.is_yes_or_no:
+        return None
+    request = as_request(question, start)
+    if request.is_change:
+        return ChangeSearch(workspace, view, request, looks_inside=False)
+    return ImageSearch(workspace, view, request)
+
+
 def cell_pool(workspace: Workspace, scope: CellScope, question: Question, start: Start, answered: int) -> Pool:
     """Return the cells that a review may ask about, once it has had so many answers."""
 
     def tile_scores() -> Floats | None:
-        if not question.is_yes_or_no:
-            return None
-        request = as_request(question, start)
-        items = scope.reader.grid.items[scope.tiles]
-        if request.is_change:
-            return ChangeSearch(workspace, scope.view, request, looks_inside=False).score_items(items)
-        scorer = ImageSearch(workspace, scope.view, request).scorer
-        return scorer.score(scope.view.context.collection)[scope.view.cache.indices_of(items)]
+        search = search_of_items(workspace, scope.view, question, start)
+        return None if search is None else search.score_items(scope.reader.grid.items[scope.tiles])
 
     return scope.pool(tile_scores, repr(question), answered // _ANSWERS_A_POOL)
 

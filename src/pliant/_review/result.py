@@ -99,7 +99,7 @@ class Result:
     @cached_property
     def dates(self) -> list[str]:
         """The dates of its images, in rising order."""
-        return [date for date in np.unique(self.footprints.dates).tolist() if date]
+        return _dates_of(self.footprints)
 
     @cached_property
     def footprints(self) -> Footprints:
@@ -249,7 +249,7 @@ def progress_of(name: str, state: ReviewState) -> dict[str, Any]:
     """Return a summary that lacks the result, and so needs no features. Its total counts invalid cells too."""
     reader, cells = state.view.reader, state.cells
     has_answer = state.in_scope & np.any(state.answered != UNKNOWN, axis=0)
-    items = state.units.items[state.in_scope] if cells is None else cells.reader.grid.items[cells.scope.tiles]
+    items = state.items_in_scope
     footprints = all_footprints(reader)
     return {
         "name": name,
@@ -267,7 +267,7 @@ def progress_of(name: str, state: ReviewState) -> dict[str, Any]:
         "predicted": None,
         "audited": state.audited,
         "awaiting_audit": state.keys_of(state.latest.pending),
-        "dates": [date for date in np.unique(footprints.dates[np.isin(footprints.items, items)]).tolist() if date],
+        "dates": _dates_of(footprints.only(np.isin(footprints.items, items))),
         "is_of_change": state.question.scope.is_change,
         "compared_dates": _compared_dates(state, footprints),
         "estimate": {},
@@ -275,6 +275,10 @@ def progress_of(name: str, state: ReviewState) -> dict[str, Any]:
         "from_to": [],
         "notes": [],
     }
+
+
+def _dates_of(footprints: Footprints) -> list[str]:
+    return [date for date in np.unique(footprints.dates).tolist() if date]
 
 
 def _compared_dates(state: ReviewState, footprints: Footprints) -> list[str] | None:

@@ -3,55 +3,47 @@
 import io
 import logging
 import os
-from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
-from dataclasses import asdict, replace
+from collections.abc import Iterable, Mapping
+from dataclasses import asdict
 from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from pliant._base.errors import PliantError, listing, unknown
+from pliant._base.errors import PliantError, listing
 from pliant._base.files import StrPath, writing
-from pliant._base.scene import Window
+from pliant._base.progress import Progress
 from pliant._base.vectors import Ints
-from pliant._cells.blocks import TOKENS, Progress
+from pliant._cells.blocks import TOKENS
 from pliant._indexing.loose import embed_all
 from pliant._indexing.on_ray import ray_blocks
 from pliant._io.layers import Layer, export_layer
 from pliant._learn.classifiers import UNKNOWN
-from pliant._learn.yes_or_no import YES
 from pliant._review.adopting import adopted_labels
 from pliant._review.answers import checked_answers, new_in_table, read_answers, uncontested
-from pliant._review.asking import asks_nothing, new_review
+from pliant._review.asking import asks_nothing
 from pliant._review.audit import drawn_audits
-from pliant._review.cells import CellScope
 from pliant._review.choosing import choose
 from pliant._review.export import REVIEW_LAYER, result_layer
 from pliant._review.model import blocks_of_result, cell_pool, fit_model, is_result_quick
-from pliant._review.placed_answers import cells_under, is_layer, read_placed_answers
+from pliant._review.opening import current_state, find_review, reviewing, whole_result
+from pliant._review.placed_answers import is_layer, read_placed_answers
 from pliant._review.proposals import Proposal, Selection, corrections, proposals_for
-from pliant._review.question import Question, checked_name, checked_unit
+from pliant._review.question import Question, checked_name
 from pliant._review.rasters import is_raster, result_rasters
 from pliant._review.report import is_report, result_report
-from pliant._review.result import NO_AUDIT, Result, as_values, progress_of, values_of
-from pliant._review.sight import Sight, result_in_sight
-from pliant._review.starting import require_suitable, with_first_guesses
-from pliant._review.state import ReviewState
-from pliant._review.teaching import load_review, saved_review, taught_review
+from pliant._review.result import NO_AUDIT, as_values, progress_of, values_of
+from pliant._review.starting import require_unit, start_review
+from pliant._review.teaching import load_review, saved_review
 from pliant._review.wording import review_html
 from pliant._search.request import Request, in_one_line, input_files
-from pliant._search.workspace import CollectionState, Workspace
+from pliant._search.workspace import Workspace
 from pliant._store import audits, review_file
 from pliant._store import reviews as store
-from pliant._store.cells import CELL, ITEM, OBJECT, find_cells, items_of, unit_keys
-from pliant._store.reader import Reader
-from pliant._store.review_file import SavedReview, Start
-from pliant._store.scenes import StoredScene
-from pliant._store.writer import Writer
+from pliant._store.cells import ITEM, OBJECT, find_cells, items_of, unit_keys
+from pliant._store.review_file import Start
 
 MAX_NEXT = 1_000  # images
 MAX_AUDIT = 10_000
@@ -72,18 +64,6 @@ class Batch(NamedTuple):
     passed_over: int = 0
 
 
-class Members(NamedTuple):
-    """The item numbers (m,) of the images of one class, in rising order, and whether a person has said so of each.
-
-    `others` are the numbers of the review's other images, and `denied` those of them that a person has answered.
-    """
-
-    items: Ints
-    is_answered: NDArray[np.bool_]
-    others: Ints
-    denied: Ints
-
-
 class Review:
     """A question about every image of a collection, with the answers so far and a model that learns from them.
 
@@ -102,40 +82,13 @@ class Review:
         self._workspace = workspace
         self._database = workspace.database
         self._check_outputs = partial(workspace.check_outputs, inputs=input_files(request))
+        self._find = partial(find_review, self.name)
+        self._reviewing = partial(reviewing, workspace, self.name)
+        self._result = partial(whole_result, workspace, self.name)
         if taught is None and asks_nothing(request):
-            with self._database.reading() as reader:
-                _require_unit(self._find(reader)[1], unit, f"The review {self.name!r}")
+            require_unit(self.question, unit, f"The review {self.name!r}")
         else:
-            self._start(request, None if taught is None else load_review(taught), unit)
-
-    def _start(self, request: Request, saved: SavedReview | None, unit: Any) -> None:
-        """If the review exists, the request must agree with it. It may add words, or replace what was taught."""
-        with self._workspace.viewing(check_all=True) as view:
-            if saved is None:
-                new = new_review(request, self._workspace, view)
-                new = new._replace(question=replace(new.question, unit=checked_unit(unit)))
-            else:
-                new = taught_review(saved, request, self._workspace, view)
-                _require_unit(new.question, unit, "The saved review")
-            require_suitable(new.question, self._workspace, view)
-            stored = store.find_review(view.reader, self.name)
-            if new.question.unit != ITEM and saved is None and stored is None:
-                new = with_first_guesses(new, self._workspace, view)
-        if stored is not None and saved is None and _merged(stored, new.question) == Question(**stored.question):
-            return  # nothing is written, so this works in a read-only folder
-
-        with self._database.answering() as writer:
-            if (stored := store.find_review(writer, self.name)) is not None:
-                store.set_question(writer, stored.id, asdict(_merged(stored, new.question)))
-                if saved is not None:
-                    kept = review_file.start_of(writer, stored.id)
-                    review_file.set_start(
-                        writer, stored.id, replace(kept, taught=new.start.taught, sample=new.start.sample)
-                    )
-            else:
-                number = store.add_review(writer, self.name, asdict(new.question))
-                review_file.set_start(writer, number, new.start)
-                store.add_answers(writer, number, [mark for mark in new.marks if writer.vector(mark.item) is not None])
+            start_review(workspace, self.name, request, None if taught is None else load_review(taught), unit)
 
     def __repr__(self) -> str:
         return f"<Review {self.name!r}>"
@@ -183,12 +136,11 @@ class Review:
     def save(self, path: StrPath) -> None:
         """Write the question and all that was taught to a file, for the `taught` of `Collection.review`.
 
-        It holds the vectors of the answered images and of up to 2,048 others, but no picture, filter or audit.
+        It holds the vectors or the features of what was answered, and of a sample of the rest. It has no picture,
+        filter or audit.
         """
         self._check_outputs([Path(path)])
-        content = self.to_bytes()
-        with writing(Path(path)) as file:
-            file.write(content)
+        _write(Path(path), self.to_bytes())
 
     def to_bytes(self) -> bytes:
         """Return what `save` writes."""
@@ -258,7 +210,7 @@ class Review:
     def answers(self) -> dict[str, Any]:
         """What people have answered, by id, in the form that `answer` takes. Skips are left out."""
         with self._workspace.viewing(check_all=True) as view:
-            state = self._state(view)
+            state = current_state(self._workspace, self.name, view)
             indices = np.flatnonzero(np.any(state.answered != UNKNOWN, axis=0))
             ids = state.keys_of(indices)
         if state.question.unit == OBJECT:
@@ -268,7 +220,7 @@ class Review:
     def corrections(self) -> list[dict[str, Any]]:
         """Return the labels that its answers have changed, each with the ``id``, ``factor``, ``was`` and ``now``."""
         with self._workspace.viewing(check_all=True) as view:
-            return corrections(self._state(view))
+            return corrections(current_state(self._workspace, self.name, view))
 
     def answer(
         self,
@@ -331,7 +283,7 @@ class Review:
         if not self.question.filters:
             return np.empty(0, np.int64)
         with self._workspace.viewing(check_all=True, may_be_empty=True) as view:
-            state = self._state(view)
+            state = current_state(self._workspace, self.name, view)
             if state.cells is not None:
                 return state.cells.reader.grid.items[~state.cells.scope.is_in_scope]
             return view.cache.items[~state.in_scope]
@@ -431,48 +383,6 @@ class Review:
             store.set_adopted(writer, number, labels)
             return store.count_adopted(writer, number)
 
-    def members(self, factor: str | None, word: str | None) -> Members:
-        """Return the images that are called yes, or in a review with a vocabulary those called a factor's word."""
-        with self._result() as result:
-            question = result.state.question
-            predictions = result.predictions
-            items = result.state.units.items[predictions.indices]
-        number = 0 if question.is_yes_or_no else question.factor_number(factor)
-        wanted = YES if question.is_yes_or_no else question.classes[number].find(word or "")
-        if wanted is None:
-            raise unknown(question.choices.factors[number], word, question.choices.words[number])
-        is_member = predictions.classes[number] == wanted
-        is_answered = predictions.answered[number] != UNKNOWN
-        return Members(items[is_member], is_answered[is_member], items[~is_member], items[is_answered & ~is_member])
-
-    def in_sight(self, windows: Mapping[int, Window]) -> Sight | None:
-        """Return the cells or the objects in a window of each of some scenes, or None if they would take too long."""
-        with self._reviewing() as state:
-            return result_in_sight(self._workspace, state, windows)
-
-    def cells_under(self, stored: StoredScene, shape: Any) -> list[str]:
-        """Return the ids of its cells under a Shapely geometry, which is in the pixels of a scene."""
-        with self._reviewing() as state:
-            if state.cells is None:
-                raise PliantError(f"The review {self.name!r} is not of cells.")
-            numbers = state.cells.reader.grid.cells_at(stored.file, *cells_under(shape, stored).T)
-            numbers = np.unique(numbers[numbers > 0])
-            return unit_keys(state.view.reader, numbers[state.cells.scope.has(numbers)])
-
-    def tiles(self) -> Ints:
-        """Return the item number of the tile of each cell that is a yes, or of each image that has an object.
-
-        If it has none of those, or they would take long to find, return those of all of its images.
-        """
-        with self._reviewing() as state:
-            cells = state.cells
-            every = state.units.items[state.in_scope] if cells is None else cells.reader.grid.items[cells.scope.tiles]
-            if not (state.question.is_yes_or_no and is_result_quick(self._workspace, state)):
-                return every
-        with self._result() as result:
-            found = items_of(result.items[result.predictions.classes[0] >= YES])
-        return found if len(found) else every
-
     def estimate(self, *, dates: Any = None) -> dict[str, Any]:
         """Return what the audit shows, as ``{name: (value, low, high)}`` with 95% intervals.
 
@@ -492,8 +402,7 @@ class Review:
     def progress(self, *, dates: Any = None) -> dict[str, Any]:
         """Do as `summary`. If the result would take long, leave it out: ``predicted`` is then None."""
         with self._reviewing() as state:
-            is_quick = is_result_quick(self._workspace, state)
-            if not is_quick:
+            if not is_result_quick(self._workspace, state):
                 return progress_of(self.name, state)
         return self.summary(dates=dates)
 
@@ -507,12 +416,10 @@ class Review:
         progress
             Is called with the stage, the blocks that are done, and the blocks in all.
         """
-        blocks = self._workspace.blocks
         with self._reviewing() as state:
             needed = blocks_of_result(self._workspace, state)
-            blocks.file.keep_only(state.view.reader.contents().values())
         with ray_blocks(ray) as compute:
-            blocks.require(needed, TOKENS, compute, progress)
+            self._workspace.blocks.require(needed, TOKENS, compute, progress)
 
     def summary(self, *, dates: Any = None) -> dict[str, Any]:
         """Return the question, the progress, the estimate and any notes, as ``pliant review show --json`` does."""
@@ -542,15 +449,12 @@ class Review:
         path = Path(path)
         if is_report(path):
             self._check_outputs([path])
-            content = self.report(dates)
-            with writing(path) as file:
-                file.write(content)
+            _write(path, self.report(dates))
         elif is_raster(path):
             rasters = {path.with_name(name): content for name, content in self.rasters(path.name, dates).items()}
             self._check_outputs(list(rasters))
             for target, content in rasters.items():
-                with writing(target) as file:
-                    file.write(content)
+                _write(target, content)
             if path not in rasters:
                 _log.info("Wrote a raster for each scene and factor: %s.", listing(rasters, 3))
         else:
@@ -572,81 +476,10 @@ class Review:
         with self._result(dates) as result:
             return result_report(result)
 
-    def _find(self, reader: Reader) -> tuple[int, Question]:
-        stored = store.find_review(reader, self.name)
-        if stored is None:
-            if self.name in [deleted.name for deleted in store.deleted_reviews(reader)]:
-                raise PliantError(f"The review {self.name!r} was deleted. 'pliant review restore' brings it back.")
-            error = unknown("review", self.name, store.review_names(reader))
-            raise PliantError(f"{error} To start one, give it a question.")
-        return stored.id, Question(**stored.question)
 
-    def _state(self, view: CollectionState) -> ReviewState:
-        """Of cells, it has only those that have been answered or drawn."""
-        number, question = self._find(view.reader)
-        cells = None
-        if question.unit == CELL:
-            scope = CellScope(self._workspace, view, question)
-            cells = scope.some(scope.worked_on(number))
-        return ReviewState.current(number, question, view, cells)
-
-    @contextmanager
-    def _reviewing(self, *, is_whole: bool = False) -> Iterator[ReviewState]:
-        """With `is_whole`, the state of a review of cells has all of them."""
-        with self._workspace.viewing(check_all=True) as view:
-            state = self._state(view)
-            state.question.require_known(self.name)
-            if state.cells is not None and is_whole:
-                state = state.over(state.cells.scope.whole(state.cells.items))
-            is_partial = state.cells is not None and not is_whole and len(state.cells.scope.tiles) > 0
-            if not (state.in_scope.any() or is_partial):
-                raise PliantError(f"No image passes the filters of the review {self.name!r} now. Its answers are kept.")
-            yield state
-
-    @contextmanager
-    def _result(self, dates: Any = None) -> Iterator[Result]:
-        with self._reviewing(is_whole=True) as state:
-            yield Result(self.name, fit_model(self._workspace, state), self._workspace.fitted, dates)
-
-
-def list_reviews(reader: Reader, *, deleted: bool = False) -> list[dict[str, Any]]:
-    """Return each review's name, its question, and how many images have an answer. No model is fitted."""
-    present = [one for one in store.all_reviews(reader) if one.name in store.review_names(reader)]
-    records = []
-    for number, name, stored in store.deleted_reviews(reader) if deleted else present:
-        question = Question(**stored)
-        answers = store.answers_of(reader, number)
-        answered = {answer.item for answer in answers if answer.factor in question.choices.factors}
-        count = len(answered) + store.count_absent(reader, number)
-        records.append({"name": name, "question": question.describe(), "answered": count})
-    return records
-
-
-def restore_review(writer: Writer, name: str, new_name: str) -> None:
-    """Bring back the latest deleted review of a name."""
-    deleted = {review.name: review.id for review in store.deleted_reviews(writer)}
-    if name not in deleted:
-        raise unknown("deleted review", name, deleted)
-    if store.find_review(writer, new_name) is not None:
-        raise PliantError(f"There is a review {new_name!r} now. Restore the deleted one under another name.")
-    store.restore_review(writer, deleted[name], new_name)
-
-
-def _require_unit(question: Question, unit: Any, subject: str) -> None:
-    if unit is not None and checked_unit(unit) != question.unit:
-        raise PliantError(f"{subject} is of {question.unit}s, and not of {checked_unit(unit)}s.")
-
-
-def _merged(stored: store.StoredReview, asked: Question) -> Question:
-    question = Question(**stored.question)
-    merged = question.merged_with(asked)
-    if merged is None:
-        question.require_known(stored.name)
-        raise PliantError(
-            f"The review {stored.name!r} asks another question ({question.describe()}). "
-            "Open it by its name alone, or choose another name."
-        )
-    return merged
+def _write(path: Path, content: bytes) -> None:
+    with writing(path) as file:
+        file.write(content)
 
 
 def _check_count(count: object, limit: int) -> None:

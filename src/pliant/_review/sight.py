@@ -1,24 +1,40 @@
-"""What a map shows of a review of cells or of objects: the result of only those tiles that are in sight."""
+"""What a map shows of a review: the tiles of one class, or the cells and the objects that are in sight."""
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pliant._base.errors import PliantError, unknown
 from pliant._base.scene import Window
 from pliant._base.vectors import Floats, Ints
 from pliant._learn.classifiers import UNKNOWN
+from pliant._learn.yes_or_no import YES
 from pliant._review.model import fit_model, is_result_quick
+from pliant._review.placed_answers import cells_under
 from pliant._review.rasters import by_scene
 from pliant._review.result import Result
 from pliant._review.state import ReviewState
 from pliant._search.workspace import Workspace
-from pliant._store.cells import CELL_SIDE, tile_grid
+from pliant._store.cells import CELL_SIDE, ITEM, items_of, tile_grid, unit_keys
+from pliant._store.scenes import StoredScene
 
 MAX_TILES_IN_SIGHT = 200
 NO_CELL = -1
+
+
+class Members(NamedTuple):
+    """The item numbers (m,) of the images of one class, in rising order, and whether a person has said so of each.
+
+    `others` are the numbers of the review's other images, and `denied` those of them that a person has answered.
+    """
+
+    items: Ints
+    is_answered: NDArray[np.bool_]
+    others: Ints
+    denied: Ints
 
 
 class CellsInSight(NamedTuple):
@@ -40,6 +56,44 @@ class ObjectsInSight(NamedTuple):
 
 
 Sight = dict[int, CellsInSight | ObjectsInSight]  # by the scene's file
+
+
+def members_of(workspace: Workspace, state: ReviewState, factor: str | None, word: str | None) -> Members:
+    """Return the images that are called yes, or in a review with a vocabulary those called a factor's word."""
+    question = state.question
+    number = 0 if question.is_yes_or_no else question.factor_number(factor)
+    wanted = YES if question.is_yes_or_no else question.classes[number].find(word or "")
+    if wanted is None:
+        raise unknown(question.choices.factors[number], word, question.choices.words[number])
+
+    result = Result("", fit_model(workspace, state), workspace.fitted)
+    items = result.items
+    is_member = result.predictions.classes[number] == wanted
+    is_answered = result.predictions.answered[number] != UNKNOWN
+    return Members(items[is_member], is_answered[is_member], items[~is_member], items[is_answered & ~is_member])
+
+
+def items_with_results(workspace: Workspace, state: ReviewState, factor: str | None, word: str | None) -> Ints:
+    """Return the numbers of the items in which a review finds a class, once for each cell that it finds there.
+
+    If it finds none, or that would take long, return those of all of its images.
+    """
+    found: Ints = np.empty(0, np.int64)
+    if state.question.unit == ITEM:
+        found = members_of(workspace, state, factor, word).items
+    elif state.question.is_yes_or_no and is_result_quick(workspace, state):
+        result = Result("", fit_model(workspace, state.whole()), workspace.fitted)
+        found = items_of(result.items[result.predictions.classes[0] >= YES])
+    return found if len(found) else state.items_in_scope
+
+
+def cell_keys_under(state: ReviewState, stored: StoredScene, shape: Any) -> list[str]:
+    """Return the ids of a review's cells under a Shapely geometry, which is in the pixels of a scene."""
+    if state.cells is None:
+        raise PliantError("The review is not of cells.")
+    numbers = state.cells.reader.grid.cells_at(stored.file, *cells_under(shape, stored).T)
+    numbers = np.unique(numbers[numbers > 0])
+    return unit_keys(state.view.reader, numbers[state.cells.scope.has(numbers)])
 
 
 def result_in_sight(workspace: Workspace, state: ReviewState, windows: Mapping[int, Window]) -> Sight | None:

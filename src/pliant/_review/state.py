@@ -127,6 +127,16 @@ class ReviewState:
             state.taught[:, ~state.in_scope] = UNKNOWN  # a tile with no pair would teach that no change is a change
         return state
 
+    def whole(self) -> "ReviewState":
+        """Return it over all cells in its scope, whose features are computed first. A state of items has all anyway."""
+        return self if self.cells is None else self.over(self.cells.scope.whole(self.cells.items))
+
+    @property
+    def items_in_scope(self) -> Ints:
+        """The numbers of its images, or of its cells' tiles."""
+        cells = self.cells
+        return self.units.items[self.in_scope] if cells is None else cells.reader.grid.items[cells.scope.tiles]
+
     def over(self, cells: Cells) -> "ReviewState":
         """Return the state over other cells."""
         return ReviewState.current(self.id, self.question, self.view, cells)

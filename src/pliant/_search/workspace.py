@@ -227,9 +227,13 @@ class Workspace:
         folder = self.database.folder / "fitted" if isinstance(vectors, VectorCache) else None
         return SearchContext(vectors, self.encoder if can_embed_text else None, folder)
 
-    def update_index(self) -> None:
-        """Update a large collection's derived files after a change, so that its next search need not wait."""
+    def update_derived(self) -> None:
+        """After a change, drop the features of files that are gone, and update a large collection's index.
+
+        The features include small pictures, which must not outlast their files. The next search need not wait then.
+        """
         with self.database.reading() as reader:
+            self.blocks.file.keep_only(lambda: reader.contents().values())
             if is_large(reader.count() * (reader.card().dim or 0)):
                 self.index_files.update(reader, self.vector_files.current(reader, check_all=False))
 

@@ -5,7 +5,7 @@ import json
 import os
 import sqlite3
 import zlib
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -36,17 +36,15 @@ class ArrayFile:
         self._is_shared = not os.access(folder if folder.exists() else folder.parent, os.W_OK)
         self._path = (cache_folder() / folder.name if self._is_shared else folder) / _FILE_NAME
 
-    def get(self, keys: Sequence[ArrayKey]) -> dict[ArrayKey, NDArray[Any]]:
-        """Return those of some arrays that are stored and intact."""
-        found = {}
+    def get(self, key: ArrayKey) -> NDArray[Any] | None:
+        """Return an array, if it is stored and intact."""
         with self._connect() as db:
-            for key in keys:
-                for (data,) in db.execute("SELECT data FROM arrays WHERE key = ?", (key.name,)).fetchall():
-                    try:
-                        found[key] = np.load(io.BytesIO(zlib.decompress(data)))
-                    except (zlib.error, TypeError):
-                        db.execute("DELETE FROM arrays WHERE key = ?", (key.name,))
-        return found
+            for (data,) in db.execute("SELECT data FROM arrays WHERE key = ?", (key.name,)).fetchall():
+                try:
+                    return np.load(io.BytesIO(zlib.decompress(data)))
+                except (zlib.error, TypeError):
+                    db.execute("DELETE FROM arrays WHERE key = ?", (key.name,))
+        return None
 
     def missing(self, keys: Sequence[ArrayKey]) -> list[ArrayKey]:
         stored = set()
@@ -64,11 +62,11 @@ class ArrayFile:
         with self._connect() as db:
             db.executemany("REPLACE INTO arrays VALUES (?, ?, ?)", rows)
 
-    def keep_only(self, contents: Iterable[bytes]) -> None:
-        """Delete the arrays of all files but some."""
+    def keep_only(self, contents: Callable[[], Iterable[bytes]]) -> None:
+        """Delete the arrays of all files but some, which are listed only if there are any arrays."""
         if self._path.exists() and not self._is_shared:
             with self._connect() as db:
-                db.create_function("is_kept", 1, set(contents).__contains__)
+                db.create_function("is_kept", 1, set(contents()).__contains__)
                 db.execute("PRAGMA secure_delete = ON")
                 db.execute("DELETE FROM arrays WHERE NOT is_kept(content)")
 

@@ -2,19 +2,17 @@
 
 import logging
 import tempfile
-from collections.abc import Callable
 from pathlib import Path
 
 import pooch
 import requests
 
 from pliant._base.errors import PliantError, gist
+from pliant._base.progress import Progress
 from pliant._io.datasets.registry import Dataset
 
 _MEGABYTE = 2**20
 _TIMEOUT_SECONDS = 60
-
-Progress = Callable[[str, int, int], None]
 
 
 def download(dataset: Dataset, folder: Path, progress: Progress) -> None:

@@ -85,7 +85,7 @@ def changed_windows(cells: CellReader, tile: int) -> tuple[Window, ...]:
 
 
 class InsideScorer(PairScorer):
-    """`shares` (n,) is that of each pair's changed cells, and 0 for a pair that the search's filters leave out."""
+    """`shares` (n,) is that of each pair's changed cells: NaN if it has no pixels, and 0 if it is filtered out."""
 
     def __init__(self, cells: CellReader, shares: Floats, encoder: Encoder, *arguments: Any) -> None:
         super().__init__(*arguments)
@@ -96,14 +96,20 @@ class InsideScorer(PairScorer):
 
     @cached_property
     def amounts(self) -> Floats:
-        """(n,) On real pairs, to add the vectors' distance only does harm."""
-        return self.shares
+        """(n,) On real pairs, to add the vectors' distance to the share only does harm.
+
+        A pair without pixels gets the share that counts as much as its distance does in `change_ratios`.
+        """
+        if not np.isnan(self.shares).any():
+            return self.shares
+        by_vectors = PARAMETERS.changed_share * (self.distance_ratios / scoring.PARAMETERS.changed_ratio) ** 2
+        return np.where(np.isnan(self.shares), by_vectors / (1 + by_vectors), self.shares)
 
     @cached_property
     def change_ratios(self) -> Floats:
         """(n,) A pair has changed if its vectors say so, or its cells."""
         by_cells = scoring.PARAMETERS.changed_ratio * np.sqrt(self.shares / PARAMETERS.changed_share)
-        return np.maximum(self.distance_ratios, by_cells)
+        return np.fmax(self.distance_ratios, by_cells)
 
     def word_scores(self) -> Floats:
         scores = super().word_scores()

@@ -116,12 +116,13 @@ class ChangeSearch(Search):
         self.scores = self.scorer.scores() if self.method_name == CHANGE else self.scorer.differences()
 
     def _changed_shares(self, cells: CellReader) -> Floats | None:
-        """Return that of each pair, or None if some pair has no pixels. Only pairs that pass the filters are read."""
-        if np.count_nonzero(cells.earlier_files) < len(self.pairs):
+        """Return the `shares` of an `InsideScorer`, or None if no pair that passes the filters has pixels."""
+        has_pixels = np.isin(self.pairs.later, cells.grid.items[cells.earlier_files > 0])
+        is_wanted = has_pixels & self.passes_filters[self.state.cache.indices_of(self.pairs.later)]
+        if not is_wanted.any():
             return None
-        is_wanted = self.passes_filters[self.state.cache.indices_of(self.pairs.later)]
         tiles = cells.grid.indices_of(self.pairs.later[is_wanted])
-        shares = np.zeros(len(self.pairs), np.float32)
+        shares = np.where(has_pixels, 0, np.nan).astype(np.float32)
         try:
             key = (self.state.cache, self.pairs, digest(tiles))
             shares[is_wanted] = self.workspace.fitted.get(
@@ -145,7 +146,7 @@ class ChangeSearch(Search):
             return records
         cells = self.scorer.cells
         for position, record in enumerate(records):
-            if record.earlier and record.picture:
+            if record.picture and record.earlier and record.earlier.picture:
                 windows = changed_windows(cells, int(cells.grid.indices_of(items[position])))
                 records[position] = replace(record, changed=windows, picture=replace(record.picture, marks=windows))
         return records

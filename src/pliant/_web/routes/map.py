@@ -24,6 +24,9 @@ from pliant._output.map_pictures import (
     heat_layer,
     review_layers,
 )
+from pliant._review.opening import reviewing
+from pliant._review.sight import cell_keys_under, items_with_results, members_of
+from pliant._review.state import ReviewState
 from pliant._store.cells import CELL, ITEM
 from pliant._web import forms
 from pliant._web.records import imported_record, item_record, mapped_scene_record
@@ -38,6 +41,7 @@ _LAYER_ENCODING: dict[str, Any] = {"format": "png", "compress_level": 1}
 def map_routes(service: Service) -> APIRouter:
     api = APIRouter()
     collection = service.collection
+    workspace = collection.workspace
     layers = SharedCache[tuple[str, str], list[TileLayer]](_CACHED_LAYERS)
 
     def stack(form: forms.MapScenes) -> list[MappedScene]:
@@ -55,7 +59,9 @@ def map_routes(service: Service) -> APIRouter:
         left, top, right, bottom = form.box
         return Frame(left, top, right, bottom, form.width, form.height, in_pixels=form.pixels)
 
-    def cells_along(name: str, form: forms.MapScenes, path: list[tuple[float, float]], reach: float) -> list[str]:
+    def cells_along(
+        state: ReviewState, form: forms.MapScenes, path: list[tuple[float, float]], reach: float
+    ) -> list[str]:
         """Return a review's cells within some reach of a path, in the topmost scene that has any there."""
         import shapely
 
@@ -65,14 +71,15 @@ def map_routes(service: Service) -> APIRouter:
             if on_scene := [pixel for pixel, _ in pixels if pixel]:
                 radius = next((math.dist(pixel, edge) for pixel, edge in pixels if pixel and edge), 0)
                 line = shapely.LineString(on_scene) if len(set(on_scene)) > 1 else shapely.Point(on_scene[0])
-                if keys := collection.review(name).cells_under(mapped.stored, line.buffer(radius) if radius else line):
+                if keys := cell_keys_under(state, mapped.stored, line.buffer(radius) if radius else line):
                     return keys
         return []
 
     @api.post("/reviews/{name}/strokes", dependencies=[Depends(service.require_writable)])
     def brush(name: str, form: forms.Stroke) -> dict[str, Any]:
         """Gives one answer to all of a review's cells under a stroke, and gives the `batch` by which to undo that."""
-        keys = cells_along(name, form, form.points, form.reach)
+        with reviewing(workspace, name) as state:
+            keys = cells_along(state, form, form.points, form.reach)
         if not keys:
             raise PliantError("The review has no cell there.")
         batch = collection.review(name).answer(dict.fromkeys(keys, form.answer), receipt=form.receipt)
@@ -117,12 +124,14 @@ def map_routes(service: Service) -> APIRouter:
             if form.search is not None:
                 return [heat_layer(service.search(form.search))]
             if form.review is not None:
-                return review_layers(collection.review(form.review).members(form.factor, form.word))
+                with reviewing(workspace, form.review) as state:
+                    return review_layers(members_of(workspace, state, form.factor, form.word))
             raise PliantError("A layer needs a search or a review.")
 
         def draw() -> dict[str, Any]:
-            if form.review is not None and (review := collection.review(form.review)).question.unit != ITEM:
-                parts = draw_parts(frame(form), stack(form), review, form.factor, form.word)
+            if form.review is not None and collection.review(form.review).question.unit != ITEM:
+                with reviewing(workspace, form.review) as state:
+                    parts = draw_parts(frame(form), stack(form), workspace, state, form.factor, form.word)
                 return _picture_record(parts, _LAYER_ENCODING)
             subject = form.model_dump_json(include={"search", "review", "factor", "word"})
             own = layers.get_or_make((subject, collection.browser.status()["version"]), make_layers)
@@ -141,12 +150,8 @@ def map_routes(service: Service) -> APIRouter:
         """Some `items`, evenly spread, that show where a review has found a class; or if nowhere, where it looks."""
 
         def sample() -> list[dict[str, Any]]:
-            review = collection.review(form.review)
-            if review.question.unit == ITEM:
-                members = review.members(form.factor, form.word)
-                numbers = members.items if len(members.items) else members.others
-            else:
-                numbers = review.tiles()
+            with reviewing(workspace, form.review) as state:
+                numbers = items_with_results(workspace, state, form.factor, form.word)
             spread = numbers[:: math.ceil(len(numbers) / _SAMPLED_RESULTS)]
             return [item_record(collection.browser.item(number)) for number in spread.tolist()]
 
@@ -164,9 +169,10 @@ def map_routes(service: Service) -> APIRouter:
     def tile(form: forms.MapPoint) -> dict[str, Any]:
         """The imported vector at a point, or else the tile best centred on it in the topmost scene that has one."""
         x, y = form.point
-        if form.review is not None and collection.review(form.review).question.unit == CELL:
-            keys = cells_along(form.review, form, [form.point], 0)
-            for proposal in collection.review(form.review).proposals(keys):
+        if form.review is not None and (review := collection.review(form.review)).question.unit == CELL:
+            with reviewing(workspace, review.name) as state:
+                keys = cells_along(state, form, [form.point], 0)
+            for proposal in review.proposals(keys):
                 return item_record(proposal.item)
         ground = None if form.scene else imported(form)  # a scene that is chosen lies on top
         if ground and (item := ground.item_at(x, y, form.reach)) is not None:
