@@ -26,6 +26,7 @@ DEFAULT_BENCHMARKS = (
     "scenes",
     "change",
     "real_change",
+    "named_change",
     "ground",
     "ground_audits",
     "cell_speed",

@@ -28,6 +28,7 @@ from pliant._learn.lexicon import otsu_cut
 ROUNDS = 10
 CHANGE_ANSWERS, COVER_ANSWERS = 100, 200  # cells
 OBJECT_ANSWERS, OBJECT_ROUNDS = 10, 5  # images
+FIRST_SCREEN = 10  # images
 
 
 def teach(review: pliant.Review, answer: Callable[[str], Any], count: int, rounds: int = ROUNDS) -> None:
@@ -90,13 +91,14 @@ def object_f1(points: dict[str, Any], boxes: dict[str, np.ndarray]) -> float:
 
 
 def measure_objects(source: GroundSet, thing: str) -> list[float]:
-    """Return the F1 of the first guesses, and that on the unanswered images after the answers."""
+    """Return the F1 of the first guesses, on the first screen and on all images; and that on the rest once taught."""
     boxes = source.boxes(thing)
     review = source.collection.review(thing, plus=thing, unit="object")
-    untaught = object_f1(review.predict(), boxes)
+    guesses = review.predict()
+    untaught = [object_f1({key: guesses[key] for key in keys}, boxes) for keys in (review.next(FIRST_SCREEN), guesses)]
     teach(review, lambda key: centres(boxes[key]), OBJECT_ANSWERS, OBJECT_ROUNDS)
     answered = review.answers
-    return [untaught, object_f1({key: own for key, own in review.predict().items() if key not in answered}, boxes)]
+    return [*untaught, object_f1({key: own for key, own in review.predict().items() if key not in answered}, boxes)]
 
 
 def percents(figures: list[float]) -> list[str]:
@@ -112,8 +114,8 @@ def main() -> None:
 
     rows = []
     for source in map(GroundSet, OBJECT_SETS):
-        rows += [[source.name, thing, *percents(measure_objects(source, thing))] for thing in source.about["things"]]
-    show("Objects, F1", ["Set", "Thing", "Untaught", f"{OBJECT_ANSWERS} images"], rows)
+        rows += [[source.name, thing, *percents(measure_objects(source, thing))] for thing in source.things]
+    show("Objects, F1", ["Set", "Thing", "Untaught, first screen", "Untaught", f"{OBJECT_ANSWERS} images"], rows)
 
 
 if __name__ == "__main__":

@@ -15,6 +15,7 @@ from benchmarks.common import data, read_csv
 from pliant._base.files import cache_folder
 
 CHANGE_SETS, COVER_SETS, OBJECT_SETS = ("oscd", "airchange"), ("dubai",), ("pools", "nwpu")
+UNSEEN_THINGS = {"nwpu": ["airplane", "basketball court", "ground track field", "bridge"]}  # nothing was tuned on these
 DATES = {"before": "2016", "after": "2018"}
 TILE = 224  # pixels
 CHANGED_SHARE = 1 / 3  # of a cell's pixels, from which it is answered as changed
@@ -30,6 +31,11 @@ class GroundSet:
     @cached_property
     def about(self) -> dict[str, Any]:
         return json.loads((self.folder / "about.json").read_text())
+
+    @property
+    def things(self) -> list[str]:
+        """The kinds of object to look for: those on which the settings were chosen, and then the others."""
+        return self.about["things"] + UNSEEN_THINGS.get(self.name, [])
 
     @property
     def folder(self) -> Path:

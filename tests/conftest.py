@@ -10,6 +10,7 @@ from unittest import mock
 import farm as farms
 import pytest
 import tiny_models
+from filelock import FileLock
 from helpers import DATA, PICTURES, ROOT, TOKEN, save_picture
 from hypothesis import settings
 
@@ -25,10 +26,18 @@ settings.register_profile("pliant", derandomize=True, max_examples=40, deadline=
 settings.load_profile("pliant")
 
 
+@pytest.fixture(scope="session")
+def run_folder(tmp_path_factory):
+    """A temporary folder that all workers of this run share."""
+    own = tmp_path_factory.getbasetemp()
+    return own.parent if "PYTEST_XDIST_WORKER" in os.environ else own
+
+
 @pytest.fixture(scope="session", autouse=True)
-def cache(tmp_path_factory):
+def cache(tmp_path_factory, run_folder):
     """Every run converts its models afresh, and leaves the user's cache alone."""
-    os.environ["PLIANT_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+    (run_folder / "cache").mkdir(exist_ok=True)
+    os.environ["PLIANT_CACHE"] = str(run_folder / "cache")
     os.environ["XDG_STATE_HOME"] = str(tmp_path_factory.mktemp("state"))
     os.environ["PLIANT_RUNTIME"] = "openvino-float32"  # so that close comparisons hold on any machine
 
@@ -47,10 +56,15 @@ def tiny(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def tour(tmp_path_factory):
+def tour(tmp_path_factory, run_folder):
     """The demo's drawings under the real model. A test that changes the collection copies it first."""
+    embedded = run_folder / "embedded"  # by the first worker
     with mock.patch.dict(os.environ, PLIANT_RUNTIME="auto"):
-        return run_demo(tmp_path_factory.mktemp("demo"))
+        with FileLock(run_folder / "demo.lock"):
+            if not embedded.exists():
+                run_demo(run_folder / "first")
+                (run_folder / "first").rename(embedded)  # so that each copy finds its own drawings
+        return run_demo(shutil.copytree(embedded, tmp_path_factory.mktemp("demo"), dirs_exist_ok=True))
 
 
 @pytest.fixture

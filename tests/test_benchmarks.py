@@ -25,6 +25,7 @@ from tiny_models import import_or_skip
 import pliant
 from benchmarks import ground_sets
 from benchmarks.common import DEFAULT_MODEL_DIM, read_csv, write_csv
+from pliant._review.guessing import GuessParameters
 from pliant._store import vector_cache
 from pliant._studies.composition import sweeps
 
@@ -126,7 +127,7 @@ def two_images_of_each_ground(module, monkeypatch):
     monkeypatch.setattr("benchmarks.common.DATA", folder)
     monkeypatch.setattr("benchmarks.ground_sets.cache_folder", lambda: folder)
     monkeypatch.setattr("pliant._review.guessing._PLACES", 4)
-    monkeypatch.setattr("pliant._review.guessing._CLOSER_LOOKS", 2)
+    monkeypatch.setattr("pliant._review.guessing.PARAMETERS", GuessParameters(embedded=4))
     monkeypatch.setattr("pliant._review.objects._ZOOMS", (1,))
 
     boxes = ground_sets.GroundSet.boxes
@@ -181,6 +182,9 @@ BENCHMARKS = {
     "ground": Tiny(3, SMALL_GROUND, prepare=two_images_of_each_ground),
     "ground_audits": Tiny(2, SMALL_GROUND | {"RUNS": 2, "IMAGE_DRAWS": 2}, prepare=two_images_of_each_ground),
     "real_change": Tiny(2, {"SEARCHES": 100}, arguments=([],), prepare=half_of_the_tiles_changed),
+    "named_change": Tiny(
+        1, {"SIDE": 2, "TILES_A_CHANGE": 1, "WAS": {"forest": "forest"}, "IS": {"houses": "denseresidential"}}
+    ),
     "areas": Tiny(1, {"RUNS": 2}),
     "arithmetic": Tiny(1, steps={"ucm": 50}, prepare=fewer_uniform_vectors),
     "audits": Tiny(

@@ -194,3 +194,20 @@ def test_a_word_s_interval_holds_where_false_and_missed_members_share_their_stra
         widths.append(high - low)
     error_of_one = np.sqrt(0.5)  # it is −1, 0, 0 or 1
     assert np.mean(widths) > 2 * 1.96 * error_of_one * 1_800 * np.sqrt(1 / 200 + 1 / 1_800)
+
+
+def test_a_rare_word_is_not_overcounted_under_a_model_that_knows_nothing(monkeypatch):
+    """Each stratum has so few of its predicted members that one false one in its sample stands for them all."""
+    monkeypatch.setattr("pliant._learn.intervals.SIMULATIONS", 400)
+    rng = np.random.default_rng(0)
+    said, truth = (rng.random((2, 8_000)) < 0.04).astype(int)
+    question = Question(vocabulary={"cover": ["land", "water"]})
+    figures = []
+    for _ in range(100):
+        is_sampled = rng.permutation(8_000) < 200
+        sample = estimates.Sample(np.arange(8_000) % 8, 9, ~is_sampled, is_sampled, np.zeros(8_000, bool), is_sampled)
+        predictions = Predictions(np.arange(8_000), said[None], None, np.where(is_sampled, truth, -1)[None], None)
+        figures.append(estimates.estimate(question, sample, [sample], predictions, None)["count:cover=water"])
+    values, lows, highs = np.transpose(figures)
+    assert values.mean() == pytest.approx(truth.sum(), rel=0.1)
+    assert np.mean((lows <= truth.sum()) & (truth.sum() <= highs)) >= 0.94

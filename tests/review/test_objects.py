@@ -10,9 +10,13 @@ from farm import OLD, TANKS, in_degrees, picture, tanks_in
 from PIL import Image, ImageDraw
 
 from pliant import PliantError
+from pliant._cells.patches import PATCH_WIDTH, PatchMap
+from pliant._learn.detection import Detector
 from pliant._review.counts import Tallies, object_figures
 from pliant._review.estimates import Sample
+from pliant._review.guessing import _guessed_examples
 from pliant._review.model import fit_model
+from pliant._review.objects import scaling_of
 
 FIRST_TILES = [f"{OLD}#288,0,128", f"{OLD}#96,128,128", f"{OLD}#0,0,128"]
 
@@ -124,6 +128,40 @@ def test_objects_that_are_far_larger_than_a_patch_are_found_once_each(empty, tmp
         assert fit_model(empty.workspace, state).objects.zoom < 1
     for name in ("3.png", "4.png"):
         assert_at(review.predict()[name], places[name], 50)
+
+
+def test_the_first_guesses_are_the_blobs_that_the_words_prefer_and_their_like():
+    """Two kinds of thing lie on a rough ground, and only a few of them are judged."""
+    rng = np.random.default_rng(0)
+    kinds = 6 * rng.normal(size=(2, PATCH_WIDTH))
+    places = {0: [(5, 5), (20, 6), (12, 22)], 1: [(25, 25), (4, 16), (14, 12)]}  # columns and rows
+
+    def new_map():
+        inputs = rng.normal(size=(30, 30, PATCH_WIDTH))
+        for kind, own in places.items():
+            for column, row in own:
+                inputs[row - 1 : row + 2, column - 1 : column + 2] += kinds[kind]
+        return PatchMap(inputs.astype(np.float32), *np.ones((2, 30, 30), bool), np.zeros(2), 1)
+
+    def judge(blobs):
+        return np.array([float((column, row) in places[0]) for _, column, row in blobs.tolist()])
+
+    maps = [new_map() for _ in range(3)]
+    scaling = scaling_of(maps[0].inputs.reshape(-1, PATCH_WIDTH))
+    detector = Detector.fit(scaling, _guessed_examples(maps, scaling, judge))
+    unseen = new_map()
+    assert_at(detector.peaks(unseen.inputs, unseen.is_valid).found.places, places[0], 1)
+
+
+@pytest.mark.parametrize("unit", ["cell", "object"])
+def test_a_thing_that_seems_absent_starts_with_none(farm, monkeypatch, unit):
+    def found(name, *, is_scarce):
+        monkeypatch.setattr("pliant._review.guessing.is_scarce", lambda _: is_scarce)
+        return sum(map(bool, farm.review(name, plus="giraffe", dates="2020", unit=unit).predict().values()))
+
+    assert found("present", is_scarce=False) > 0
+    assert found("absent", is_scarce=True) == 0
+    assert len(farm.review("absent").next(3)) == 3
 
 
 def test_a_review_of_objects_has_one_thing_and_gives_no_labels(farm):

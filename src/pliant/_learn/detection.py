@@ -19,6 +19,7 @@ from pliant._learn.kernel import Kernel, KernelClassifier, Scaling, softmax_regr
 Mask = NDArray[np.bool_]
 
 _JITTERS = 0.4 * np.array([(0, 0), (1, 1), (-1, 1), (1, -1), (-1, -1)])  # patches, by which a click may miss a centre
+_BLOB_DEVIATIONS = (0.8, 4)  # patches: of a thing, and of its surroundings
 _MAX_YESES = 600
 _MAX_NOES = 40_000  # that are searched for the hard ones
 _FIRST_NOES, _MINED_NOES = 800, 500  # for the linear classifier: at random, and then its worst mistakes
@@ -65,6 +66,24 @@ def interpolated(array: Floats, columns: Floats, rows: Floats) -> Floats:
     down, across = (rows - top)[:, None].astype(np.float32), (columns - left)[:, None].astype(np.float32)
     upper = array[top, left] * (1 - across) + array[top, right] * across
     return upper * (1 - down) + (array[bottom, left] * (1 - across) + array[bottom, right] * across) * down
+
+
+def strongest_blobs(maps: Sequence[Floats], are_searched: Sequence[Mask]) -> Ints:
+    """Return the places in some maps (rows, columns, k) that are unlike their surroundings, from the most unlike down.
+
+    Each of the (m, 3) is the number of its map, its column and its row. They are the peaks of the length of a
+    difference of Gaussians, and so lie near the centres of compact things.
+    """
+    from scipy import ndimage
+
+    places, strengths = [], []
+    for number, (inputs, is_searched) in enumerate(zip(maps, are_searched, strict=True)):
+        centre, around = (ndimage.gaussian_filter(inputs, (deviation, deviation, 0)) for deviation in _BLOB_DEVIATIONS)
+        contrast = np.linalg.norm(centre - around, axis=-1)
+        rows, columns = np.nonzero((contrast == ndimage.maximum_filter(contrast, 3)) & is_searched)
+        places.append(np.column_stack([np.full(len(rows), number), columns, rows]))
+        strengths.append(contrast[rows, columns])
+    return np.concatenate(places)[np.argsort(-np.concatenate(strengths), kind="stable")]
 
 
 class Examples(NamedTuple):

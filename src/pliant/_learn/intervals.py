@@ -53,6 +53,9 @@ class Simulated(NamedTuple):
     def total(self) -> "Simulated":
         return Simulated(self.value.sum(axis=-1), self.low.sum(axis=-1), self.high.sum(axis=-1))
 
+    def at_most(self, limit: float | np.integer[Any]) -> "Simulated":
+        return Simulated(*(np.minimum(part, limit) for part in self))
+
     def interval(self) -> tuple[float, float, float]:
         """Return the estimate with its lower and upper bound."""
         tail = (1 - LEVEL) / 2

@@ -41,6 +41,11 @@ class Scaling(NamedTuple):
         return (X[:, self.columns] - self.mean) * self.factors
 
 
+def squared_distances(X: Floats, Y: Floats, products: Floats | None = None) -> Floats:
+    """Return (m, n) those between the rows of X (m, k) and of Y (n, k). Give their `products` if you have them."""
+    return np.sum(X**2, axis=1)[:, None] + np.sum(Y**2, axis=1) - 2 * (X @ Y.T if products is None else products)
+
+
 @dataclass(frozen=True)
 class Kernel:
     """k(x, y) = bias² + linear² · x·y + local² · e^(−sharpness · |x − y|²)"""
@@ -52,7 +57,7 @@ class Kernel:
 
     def between(self, X: Floats, Y: Floats) -> Floats:
         products = X @ Y.T
-        distances = np.sum(X**2, axis=1)[:, None] + np.sum(Y**2, axis=1) - 2 * products
+        distances = squared_distances(X, Y, products)
         return self.bias**2 + self.linear**2 * products + self.local**2 * np.exp(-self.sharpness * distances)
 
 

@@ -14,6 +14,7 @@ from pliant._store.review_file import Lessons, Start
 from pliant._store.reviews import YES_OR_NO
 
 WAS, IS = "was", "is"  # the factors of the first guesses of a change: the minus words, and the plus words
+DOUBTED = "doubted"  # that of a thing which the collection seems to lack; its guesses only rank the cells
 MAX_ANSWERS = 2_000  # that it is fitted to
 
 
@@ -125,6 +126,9 @@ class CellLearner:
         """Return, for each factor, the logits (m, classes) before any answer."""
         if self.is_of_change:
             return [np.column_stack([np.zeros(len(X), np.float32), self._change_logits(X)])]
+        if self.question.is_yes_or_no and DOUBTED in self.guesses:
+            no, yes = self.guesses[DOUBTED].logits(self.still_scaling.apply(X)).T
+            return [self.trust * np.column_stack([np.logaddexp(no, yes), yes])]  # in which yes never wins
         choices = self.question.choices
         logits = []
         for factor, words in zip(choices.factors, choices.words, strict=True):
@@ -152,7 +156,7 @@ def _fit_guesses(question: Question, guessed: Lessons, scaling: Scaling) -> dict
     """Spread the first guesses for a few cells over all. A word that was added later has no guess."""
     classifiers = {}
     for factor in dict.fromkeys(name for words in guessed.words for name in words):
-        if factor in (YES_OR_NO, WAS, IS) and question.is_yes_or_no:
+        if factor in (YES_OR_NO, DOUBTED, WAS, IS) and question.is_yes_or_no:
             class_count = YES + 1
             classes = np.array([words.get(factor, UNKNOWN) for words in guessed.words], np.int64)
         elif factor in question.choices.factors:

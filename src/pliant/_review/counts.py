@@ -38,8 +38,7 @@ def object_figures(sample: Sample, tallies: Tallies) -> dict[str, Interval]:
     false = _open_total(sample, found - matched, found, np.zeros(1), false_sizes, rng)
     missed = _open_total(sample, clicked - matched, found, np.zeros(1), missed_sizes, rng)
     count = Simulated(*(known + np.maximum(predicted + part, 0) for part in net))
-    false = Simulated(*(np.minimum(part, predicted) for part in false))
-    return {"count": count.interval(), **precision_and_recall(int(known + predicted), false, missed)}
+    return {"count": count.interval(), **precision_and_recall(int(known + predicted), false.at_most(predicted), missed)}
 
 
 def _positive(counts: Ints, otherwise: float) -> Floats:

@@ -131,10 +131,11 @@ def estimate(
         figures[f"accuracy:{factor}"] = figures["accuracy"] if is_alone else _accuracy(sample, is_wrong[number], rng)
         blind = predictions.blind[number]
         matrix = confusion(sample, blind, classes[number], len(words))
-        missed = matrix.sum(axis=0) - matrix.diagonal()
+        false, missed = (matrix.sum(axis=axis) - matrix.diagonal() for axis in (1, 0))
         areas = None if ground is None else ground.own_areas
         for own, word in enumerate(words):
-            of_word = _word_figures(sample, classes[number] == own, blind == own, missed[own], areas, rng)
+            errors = (false[own], missed[own])
+            of_word = _word_figures(sample, classes[number] == own, blind == own, errors, areas, rng)
             figures |= {f"{name}:{factor}={word}": interval for name, interval in of_word.items()}
     return {name: figures.get(name, NO_INTERVAL) for name in figure_names(question, has_ground=ground is not None)}
 
@@ -158,18 +159,24 @@ def _accuracy(sample: Sample, is_wrong: Mask, rng: np.random.Generator) -> Inter
 
 
 def _word_figures(
-    sample: Sample, is_word: Mask, was_word: Mask, missed_count: float, areas: Floats | None, rng: np.random.Generator
+    sample: Sample,
+    is_word: Mask,
+    was_word: Mask,
+    errors: tuple[float, float],
+    areas: Floats | None,
+    rng: np.random.Generator,
 ) -> dict[str, Interval]:
     """Return one word's count, precision, recall and area, as Olofsson et al. (2014) adjust a map's by its errors.
 
     `is_word` (m,) is the prediction for an open image, and the truth for an answered one. `was_word` (m,) is the
     prediction that the audit tests. The count is the predicted one, less the false members and plus the missed ones.
-    `missed_count` is from the confusion matrix, so that what one word loses the others gain.
+    `errors` has those two from the confusion matrix, so that what one word loses the others gain.
     """
     is_false = was_word & ~is_word
     false_by_stratum = _errors_by_stratum(sample, is_false, is_word, ~is_word, rng)
     missed = _errors_by_stratum(sample, is_word & ~was_word, ~is_word, is_word, rng, (is_false, false_by_stratum))
-    false, missed = false_by_stratum.total(), missed.total()._replace(value=np.array(missed_count))
+    false = false_by_stratum.total()._replace(value=np.array(errors[0]))
+    missed = missed.total()._replace(value=np.array(errors[1]))
 
     def total(sizes: Floats) -> Interval:
         """An error may be of the largest image or of the smallest, and each bound assumes the worse."""
@@ -183,28 +190,28 @@ def _word_figures(
             high=np.clip(predicted + most * missed.high - least * false.low, *bounds),
         ).interval()
 
-    figures = {"count": total(np.ones(len(is_word))), **precision_and_recall(int(is_word.sum()), false, missed)}
+    possible = (
+        false.at_most(np.count_nonzero(is_word & sample.is_open)),
+        missed.at_most(np.count_nonzero(~is_word & sample.is_open)),
+    )
+    figures = {"count": total(np.ones(len(is_word))), **precision_and_recall(int(is_word.sum()), *possible)}
     return figures if areas is None else {**figures, AREA: total(areas)}
 
 
 def confusion(sample: Sample, blind: Ints, classes: Ints, class_count: int) -> Floats:
     """Return how many images are estimated to have each predicted class (rows) and true class (columns).
 
-    `blind` and `classes` (m,) are one factor's, as `Predictions` has them. An error that the audit has found stands for
-    as many open images as its stratum has for each answer. The rest of a row, and all answered images, are right.
+    `blind` and `classes` (m,) are one factor's, as `Predictions` has them. The open images of a predicted class are
+    shared out as its audited ones are, each of which weighs as many open images as its stratum has for each answer.
+    The answered images are right, and so are those of a class of which none was audited.
     """
     weights = sample.tally(sample.is_open) / (sample.tally(sample.is_held_out) + _TINY)
-    is_error = sample.is_held_out & (blind != classes)
-    strata, rows = sample.strata[is_error], blind[is_error]
+    audited = np.zeros((class_count, class_count))
+    is_audited = sample.is_held_out
+    np.add.at(audited, (blind[is_audited], classes[is_audited]), weights[sample.strata[is_audited]])
 
-    # A stratum has only so many open images of a class to lose.
-    open_counts, error_counts = np.zeros((2, sample.stratum_count, class_count))
-    np.add.at(open_counts, (sample.strata[sample.is_open], classes[sample.is_open]), 1)
-    np.add.at(error_counts, (strata, rows), 1)
-    stands_for = np.minimum(weights[strata], open_counts[strata, rows] / error_counts[strata, rows])
-
-    matrix = np.zeros((class_count, class_count))
-    np.add.at(matrix, (rows, classes[is_error]), stands_for)
+    open_counts = np.bincount(classes[sample.is_open], minlength=class_count)
+    matrix = open_counts[:, None] * audited / (audited.sum(axis=1, keepdims=True) + _TINY)
     return matrix + np.diag(np.bincount(classes, minlength=class_count) - matrix.sum(axis=1))
 
 
@@ -273,7 +280,8 @@ def _open_errors(
     sample: Sample, is_error: Mask, can_be: Mask, could_have_been: Mask, rng: np.random.Generator
 ) -> Simulated:
     """Return the total of `_errors_by_stratum`."""
-    return _errors_by_stratum(sample, is_error, can_be, could_have_been, rng).total()
+    errors = _errors_by_stratum(sample, is_error, can_be, could_have_been, rng)
+    return errors.total().at_most(np.count_nonzero(can_be & sample.is_open))
 
 
 def _errors_by_stratum(
@@ -293,9 +301,13 @@ def _errors_by_stratum(
     `others` are errors of the opposite kind, with their numbers. No image is both, so more of those leave room for
     fewer of these. To take the two as independent would make the interval of their difference too narrow.
     """
-    most = sample.tally(can_be & sample.is_open)
     mended = sample.tally(could_have_been & sample.is_known_rest)
     counts = sample.counts(is_error)
+
+    # A sample overstates the errors of some strata, and understates those of others. To cut each down to what can be
+    # would keep only the understatements, so a stratum with a sample is bounded by all of its open images.
+    most = sample.tally(can_be & sample.is_open)
+    most = np.where((most > 0) & (counts.hits + counts.misses > 0), sample.tally(sample.is_open), most)
     if others is None:
         low, high = hits_in_rest(counts, most > 0, rng)
     else:

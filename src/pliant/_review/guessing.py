@@ -5,20 +5,23 @@ collection's model, and judged by the question. Those guesses are frozen with th
 """
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from pliant._base.scene import Picture
 from pliant._base.vectors import Floats, Ints, unit
 from pliant._cells.inputs import CHANGE_WIDTH, STILL_WIDTH
+from pliant._cells.patches import PATCH_WIDTH, PatchMap
 from pliant._cells.views import describe_cells
 from pliant._indexing.loose import embed_all
 from pliant._io.pictures import read_picture
-from pliant._learn.detection import Examples
+from pliant._learn.detection import Detector, Examples, strongest_blobs
+from pliant._learn.kernel import Kernel, Scaling, squared_distances
 from pliant._learn.lexicon import otsu_cut
-from pliant._review.cell_learner import IS, WAS, still_scaling
+from pliant._review.cell_learner import DOUBTED, IS, WAS, still_scaling
 from pliant._review.cells import CellScope, Pool
+from pliant._review.model import is_scarce
 from pliant._review.objects import as_lessons, frames_of, scaling_of
 from pliant._review.question import Question
 from pliant._review.state import Mask
@@ -34,14 +37,39 @@ _SAMPLE_SIZE = 1_024  # cells or patches, by which the inputs are scaled
 _CANDIDATES = 4_000  # among which places are chosen
 _PLACES = 48  # that are embedded
 _KMEANS_ROUNDS = 5
-_TILE_WEIGHT = 1.5
+_MIN_DISTANCE = 1e-6
+_TILE_WEIGHT = 1.5  # of a tile's vector, beside that of a place in it
 _TEMPLATES = ("an aerial view of {}.", "a satellite photo of {}.")
 
-_BEST_IMAGES = 4  # in which the first objects are looked for
-_CLOSER_LOOKS = 16  # of the places, which are like the best of the others
-_BEST_PLACES = 4
-_PRESUMED_NOES = 300
-_OBJECT_SURROUNDINGS = 6  # patches a side
+
+@dataclass(frozen=True)
+class GuessParameters:
+    """The tuned numbers of the first guesses of objects.
+
+    Attributes
+    ----------
+    images, blobs, strongest, embedded
+        In so many of the best images, so many blobs may be objects. Of the strongest, a few typical ones are embedded.
+    sharpness, ridge
+        Of the kernel regression that spreads their scores over all patches. Distances count as shares of the median.
+    yes_share, no_share
+        The share of the best spread score above which a blob is a yes, and that below which a patch is a no.
+    surroundings
+        The patches along each side of what is embedded.
+    """
+
+    images: int = 6
+    blobs: int = 300
+    strongest: int = 100
+    embedded: int = 36
+    sharpness: float = 2.0
+    ridge: float = 1.0
+    yes_share: float = 0.5
+    no_share: float = 0.3
+    surroundings: int = 6
+
+
+PARAMETERS = GuessParameters()
 
 
 def start_of_cells(
@@ -65,7 +93,8 @@ def start_of_cells(
     vectors = unit(vectors + _TILE_WEIGHT * cache.rows(cache.indices_of(items_of(pool.numbers[chosen]))))
     words: list[dict[str, Value]] = [{} for _ in chosen]
     if isinstance(search, ImageSearch):
-        words = [{YES_OR_NO: is_yes} for is_yes in _upper_side(search.scorer.score_vectors(vectors))]
+        kind = DOUBTED if is_scarce(search) else YES_OR_NO
+        words = [{kind: is_yes} for is_yes in _upper_side(search.scorer.score_vectors(vectors))]
     for factor, offered in ({} if search else question.vocabulary or {}).items():
         texts = with_templates(workspace.encoder.embed_texts, _TEMPLATES)(offered)
         for own, number in zip(words, (vectors @ texts.T).argmax(axis=1).tolist(), strict=True):
@@ -94,59 +123,67 @@ def _guesses_of_change(workspace: Workspace, scope: CellScope, pool: Pool, searc
 def start_of_objects(workspace: Workspace, search: ImageSearch, in_scope: Mask) -> Start:
     """Return the sample and the first guesses of a review of objects, from the images that its query finds best."""
     reader, cache, context = search.state
-    rng = np.random.default_rng(0)
-    scores = np.where(in_scope, search.scorer.score(context.collection), -np.inf)
-    best = np.argsort(-scores, kind="stable")[: min(_BEST_IMAGES, np.count_nonzero(in_scope))]
-    frames = frames_of(workspace.blocks, reader, cache.items[best])
+    ranked = np.argsort(-search.scorer.score(context.collection), kind="stable")
+    frames = frames_of(workspace.blocks, reader, cache.items[ranked[in_scope[ranked]][: PARAMETERS.images]])
     maps = [frame.read(workspace.blocks) for frame in frames]
-    places = np.array([(number, *place) for number, own in enumerate(maps) for place in np.argwhere(own.is_valid)])
-    places = rng.permutation(places.reshape(-1, 3))[: 3 * _CANDIDATES]
-    inputs = np.array([maps[number].inputs[row, column] for number, row, column in places.tolist()])
-    X = scaling_of(inputs[:_SAMPLE_SIZE]).apply(inputs)
+    patches = np.concatenate([own.inputs[own.is_valid] for own in maps])
+    sample = np.random.default_rng(0).permutation(patches)[:_SAMPLE_SIZE]
+    start = Start(sample=Lessons(sample, [{}] * len(sample)))
+    if is_scarce(search):  # so an absent thing starts with no object
+        return start
 
-    def judge(chosen: Ints) -> Floats:
+    def judge(blobs: Ints) -> Floats:
+        side = PARAMETERS.surroundings
         images = []
-        for number, row, column in places[chosen].tolist():
-            corner = maps[number].to_pixels(np.array([column, row])) - _OBJECT_SURROUNDINGS / 2 * maps[number].step
-            images.append(frames[number].cut_out(corner, _OBJECT_SURROUNDINGS * maps[number].step))
+        for number, column, row in blobs.tolist():
+            corner = maps[number].to_pixels(np.array([column, row]) - side / 2)
+            images.append(frames[number].cut_out(corner, side * maps[number].step))
         return search.scorer.score_vectors(embed_all(images, workspace.encoder, ()))
 
-    chosen, judged = _closer_and_closer(X, judge, rng)
-    yeses = chosen[np.argsort(-judged)[:_BEST_PLACES]]
-    distances = np.linalg.norm(X[:, None] - X[yeses], axis=-1).min(axis=1)
-    presumed = np.flatnonzero(distances > np.quantile(distances, 0.05))[:_PRESUMED_NOES]
-    noes = np.concatenate([chosen[judged < np.median(judged)], presumed])
-    examples = Examples(np.repeat(inputs[yeses], 5, axis=0), inputs[noes])
-    sample = inputs[:_SAMPLE_SIZE]
-    return Start(for_query=as_lessons(examples, zoom=1, spacing=1), sample=Lessons(sample, [{}] * len(sample)))
+    examples = _guessed_examples(maps, scaling_of(sample), judge)
+    return start if examples is None else replace(start, for_query=as_lessons(examples, zoom=1, spacing=1))
 
 
-def _closer_and_closer(X: Floats, judge: Callable[[Ints], Floats], rng: np.random.Generator) -> tuple[Ints, Floats]:
-    """Return some of the places X (m, k) with their scores: first varied ones, and then some like the best of those."""
-    chosen = _typical(X, _PLACES - _CLOSER_LOOKS, rng, favours_odd=True)
-    scores = judge(chosen)
-    nearest = np.argsort(np.linalg.norm(X[:, None] - X[chosen[np.argsort(-scores)[:2]]], axis=-1), axis=0)
-    more = np.setdiff1d(nearest[1 : 4 * _CLOSER_LOOKS // 2 : 4], chosen)
-    return np.concatenate([chosen, more]), np.concatenate([scores, judge(more)])
+def _guessed_examples(maps: list[PatchMap], scaling: Scaling, judge: Callable[[Ints], Floats]) -> Examples | None:
+    """Return the examples of a detector, as if the blobs that suit the query had been clicked; or None if none do.
 
-
-def _typical(X: Floats, count: int, rng: np.random.Generator, *, favours_odd: bool = False) -> Ints:
-    """Return the indices of the rows of X (m, k) that are nearest to the means of up to `count` clusters.
-
-    Objects are few among the patches, and unlike most. With `favours_odd`, the clusters are of the oddest quarter.
+    `judge` scores blobs (m, 3), each of which is the number of a map, and a column and a row in it.
     """
-    rows = np.arange(len(X))
-    if favours_odd and len(X) > 4 * count:
-        rows = np.argsort(-_squared_distances(X, X[_typical(X, count // 2, rng)]).min(axis=1))[: len(X) // 4]
-    means = X[rng.permutation(rows)[:count]]
+    scaled = [scaling.apply(own.inputs.reshape(-1, PATCH_WIDTH)).reshape(*own.is_valid.shape, -1) for own in maps]
+    blobs = strongest_blobs(scaled, [own.is_inside for own in maps])[: PARAMETERS.blobs]
+    if len(blobs) < 2:
+        return None
+    X = np.array([scaled[number][row, column] for number, column, row in blobs.tolist()])
+    judged = _typical(X[: PARAMETERS.strongest], PARAMETERS.embedded, np.random.default_rng(0))
+    spread = _spreading(X[judged], judge(blobs[judged]))
+    scores = spread(X)
+    if scores.max() <= 0:
+        return None
+
+    yeses = blobs[scores > PARAMETERS.yes_share * scores.max()]
+    parts = []
+    for number, (patches, own) in enumerate(zip(maps, scaled, strict=True)):
+        is_no = spread(own.reshape(-1, X.shape[1])).reshape(own.shape[:2]) < PARAMETERS.no_share * scores.max()
+        parts.append(Examples.of(patches.inputs, patches.is_inside & is_no, yeses[yeses[:, 0] == number, 1:]))
+    return Detector.fit(scaling, Examples.joined(parts, np.random.default_rng(0))).examples
+
+
+def _spreading(known: Floats, scores: Floats) -> Callable[[Floats], Floats]:
+    """Return the kernel ridge regression of some scores (m,), less their median, on their inputs (m, k)."""
+    usual_distance = max(float(np.median(squared_distances(known, known))), _MIN_DISTANCE)
+    kernel = Kernel(linear=0, local=1, sharpness=PARAMETERS.sharpness / usual_distance, bias=0)
+    gram = kernel.between(known, known) + PARAMETERS.ridge * np.eye(len(known))
+    weights = np.linalg.solve(gram, scores - np.median(scores))
+    return lambda X: kernel.between(X, known) @ weights
+
+
+def _typical(X: Floats, count: int, rng: np.random.Generator) -> Ints:
+    """Return the indices of the rows of X (m, k) that are nearest to the means of up to `count` clusters."""
+    means = X[rng.permutation(len(X))[:count]]
     for _ in range(_KMEANS_ROUNDS):
-        members = np.eye(len(means), dtype=np.float32)[_squared_distances(X[rows], means).argmin(axis=1)]
-        means = (members.T @ X[rows] + means) / (members.sum(axis=0)[:, None] + 1)
-    return np.unique(rows[_squared_distances(X[rows], means).argmin(axis=0)])
-
-
-def _squared_distances(X: Floats, Y: Floats) -> Floats:
-    return np.sum(X**2, axis=1)[:, None] + np.sum(Y**2, axis=1) - 2 * X @ Y.T
+        members = np.eye(len(means), dtype=np.float32)[squared_distances(X, means).argmin(axis=1)]
+        means = (members.T @ X + means) / (members.sum(axis=0)[:, None] + 1)
+    return np.unique(squared_distances(X, means).argmin(axis=0))
 
 
 def _embedded(workspace: Workspace, pictures: Sequence[Picture | None]) -> Floats:

@@ -179,7 +179,7 @@ def _from_query(
         # The score of change rests on all the pairs of the two dates, so it is the last of a pair's inputs.
         change = ChangeSearch(workspace, state.view, request)
         scores = np.nan_to_num(change.score_items(cache.items), nan=change.scores.min())
-        learner = YesOrNoLearner(Prior.fit(_last_column, scores[state.in_scope]), *spaces, dim, 2, _is_scarce(change))
+        learner = YesOrNoLearner(Prior.fit(_last_column, scores[state.in_scope]), *spaces, dim, 2, is_scarce(change))
         if change.scorer.has_words:
             learner = _within_any_change(learner, change)
         return learner, partial(_pair_inputs, cache, change.pairs, scores), np.argsort(-scores, kind="stable")
@@ -188,11 +188,11 @@ def _from_query(
     if len(start.sample):
         scores = np.concatenate([search.scorer.score_vectors(cache.rows(block)) for block in _blocks(len(cache))])
         population = np.append(scores[state.in_scope], search.scorer.score_vectors(start.sample.inputs))
-        is_scarce = True  # until it has been taught a yes
+        starts_with_no = True  # until it has been taught a yes
     else:
         scores = search.all_scores = search.scorer.score(context.collection)
-        population, is_scarce = scores[state.in_scope], _is_scarce(search)
-    learner = YesOrNoLearner(Prior.fit(search.scorer.score_vectors, population), *spaces, dim, 1, is_scarce)
+        population, starts_with_no = scores[state.in_scope], is_scarce(search)
+    learner = YesOrNoLearner(Prior.fit(search.scorer.score_vectors, population), *spaces, dim, 1, starts_with_no)
     return learner, cache.rows, np.argsort(-scores, kind="stable")
 
 
@@ -200,7 +200,8 @@ def _blocks(count: int) -> list[Ints]:
     return np.split(np.arange(count), range(BLOCK_SIZE, count, BLOCK_SIZE))
 
 
-def _is_scarce(search: Search) -> bool:
+def is_scarce(search: Search) -> bool:
+    """Whether the collection seems to have few images of what a search asks for, or none."""
     search.hits()  # which the verdict is about
     return search.verdict.is_scarce
 
@@ -211,7 +212,7 @@ def _within_any_change(learner: YesOrNoLearner, named: ChangeSearch) -> YesOrNoL
     unnamed = ChangeSearch(named.workspace, named.state, request)
     is_unchanged = Prior.fit(_last_column, unnamed.scores).logits(unnamed.scores[:, None]) <= 0
     margin = learner.prior.logits(named.scores[is_unchanged, None]).max(initial=0)
-    return replace(learner, margin=float(margin), is_scarce=learner.is_scarce or _is_scarce(unnamed))
+    return replace(learner, margin=float(margin), is_scarce=learner.is_scarce or is_scarce(unnamed))
 
 
 def _pair_inputs(cache: VectorCache, pairs: Pairs, scores: Floats, indices: Ints) -> Floats:
