@@ -26,7 +26,7 @@ from pliant._store.cells import CELL_SIDE
 
 _TILES_AT_ONCE = 256
 _MAX_MARKS = 5
-_CLOSER_LOOKS = 12  # pairs with the most change, and as many with the best words, whose changed parts are embedded
+_CLOSER_LOOKS = 24  # pairs whose changed parts are embedded: half with the best words, and then the most changed
 _MIN_CROP = 64  # pixels
 
 
@@ -113,11 +113,10 @@ class InsideScorer(PairScorer):
 
     def word_scores(self) -> Floats:
         scores = super().word_scores()
-        is_changed = self.shares >= PARAMETERS.changed_share / 2
-        chosen = np.union1d(
-            *(highest(np.where(is_changed, own, -np.inf), _CLOSER_LOOKS) for own in (self.shares, scores))
-        )
-        crops = {pair: crop for pair in chosen[is_changed[chosen]].tolist() if (crop := self._changed_part(pair))}
+        changed = np.flatnonzero(self.shares >= PARAMETERS.changed_share / 2)
+        by_words, by_share = (changed[highest(own[changed], _CLOSER_LOOKS)].tolist() for own in (scores, self.shares))
+        chosen = list(dict.fromkeys(by_words[: _CLOSER_LOOKS // 2] + by_share))[:_CLOSER_LOOKS]
+        crops = {pair: crop for pair in chosen if (crop := self._changed_part(pair))}
         if not crops:
             return scores
 
