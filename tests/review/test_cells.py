@@ -161,6 +161,17 @@ def test_answers_come_as_points_and_polygons(farm, tmp_path):
     assert list(both.answers) == [f"{NEW}#296,96,8"]
 
 
+def test_a_smaller_shape_overrules_a_larger_and_a_misnamed_no_is_no_yes(farm, tmp_path):
+    lake, island = (shapely.box(*in_degrees(start, start), *in_degrees(end, end)) for start, end in ((0, 40), (16, 24)))
+    review = farm.review("cover")
+    review.answer(layer(tmp_path / "a.geojson", (island, {"cover": "forest"}), (lake, {"cover": "water"})))
+    assert [review.answers[f"{OLD}#{start},{start},8"]["cover"] for start in (8, 16)] == ["water", "forest"]
+
+    with pytest.raises(PliantError, match="under 'changed'"):
+        farm.review("built").answer(layer(tmp_path / "b.geojson", (lake, {"Id": 0, "changed": "no"})))
+    assert farm.review("built").answer(layer(tmp_path / "c.geojson", (island, {"Id": 0}))).images == 1
+
+
 def test_the_command_line_asks_in_a_table_a_sheet_and_a_layer(farm, cli, tmp_path):
     common = ("-c", farm.path, "built")
     files = ("--csv", tmp_path / "t.csv", "--sheet", tmp_path / "t.png", "--layer", tmp_path / "t.geojson")

@@ -1,14 +1,17 @@
 """Reviews of objects: clicks in tiles and photos, and counts."""
 
 import json
+import shutil
 
 import numpy as np
 import pandas as pd
 import pytest
 import shapely
-from farm import OLD, TANKS, in_degrees, picture, tanks_in
+from farm import OLD, TANKS, in_degrees, picture, place_of, tanks_in
 from PIL import Image, ImageDraw
+from scipy.spatial.distance import pdist
 
+import pliant
 from pliant import PliantError
 from pliant._cells.patches import PATCH_WIDTH, PatchMap
 from pliant._learn.detection import Detector
@@ -95,6 +98,54 @@ def test_answers_come_in_a_table_or_as_points(farm, cli, tmp_path):
     assert review.answers == {f"{OLD}#0,0,128": [], f"{OLD}#96,0,128": [TANKS[0]]}
 
 
+def test_a_layer_of_questions_is_read_as_a_table_and_its_blank_tiles_say_nothing(farm, tanks, cli, tmp_path):
+    before, path = tanks.answers, tmp_path / "asked.geojson"
+    cli("review", "audit", "-c", farm.path, "tanks", "-n", 4, "--layer", path)
+    with pytest.raises(PliantError, match="no answer yet"):
+        tanks.answer(path)
+
+    layer = json.loads(path.read_text())
+    filled, empty, skipped, _ = (feature["properties"] for feature in layer["features"])
+    column, row, _ = place_of(filled["image"])
+    filled["objects"], empty["objects"], skipped["objects"] = f"{column + 5}, {row + 6}", "None", "skip"
+    path.write_text(json.dumps(layer))
+    tanks.answer(path)
+    assert tanks.answers == before | {filled["image"]: [(column + 5, row + 6)], empty["image"]: []}
+
+
+def test_points_answer_the_tile_that_was_searched_and_not_its_neighbour(farm, tmp_path):
+    shapes = [shapely.Point(in_degrees(*place)) for place in ((100, 20), (160, 20))]  # the first tile owns column 100
+    features = [{"type": "Feature", "geometry": shape.__geo_interface__, "properties": {}} for shape in shapes]
+    (tmp_path / "a.geojson").write_text(json.dumps({"type": "FeatureCollection", "features": features}))
+    farm.review("tanks").answer(tmp_path / "a.geojson")
+    assert farm.review("tanks").answers == {f"{OLD}#96,0,128": [(100, 20), (160, 20)]}
+
+
+def test_tiles_that_mostly_repeat_one_another_are_not_asked_together(farm):
+    """The last tile of each row and column is moved in from the edge, and so shares three quarters with another."""
+    starts = np.array([place_of(key)[:2] for key in farm.review("tanks").next(6)])
+    assert pdist(starts, "chebyshev").min() > 32
+
+
+def test_the_report_marks_each_object_once_and_shows_its_scene(tanks):
+    page = tanks.report().decode()
+    assert f"with objects: {tanks.summary()['predicted']['images']} tiles" in page
+    assert f"{OLD}. 2020-06-01" in page
+
+
+@pytest.mark.full
+def test_a_thing_that_every_image_has_gets_first_guesses_and_an_absent_one_none(data, tmp_path):
+    (tmp_path / "photos").mkdir()
+    for file in sorted((data / "ground/pools/images").iterdir())[:8]:
+        shutil.copy(file, tmp_path / "photos")
+    collection = pliant.Collection.create(tmp_path / "c.pliant")
+    collection.index(tmp_path / "photos")
+    pools, giraffes = (collection.review(word, plus=word, unit="object") for word in ("swimming pool", "giraffe"))
+    assert pools.summary()["predicted"]["objects"] >= 8
+    assert giraffes.summary()["predicted"]["objects"] == 0
+    assert "found no object" in giraffes.summary()["notes"][0]
+
+
 def test_objects_in_large_turned_photos_are_in_the_upright_file_s_pixels(empty, tmp_path):
     """Each photo is reduced, and stored on its side."""
     places = {"a.jpg": [(500, 200), (1800, 300)], "b.jpg": [(900, 330), (2200, 150)], "c.jpg": [(1400, 250)]}
@@ -155,12 +206,12 @@ def test_the_first_guesses_are_the_blobs_that_the_words_prefer_and_their_like():
 
 @pytest.mark.parametrize("unit", ["cell", "object"])
 def test_a_thing_that_seems_absent_starts_with_none(farm, monkeypatch, unit):
-    def found(name, *, is_scarce):
-        monkeypatch.setattr("pliant._review.guessing.is_scarce", lambda _: is_scarce)
+    def found(name, *, is_absent):
+        monkeypatch.setattr("pliant._review.guessing._seems_absent", lambda *_: is_absent)
         return sum(map(bool, farm.review(name, plus="giraffe", dates="2020", unit=unit).predict().values()))
 
-    assert found("present", is_scarce=False) > 0
-    assert found("absent", is_scarce=True) == 0
+    assert found("present", is_absent=False) > 0
+    assert found("absent", is_absent=True) == 0
     assert len(farm.review("absent").next(3)) == 3
 
 
@@ -183,6 +234,7 @@ def test_the_count_s_interval_holds_however_bad_the_detector_is(recall):
     for _ in range(100):
         is_sampled = rng.permutation(200) < 30
         sample = Sample(np.zeros(200, int), 2, ~is_sampled, is_sampled, np.zeros(200, bool), is_sampled)
-        _, low, high = object_figures(sample, Tallies(found, true * is_sampled, matched * is_sampled))["count"]
+        figures = object_figures(sample, Tallies(found, true * is_sampled, matched * is_sampled))
+        _, low, high = figures["count"]
         held.append(low <= true.sum() <= high)
     assert np.mean(held) >= 0.92

@@ -132,3 +132,27 @@ def test_the_map_opens_where_the_changed_cells_are(page, serve, farm):
     expect(page.locator(".leaflet-colours-pane img")).to_be_visible()
     longitude, _, _ = map(float, address(page)["at"][0].split(","))
     assert abs(longitude - in_degrees(BARN[0], BARN[1])[0]) < abs(longitude - in_degrees(224, 128)[0])
+
+
+def test_an_object_is_stored_where_it_is_clicked_in_the_map_s_popup(page, serve, farm):
+    page.mouse.click(*open_on_map(page, serve(farm), "tanks&dates=2020", 64, 64))
+    popup = page.locator(".tile-popup")
+    popup.get_by_role("button", name="None").click()
+    box = popup.locator("img").bounding_box()
+    assert popup.locator(".overlay").bounding_box() == pytest.approx(box, abs=1)
+
+    popup.locator("img").click(position={"x": box["width"] / 4, "y": box["height"] * 3 / 4})
+    popup.get_by_role("button", name="Confirm").click()
+    expect(page.locator(".map-heading")).to_contain_text("answered 1 of")
+    assert farm.review("tanks").answers == {f"{OLD}#0,0,128": [pytest.approx((32, 96), abs=2)]}
+
+
+def test_the_key_s_colours_are_large_enough_to_tell_and_a_chosen_scene_stays(page, serve, farm):
+    page.goto(serve(farm) + "?view=map")
+    page.get_by_label("Scene").select_option(label=f"{OLD} · 2020-06-01")
+    scene = page.get_by_label("Scene").input_value()
+    settle(page)
+    page.get_by_label("Colour by").select_option("review:cover")
+    assert page.locator(".swatch rect").first.bounding_box()["width"] >= 10
+    settle(page)
+    expect(page.get_by_label("Scene")).to_have_value(scene)

@@ -13,7 +13,7 @@ from pliant._cli.query import search_arguments, with_search_options
 from pliant._collection.collection import Collection
 from pliant._io.layers import with_layer
 from pliant._output.contact_sheet import MAX_HITS
-from pliant._output.sheets import QUESTIONS_LAYER, question_layer, question_rows, write_question_sheet
+from pliant._output.sheets import NO_LAYER, QUESTIONS_LAYER, question_layer, question_rows, write_question_sheet
 from pliant._review.export import REVIEW_LAYER
 from pliant._review.proposals import CORRECTION_COLUMNS, Proposal, Selection
 from pliant._review.rasters import is_raster
@@ -22,6 +22,7 @@ from pliant._review.review import Review
 from pliant._review.teaching import load_review
 from pliant._review.wording import describe_estimate, summary_tables
 from pliant._search.request import OPTIONS
+from pliant._store.cells import CELL, ITEM
 
 app = typer.Typer(help="Label everything, or find all of something, with measured accuracy.", rich_markup_mode=None)
 
@@ -75,7 +76,7 @@ def next_images(
     layer: LayerPath = None,
 ) -> None:
     """Write the images whose answers would teach most, as a table to fill in and a contact sheet."""
-    review = _open_for_questions(collection, name, n, sheet)
+    review = _open_for_questions(collection, name, n, sheet, layer)
     _write_questions(review, review.propose(n), csv, sheet, layer, with_proposals=True)
 
 
@@ -92,7 +93,7 @@ def audit(
     ] = None,
 ) -> None:
     """Write images drawn at random, as `next` does. Their answers give the estimate, so no proposal is shown."""
-    review = _open_for_questions(collection, name, n, sheet)
+    review = _open_for_questions(collection, name, n, sheet, layer)
     _write_questions(review, review.proposals(review.audit(n, seed=seed)), csv, sheet, layer, with_proposals=False)
 
 
@@ -108,9 +109,10 @@ def answer(
     """Store the answers in a table. A cell may also say ok (as proposed), none or skip, or stay empty."""
     review = Collection.open(collection).review(name)
     batch = review.answer(table)
-    tell(f"Stored the answers for {batch.images:,} images." if batch.images else "The table has no new answer.")
+    units = "cells" if review.question.unit == CELL else "images"
+    tell(f"Stored the answers for {batch.images:,} {units}." if batch.images else "The table has no new answer.")
     if batch.passed_over:
-        tell(f"Its answers for {batch.passed_over:,} images were stored before and changed since. The changes stay.")
+        tell(f"Its answers for {batch.passed_over:,} {units} were stored before and changed since. The changes stay.")
     _show_summary(review.progress(), as_json)
 
 
@@ -220,7 +222,8 @@ def export(
 ) -> None:
     """Write the result for every image, with its probability and who decided it; or a report to hand over."""
     Collection.open(collection).review(name).export(output, only_yes=only_yes, merge=merge, dates=dates)
-    say(f"Wrote {output}." if output.exists() or not is_raster(output) else "Wrote the rasters.")
+    if output.exists() or not is_raster(output):  # else the export has named its several rasters
+        say(f"Wrote {output}.")
 
 
 @app.command()
@@ -318,11 +321,17 @@ def _split_at_commas(words: list[str]) -> list[str]:
     return [part for word in words for part in word.split(",") if part.strip()]
 
 
-def _open_for_questions(collection: Path, name: str, count: int, sheet: Path | None) -> Review:
-    """Open a review, and refuse a sheet that cannot hold the images before any is drawn."""
+def _open_for_questions(
+    collection: Path, name: str, count: int, sheet: Path | None, layer: Path | None = None
+) -> Review:
+    """Open a review, and refuse a sheet or a layer that cannot hold the images before any is drawn."""
     if sheet and count > MAX_HITS:
         raise PliantError(f"A contact sheet holds up to {MAX_HITS} images. Ask for fewer at a time (-n).")
-    return Collection.open(collection).review(name)
+    opened = Collection.open(collection)
+    review = opened.review(name)
+    if layer and (review.question.unit == ITEM or not opened.info()["scenes"]):
+        raise PliantError(NO_LAYER)
+    return review
 
 
 def _write_questions(

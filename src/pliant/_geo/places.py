@@ -100,6 +100,8 @@ def read_features(path: Path) -> Features:
         shapes = to_degrees(features.shapes[is_placed], crs)
     except OSError as error:
         raise PliantError(f"Cannot read {path}: {gist(error)}.") from error
+    except PliantError as error:
+        raise PliantError(f"Cannot use {path}: {str(error).rstrip('.')}.") from error
     except (ValueError, TypeError, KeyError, AttributeError, shapely.errors.ShapelyError) as error:
         raise PliantError(f"{path} holds no layer ({gist(error)}). Give a GeoJSON, GeoPackage or Shapefile.") from error
     return Features(shapes, {name: list(compress(cells, is_placed)) for name, cells in features.columns.items()})

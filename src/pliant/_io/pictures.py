@@ -26,6 +26,8 @@ SourceLooks = Sequence[tuple[Mapping[str, Any], Mapping[str, Any]]]
 _MINIATURE_DECODE_SIZE = 256  # pixels
 _MARK_LINES = (("black", 3, 3), ("#ffe600", 2, 2))  # each with its colour, its reach beyond the mark and its width
 _SIDE_OF_LINES = 200  # pixels; the lines are of that size in such a picture, and thicker in a larger one
+_MAX_BOLDNESS = 1.5
+_ROOM_FOR_A_POINT = 0.012  # of a picture's side, that stays free on each side of it
 
 
 def read_picture(picture: Picture, size: int) -> Image.Image:
@@ -68,11 +70,14 @@ def _with_marks(image: Image.Image, picture: Picture) -> Image.Image:
     """Outline each mark from outside, in light on dark, so that it shows on any ground and hides nothing of itself."""
     frame = frame_of(picture)
     draw = ImageDraw.Draw(image)
+    boldness = min(max(max(image.size) / _SIDE_OF_LINES, 1), _MAX_BOLDNESS)
     for mark in picture.marks:
         left, right = ((x - frame.column) * image.width / frame.width for x in (mark.column, mark.column + mark.width))
         top, bottom = sorted((y - frame.row) * image.height / frame.height for y in (mark.row, mark.row + mark.height))
+        room = 0 if mark.width else _ROOM_FOR_A_POINT * max(image.size)
         for colour, *sizes in _MARK_LINES:
-            reach, width = (round(size * max(max(image.size) / _SIDE_OF_LINES, 1)) for size in sizes)
+            reach, width = (round(size * boldness) for size in sizes)
+            reach += round(room)
             draw.rectangle(
                 (left - reach, top - reach, right + reach - 1, bottom + reach - 1), outline=colour, width=width
             )

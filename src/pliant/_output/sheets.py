@@ -28,6 +28,7 @@ from pliant._search.hits import Hits
 from pliant._store.cells import ITEM
 
 QUESTIONS_LAYER = "questions"  # its name in a GeoPackage
+NO_LAYER = "A layer of questions needs a review of cells or of objects, on scenes that have a CRS."
 
 Example = str | Path  # an id, or a file
 
@@ -108,7 +109,7 @@ def question_layer(
     """Return the table of `question_rows` with the footprints, and the dates, of its cells or tiles."""
     items = [proposal.item for proposal in proposals]
     if question.unit == ITEM or any(item.corners is None for item in items):
-        raise PliantError("A layer of questions needs a review of cells or of objects, on scenes that have a CRS.")
+        raise PliantError(NO_LAYER)
     columns = {name: list(cells) for name, cells in zip(header, zip(*rows, strict=True), strict=True)}
     return Layer(QUESTIONS_LAYER, {**columns, "date": [item.date for item in items]}, footprints_of(items), {})
 
@@ -120,7 +121,7 @@ def write_question_sheet(path: Path, heading: str, proposals: Sequence[Proposal]
         caption = f"{number}.  {', '.join(_words(proposal))}?" if with_proposals else f"{number}."
         item = proposal.item
         if isinstance(proposal.value, list) and with_proposals:
-            item, caption = with_objects(item, proposal.value), f"{number}.  {len(proposal.value)}?"
+            item, caption = with_objects(item, proposal.value), f"{number}.  {len(proposal.value)} marked"
         tiles.append(Tile.of(item, caption))
     write_contact_sheet(path, [Strip(heading, [], tiles)])
 

@@ -123,6 +123,7 @@ def _yes_or_no(value: Any) -> bool:
 
 def _points(value: Any, item: Item) -> Points:
     """Return the objects of an image, given as pairs of numbers, or in a table as "12,40; 100,80" or "none"."""
+    form = "'12, 40; 100, 80', or 'none'" if isinstance(value, str) else "[(12, 40), (100, 80)], or []"
     if isinstance(value, str):
         is_none = fold_label(value) == _NONE or YES_AND_NO.get(fold_label(value)) is False
         value = [] if is_none else [pair.replace(",", " ").split() for pair in value.split(";") if pair.strip()]
@@ -131,9 +132,7 @@ def _points(value: Any, item: Item) -> Points:
     except (TypeError, ValueError):
         points = np.empty(1)
     if len(points) and points.shape[1:] != (2,):
-        raise PliantError(
-            "Give the column and row of each object, as in [(12, 40), (100, 80)], or [] if there is none."
-        )
+        raise PliantError(f"Give the column and row of each object, as in {form} if it has no object.")
     if len(points) > MAX_OBJECTS:
         raise PliantError(f"An image may have up to {MAX_OBJECTS:,} objects. Cut a large scene into tiles.")
     if not len(points):

@@ -1,5 +1,6 @@
 """Choosing the images or cells whose answers would teach most: unsure, typical, and unlike those already asked."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,8 +12,9 @@ from pliant._learn.yes_or_no import YES, YesOrNoLearner, local_space, nearness
 from pliant._review.cell_learner import CellLearner
 from pliant._review.cells import Pool
 from pliant._review.model import ReviewModel
-from pliant._review.state import Mask
+from pliant._review.state import Mask, ReviewState
 from pliant._search.ranking import highest
+from pliant._store.cells import tile_grid
 
 _POOL_FROM_SAMPLE = 3_072  # images that are considered, from the collection's sample,
 _POOL_FROM_REST = 1_024  # and from what the learner finds promising
@@ -179,6 +181,7 @@ def _most_instructive_cells(model: ReviewModel, pool: Pool, count: int) -> Ints:
 # Images in which to mark objects
 
 _SPARE_IMAGES = 1  # that are looked at beyond those that are asked for, among the promising ones
+_MAX_SHARED = 0.5  # of a tile, that another may show too
 _SURPRISE_IMAGES = 10  # that are looked at for false objects
 
 
@@ -201,14 +204,43 @@ def _most_instructive_for_objects(model: ReviewModel, count: int) -> Ints:
     promising = _promising(model, askable, _POOL_FROM_REST)
     promising = promising[np.argsort(-promise(promising), kind="stable")]
     if state.taught.max() <= 0:
-        return promising[:count]
+        return _of_new_ground(state, promising, count)
 
-    best = promising[: count + _SPARE_IMAGES]
+    best = _of_new_ground(state, promising, count + _SPARE_IMAGES)
     doubts = np.minimum([np.sum(own * (1 - own)) for own in chances(best)], 1)
     best = best[np.argsort(-promise(best) * (1 + doubts), kind="stable")]
 
     others = np.setdiff1d(np.flatnonzero(askable), best)
-    others = np.random.default_rng(len(state.labels.indices)).permutation(others)[: max(_SURPRISE_IMAGES, count)]
+    others = np.random.default_rng(len(state.labels.indices)).permutation(others)
+    others = _of_new_ground(state, others, max(_SURPRISE_IMAGES, count), best)
     surprises = (1 - promise(others)) * np.log1p([own.sum() for own in chances(others)])
     surprising = others[np.argsort(-surprises, kind="stable")[: (count + len(state.labels.indices) % 2) // 2]]
     return np.concatenate([best[: count - len(surprising)], surprising])
+
+
+def _of_new_ground(state: ReviewState, ordered: Ints, count: int, others: Iterable[int] = ()) -> Ints:
+    """Return the first `count` of some images, passing over each tile that mostly repeats another while any are left.
+
+    The others are the earlier ones, the answered ones, and some `others`.
+    """
+    grid = tile_grid(state.view.reader)
+    is_tile = np.isin(state.units.items, grid.items)
+    seen = [index for index in [*state.labels.indices[:_MAX_COMPARED_ANSWERS], *others] if is_tile[index]]
+
+    def is_repeat(index: int) -> bool:
+        tile, earlier = grid.indices_of(state.units.items[index]), grid.indices_of(state.units.items[seen])
+        shared = np.maximum(1 - np.abs(grid.starts[earlier] - grid.starts[tile]) / grid.sizes[tile], 0).prod(axis=1)
+        return bool(np.any((grid.files[earlier] == grid.files[tile]) & (shared > _MAX_SHARED)))
+
+    new: list[int] = []
+    repeats: list[int] = []
+    for index in ordered.tolist():
+        if len(new) == count:
+            break
+        if is_tile[index] and is_repeat(index):
+            repeats.append(index)
+            continue
+        new.append(index)
+        if is_tile[index]:
+            seen.append(index)
+    return np.array((new + repeats)[:count], np.int64)

@@ -38,7 +38,11 @@ def object_figures(sample: Sample, tallies: Tallies) -> dict[str, Interval]:
     false = _open_total(sample, found - matched, found, np.zeros(1), false_sizes, rng)
     missed = _open_total(sample, clicked - matched, found, np.zeros(1), missed_sizes, rng)
     count = Simulated(*(known + np.maximum(predicted + part, 0) for part in net))
-    return {"count": count.interval(), **precision_and_recall(int(known + predicted), false.at_most(predicted), missed)}
+    false = false.at_most(predicted)
+    missed = missed._replace(
+        value=np.maximum(count.value - (known + predicted - false.value), 0)
+    )  # so that they add up
+    return {"count": count.interval(), **precision_and_recall(int(known + predicted), false, missed)}
 
 
 def _positive(counts: Ints, otherwise: float) -> Floats:

@@ -38,6 +38,7 @@ _CANDIDATES = 4_000  # among which places are chosen
 _PLACES = 48  # that are embedded
 _KMEANS_ROUNDS = 5
 _MIN_DISTANCE = 1e-6
+_MAX_BETTER_WORDS = 25  # of the built-in list, that may suit a place better than a thing which it shows
 _TILE_WEIGHT = 1.5  # of a tile's vector, beside that of a place in it
 _TEMPLATES = ("an aerial view of {}.", "a satellite photo of {}.")
 
@@ -88,12 +89,12 @@ def start_of_cells(
 
     candidates = rng.permutation(len(pool.numbers))[:_CANDIDATES]
     chosen = candidates[_typical(still_scaling(sample).apply(pool.inputs[candidates]), _PLACES, rng)]
-    vectors = _embedded(workspace, [item.picture for item in describe_cells(scope.reader, pool.numbers[chosen])])
+    close_ups = _embedded(workspace, [item.picture for item in describe_cells(scope.reader, pool.numbers[chosen])])
     cache = scope.view.cache  # a bare patch of sand looks like water, until its tile is seen too
-    vectors = unit(vectors + _TILE_WEIGHT * cache.rows(cache.indices_of(items_of(pool.numbers[chosen]))))
+    vectors = unit(close_ups + _TILE_WEIGHT * cache.rows(cache.indices_of(items_of(pool.numbers[chosen]))))
     words: list[dict[str, Value]] = [{} for _ in chosen]
     if isinstance(search, ImageSearch):
-        kind = DOUBTED if is_scarce(search) else YES_OR_NO
+        kind = DOUBTED if _seems_absent(search, close_ups) else YES_OR_NO
         words = [{kind: is_yes} for is_yes in _upper_side(search.scorer.score_vectors(vectors))]
     for factor, offered in ({} if search else question.vocabulary or {}).items():
         texts = with_templates(workspace.encoder.embed_texts, _TEMPLATES)(offered)
@@ -129,8 +130,6 @@ def start_of_objects(workspace: Workspace, search: ImageSearch, in_scope: Mask) 
     patches = np.concatenate([own.inputs[own.is_valid] for own in maps])
     sample = np.random.default_rng(0).permutation(patches)[:_SAMPLE_SIZE]
     start = Start(sample=Lessons(sample, [{}] * len(sample)))
-    if is_scarce(search):  # so an absent thing starts with no object
-        return start
 
     def judge(blobs: Ints) -> Floats:
         side = PARAMETERS.surroundings
@@ -138,10 +137,24 @@ def start_of_objects(workspace: Workspace, search: ImageSearch, in_scope: Mask) 
         for number, column, row in blobs.tolist():
             corner = maps[number].to_pixels(np.array([column, row]) - side / 2)
             images.append(frames[number].cut_out(corner, side * maps[number].step))
-        return search.scorer.score_vectors(embed_all(images, workspace.encoder, ()))
+        vectors = embed_all(images, workspace.encoder, ())
+        return np.zeros(len(blobs)) if _seems_absent(search, vectors) else search.scorer.score_vectors(vectors)
 
     examples = _guessed_examples(maps, scaling_of(sample), judge)
     return start if examples is None else replace(start, for_query=as_lessons(examples, zoom=1, spacing=1))
+
+
+def _seems_absent(search: ImageSearch, close_ups: Floats) -> bool:
+    """Whether a thing shows neither in the whole images, nor in two of the vectors (m, d) of their parts.
+
+    The search alone cannot tell. It misses what is small, and what every image of a collection has.
+    """
+    if not is_scarce(search):
+        return False
+    words = search.state.context.words
+    own = (words.embedder.embed(list(search.query.plus)) @ close_ups.T).max(axis=0)
+    better_words = np.sum(words.texts @ close_ups.T > own, axis=0)
+    return bool(np.count_nonzero(better_words <= _MAX_BETTER_WORDS) < 2)
 
 
 def _guessed_examples(maps: list[PatchMap], scaling: Scaling, judge: Callable[[Ints], Floats]) -> Examples | None:

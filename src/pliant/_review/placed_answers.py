@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from pliant._base.errors import PliantError, listing
-from pliant._base.text import fold_header
+from pliant._base.text import YES_AND_NO, fold_header, fold_label
 from pliant._base.vectors import Ints
 from pliant._geo.footprints import geometries
 from pliant._geo.places import Features, read_features, split_layer
 from pliant._io.tables.cells import cell_text
 from pliant._io.tables.own_columns import DECIDED_BY
-from pliant._review.answers import PROPOSED, answer_columns, read_cell, require_asked_by
+from pliant._review.answers import ASKED_BY, PROPOSED, answer_columns, read_cell, require_asked_by
 from pliant._review.question import Question
+from pliant._review.state import ReviewState
 from pliant._search.workspace import CollectionState
 from pliant._store.cells import CELL, CELL_SIDE, OBJECT, TileGrid, items_of, tile_grid, unit_keys
 from pliant._store.places import all_footprints
@@ -23,6 +24,7 @@ from pliant._store.scenes import StoredScene, stored_scenes
 MAX_PLACED_CELLS = 250_000  # that one file may answer
 
 _SUFFIXES = (".gpkg", ".geojson", ".shp")
+_NUMBERINGS = ("id", "fid")  # columns that a GIS adds, and may fill with zeros
 _SEARCHED_SHARE = 0.9  # of a tile, that a polygon must cover to say that all its objects are marked
 
 
@@ -30,8 +32,9 @@ def is_layer(path: Path) -> bool:
     return split_layer(path)[0].suffix.lower() in _SUFFIXES
 
 
-def read_placed_answers(path: Path, name: str, question: Question, view: CollectionState) -> list[dict[str, Any]]:
-    """Return a layer's answers and then its skips, each as ``{id: answer}``. Later features overrule earlier."""
+def read_placed_answers(path: Path, name: str, state: ReviewState) -> list[dict[str, Any]]:
+    """Return a layer's answers and then its skips, each as ``{id: answer}``. A smaller shape overrules a larger."""
+    question, view = state.question, state.view
     if question.unit not in (CELL, OBJECT):
         raise PliantError("Only a review of cells or of objects takes its answers from a layer. Give a table.")
     features = read_features(path)
@@ -44,14 +47,34 @@ def read_placed_answers(path: Path, name: str, question: Question, view: Collect
 
     grid = tile_grid(view.reader)
     is_in_scope = question.scope.mask(*view, strict=False)[view.cache.indices_of(grid.items)]
-    placed = list(_in_scenes(features, columns.get("date"), view, grid, is_in_scope))
+    placed = sorted(_in_scenes(features, columns.get("date"), view, grid, is_in_scope), key=lambda one: -one[2].area)
     if question.unit == OBJECT:
-        parts = [_objects(placed, view, grid, is_in_scope)]
+        asked = columns.get("image", []) if ASKED_BY in columns or answer_columns(question)[0] in columns else []
+        drawn = [one for one in placed if not (asked and asked[one[0]] and one[2].area)]
+        awaited = state.units.items[state.latest.pending]
+        written, skips = _written_objects(asked, columns, question)
+        parts = [_objects(drawn, view, grid, is_in_scope, awaited) | written, skips]
     else:
         parts = _cells(placed, _values(columns, len(features.shapes), question, path), view, grid, is_in_scope)
+    if not placed:
+        raise PliantError(f"{path} has no feature that lies in the tiles of the review {name!r}.")
     if not any(parts):
-        raise PliantError(f"{path} has no answer that lies in the tiles of the review {name!r}.")
+        raise PliantError(f"{path} has no answer yet. Fill in {' or '.join(map(repr, answer_columns(question)))}.")
     return parts
+
+
+def _written_objects(keys: list[str], columns: dict[str, list[str]], question: Question) -> list[dict[str, Any]]:
+    """Return the answers and the skips in a layer of questions, as of a table. A tile left blank says nothing."""
+    (header,) = answer_columns(question)
+    blanks = [""] * len(keys)
+    rows = zip(keys, columns.get(header, blanks), columns.get(PROPOSED + header, blanks), strict=False)
+    said = {
+        key: read_cell(cell.strip().lower(), proposed or None, 0, question)
+        for key, cell, proposed in rows
+        if key and cell.strip()
+    }
+    skips = {key: None for key, text in said.items() if text is None}
+    return [{key: text for key, text in said.items() if key not in skips}, skips]
 
 
 _Placed = tuple[int, StoredScene, Any]  # a feature's row, a scene that it meets, and its shape in that scene's pixels
@@ -96,6 +119,8 @@ def _values(columns: dict[str, list[str]], count: int, question: Question, path:
     if columns.keys().isdisjoint(headers.values()):
         if not question.is_yes_or_no:
             raise PliantError(f"{path} has no column of answers. It needs {' or '.join(map(repr, headers.values()))}.")
+        if others := [name for name, cells in columns.items() if name not in _NUMBERINGS and _says_no(cells)]:
+            raise PliantError(f"{path} seems to have its answers under {others[0]!r}. Call that column 'answer'.")
         return [dict.fromkeys(headers, "yes")] * count
     values: list[dict[str, str | None]] = [{} for _ in range(count)]
     for number, (factor, header) in enumerate(headers.items()):
@@ -104,6 +129,12 @@ def _values(columns: dict[str, list[str]], count: int, question: Question, path:
             if cell.strip():
                 values[row][factor] = read_cell(cell.strip().lower(), proposed, number, question)
     return values
+
+
+def _says_no(cells: list[str]) -> bool:
+    """Whether a column has only yes and no, and some no."""
+    meanings = {YES_AND_NO.get(fold_label(cell)) for cell in cells if cell.strip()}
+    return False in meanings and None not in meanings
 
 
 def _cells(
@@ -151,8 +182,10 @@ def cells_under(shape: Any, stored: StoredScene) -> Ints:
     return (np.concatenate(found[1:] if any(map(len, found[1:])) else found) * CELL_SIDE).astype(np.int64)
 
 
-def _objects(placed: list[_Placed], view: CollectionState, grid: TileGrid, is_in_scope: Any) -> dict[str, Any]:
-    """The tiles that polygons cover are answered, or else those that have an object. That is any smaller shape."""
+def _objects(
+    placed: list[_Placed], view: CollectionState, grid: TileGrid, is_in_scope: Any, awaited: Ints
+) -> dict[str, Any]:
+    """The tiles that polygons cover are answered, or else those that hold the objects, which are any smaller shapes."""
     import shapely
 
     tiles = shapely.box(*grid.starts.T, *(grid.starts + grid.sizes).T)
@@ -168,11 +201,29 @@ def _objects(placed: list[_Placed], view: CollectionState, grid: TileGrid, is_in
                 points.setdefault(stored.file, []).append(shapely.get_coordinates(part.centroid)[0])
 
     if not searched:
-        owners = [grid.owners(file, *np.transpose(own)) for file, own in points.items()]
-        searched = {tile for own in owners for tile in own.tolist() if tile >= 0 and is_in_scope[tile]}
+        for file, places in points.items():
+            own = np.flatnonzero((grid.files == file) & is_in_scope)
+            searched.update(own[_tiles_holding(tiles[own], places, np.isin(grid.items[own], awaited))].tolist())
     answers = {}
     for tile in sorted(searched):
         own = np.reshape(points.get(grid.files[tile], []), (-1, 2))
         is_inside = np.all((own >= grid.starts[tile]) & (own < grid.starts[tile] + grid.sizes[tile]), axis=1)
         answers[view.reader.keys_of(grid.items[[tile]])[0]] = own[is_inside].tolist()
     return answers
+
+
+def _tiles_holding(tiles: Any, places: list[Any], is_awaited: Any) -> list[int]:
+    """Return the indices of a few of some boxes that together hold some places.
+
+    A place may also lie in a neighbour that nobody has searched. So the tiles that an audit awaits come first, and then
+    always the one that holds most of the places that are left.
+    """
+    import shapely
+
+    place_of, tile_of = shapely.STRtree(tiles).query(shapely.points(places), "intersects")
+    chosen = np.unique(tile_of[is_awaited[tile_of]]).tolist()
+    is_left = ~np.isin(place_of, place_of[is_awaited[tile_of]])
+    while is_left.any():
+        chosen.append(int(np.bincount(tile_of[is_left]).argmax()))
+        is_left &= ~np.isin(place_of, place_of[tile_of == chosen[-1]])
+    return chosen

@@ -96,7 +96,9 @@ def result_rasters(result: Result, name: str) -> dict[str, bytes]:
     """Return a GeoTIFF for each scene and factor, by a file name that is `name` if there is only one."""
     question = result.state.question
     if result.state.cells is None:
-        raise PliantError("Only a review of cells has a raster. Export this one to .gpkg, .geojson, .csv or .parquet.")
+        raise PliantError(
+            "Only a review of cells has a raster. Export this one to a table, or if it is of scenes to a layer."
+        )
     if max(map(len, question.choices.words)) > MAX_CLASSES:
         raise PliantError(f"A raster has up to {MAX_CLASSES} classes. Export to .gpkg instead.")
 

@@ -1,5 +1,6 @@
 """A review's result as one page to hand over."""
 
+from collections import Counter
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -17,10 +18,12 @@ from pliant._io.pictures import resize_to_fit, thumbnail
 from pliant._io.tables.own_columns import MODEL
 from pliant._io.thumbnails import data_url, footprint_plan, thumbnail_grid
 from pliant._learn.yes_or_no import NO
+from pliant._review.question import Question
 from pliant._review.rasters import by_scene, class_colours
 from pliant._review.result import Result, deciders
 from pliant._review.wording import describe_estimate, summary_tables
-from pliant._store.cells import ITEM, OBJECT
+from pliant._store.cells import ITEM, OBJECT, tile_grid
+from pliant._store.scenes import StoredScene, stored_scenes
 
 _EXAMPLES = 48  # in all sheets together, unless each class would then have too few
 _MIN_EXAMPLES, _MAX_EXAMPLES = 6, 24  # of one class
@@ -72,17 +75,22 @@ def _classes(result: Result) -> list[list[_Class]]:
     for factor, words, classes in zip(
         question.choices.factors, question.choices.words, result.predictions.classes, strict=True
     ):
-        classes = np.minimum(classes, len(words) - 1)  # any number of objects is a yes
+        if question.unit == OBJECT:  # each counts for one image
+            classes = np.isin(np.arange(len(classes)), result.objects.rows).astype(classes.dtype)
         counts = np.bincount(classes, minlength=len(words))
         if question.is_yes_or_no:
             counts[NO] = 0
         colours = ["#" + bytes(own).hex() for own in class_colours(words, is_yes_or_no=question.is_yes_or_no)]
-        titles = [
-            "with objects" if question.unit == OBJECT else f"{factor}: {word}" if factor else word for word in words
-        ]
+        titles = [f"{factor}: {word}" if factor else _title_of_yes(question) for word in words]
         numbers = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
         by_factor.append([_Class(titles[one], np.flatnonzero(classes == one), colours[one]) for one in numbers])
     return by_factor
+
+
+def _title_of_yes(question: Question) -> str:
+    if question.unit == OBJECT:
+        return "with objects"
+    return "changed" if question.scope.is_change else "yes"
 
 
 def _sheet(result: Result, rows: Ints, count: int) -> Markup:
@@ -90,14 +98,16 @@ def _sheet(result: Result, rows: Ints, count: int) -> Markup:
     chosen = np.random.default_rng(0).permutation(rows)[:count]
     items = result.state.describe(result.predictions.indices[chosen])
     if result.state.question.unit == OBJECT:
-        objects = result.predictions.objects(result.state)
-        items = [with_objects(item, objects[row].places.tolist()) for item, row in zip(items, chosen, strict=True)]
+        rows_of, places, _ = result.objects
+        items = [with_objects(item, places[rows_of == row].tolist()) for item, row in zip(items, chosen, strict=True)]
     has_pictures = any(item.picture for item in items)
     return thumbnail_grid(items, [item.id for item in items], names_missing=False) if has_pictures else Markup()
 
 
 def _maps(result: Result, classes: list[_Class]) -> list[dict[str, Any]]:
     """Return a plan of the footprints of each date, or of each scene's cells, coloured by some classes."""
+    if result.state.question.unit == OBJECT:
+        return _plans_of_objects(result)
     legend = {}
     colours = np.full(len(result.items), _OTHER_COLOUR)
     for one in classes[:_MAX_MAPPED_CLASSES]:
@@ -140,7 +150,30 @@ def _plans_of_cells(result: Result, colours: Any) -> list[dict[str, Any]]:
         cells = cells.resize(ground.size, Image.Resampling.NEAREST)
         cells = ImageOps.flip(cells) if scene.stored.scene.look.mirrored else cells
         ground.paste(cells, mask=cells)
-        others = f"This is one of {len(scenes):,} scenes." if len(scenes) > _MAX_MAPS else None
-        caption = ". ".join(filter(None, [scene.stored.id, scene.stored.scene.date, others]))
-        plans.append({"picture": data_url(ground, "jpeg"), "caption": caption})
+        plans.append(_plan(ground, scene.stored, len(scenes)))
     return plans
+
+
+def _plans_of_objects(result: Result) -> list[dict[str, Any]]:
+    """Return a picture of each of the scenes that have most objects, with a mark on each."""
+    reader = result.state.view.reader
+    grid = tile_grid(reader)
+    in_scenes = result.objects.only(np.isin(result.items[result.objects.rows], grid.items))
+    files = grid.files[grid.indices_of(result.items[in_scenes.rows])]
+    counts = Counter(files.tolist())
+    plans: list[dict[str, Any]] = []
+    for file, _ in counts.most_common(_MAX_MAPS):
+        (stored,) = stored_scenes(reader, file)
+        tiles = grid.indices_of(np.intersect1d(result.items, grid.items[grid.files == file]))
+        start, end = grid.starts[tiles].min(axis=0), (grid.starts + grid.sizes)[tiles].max(axis=0)
+        marks = tuple(Window(round(column), round(row), 0, 0) for column, row in in_scenes.places[files == file])
+        picture = replace(stored.picture, window=Window(*start.tolist(), *(end - start).tolist()), marks=marks)
+        if ground := thumbnail(picture, _MAP_SIDE):
+            plans.append(_plan(ground, stored, len(counts)) | {"legend": {}})
+    return plans
+
+
+def _plan(picture: Image.Image, stored: StoredScene, scene_count: int) -> dict[str, Any]:
+    others = f"This is one of {scene_count:,} scenes." if scene_count > _MAX_MAPS else None
+    caption = ". ".join(filter(None, [stored.id, stored.scene.date, others]))
+    return {"picture": data_url(picture, "jpeg"), "caption": caption}

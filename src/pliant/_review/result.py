@@ -206,6 +206,10 @@ class Result:
             notes.append(
                 f"It was taught with {taught:,} {what} elsewhere. Only an audit shows how well that holds here."
             )
+        elif self._model.objects is not None and self._model.objects.detector is None:
+            notes.append("The words found no object to start from. Mark a few, and it will look for their like.")
+        elif state.question.unit == OBJECT and not len(state.labels.indices):
+            notes.append("With no answers to learn from, the marks are guesses.")
         elif state.question.is_yes_or_no and not len(state.labels.indices):
             notes.append("With no answers to learn from, the line between yes and no is a guess.")
         if not self.has_estimate:

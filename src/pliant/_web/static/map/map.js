@@ -112,11 +112,13 @@ class MapView {
   /** Go to a review's results. If other dates hide them, return the changes that show the date which has most. */
   #bringResultsIntoSight() {
     const { layer, shownDates } = this.#content;
-    const all = layer.results.filter(isOnMap);
+    const placed = layer.results.filter(isOnMap);
+    const ofChosenScene = placed.filter(({ scene }) => String(scene) === currentState().scene);
+    const all = ofChosenScene.length ? ofChosenScene : placed;
     const onShow = all.filter(({ date }) => !shownDates || shownDates.includes(date));
     if (!all.length) return null;
 
-    recordState({ scene: "", hit: "" });
+    recordState({ scene: ofChosenScene.length ? currentState().scene : "", hit: "" });
     const isHidden = !onShow.length || onShow.some(this.#otherDateTest(currentState(), this.#groundFor(currentState())));
     const tiles = isHidden ? commonest(onShow.length ? onShow : all, ({ date }) => date) : onShow;
     const ofMainScene = commonest(tiles, ({ scene }) => scene);

@@ -16,14 +16,19 @@ const FIGURES = {
   accuracy: [percent, (value, unit) => `${value} of all ${unit} are right`],
 };
 
+const OF_OBJECTS = {
+  count: (value) => `There are about ${value} objects`,
+  precision: (value) => `Of the marks, ${value} are right`,
+};
+
 /** Build the paragraphs for a review's summary, as the API gives it. */
 export function reviewProgress(summary) {
   const figures = Object.entries(FIGURES).filter(([name]) => summary.estimate[name]?.[0] != null);
   const sentences = figures.map(([name, [write, sentence]]) => {
     const [value, low, high] = summary.estimate[name].map(write);
     const range = low === high ? "." : [" ", h("span", { class: "faint" }, `(${low} to ${high})`), "."];
-    const isObjects = summary.counts_objects && name === "count";
-    return h("li", {}, isObjects ? `There are about ${value} objects` : sentence(value, summary.unit), range);
+    const own = (summary.counts_objects && OF_OBJECTS[name]) || sentence;
+    return h("li", {}, own(value, summary.unit), range);
   });
   const title = "Each range holds the truth 19 times in 20";
   return [
