@@ -93,7 +93,9 @@ class Api:
     def answer(self, path, parameters):
         if path == "/":
             root = catalogue("api", ("root", self.url))
-            root["links"].append({"rel": "search", "href": f"{self.url}/search", "method": self.method})
+            root["links"].append(
+                {"rel": "search", "href": f"{self.url}/search", "method": self.method, "type": "application/geo+json"}
+            )
             classes = ["core", "item-search", *(f"item-search#{name}" for name in self.extensions)]
             return 200, root | {"conformsTo": [CONFORMANCE + name for name in classes]}
         if match := re.fullmatch(r"/collections/(\w+)", path):

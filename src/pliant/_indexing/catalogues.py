@@ -4,6 +4,7 @@ Such a source keeps its searches, and runs them again in each indexing run. Its 
 The modules that need pystac are imported inside functions, so that indexing folders never loads it.
 """
 
+import logging
 import os
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict, dataclass, replace
@@ -12,6 +13,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from pliant._base.errors import PliantError, gist
+from pliant._base.errors import listing as in_words
 from pliant._base.scene import is_address
 from pliant._base.text import printable
 from pliant._geo.scenes.headers import SCENE_SUFFIXES
@@ -25,6 +27,7 @@ if TYPE_CHECKING:
 
 _SUFFIXES = (".json", ".geojson")
 _OBJECTS = "pystac objects"  # stands for the place of a catalogue that a program has handed over
+_log = logging.getLogger("pliant")
 
 Problem = tuple[str, str]  # what is skipped, and why
 
@@ -48,7 +51,7 @@ class Catalogue:
 
 
 def is_stac_object(given: Any) -> bool:
-    return any(kind.__module__.startswith("pystac.") for kind in type(given).__mro__)
+    return any(kind.__module__.startswith(("pystac.", "pystac_client.")) for kind in type(given).__mro__)
 
 
 def is_catalogue(given: Any, search: Search) -> bool:
@@ -117,6 +120,7 @@ def _refresh(writer: Writer, source: Source, given: Sequence[Catalogue]) -> list
 
     known = dict(source.files or {})
     items = _merged([listed for listing in listings for listed in listing.items], problems)
+    items = _without_twins(items, known)
     is_complete = bool(source.searches) and not problems
     files = {path: location for path, location in known.items() if path in items or not is_complete}
     files |= _locations(items, source, problems)
@@ -150,6 +154,15 @@ def _merged(found: list["ListedItem"], problems: list[Problem]) -> dict[str, "Li
             is_whole = earlier.area is None or listed.area is None
             items[path] = listed._replace(area=None if is_whole else earlier.area.union(listed.area))
     return items
+
+
+def _without_twins(items: dict[str, "ListedItem"], known: dict[str, str]) -> dict[str, "ListedItem"]:
+    from pliant._geo.stac.twins import needless_twins
+
+    needless = set(needless_twins({path: listed.item for path, listed in items.items()}, known))
+    if needless:
+        _log.info("Left out as other processings of the same acquisitions: %s.", in_words(sorted(needless), 3))
+    return {path: listed for path, listed in items.items() if path not in needless}
 
 
 def _locations(items: dict[str, "ListedItem"], source: Source, problems: list[Problem]) -> dict[str, str]:

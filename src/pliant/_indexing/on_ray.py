@@ -143,7 +143,7 @@ def _run_round(ray: Any, tasks: list[list[Job]], encoder: Encoder) -> Iterator[J
             Worker,
             fn_constructor_args=(card, encoder.requested_runtime, worker_resources.get("num_cpus"), _start_ledger(ray)),
             compute=ray.data.ActorPoolStrategy(size=min(worker_count, len(rows))),
-            batch_size=None,
+            batch_size=1,  # task; with a GPU, Ray wants a number
             **worker_resources,
         )
         for batch in results.iter_batches(batch_size=None, prefetch_batches=0):

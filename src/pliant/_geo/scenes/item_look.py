@@ -38,7 +38,8 @@ def item_look(lead: Any, item: ItemScene, bands: tuple[str, ...] | None, notes: 
 
 def _look_of_one_asset(lead: Any, item: ItemScene, bands: tuple[str, ...] | None, notes: list[str]) -> Look:
     has_numbers = item.layers[0].band is not None
-    numbers = tuple(str(layer.band) for layer in item.layers) if has_numbers else bands
+    names_the_asset = [name.lower() for name in bands or ()] == [item.layers[0].asset.lower()]
+    numbers = tuple(str(layer.band) for layer in item.layers) if has_numbers else None if names_the_asset else bands
     guesses: list[str] = []
     look = file_look(lead, _as_path(item), numbers, item.date, guesses)
     if all(layer.scale is None and layer.offset is None for layer in item.layers):

@@ -31,7 +31,7 @@ _HLS_NAME = re.compile(r"HLS\.[SL]30\.")
 _SENTINEL_NAME = re.compile(r"(?:^|_)(?:S2[A-D]_|T\d\d[A-Z]{3}_\d{8})")
 _SENTINEL_BASELINE = re.compile(r"_MSIL\w\w_\d{8}T\d{6}_N(\d\d)(\d\d)_")
 _SENTINEL_DAY = re.compile(r"(?<!\d)(20\d\d)(\d\d)(\d\d)T\d{6}")  # of sensing or of processing
-_SENTINEL_WITH_OFFSET = (1, -1000)
+SENTINEL_WITH_OFFSET = (1, -1000)
 _FIRST_BASELINE_WITH_OFFSET = "04.00"
 _FIRST_DAY_WITH_OFFSET = "2022-01-25"
 # With the offset, only noise over dark water reads under 1000. Without it, shadows and plants read far less.
@@ -68,16 +68,22 @@ def implied_calibration(
     if sensor == LANDSAT:
         return _LANDSAT_CALIBRATION if _LANDSAT_REFLECTANCE_NAME.search(path.name) else AS_STORED
     if sensor == SENTINEL and _has_sentinel_offset(path, tags, date, sample, notes):
-        return _SENTINEL_WITH_OFFSET
+        return SENTINEL_WITH_OFFSET
     return AS_STORED
+
+
+def names_product_with_offset(text: str) -> bool:
+    """Whether the last name of a product of ESA in a text has a processing baseline that adds an offset."""
+    baselines = _SENTINEL_BASELINE.findall(text)
+    return bool(baselines) and ".".join(baselines[-1]) >= _FIRST_BASELINE_WITH_OFFSET
 
 
 def _has_sentinel_offset(
     path: Path, tags: Mapping[str, str], date: str | None, sample: Callable[[], Floats], notes: list[str]
 ) -> bool:
     """Since processing baseline 04.00, ESA adds 1000 to every value. Some distributors take it off again."""
-    if baselines := _SENTINEL_BASELINE.findall(str(path)):
-        return ".".join(baselines[-1]) >= _FIRST_BASELINE_WITH_OFFSET
+    if _SENTINEL_BASELINE.search(str(path)):
+        return names_product_with_offset(str(path))
     if baseline := tags.get("PROCESSING_BASELINE"):
         may_have_offset = baseline.zfill(len(_FIRST_BASELINE_WITH_OFFSET)) >= _FIRST_BASELINE_WITH_OFFSET
     else:

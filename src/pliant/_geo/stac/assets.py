@@ -28,6 +28,8 @@ _VISUAL = "visual"  # the key and the role of a ready-made colour picture
 _MASK_KEYS = {"scl": sensors.SCL, "scl_20m": sensors.SCL, "qa_pixel": sensors.QA_PIXEL, "fmask": sensors.FMASK}
 _CLOUD_NAME = re.compile(r"cloud|cirrus|^shadow$", re.IGNORECASE)
 _NOT_CLOUD_NAME = re.compile(r"^(no|clear)|free|dilated|adjacent", re.IGNORECASE)
+_OFFSET_FLAG = ":boa_offset_applied"
+_MUCH_FINER = 1.5  # times, from which a ready-made picture is better than the measured bands
 _MAX_LISTED_ASSETS = 20
 _AREA_TOLERANCE = 1e-4  # degrees, which is about 10 m
 
@@ -56,7 +58,7 @@ def item_scene(listed: ListedItem, bands: tuple[str, ...] | None) -> ItemScene:
     chosen = _choose_bands(rasters, bands, item.id, sensor)
     scene = ItemScene(
         id=item.id,
-        layers=tuple(raster.band(number, base) for raster, number in chosen),
+        layers=tuple(_with_true_offset(raster.band(number, base), raster, item, sensor) for raster, number in chosen),
         sensor=sensor,
         date=date_of(item),
         baseline=str(item.properties.get("s2:processing_baseline") or "") or None,
@@ -69,6 +71,24 @@ def item_scene(listed: ListedItem, bands: tuple[str, ...] | None) -> ItemScene:
     if item.properties.get("eo:cloud_cover"):
         return replace(scene, notes=("has no cloud mask that Pliant knows, so its clouds are indexed",))
     return scene
+
+
+def _with_true_offset(band: AssetBand, raster: _Raster, item: Any, sensor: str) -> AssetBand:
+    """Say whether a band of Sentinel-2 holds ESA's offset, where its catalogue shows that by other means.
+
+    Earth Search declares the offset also for files from which it has taken it off, and then sets a flag. A flag of
+    false is often wrong, so the pixels decide there (Element84/earth-search, issues 66 and 71). Planetary Computer
+    declares nothing, and keeps ESA's numbers under ESA's name, which has the processing baseline.
+    """
+    if sensor != SENTINEL or raster.is_visual:
+        return band
+    flags = [value for name, value in item.properties.items() if name.endswith(_OFFSET_FLAG)]
+    if band.scale is not None or band.offset is not None:
+        return replace(band, offset=0) if band.offset and any(flag is True for flag in flags) else band
+    if not flags and sensors.names_product_with_offset(f"{item.properties.get('s2:product_uri')} {band.href}"):
+        scale, offset = sensors.SENTINEL_WITH_OFFSET
+        return replace(band, scale=scale, offset=offset)
+    return band
 
 
 def _is_raster(asset: Any) -> bool:
@@ -105,7 +125,11 @@ def _choose_bands(
     if not rasters:
         raise SceneError("it has no GeoTIFF or JPEG 2000 asset")
     by_sensor = [] if sensor == UNKNOWN else [rgb_bands_of(item_id)]
+    if names and len(names) == 1 and (whole := [raster for raster in rasters if _is_picture_called(raster, names[0])]):
+        return [(whole[0], None)]
     measured = [raster for raster in rasters if not raster.is_visual]
+    if not names and (sharpened := _much_finer_picture(rasters)):
+        return [(sharpened, None)]
     for candidates in (measured, rasters):
         for wanted in [names] if names else [_COLOURS, *by_sensor]:
             found = [band for name in wanted if (band := _find_band(candidates, name))]
@@ -121,6 +145,27 @@ def _choose_bands(
     raise SceneError(f"it {lack}; choose with --bands among {keys}")
 
 
+def _is_picture_called(raster: _Raster, name: str) -> bool:
+    """Whether a name is the key of an asset that is not just one band."""
+    return raster.key.lower() == name.lower() and (raster.is_visual or len(raster.bands) > 1)
+
+
+def _much_finer_picture(rasters: list[_Raster]) -> _Raster | None:
+    """Return a ready-made picture that is much finer than the measured red band, as a pan-sharpened one is."""
+    red = _find_band([raster for raster in rasters if not raster.is_visual], _COLOURS[0])
+    measured = red and _pixel_size(red[0].bands[red[1] - 1])
+    for raster in rasters:
+        if raster.is_visual and measured and 0 < _MUCH_FINER * _pixel_size(raster.bands[0]) <= measured:
+            return raster
+    return None
+
+
+def _pixel_size(about: dict[str, Any]) -> float:
+    """Return the side of a band's pixels, or 0 if the item does not say."""
+    step = next(iter(about.get("transform") or ()), None)
+    return abs(_number(step) or _number(about.get("gsd") or about.get("spatial_resolution")) or 0)
+
+
 def _find_band(rasters: list[_Raster], name: str) -> tuple[_Raster, int] | None:
     """Return the finest band that goes by a name: its common name, its own, or the key of an asset of one band."""
     found = []
@@ -128,7 +173,7 @@ def _find_band(rasters: list[_Raster], name: str) -> tuple[_Raster, int] | None:
         for number, about in enumerate(raster.bands, 1):
             labels = [about.get("common_name"), about.get("name"), len(raster.bands) == 1 and raster.key]
             if band_number(name) in [band_number(label) for label in labels if isinstance(label, str)]:
-                found.append((_number(about.get("gsd") or about.get("spatial_resolution")) or 0, raster, number))
+                found.append((_pixel_size(about), raster, number))
     return min(found, key=lambda entry: entry[0])[1:] if found else None
 
 

@@ -74,7 +74,7 @@ class Documents:
             else:
                 document = json.loads(self._io.read_text(source, **request).removeprefix("\ufeff"))
         except APIError as error:
-            raise CatalogueError(_refusal(error)) from None  # a traceback would show the whole address
+            raise CatalogueError(refusal(error)) from None  # a traceback would show the whole address
         except OSError as error:
             raise CatalogueError(gist(error)) from None
         except (json.JSONDecodeError, UnicodeError, RecursionError) as error:
@@ -131,7 +131,7 @@ def _read_file(path: Path) -> bytes:
     return path.read_bytes()
 
 
-def _refusal(error: APIError) -> str:
+def refusal(error: APIError) -> str:
     """Say why a request failed. By the API's specification, a server's JSON has a `description` of that."""
     status = getattr(error, "status_code", None)
     if status is None:

@@ -2,18 +2,19 @@
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 import pystac
 import shapely
-from pystac_client import ItemSearch
+from pystac_client import Client, CollectionClient, ItemSearch
+from pystac_client.exceptions import APIError
 
 from pliant._base.addresses import without_secrets
 from pliant._base.errors import gist
 from pliant._base.scene import is_address
 from pliant._geo.footprints import LONGITUDE_SHIFTS, shifted, standard
-from pliant._geo.stac.documents import CatalogueError, Document, Documents, links, resolve
+from pliant._geo.stac.documents import CatalogueError, Document, Documents, links, refusal, resolve
 from pliant._geo.stac.search import Search
 
 _PAGE_SIZE = 100
@@ -31,6 +32,14 @@ class ListedItem(NamedTuple):
     area: Any
 
 
+class _Found(NamedTuple):
+    """An item's document, the place of the document that it was in, and the conditions that it must still meet."""
+
+    document: Document
+    base: str
+    search: Search
+
+
 @dataclass
 class Listing:
     """What a search has found, and for each document that could not be read its name and the reason."""
@@ -44,11 +53,11 @@ def list_items(search: Search, given: Iterable[Any] | None = None) -> Listing:
     listing = Listing()
     area = None if search.area is None else shapely.from_wkt(search.area)
     with Documents() as documents:
-        found = _walk(documents, search, listing) if given is None else _from_objects(given)
-        for document, base in found:
+        found = _walk(documents, search, listing) if given is None else _from_objects(given, search)
+        for document, base, wanted_as in found:
             try:
                 item = pystac.Item.from_dict(document, migrate=True)
-                if _passes(item, search) and not (wanted := _wanted_part(item, area)).is_nothing:
+                if _passes(item, wanted_as) and not (wanted := _wanted_part(item, area)).is_nothing:
                     listing.items.append(ListedItem(item, base, wanted.part))
             except (*_MALFORMED, shapely.errors.ShapelyError) as error:
                 name = document.get("id") if isinstance(document, dict) else None
@@ -67,21 +76,45 @@ def date_of(item: Any) -> str | None:
     return None if time is None else pystac.utils.datetime_to_str(time)[: len("YYYY-MM-DD")]
 
 
-def _from_objects(given: Iterable[Any]) -> Iterator[tuple[Document, str]]:
-    for one in given:
-        for item in one.get_items(recursive=True) if isinstance(one, pystac.Catalog) else [one]:
-            yield item.to_dict(transform_hrefs=False), item.get_self_href() or "item.json"
+def _from_objects(given: Iterable[Any], search: Search) -> Iterator[_Found]:
+    try:
+        for one in given:
+            for item in _items_of(one, search):
+                yield _Found(item.to_dict(transform_hrefs=False), item.get_self_href() or "item.json", search)
+    except APIError as error:
+        raise CatalogueError(refusal(error)) from None  # a traceback would show the whole address
 
 
-def _walk(documents: Documents, search: Search, listing: Listing) -> Iterator[tuple[Document, str]]:
-    """Yield the items under a search's `href`, each with its place. Only the first document must be readable."""
-    waiting = deque([search.href])
+def _items_of(given: Any, search: Search) -> Iterable[Any]:
+    """An API is searched through the user's own client, which may log in or sign the addresses."""
+    if isinstance(given, ItemSearch):
+        return given.items()
+    client = given.get_root() if isinstance(given, CollectionClient) else given
+    if isinstance(client, Client) and client.conforms_to("ITEM_SEARCH"):
+        root = client.to_dict(transform_hrefs=False)
+        method = _method_of(_search_link(root))
+        collections = search.collections if client is given else (given.id,)
+        return client.search(method=method, limit=_PAGE_SIZE, **_conditions(root, method, search, collections)).items()
+    return given.get_items(recursive=True) if isinstance(given, pystac.Catalog) else [given]
+
+
+def _walk(documents: Documents, search: Search, listing: Listing) -> Iterator[_Found]:
+    """Yield the items under a search's `href`. Only the first document must be readable.
+
+    Collections may lie in one another. All that is under a wanted one is wanted, whichever collection an item names.
+    Under any other, only further collections are looked for.
+    """
+    waiting = deque([(search.href, search, False)])  # each with its conditions, and whether it is in another collection
     seen = {search.href}
     while waiting:
-        href = waiting.popleft()
+        href, own, is_in_other = waiting.popleft()
         try:
             document = documents.read(href)
-            children = [resolve(link["href"], href) for link in links(document, "child", "item")]
+            if document.get("type") == "Collection" and own.collections:
+                is_in_other = document.get("id") not in own.collections
+                own = own if is_in_other else replace(own, collections=())
+            relations = ("child",) if is_in_other else ("child", "item")
+            children = [resolve(link["href"], href) for link in links(document, *relations)]
         except CatalogueError as error:
             if href == search.href:
                 raise
@@ -92,16 +125,26 @@ def _walk(documents: Documents, search: Search, listing: Listing) -> Iterator[tu
         if "stac_version" not in document and kind != "FeatureCollection":
             raise CatalogueError("it is not STAC")
         if kind == "Feature":
-            yield document, href
-        elif kind == "Collection" and search.collections and document.get("id") not in search.collections:
-            continue
-        elif (pages := _pages(documents, document, href, search)) is not None:
-            yield from ((feature, base) for page, base in pages for feature in page["features"])
+            yield _Found(document, href, own)
+        elif not is_in_other and (pages := _pages(documents, document, href, own)) is not None:
+            yield from _features(pages, own, listing)
         else:
-            waiting.extend(child for child in dict.fromkeys(children) if child not in seen)
+            waiting.extend((child, own, is_in_other) for child in dict.fromkeys(children) if child not in seen)
             seen.update(children)
         if len(seen) > _MAX_DOCUMENTS:
             raise CatalogueError(f"it has more than {_MAX_DOCUMENTS:,} documents; give one of its parts")
+
+
+def _features(pages: Iterator[tuple[Document, str]], search: Search, listing: Listing) -> Iterator[_Found]:
+    """Yield the items of some pages. If a server sends fewer than it says that it has, that is a problem."""
+    count = 0
+    for page, base in pages:
+        count += len(page["features"])
+        yield from (_Found(feature, base, search) for feature in page["features"])
+    context = page.get("context")
+    matched = page.get("numberMatched", context.get("matched") if isinstance(context, dict) else None)
+    if is_address(base) and isinstance(matched, int) and count < matched:
+        listing.problems.append((search.base, f"it sent only {count:,} of its {matched:,} items; the others are kept"))
 
 
 def _pages(
@@ -127,12 +170,25 @@ def _pages(
 def _search_api(
     documents: Documents, root: Document, href: str, search: Search, collections: tuple[str, ...]
 ) -> Iterator[tuple[Document, str]]:
-    """Ask by POST where that is offered, and for the cloud cover in whichever way the API conforms to."""
-    link = max(links(root, "search"), key=lambda link: link.get("method") == "POST")
-    method = "POST" if link.get("method") == "POST" else "GET"
-    address = resolve(link["href"], href)
-    conformance = str(root.get("conformsTo"))
+    link = _search_link(root)
+    address, method = resolve(link["href"], href), _method_of(link)
+    conditions = _conditions(root, method, search, collections)
+    parameters = ItemSearch(address, method=method, limit=_PAGE_SIZE, **conditions).get_parameters()
+    return documents.pages(documents.read(address, method=method, parameters=parameters), address, parameters)
 
+
+def _search_link(root: Document) -> Document:
+    """Return that for POST, where it is offered."""
+    return max(links(root, "search"), key=lambda link: link.get("method") == "POST", default={})
+
+
+def _method_of(link: Document) -> str:
+    return "POST" if link.get("method") == "POST" else "GET"
+
+
+def _conditions(root: Document, method: str, search: Search, collections: tuple[str, ...]) -> dict[str, Any]:
+    """Return the arguments of an `ItemSearch`. They ask for the cloud cover in whichever way the API conforms to."""
+    conformance = str(root.get("conformsTo"))
     conditions: dict[str, Any] = {"collections": list(collections) or None}
     if search.area is not None:
         conditions["intersects"] = _sent_area(shapely.from_wkt(search.area), method)
@@ -143,9 +199,7 @@ def _search_api(
         conditions["query"] = {_CLOUD_COVER: {"lte": search.max_cloud}}
     elif search.max_cloud is not None and "item-search#filter" in conformance and method == "POST":
         conditions["filter"] = {"op": "<=", "args": [{"property": _CLOUD_COVER}, search.max_cloud]}
-
-    parameters = ItemSearch(address, method=method, limit=_PAGE_SIZE, **conditions).get_parameters()
-    return documents.pages(documents.read(address, method=method, parameters=parameters), address, parameters)
+    return conditions
 
 
 def _sent_area(area: Any, method: str) -> Document:
