@@ -106,11 +106,15 @@ def test_the_missing_extra_is_named(collection, monkeypatch):
         collection.index(ray="local")
 
 
-@pytest.mark.full
-def test_a_cluster_of_two_nodes_equals_a_local_run_whatever_is_killed(empty, tiny, tmp_path):
+def require_namespaces():
     trial = ["sh", "-c", '"$@"', "-", *ray_cluster.isolated("true")]  # through sh, in case unshare is missing
     if subprocess.run(trial, capture_output=True).returncode:
         pytest.skip("this machine cannot make a network namespace (unshare and ip)")
+
+
+@pytest.mark.full
+def test_a_cluster_of_two_nodes_equals_a_local_run_whatever_is_killed(empty, tiny, tmp_path):
+    require_namespaces()
     for seed in range(3000):
         save_picture(tmp_path / f"images/{seed % 7}/{seed}.png", seed)
     write(tmp_path / "images/3/scene.tif", pixels(0, 3200, 3200).astype("uint16"))
@@ -133,3 +137,20 @@ def test_a_cluster_of_two_nodes_equals_a_local_run_whatever_is_killed(empty, tin
     report = json.loads((tmp_path / "deadly.json").read_text())
     assert (report["added"], [skip["path"] for skip in report["skipped"]]) == (428, ["7.png"])
     assert "killed its Ray worker" in report["skipped"][0]["reason"]
+
+
+ON_A_LOGICAL_GPU = """
+import sys, pliant
+from pliant._indexing.on_ray import _LOCAL_CLUSTER_OPTIONS, _import_ray
+_import_ray(local=True).init(num_cpus=2, num_gpus=1, **_LOCAL_CLUSTER_OPTIONS)
+pliant.Collection.open(sys.argv[1]).index(sys.argv[2], ray="auto")
+"""
+
+
+@pytest.mark.full
+def test_a_node_that_declares_a_gpu_indexes(empty, images):
+    require_namespaces()
+    subprocess.run(
+        ray_cluster.isolated(sys.executable, "-c", ON_A_LOGICAL_GPU, empty.path, images), check=True, timeout=300
+    )
+    assert counts(empty.index(images)) == {"unchanged": len(PICTURES)}

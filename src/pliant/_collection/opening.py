@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain
+from itertools import tee
 from pathlib import Path
 
 import numpy as np
@@ -65,9 +65,10 @@ def import_into(
     batches = iter(content.batches)
     fast = bool(content.card and content.card.fast) and not is_collection(path)
     if model is None and not is_collection(path):
-        first = next(batches, None)
+        batches, looked_at = tee(batches)
+        first = next((batch for batch in looked_at if batch.is_missing is None or not batch.is_missing.all()), None)
+        del looked_at  # which would keep every later batch in memory
         model = content.card.name if content.card else _model_for(first, file)
-        batches = chain([first] if first else [], batches)
     with opened_or_created(path, model, fast=fast) as collection:
         return collection, collection.import_batches(batches, content.card, replace=replace)
 

@@ -7,6 +7,7 @@ keys of a mapping, or a set that the caller went through to make the vectors, do
 
 from collections.abc import Iterable, Iterator, KeysView, Mapping, Set, Sized
 from dataclasses import replace
+from itertools import compress
 from numbers import Integral
 from typing import Any
 
@@ -22,8 +23,9 @@ from pliant._io.tables.label_checks import warn_of_variants
 from pliant._io.tables.labels import LabelReport, LabelTable
 from pliant._io.tables.own_columns import DECIDED_BY, without_guesses
 from pliant._io.vectors.batches import VectorBatch
+from pliant._io.vectors.quantised import dequantised
 from pliant._io.vectors.readers import require_count
-from pliant._store.places import Footprint, place_imported
+from pliant._store.places import Footprint, has_imported_dates, imported_date, place_imported
 from pliant._store.vector_import import SeenItems, import_transaction
 from pliant._store.writer import Writer
 
@@ -106,6 +108,8 @@ def import_vectors(writer: Writer, batches: Iterable[VectorBatch], overwrite: bo
         importer = _Importer(writer, seen, overwrite)
         for rows in batches:
             importer.add_batch(rows)
+    if importer.missing:
+        record_note(importer.report, "vectors", f"are missing in {importer.missing:,} rows, which were left out")
     if importer.factors:
         warn_of_variants(writer.label_counts(), importer.factors)
     return importer.report
@@ -117,6 +121,8 @@ class _Importer:
     def __init__(self, writer: Writer, seen: SeenItems, overwrite: bool) -> None:
         self.report = IndexReport()
         self.factors: set[str] = set()
+        self.missing = 0  # rows without a vector
+        self._has_dated_items = has_imported_dates(writer)
         self._writer = writer
         self._seen = seen
         self._overwrite = overwrite
@@ -124,10 +130,42 @@ class _Importer:
 
     def add_batch(self, rows: VectorBatch) -> None:
         """Check a batch, then store its vectors, labels, places and dates."""
+        if rows.is_missing is not None and rows.is_missing.all():  # such a batch may not know the vectors' length
+            self._rows_done += len(rows.is_missing)
+            self.missing += len(rows.is_missing)
+            return
         card = self._writer.card()
-        matrix = as_matrix(rows.vectors, card.dim)
+        matrix, is_missing = dequantised(as_matrix(rows.vectors, card.dim))
         keys = checked_ids(rows.ids, len(matrix), first_row=self._rows_done)
         columns = checked_labels(rows.labels, len(matrix))
+        self._rows_done += len(keys)
+        if rows.dates is not None and self._has_dated_items:
+            keys = list(map(self._key_at, keys, rows.dates))
+
+        if rows.is_missing is not None:
+            is_missing |= rows.is_missing
+        if is_missing.any():
+            self.missing += int(is_missing.sum())
+            has_vector = ~is_missing
+            matrix, keys = matrix[has_vector], list(compress(keys, has_vector))
+            columns = {factor: list(compress(column, has_vector)) for factor, column in columns.items()}
+            places = None if rows.places is None else rows.places[has_vector]
+            rows = replace(rows, places=places, dates=rows.dates and list(compress(rows.dates, has_vector)))
+        self._store(matrix, keys, columns, rows)
+
+    def _key_at(self, key: str, date: str | None) -> str:
+        """Return the id of a dated vector. One that the collection has at another date gets its own date added."""
+        if date is None:
+            return key
+        bare = key.removesuffix(f"@{date}")
+        stored_date = imported_date(self._writer, bare)
+        if stored_date == date:
+            return bare
+        is_taken = stored_date is not None or self._writer.item(f"{bare}@{date}") is not None
+        return f"{bare}@{date}" if is_taken else key
+
+    def _store(self, matrix: Floats, keys: list[str], columns: dict[Any, Any], rows: VectorBatch) -> None:
+        card = self._writer.card()
         if card.dim is None:
             self._writer.set_card(replace(card, dim=matrix.shape[1]))
         for start in range(0, len(keys), _BLOCK_ROWS):
@@ -145,7 +183,6 @@ class _Importer:
         for path, note in rows.notes:
             if {"path": path, "note": note} not in self.report.notes:
                 record_note(self.report, path, note)
-        self._rows_done += len(keys)
 
     def _place(self, keys: list[str], rows: VectorBatch) -> None:
         footprints: dict[int, Footprint] = {}

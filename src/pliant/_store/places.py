@@ -111,6 +111,14 @@ def set_footprint(writer: Writer, item: int, footprint: Footprint | None) -> Non
     writer.db.execute("REPLACE INTO footprints VALUES (?, ?, ?, ?, ?, ?, ?)", row)
 
 
+def has_imported_dates(reader: Reader) -> bool:
+    return reader.value("SELECT 1 FROM imported_dates LIMIT 1") is not None
+
+
+def imported_date(reader: Reader, key: str) -> str | None:
+    return reader.value("SELECT date FROM imported_dates WHERE item = (SELECT id FROM items WHERE key = ?)", key)
+
+
 def place_imported(writer: Writer, key: str, footprint: Footprint | None, date: str | None) -> None:
     """Give an imported vector a footprint, a date, or both. The item of a file keeps its own."""
     item = writer.value("SELECT id FROM items WHERE key = ? AND file IS NULL", key)

@@ -22,6 +22,8 @@ class VectorBatch:
         Each vector's Shapely geometry as footprints have it, and its date as YYYY-MM-DD. An entry may be None.
     notes
         Things to know of the batch, each as its file and a clause that follows the file's name.
+    is_missing
+        (n,) Whether a row has no vector, so that what stands for one means nothing. None if all have one.
     """
 
     vectors: Any  # (n, d)
@@ -30,6 +32,7 @@ class VectorBatch:
     places: Any = None
     dates: Sequence[str | None] | None = None
     notes: Sequence[tuple[str, str]] = ()
+    is_missing: Any = None
 
 
 @dataclass(frozen=True)

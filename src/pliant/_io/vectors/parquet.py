@@ -1,6 +1,7 @@
 """Reading embeddings from a Parquet or GeoParquet file, or from a folder of them, with their places and dates."""
 
 import datetime
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -35,6 +36,8 @@ _DATE_FOLDER = re.compile(r"(?:date|year)=([\d-]+)")  # as Hive partitions a tab
 _DATE = re.compile(
     r"(?P<year>(?:1[89]|2[01])\d\d)(?:[-/]?(?P<month>\d\d)[-/]?(?P<day>\d\d)(?:[T ].*)?|-(?P<alone>\d\d))?"
 )
+_UNIQUE_ID = "unique_id"  # as Major TOM has it
+_EMBEDDING_METADATA_KEY = b"emb"  # as Earth Index has it
 _CACHED_DATES = 4096
 
 
@@ -49,6 +52,7 @@ class _Layout:
     vectors: list[str]  # one column of lists, or a column for each dimension
     ids: str | None
     dates: str | None
+    date: str | None  # of the whole file
     geometry: GeometryColumn | None
     labels: list[str]
 
@@ -96,7 +100,8 @@ def _layout(path: Path, name: str) -> _Layout:
         and column.name not in vectors
         and not column.name.startswith("__")  # pandas' index
     }
-    ids = next((plain[name].name for name in ID_COLUMNS if name in plain), None)
+    id_names = ID_COLUMNS if "id" in plain else (_UNIQUE_ID, *ID_COLUMNS)
+    ids = next((plain[name].name for name in id_names if name in plain), None)
     named_dates = [plain[name].name for name in _DATE_COLUMNS if name in plain]
     typed_dates = [column.name for column in plain.values() if _holds_dates(column.type)]
     dates = next(iter(named_dates + typed_dates), None)
@@ -107,9 +112,9 @@ def _layout(path: Path, name: str) -> _Layout:
     labels = [column.name for column in plain.values() if column.name != ids and not (model and column.name == dates)]
     if model and geometry is not None and geometry.names != ["geometry"]:
         geometry = None
-    return _Layout(
-        path, name, count, parse_card(model.decode()) if model else None, vectors, ids, dates, geometry, labels
-    )
+    card = parse_card(model.decode()) if model else None
+    date = _footer_date(schema.metadata or {}) or _folder_date(path)
+    return _Layout(path, name, count, card, vectors, ids, dates, date, geometry, labels)
 
 
 def _holds_texts(kind: Any) -> bool:
@@ -150,9 +155,7 @@ def _vector_columns(path: Path, schema: Any, geometry: GeometryColumn | None) ->
 
 def _ids_repeat_by_date(layouts: list[_Layout]) -> bool:
     """Whether dated files name each place and not each vector. Pliant's own files do not."""
-    dated = [
-        layout for layout in layouts if layout.ids and layout.card is None and (layout.dates or _folder_date(layout))
-    ]
+    dated = [layout for layout in layouts if layout.ids and layout.card is None and (layout.dates or layout.date)]
     if not dated:
         return False
     ids = pa.chunked_array([pa.array([], pa.string())])
@@ -180,22 +183,26 @@ def _batches(layout: _Layout, *, dated_ids: bool) -> Iterator[VectorBatch]:
 
             labels = {fold_header(name).removeprefix(LABEL_PREFIX): _texts(rows[name]) for name in layout.labels}
             places = _places(layout, rows, notes)
-            yield VectorBatch(
-                _matrix(layout, rows), ids, labels, places, dates, [(layout.name, note) for note in notes]
-            )
+            matrix, is_missing = _matrix(layout, rows)
+            yield VectorBatch(matrix, ids, labels, places, dates, [(layout.name, note) for note in notes], is_missing)
             first_row += len(rows)
 
 
-def _matrix(layout: _Layout, rows: Any) -> Any:
-    """Return the (n, d) vectors of an Arrow batch."""
+def _matrix(layout: _Layout, rows: Any) -> tuple[Any, Any]:
+    """Return the (n, d) vectors of an Arrow batch, and whether each row (n,) is null instead."""
+    are_null = [rows[name].is_null().to_numpy(zero_copy_only=False) for name in layout.vectors]
+    is_missing = np.all(are_null, axis=0)
     if len(layout.vectors) > 1:
-        return np.column_stack([rows[name].to_numpy(zero_copy_only=False) for name in layout.vectors])
+        return np.column_stack([rows[name].to_numpy(zero_copy_only=False) for name in layout.vectors]), is_missing
+    if is_missing.all():
+        return np.empty((len(rows), 0)), is_missing
+
     (name,) = layout.vectors
-    lists = rows[name]
-    has_list_in_every_row = pa.types.is_nested(lists.type) and not lists.null_count
-    if not has_list_in_every_row or len(pc.unique(pc.list_value_length(lists))) != 1:
+    lists = rows[name].drop_null()
+    if not pa.types.is_nested(lists.type) or len(pc.unique(pc.list_value_length(lists))) != 1:
         raise PliantError(f"In {layout.path}, '{name}' must hold a list of numbers in every row, all of one length.")
-    return pc.list_flatten(lists).to_numpy(zero_copy_only=False).reshape(len(lists), -1)
+    present = pc.list_flatten(lists).to_numpy(zero_copy_only=False).reshape(len(lists), -1)
+    return present[np.cumsum(~is_missing) - 1] if is_missing.any() else present, is_missing
 
 
 def _places(layout: _Layout, rows: Any, notes: list[str]) -> Any:
@@ -216,8 +223,7 @@ def _places(layout: _Layout, rows: Any, notes: list[str]) -> Any:
 
 def _dates(layout: _Layout, rows: Any, notes: list[str]) -> list[str | None] | None:
     if layout.dates is None:
-        date = _folder_date(layout)
-        return None if date is None else [date] * len(rows)
+        return None if layout.date is None else [layout.date] * len(rows)
     column = rows[layout.dates]
     if pa.types.is_timestamp(column.type):
         column = column.cast(pa.timestamp(column.type.unit)).cast(pa.date32())  # in UTC
@@ -228,8 +234,16 @@ def _dates(layout: _Layout, rows: Any, notes: list[str]) -> list[str | None] | N
     return dates
 
 
-def _folder_date(layout: _Layout) -> str | None:
-    found = _DATE_FOLDER.findall(layout.path.absolute().parent.as_posix())
+def _footer_date(metadata: dict[bytes, bytes]) -> str | None:
+    """Return the day on which a file's time begins, if its metadata has that as STAC would."""
+    with suppress(KeyError, ValueError, TypeError, AttributeError):
+        time = json.loads(metadata[_EMBEDDING_METADATA_KEY])["datetime"]
+        return _as_date(time if isinstance(time, str) else time.get("datetime") or time["start_datetime"])
+    return None
+
+
+def _folder_date(path: Path) -> str | None:
+    found = _DATE_FOLDER.findall(path.absolute().parent.as_posix())
     return _as_date(found[-1]) if found else None
 
 
