@@ -40,10 +40,13 @@ class InsideParameters:
         The share of changed cells from which a pair counts as changed, for words.
     local_share
         The part of a tile's side up to which a change is cut out for the words. A larger one shows in its vector.
+    tile_weight
+        The share of a pair's log-odds that its whole tiles keep. A small cut-out is easily mistaken by itself.
     """
 
     changed_share: float = 0.03
     local_share: float = 0.7
+    tile_weight: float = 0.3
 
 
 PARAMETERS = InsideParameters()
@@ -124,6 +127,7 @@ class InsideScorer(PairScorer):
         vectors = np.array([[self._embedded(one, crop) for one in self._imagery(pair)] for pair, crop in crops.items()])
         detector = WordDetector(self.query, self.context)
         odds = np.stack([detector.log_odds(vectors[:, date]) for date in (0, 1)], axis=1)
+        odds += PARAMETERS.tile_weight * (self.log_odds[pairs] - odds)
         scores[pairs] = self.was_and_is(self.standardized(odds), self.change_ratios[pairs])
         self.log_odds[pairs] = odds
         return scores
