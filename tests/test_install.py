@@ -33,7 +33,7 @@ def checkout(tmp_path):
 
 def run(*command, cwd, check=True):
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True)
-    assert not (check and done.returncode), done.stderr[-3000:]
+    assert not (check and done.returncode), done.stdout[-3000:] + done.stderr[-3000:]
     return done
 
 
