@@ -140,6 +140,7 @@ def test_mistakes(cli, tmp_path, monkeypatch, arguments, message):
     assert message in done.err.splitlines()[-1]
 
 
+@pytest.mark.full
 def test_the_study_of_two_models(cli, tiny, tmp_path):
     first = labelled(tmp_path / "shop.pliant", tiny)
     second = labelled(tmp_path / "other", "external:second", seed=1)

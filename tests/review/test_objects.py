@@ -163,6 +163,7 @@ def test_objects_in_large_turned_photos_are_in_the_upright_file_s_pixels(empty, 
     assert_at(review.predict()["c.jpg"], places["c.jpg"], 20)
 
 
+@pytest.mark.full
 def test_objects_that_are_far_larger_than_a_patch_are_found_once_each(empty, tmp_path):
     """At the file's own resolution, most of each disk is beyond the reach of its click, and is taught as a no."""
     rng = np.random.default_rng(0)

@@ -42,6 +42,7 @@ def toys(drawings, tmp_path):
     return dated_collection(tmp_path, drawings.model, years, squares(len(pairs)))
 
 
+@pytest.mark.full
 def test_words_find_what_was_one_thing_and_is_another(toys):
     wanted = {f"2024/{cell}" for cell in range(8)}
     hits = toys.search(**DATES, minus="star", plus="heart", templates="a drawing of a {}", k=8)
@@ -54,6 +55,7 @@ def test_words_find_what_was_one_thing_and_is_another(toys):
     assert set(backward.ids) == {f"2024/{cell}" for cell in range(8, 12)}
 
 
+@pytest.mark.full
 def test_a_change_that_did_not_happen_gets_a_low_confidence(toys):
     happened = toys.search(**DATES, minus="star", plus="heart")
     absent = toys.search(**DATES, minus="forest", plus="runway")
