@@ -40,6 +40,11 @@ def without_login(text: str) -> str:
     return _LOGIN.sub(r"\g<scheme>", text)
 
 
+def without_query(address: str) -> str:
+    """Return an address up to the end of its path, with no login and no escapes."""
+    return unquote(without_login(address).partition("#")[0].partition("?")[0])
+
+
 def login_of(address: str) -> str | None:
     """Return an address's name and password as "name:password", if it has any."""
     match = _LOGIN.match(address)

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
-from pliant._base.addresses import choosing_parameters, with_escaped_login, without_login
+from pliant._base.addresses import choosing_parameters, with_escaped_login, without_login, without_query
 from pliant._base.errors import PliantError, gist, listing, unknown
 from pliant._base.files import StrPath
 from pliant._base.scene import is_address
@@ -247,7 +247,7 @@ def _named_apart(reader: Reader, source: Source, location: SourceLocation) -> So
     if name not in known:
         return location
 
-    namesakes = {path: old for path, old in known.items() if _without_query(old) == _without_query(address)}
+    namesakes = {path: old for path, old in known.items() if without_query(old) == without_query(address)}
     chosen = choosing_parameters(address)
     same = [path for path, old in namesakes.items() if choosing_parameters(old) == chosen]
     if (stored := path_with_content(reader, source, location.content)) in namesakes:
@@ -260,10 +260,6 @@ def _named_apart(reader: Reader, source: Source, location: SourceLocation) -> So
     path = next(path for path in paths if path not in known)
     _log.info("This address gives another file than the source's %s, so it is called %s.", name, path)
     return replace(location, files={path: address})
-
-
-def _without_query(address: str) -> str:
-    return unquote(without_login(address).partition("#")[0].partition("?")[0])
 
 
 def _relocate(writer: Writer, source: Source, location: SourceLocation) -> int:

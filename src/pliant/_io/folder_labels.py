@@ -15,7 +15,8 @@ from pliant._base.text import fold_label
 
 SPLIT_SYNONYMS = {"training": "train", "valid": "val", "validation": "val", "dev": "val", "testing": "test"}
 
-_SPLIT_FOLDER = re.compile(r"(?P<split>train|training|val|valid|validation|test|testing)[-_ ]?(\d{4}|set|images)?")
+_SPLIT_NAMES = "|".join(sorted({*SPLIT_SYNONYMS, *SPLIT_SYNONYMS.values()}))
+_SPLIT_FOLDER = re.compile(rf"(?P<split>{_SPLIT_NAMES})[-_ ]?(\d{{4}}|set|images)?")
 _IMAGE_FOLDERS = ("images", "imgs", "jpegimages")  # which hold the images of all classes
 _NAME_LISTS = ("classes.txt", "obj.names", "labels/classes.txt")  # of YOLO, with a class on each line
 _FOLDERS_ABOVE = 3  # an image's own, in which YOLO's names are looked for

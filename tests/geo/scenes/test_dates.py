@@ -59,6 +59,24 @@ def test_a_column_of_dates_is_read_unless_its_order_is_in_doubt(cells, days):
     assert list(days_of(cells).values()) == days
 
 
+@pytest.mark.parametrize(
+    ("names", "years"),
+    [
+        (["tile_2000"], [None]),
+        (["plot2003", "Patch-1999"], [None, None]),
+        (["tile_2000", "tile_2001", "tile_2002"], [None, None, None]),
+        (["tile_2019", "tile_2023"], ["2019", "2023"]),
+        (["ortho_2019", "ortho_2020"], ["2019", "2020"]),
+        (["tile_7_2019"], ["2019"]),
+    ],
+)
+def test_the_number_of_a_tile_is_no_year(tmp_path, names, years):
+    paths = [tmp_path / f"{name}.tif" for name in names]
+    for path in paths:
+        path.touch()
+    assert [date_of({}, path) for path in paths] == [year and f"{year}-01-01" for year in years]
+
+
 def dates(collection):
     return {stored.id: stored.scene.date for stored in collection.scenes.tiled()}
 

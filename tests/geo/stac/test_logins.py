@@ -130,6 +130,12 @@ def test_an_open_address_is_preferred_to_its_copy_on_s3(empty, server, usgs, tmp
     assert all(path.startswith("/files/") for path in server.fetched)
 
 
+def test_the_copy_on_s3_stands_in_for_an_address_that_leads_nowhere(empty, server, usgs, tmp_path, monkeypatch):
+    use_s3(monkeypatch, server)
+    server.on_file = lambda path, *_: (404, b"", {}) if path.startswith("/files/") else None
+    assert counts(empty.index(save(tmp_path / "a.json", usgs))) == {"added": 1}
+
+
 @pytest.mark.parametrize("has_checksums", [True, False])
 def test_a_login_page_is_named(empty, usgs, tmp_path, has_checksums):
     for one in usgs["assets"].values():

@@ -130,3 +130,17 @@ def test_an_installed_one_serves_the_command_line_and_the_page(shop, installed, 
     about = call(url, "/api/collection")[1]
     assert (about["methods"][-1], about["purposes"]["away"]) == ("away", "looks the other way")
     assert call(url, "/api/search", {"like": ["0"], "method": "away"})[1]["hits"][0]["id"] == furthest
+
+
+def test_a_new_array_is_a_new_setting_though_it_differs_only_in_its_middle(shop):
+    class Weighted(pliant.SearchMethod):
+        def fit(self, vectors, embed_texts):
+            self.total = self.weights.sum()
+
+        def score(self, query, vectors):
+            return np.full(len(vectors), self.total)
+
+    method = Weighted()
+    for middle in (1, 2):
+        method.weights = np.insert(np.zeros(5_000), 2_500, middle)
+        assert shop.search(like="0", method=method).scores[0] == middle

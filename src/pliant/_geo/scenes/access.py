@@ -18,7 +18,8 @@ from pliant._base.errors import BadImageError, SceneError, gist
 from pliant._base.scene import NO_NETWORK, is_remote
 from pliant._geo.scenes.headers import detect_driver, mapped_picture_driver
 from pliant._geo.scenes.idle import IDLE_DATASETS
-from pliant._geo.scenes.servers import RETRIES, RETRY_DELAY, fetch_failure, require_endpoint, signed
+from pliant._geo.scenes.refusals import fetch_failure, require_endpoint
+from pliant._geo.scenes.servers import RETRIES, RETRY_DELAY, signed
 from pliant._geo.scenes.vrt import vrt_members
 
 _BLOCK_CACHE_BYTES = 160 * 2**20

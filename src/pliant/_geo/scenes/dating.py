@@ -3,7 +3,7 @@
 import datetime
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -46,6 +46,10 @@ _YEAR = re.compile(
 _BEFORE_A_NUMBER = re.compile(
     r"(?<![A-Za-z])((IMG|DJI|DSC[A-Z]?|GOPR)_?|[HNST][A-Z]|(?i:epsg|row|col|natura|scale.1).?)$"
 )
+# What comes before the number of one part among many, though a year may follow it too
+_BEFORE_A_PART = re.compile(
+    r"(?<![a-z])(tile|patch|chip|crop|cell|block|sheet|frame|part|plot|parcel|id|no|nr)[-_ .]?$", re.IGNORECASE
+)
 _WEB_MAP_TILE = re.compile(r"/\d\d?/\d+/\d+\.\w+$")  # zoom, column and row
 _DAY_FIRST = re.compile(r"(?<![\d.])\d\d?\.\d\d?\.\d{4}(?!\d)")
 _MONTH_NAMES = [
@@ -63,6 +67,7 @@ _MONTH_NAMES = [
     "december",
 ]
 _CENTURY = 100
+_FIRST_YEAR = 1930
 
 
 def date_of(tags: Mapping[str, str], path: Path, own_folders: int = 0, notes: list[str] | None = None) -> str | None:
@@ -123,13 +128,22 @@ def period_in(path: Path) -> str | None:
 
 
 def _is_year(path: Path, match: re.Match[str]) -> bool:
-    """What looks like one may only number files, as in DJI_2010.tif, or tile_2000.tif beside tile_0.tif."""
-    year = int(match["year"])
+    """What looks like one may only number files, as in DJI_2010.tif, or ortho_2000.tif beside ortho_0.tif.
+
+    After a word such as "tile", it is a year only beside another year, and if no neighbouring number is there.
+    """
+    year, this_year = int(match["year"]), datetime.date.today().year
     before, after = path.name[: match.start()], path.name[match.end("year") :]
-    if year > datetime.date.today().year or _BEFORE_A_NUMBER.search(before):
+
+    def has_namesake(numbers: Iterable[int | str]) -> bool:
+        return any(os.path.lexists(path.with_name(f"{before}{number}{after}")) for number in numbers)
+
+    if year > this_year or _BEFORE_A_NUMBER.search(before) or has_namesake([0, "0000", 1, "0001", year - _CENTURY]):
         return False
-    other_numbers = ("0", "0000", "1", "0001", str(year - _CENTURY))
-    return not any(os.path.lexists(path.with_name(before + number + after)) for number in other_numbers)
+    if _BEFORE_A_PART.search(before):
+        other_years = (other for other in range(this_year, _FIRST_YEAR - 1, -1) if other != year)
+        return not has_namesake([year - 1, year + 1]) and has_namesake(other_years)
+    return True
 
 
 def _with_calendar_date(name: str) -> str:

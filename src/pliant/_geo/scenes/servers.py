@@ -1,10 +1,8 @@
-"""Files on servers: signing their addresses, asking whether one has changed, and saying why one cannot be read."""
+"""Files on servers: signing their addresses, and asking whether one has changed."""
 
 import base64
 import hashlib
 import http.client
-import os
-import re
 import time
 import urllib.error
 import urllib.request
@@ -13,12 +11,13 @@ from urllib.parse import urlsplit
 
 from pliant._base.addresses import login_of, without_login
 from pliant._base.errors import PliantError, SceneError, gist
+from pliant._geo.scenes.refusals import fetch_failure
 
 RETRIES = 4  # after the first attempt at a request
 RETRY_DELAY = 0.5  # seconds before the first retry, doubling each time
 NO_VALIDATORS = "::"  # begins the stamp of a file whose server gives no ETag and no time
 
-_TIMEOUT_SECONDS = 30
+_PROBE_SECONDS = 30
 _PROBE_BYTES = 16_384  # how much of the start of a remote file goes into its stamp
 _NOT_ALLOWED = (HTTPStatus.UNAUTHORIZED, HTTPStatus.FORBIDDEN, HTTPStatus.CONFLICT)  # the last is Azure's
 _GIVEN_UP_SECONDS = 10
@@ -26,7 +25,11 @@ _GIVEN_UP_SECONDS = 10
 _given_up_until: dict[str, float] = {}  # by host
 
 
-class LoginError(SceneError):
+class RefusedError(SceneError):
+    """A server has answered that it does not give a file, so another try would not help."""
+
+
+class LoginError(RefusedError):
     """A server gives a file only to those who have logged in, or who have a signature."""
 
 
@@ -55,7 +58,7 @@ def probe(address: str) -> tuple[int, str]:
             if isinstance(error, urllib.error.HTTPError) and error.code in _NOT_ALLOWED:
                 raise LoginError(fetch_failure(address, gist(error))) from error
             if _is_permanent(error):
-                raise SceneError(gist(error)) from error
+                raise RefusedError(gist(error)) from error
             if attempt == retries:
                 _given_up_until[host] = time.monotonic() + _GIVEN_UP_SECONDS
                 raise SceneError(gist(error)) from error
@@ -65,7 +68,7 @@ def probe(address: str) -> tuple[int, str]:
 
 def _fetch_size_and_stamp(request: urllib.request.Request) -> tuple[int, str]:
     """Make one range request. Stored digests hash the repr of the result, so it must stay a plain tuple."""
-    with urllib.request.urlopen(request, timeout=_TIMEOUT_SECONDS) as response:
+    with urllib.request.urlopen(request, timeout=_PROBE_SECONDS) as response:
         if response.headers.get_content_type() == "text/html":
             raise LoginError("its server sends a web page instead, which may ask for a login")
         if response.status != HTTPStatus.PARTIAL_CONTENT:
@@ -116,52 +119,3 @@ def signed(address: str) -> str:
     except (OSError, ValueError) as error:  # as are all those of requests and pydantic
         raise SceneError(f"Planetary Computer gives no token to read it ({gist(error)})") from None
     return f"{unmarked(address)}?{token.token}"
-
-
-# Why a file cannot be read, and what to do about it
-
-_REFUSAL = re.compile(r"\b40[0139]\b")  # the HTTP statuses with which servers refuse a signature
-_QUERY = re.compile(r"""\?[^\s"']+""")  # GDAL also names a file without its folder
-_NO_RASTER = "not recognized as"  # GDAL's words
-_NO_CREDENTIALS = "AWS_NO_SIGN_REQUEST"  # which GDAL names if it finds none
-_DENIED = re.compile(r"\b403\b|denied|requester pays", re.IGNORECASE)
-
-_COPERNICUS_BUCKET = "s3://eodata/"
-_KEYS = "AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
-
-
-def require_endpoint(address: str, endpoint: str | None) -> None:
-    """Copernicus Data Space has a server of its own, though its addresses look like Amazon's."""
-    if address.startswith(_COPERNICUS_BUCKET) and not endpoint:
-        raise SceneError(
-            "it lies in Copernicus Data Space; set AWS_S3_ENDPOINT=eodata.dataspace.copernicus.eu, "
-            f"AWS_VIRTUAL_HOSTING=FALSE, and its S3 keys as {_KEYS}"
-        )
-
-
-def fetch_failure(address: str, cause: str) -> str:
-    """Say why an address cannot be read, and leave out any signature."""
-    advice = _advice_for_s3(address, cause) if address.startswith("s3://") else _advice_for_web(address, cause)
-    cause = cause.replace("/vsicurl/", "").replace(address, "the address")
-    cause = gist(ValueError(_QUERY.sub("", cause)))
-    return "; ".join([f"it cannot be fetched or read ({cause})", *advice])
-
-
-def _advice_for_web(address: str, cause: str) -> list[str]:
-    if _NO_RASTER in cause:
-        return ["its server may have sent a login page instead"]
-    if _REFUSAL.search(cause):
-        return ["its signature may have expired" if "?" in address else "it may need a login or a signature"]
-    return []
-
-
-def _advice_for_s3(address: str, cause: str) -> list[str]:
-    """Pliant never agrees to pay, since only the user can."""
-    if address.startswith(_COPERNICUS_BUCKET):
-        return [f"check AWS_VIRTUAL_HOSTING=FALSE, and its S3 keys in {_KEYS}"]
-    advice = []
-    if _NO_CREDENTIALS in cause:
-        advice.append(f"set {_KEYS}, or for a public bucket AWS_NO_SIGN_REQUEST=YES")
-    if (advice or _DENIED.search(cause)) and not os.environ.get("AWS_REQUEST_PAYER"):
-        advice.append("if its reader pays, as for Landsat, set AWS_REQUEST_PAYER=requester, and Amazon will bill you")
-    return advice

@@ -4,7 +4,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from pliant._base.scene import is_address
-from pliant._geo.scenes.servers import LoginError, marked_for_signing, probe
+from pliant._geo.scenes.servers import LoginError, RefusedError, marked_for_signing, probe
 from pliant._geo.stac.documents import resolve
 from pliant._geo.stac.listing import ListedItem
 
@@ -24,10 +24,14 @@ class AssetAddresses:
         if _is_of_planetary_computer(listed):
             return marked_for_signing(href)
         on_s3 = asset.extra_fields.get("alternate", {}).get("s3", {}).get("href", "")
-        return on_s3 if on_s3.startswith("s3://") and self._is_behind_login(href) else href
+        return on_s3 if on_s3.startswith("s3://") and self._is_refused(href) else href
 
-    def _is_behind_login(self, address: str) -> bool:
-        """So are the addresses of USGS. One with a query may only have a signature that has expired."""
+    def _is_refused(self, address: str) -> bool:
+        """Whether an address needs a login, as those of USGS do, or leads nowhere.
+
+        One with a query may only have a signature that has expired. A failure that may pass, such as a timeout, is
+        raised: at another address, the item would be embedded anew.
+        """
         url = urlsplit(address)
         if url.query:
             return False
@@ -36,6 +40,8 @@ class AssetAddresses:
                 probe(address)
             except LoginError:
                 self._needs_login[url.netloc] = True
+            except RefusedError:
+                return True  # which says nothing of the server's other files
             else:
                 self._needs_login[url.netloc] = False
         return self._needs_login[url.netloc]

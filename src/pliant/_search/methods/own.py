@@ -89,9 +89,11 @@ class OwnMethod(Method):
             fitted.fit(_read_only(context.collection.vectors), context.embed_texts)
             return fitted
 
-        # The instance is kept with its fit, so that no other gets its id. A setting that changes needs a new fit.
-        key = (id(self._own), repr(vars(self._own)), len(context.collection))
-        _, fitted = context.fitted.get("own method", lambda: (self._own, fit()), key, _CACHED_FITS)
+        # A setting that changes needs a new fit. A large array's repr leaves out its middle, so ids count too.
+        # The instance and its settings are kept with the fit, so that nothing else gets their ids.
+        held = (self._own, *vars(self._own).values())
+        key = (tuple(map(id, held)), repr(vars(self._own)), len(context.collection))
+        _, fitted = context.fitted.get("own method", lambda: (held, fit()), key, _CACHED_FITS)
         return _OwnScorer(self.name, partial(fitted.score, _as_arrays(query, len(context.stats.mean))))
 
 
