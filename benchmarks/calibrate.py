@@ -29,12 +29,14 @@ WITH_MARKS = "{} with marks"
 IN_SIZE = "{} in {:,} images"
 WITH_RARE = "{} with rare words"
 WITH_NONSENSE = "{} with nonsense"
+WITH_PLAIN = "{} with plain words"
 IN_JAPANESE = "{} in Japanese"
 WITH_HALF = "vocabulary with half of the words"
 SIZES = (100, 300, 100_000)
 RARE_WORDS = {4: 12, 10: 4}  # by the number of images that are left, how many words of each set
 LARGE_RARE_WORDS = {4: 2, 40: 2}
 HALVES = 4
+PAIRS_APART = 20  # of each set
 
 _MAX_RANKED = 5_000  # images, beyond which only the top ten are ranked
 _SIZE_RATIO = 3  # of the queries, one in this many is asked at each other size
@@ -60,6 +62,7 @@ def run_all(source: SuiteSet) -> Runs:
     run(WITH_MARKS, source, ("lexicon", "vocabulary"), with_marks=True)
     run(_WITH_FILTER, source, hide_change=True)
     run(WITH_NONSENSE, source.with_nonsense())
+    run(WITH_PLAIN, source.with_plain_words(PAIRS_APART))
     run(IN_JAPANESE, source.in_japanese(), without_labels)
     for size in SIZES:
         is_large = size > len(source.vectors)

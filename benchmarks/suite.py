@@ -15,13 +15,14 @@ from benchmarks.calibrate import (
     WITH_HALF,
     WITH_MARKS,
     WITH_NONSENSE,
+    WITH_PLAIN,
     WITH_RARE,
     Runs,
     outcomes_of,
     run_all,
 )
 from benchmarks.common import show
-from benchmarks.suite_sets import ABSENT, RARE, SuiteSet, mean_over_kinds, read_suite
+from benchmarks.suite_sets import ABSENT, ALONE, APART, RARE, SuiteSet, mean_over_kinds, read_suite
 from benchmarks.suite_trials import Result
 from pliant._encoders.encoder import Encoder
 from pliant._encoders.registry import DEFAULT_MODEL
@@ -103,11 +104,15 @@ def _keeping(results: Sequence[Result], calibration: Calibration) -> dict[str, f
 
 
 def _warnings(runs: Runs, method: str, calibration: Calibration) -> dict[str, float]:
-    """Return the shares of hopeless searches that get a low confidence."""
+    """Return the shares of hopeless searches that get a low confidence, and of easy ones that get it too."""
+    plain = runs[WITH_PLAIN.format(method)]
+    easy = [one for one in plain if one.query.kind == ALONE and one.outcome.changed]
     groups = {
         "Absent things under 0.3": ([one for one in runs[method] if one.query.kind == ABSENT], _WARNING),
         "Nonsense under 0.3": (runs[WITH_NONSENSE.format(method)], _WARNING),
         "Rare things under 0.5": (_rare(runs, method), LOW_CONFIDENCE),
+        "Words that do not meet under 0.5": ([one for one in plain if one.query.kind == APART], LOW_CONFIDENCE),
+        "Right searches for one word under 0.5": (easy, LOW_CONFIDENCE),
     }
     return {
         name: np.mean([chances.confidence < limit for chances in _chances(results, calibration)])

@@ -1,5 +1,6 @@
 """The suite: labelled sets from six domains, each with fixed queries of six kinds."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
@@ -15,6 +16,7 @@ from pliant._encoders.encoder import Encoder
 from pliant._learn.context import SearchContext
 from pliant._learn.vocabulary import Vocabulary, stem
 from pliant._learn.words import WordEmbedder, WordSpace, categories
+from pliant._search.methods.base import TOP
 from pliant._search.query import Query
 from pliant._search.ranking import top_indices
 from pliant._store.fit_files import FitFiles
@@ -23,6 +25,7 @@ KINDS = ("swap", "plus", "minus", "two", "words")  # of query that some image an
 ABSENT = "absent"  # the kind that none does
 RARE, RARE_EDIT = "rare", "rare edit"  # a word of which few images are left, by itself and added to an example
 RARE_IMAGES = 4
+ALONE, APART = "alone", "apart"  # one common word; and two that too few images have together
 
 _NONSENSE = (
     "blorf",
@@ -148,6 +151,18 @@ class SuiteSet:
         examples = [None, 0] * len(_NONSENSE)
         asked = zip(_NONSENSE, examples, strict=False)
         return replace(self, queries=[SuiteQuery(ABSENT, one, [word], [], nothing, nothing) for word, one in asked])
+
+    def with_plain_words(self, pairs: int) -> "SuiteSet":
+        """Return the set with only queries for each of its words alone, and for some pairs such as "red jeans"."""
+        queries = [SuiteQuery(ALONE, None, [word], [], mask, mask) for word, mask in self.images_with.items()]
+        apart = []
+        for words in itertools.combinations(self.images_with, 2):
+            both = self.images_with[words[0]] & self.images_with[words[1]]
+            are_rivals = self.vocabulary and len({self.vocabulary.find(word)[0][0] for word in words}) == 1
+            if both.sum() <= TOP // 2 and not are_rivals:
+                apart.append(SuiteQuery(APART, None, list(words), [], both, both))
+        drawn = np.random.default_rng(0).permutation(len(apart))[:pairs]
+        return replace(self, queries=queries + [apart[number] for number in drawn])
 
     def in_japanese(self) -> "SuiteSet":
         """Return the set with only queries for some of its words in Japanese, alone and added to an example."""

@@ -38,8 +38,9 @@ def counts(hits, factor):
 def test_the_readmes_harbour(aerial):
     hits = aerial.search("this harbour, minus water, plus runway", like="harbor/harbor03.jpg", k=48)
     assert hits.parsed == {"plus": ["runway"], "minus": ["water"], "keep": ["harbour"]}
-    assert set(counts(hits, "class")) <= {"runway", "airplane"}
-    assert counts(hits[:10], "class")["runway"] >= 3
+    assert counts(hits, "class")["runway"] >= 30
+    assert counts(hits[:10], "class")["runway"] >= 8
+    assert hits.explanation["kept"] == {}
 
 
 @pytest.mark.parametrize("vocabulary", [None, PLACEHOLDER])
@@ -84,6 +85,20 @@ def test_what_is_absent_or_means_nothing_gets_a_low_confidence(aerial, word):
     hits = aerial.search(word)
     assert hits.confidence < 0.2
     assert hits.reason.startswith("Nothing in this collection") or hits.reason.endswith("if any.")
+
+
+@pytest.mark.parametrize("words", ["red jeans", "green jeans"])
+def test_words_that_no_image_has_together_get_a_low_confidence(clothes, words):
+    hits = clothes.search(words)
+    assert hits.confidence < 0.3
+    assert hits.reason == "Few images, if any, seem to show {!r} and {!r} together.".format(*words.split())
+
+
+@pytest.mark.parametrize("word", ["shirts", "jeans", "sarees"])
+def test_a_common_thing_is_found_with_a_fair_confidence(clothes, word):
+    hits = clothes.search(word)
+    assert counts(hits, "type")[word] >= 8
+    assert hits.confidence > 0.5
 
 
 def test_no_filter_is_blamed_for_an_absent_thing(aerial):

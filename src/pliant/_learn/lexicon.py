@@ -93,8 +93,9 @@ class Concept:
     rare_detector
         Gives a z-score in which the collection's main ways of varying are damped, so that a few unusual images stand
         out. It adds the matched filter Σ⁻¹(text − the mean word) to the `text_axis`.
-    rarity
-        From 0 to 1, how far its clearest images stand alone. Those of a common thing have neighbours that show it too.
+    support, rarity
+        The share of its clearest images' own z-score that their neighbours reach, as those of a common thing do;
+        and from that, from 0 to 1, how far those images stand alone.
     rival_axis, rival_offset
         Give the log-odds of the concept against its rivals, which are the other words of its category.
     dependence
@@ -114,6 +115,7 @@ class Concept:
     threshold: float
     separation: float
     rare_detector: Floats
+    support: float
     rarity: float
     rival_axis: Floats
     rival_offset: float
@@ -203,6 +205,8 @@ class Lexicon:
         z_scores = centred @ detector
         shown = soft_threshold(z_scores)
         threshold, separation = otsu_cut(z_scores)
+        support = self._support(centred @ text_axis)
+        rarity_logit = self._parameters.support_slope * (self._parameters.even_support - support)
         return Concept(
             word=word,
             category=category,
@@ -213,7 +217,8 @@ class Lexicon:
             threshold=threshold,
             separation=separation,
             rare_detector=rare_detector,
-            rarity=self._rarity(centred @ text_axis),
+            support=support,
+            rarity=float(sigmoid(np.array(rarity_logit))),
             rival_axis=rival_axis,
             rival_offset=float(log_odds.mean()),
             dependence=np.array([explained_share(shown[None], factor.sample) for factor in self.factors]),
@@ -221,12 +226,11 @@ class Lexicon:
             clearest_images=self._stats.mean + furthest_along(text_axis, centred),
         )
 
-    def _rarity(self, z_scores: Floats) -> float:
-        """Return a concept's `rarity`, from the sample's z-scores (s,) along its text axis."""
+    def _support(self, z_scores: Floats) -> float:
+        """Return a concept's `support`, from the sample's z-scores (s,) along its text axis."""
         clearest = np.argsort(-z_scores, kind="stable")[:_CLEAREST_IMAGES]
         own = max(float(z_scores[clearest].mean()), _MIN_Z_SCORE)
-        support = self._stats.neighbours.mean_around(z_scores, clearest) / own
-        return float(sigmoid(np.array(self._parameters.support_slope * (self._parameters.even_support - support))))
+        return float(self._stats.neighbours.mean_around(z_scores, clearest) / own)
 
     def category_of(self, word: str) -> int:
         """Return the category that is nearest to a word, preferring those that matter in this collection."""

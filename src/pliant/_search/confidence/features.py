@@ -160,7 +160,7 @@ def measure_features(
         if edit.plus:
             features |= least_present([presence_features(word, context, top.vectors) for word in edit.plus.values()])
             features[Feature.PLATEAU] = min(plateau(word, context, top.vectors) for word in edit.plus.values())
-            features[Feature.SHOWN] = _shown(edit, top)
+            features |= _plus_word_features(edit, top)
         if edit.minus:
             features |= _minus_word_features(edit, top)
         if len(query.like):
@@ -206,10 +206,21 @@ def _ranking_features(edit: LexiconScorer, scorer: Scorer, top: EmbeddingBatch) 
     }
 
 
-def _shown(edit: LexiconScorer, top: EmbeddingBatch) -> float:
-    thresholds = np.array([concept.threshold for concept in edit.plus.values()])
-    margins = edit.detect(top).z_scores[: len(edit.plus)] - thresholds[:, None]
-    return min(majority_value(margins.min(axis=0)), 0)
+def _plus_word_features(edit: LexiconScorer, top: EmbeddingBatch) -> Features:
+    """Return how far the hits show all the plus words at once, and how common those are."""
+    concepts = edit.plus.values()
+    z_scores = edit.detect(top).z_scores[: len(concepts)]  # (words, hits)
+
+    def margin_below(levels: list[float]) -> float:
+        return min(majority_value((z_scores - np.array(levels)[:, None]).min(axis=0)), 0)
+
+    shortfall = margin_below([np.sort(concept.sample_detections[0])[-_MAJORITY:][0] for concept in concepts])
+    return {
+        Feature.SHOWN: margin_below([concept.threshold for concept in concepts]),
+        Feature.SHORTFALL: shortfall,
+        Feature.COMPROMISE: 0 if len(edit.query.like) else shortfall,
+        Feature.SUPPORT: min(concept.support for concept in concepts),
+    }
 
 
 def _minus_word_features(edit: LexiconScorer, top: EmbeddingBatch) -> Features:

@@ -38,6 +38,8 @@ class AdviceThresholds:
         Two words are confused below this pairwise margin, if they correlate by more than this.
     rare_probability
         The combination is rare if the hits are less likely than this to have both the change and the rest.
+    compromise
+        Several plus words seldom go together if `Feature.COMPROMISE` is below this.
     """
 
     absent_chance: float = 0.3
@@ -48,6 +50,7 @@ class AdviceThresholds:
     confused_margin: float = 2
     confused_overlap: float = 0.3
     rare_probability: float = 0.15
+    compromise: float = -1.5
 
 
 THRESHOLDS = AdviceThresholds()
@@ -132,6 +135,12 @@ class Judge:
                 f"There seem to be only a few images of {' or '.join(map(repr, rare))}, if any.",
                 "Look at the first hits only. To be sure of finding them all, start a review.",
             )
+        if self._words_seldom_meet():
+            together = " and ".join(repr(self.query.without_factor(word)) for word in self._plus_words)
+            return Advice(
+                f"Few images, if any, seem to show {together} together.",
+                "Look at the first hits only, or search for one word at a time.",
+            )
         if self._query_barely_moved():
             return Advice(
                 "The edit barely moved the query: the hits are much like the example.",
@@ -173,13 +182,21 @@ class Judge:
         return "Label some images, and fit a composer."
 
     @cached_property
+    def _plus_words(self) -> list[str]:
+        """The plus words as the lexicon takes them, in which "red dress" is two."""
+        return list(self.context.words.split_phrases(self.query.plus))
+
+    def _words_seldom_meet(self) -> bool:
+        return len(self._plus_words) > 1 and self.features.get(Feature.COMPROMISE, 0) < THRESHOLDS.compromise
+
+    @cached_property
     def _absent_and_rare_words(self) -> tuple[list[str], list[str]]:
         """Return the plus words that the collection seems to lack, and those of which it seems to have only a few."""
         absent: list[str] = []
         rare: list[str] = []
         if Feature.PRESENCE_LIFT not in self.features:
             return absent, rare
-        for phrase in self.context.words.split_phrases(self.query.plus):
+        for phrase in self._plus_words:
             concept = self.context.lexicon.concept(self.query.without_factor(phrase))
             features = self.features | presence_features(concept, self.context, self.top)
             features[Feature.PLATEAU] = plateau(concept, self.context, self.top)

@@ -33,6 +33,7 @@ class Feature(StrEnum):
     FAMILIAR = "familiar"  # the same, up to where a word is surely a real one
     SENSE = "sense"  # less the lead of its cosine with gibberish over that of nearly all listed words
     PLATEAU = "plateau"  # less the z-score by which its best three images lead the seventh to the twelfth
+    SUPPORT = "support"  # the share of its clearest images' z-score that their neighbours reach
 
     HAS_EXAMPLE = "has example"  # 1 or 0
     SIZE = "size"  # log of the number of images, up to a thousand: a small collection seldom has six right ones
@@ -45,6 +46,8 @@ class Feature(StrEnum):
     # Of the hits, through the lexicon.
     SEPARATION = "separation"  # how cleanly a word's detector divides the collection in two; minus words count too
     SHOWN = "reaches threshold"  # less the standard deviations by which a hit falls short of a plus word's threshold
+    SHORTFALL = "shortfall"  # the same for the sample's sixth best image of that word
+    COMPROMISE = "compromise"  # the shortfall if there is no example to explain it, as for "red jeans" with none
     GAIN = "gain"  # the standard deviations by which a hit has more of the change than the example has
     SCORE_GAP = "score gap"  # log of how far the hits' lexicon score is above the sample's hundredth best
     STABILITY = "stability"  # −log of a hit's rank, as a mean over random weights for the lexicon's terms
@@ -73,7 +76,7 @@ PRESENCE_FEATURES = (
     Feature.FAMILIAR,
     Feature.SENSE,
 )
-PLENTY_FEATURES = (Feature.PLATEAU, Feature.PRESENCE_SPREAD, Feature.HAS_EXAMPLE)
+PLENTY_FEATURES = (Feature.PLATEAU, Feature.AGREEMENT, Feature.HAS_EXAMPLE)
 EVIDENCE_FEATURES = (Feature.SIZE, Feature.GOOD_MARKS, Feature.BAD_MARKS)
 
 
@@ -101,9 +104,11 @@ WORD_FEATURES = FeatureSet(
     change=(
         Feature.SEPARATION,
         Feature.SHOWN,
+        Feature.SHORTFALL,
+        Feature.COMPROMISE,
         Feature.GAIN,
         Feature.SCORE_GAP,
-        Feature.PLATEAU,
+        Feature.SUPPORT,
         Feature.LISTED,
         *EVIDENCE_FEATURES,
     ),

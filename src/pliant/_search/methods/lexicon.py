@@ -35,7 +35,7 @@ _MIN_AGREEMENT = 1e-2
 _MIN_KEEP_PROBABILITY = 2e-2
 _OUTLIER_Z = 2.5  # the z-score from which an image stands out under a rare detector
 _OUTLIER_SLOPE = 3  # units of score for each standard deviation beyond that
-# Fitted to edits that can keep their word, this would be 2.5. But "this harbour, plus runway" must find runways.
+# Fitted to edits that can keep their word, this would be 2.5. But "this harbour, plus forest" must find forests.
 _KEEP_WORD_WEIGHT = 1.0
 _PROFILE_Z_UNIT = 3  # standard deviations of a detector, that set an image as far from a mark as one unit of the rest
 _MIN_KEPT = 0.2  # the weight from which the explanation calls a factor kept
@@ -53,7 +53,8 @@ class TermWeights:
     plus_strength
         The z-scores of the plus words themselves, which order the images that clearly show them.
     rare_outlier
-        How far an image stands out under each plus word's rare detector, times that word's rarity.
+        How far an image stands out under a plus word's rare detector, times that word's rarity. It is a mean over
+        the plus words, since to stand out in one does not make up for lacking another.
     outlier_alone
         The same without the rarity, where there is no example. A common word's outliers show it too, so only an
         example's other properties can suffer from their coming first.
@@ -111,7 +112,8 @@ class LexiconScorer(EditScorer):
     Attributes
     ----------
     plus, minus, kept
-        The query's concepts, by word.
+        The query's concepts, by word. A plus word replaces the example's word of its own kind, which is then not
+        kept: in "this harbour, plus runway", the harbour would draw the hits to whatever looks a little like both.
     concepts
         Those of the plus words, and then those of the minus words.
     """
@@ -128,6 +130,9 @@ class LexiconScorer(EditScorer):
         self.plus, self.minus, self.kept = (
             {word: self._lexicon.concept(query.without_factor(word)) for word in words} for words in sides
         )
+        if len(query.like):
+            replaced = {concept.category for concept in self.plus.values()}
+            self.kept = {word: concept for word, concept in self.kept.items() if concept.category not in replaced}
         self.concepts = [*self.plus.values(), *self.minus.values()]
         self._word_weights = np.array([*self._plus_weights.values(), *self._minus_weights.values()], np.float32)
 
@@ -146,8 +151,8 @@ class LexiconScorer(EditScorer):
 
         parts = []
         for row, (concept, weight) in enumerate(zip(self.concepts, self._word_weights, strict=True)):
-            is_plus = row < len(self.plus)
-            role = ("plus", float(self._thresholds[row]), self._is_alone) if is_plus else ("minus", bool(self.plus))
+            threshold = float(self._thresholds[row]) if row < len(self.plus) else None  # a minus word has none
+            role = (threshold, len(self.plus), self._is_alone)
             parts.append(weight * batch.shared((concept, role), partial(score_word, row)))
         return parts
 
@@ -160,7 +165,8 @@ class LexiconScorer(EditScorer):
         z_scores = batch.project(np.array([one.detector for one in self.kept.values()]), self.context.stats.mean)
         thresholds = np.array([concept.threshold for concept in self.kept.values()], np.float32)
         log_shown = np.log(sigmoid(_SLOPE * (z_scores - thresholds[:, None])) + _MIN_KEEP_PROBABILITY)
-        return [_KEEP_WORD_WEIGHT * np.array([*self._keep_weights.values()], np.float32) @ log_shown]
+        weights = np.array([self._keep_weights[word] for word in self.kept], np.float32)
+        return [_KEEP_WORD_WEIGHT * weights @ log_shown]
 
     def profiles(self, batch: EmbeddingBatch) -> Floats:
         """The similarity space, the factors' probabilities (as in the Hellinger distance), and the detectors."""
@@ -182,6 +188,7 @@ class LexiconScorer(EditScorer):
         z_scores, log_odds, rare_z_scores = (table[row] for table in detected)
         if row < len(self.plus):
             outlier = -log_sigmoid(_OUTLIER_SLOPE * (_OUTLIER_Z - rare_z_scores))  # a soft max(0, ·)
+            outlier /= len(self.plus)
             terms = {
                 "plus_shown": log_sigmoid(_SLOPE * (z_scores - (self._thresholds[row] + _MARGIN))),
                 "plus_strength": z_scores,

@@ -26,7 +26,7 @@ MIN_OUTCOMES = 20  # of a method, for it to be fitted
 
 _WEIGHT_PENALTY = 5  # the precision of the Gaussian prior on each standardised feature's weight
 _ABSENT_WEIGHT = 3  # how often an absent word counts: to be sure of a thing that is not there is the worse mistake
-_RARE_WEIGHT = 2  # likewise, a word with too few images
+_RARE_WEIGHT = 3  # likewise, a word with too few images
 _INTERCEPT_PENALTY = 0.1  # keeps an intercept finite where all outcomes are of one kind
 _MIN_DEVIATION = 1e-9
 # Within one collection the size hardly varies. Scaled by that variation, it could get a huge weight by chance.
