@@ -22,6 +22,7 @@ DEFAULT_BENCHMARKS = (
     "areas",
     "catalogue",
     "copies",
+    "checks",
     "review_speed",
     "scenes",
     "change",

@@ -8,7 +8,7 @@ import tempfile
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageEnhance
+from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 import pliant
 from benchmarks.common import data, show
@@ -35,6 +35,8 @@ EDITS = {
     "Mirrored": lambda image: image.transpose(Image.Transpose.FLIP_LEFT_RIGHT),
     "Turned": lambda image: image.transpose(Image.Transpose.ROTATE_90),
     "Cropped by 2%": lambda image: image.crop((image.width // 50, image.height // 50, *image.size)),
+    "Cropped by 10%, and halved": lambda image: ImageOps.crop(image, min(image.size) // 20).reduce(2),
+    "Cropped by 25%": lambda image: image.crop((image.width // 7, 0, image.width * 8 // 9, image.height * 3 // 4)),
     "Watermarked": watermarked,
 }
 

@@ -20,13 +20,16 @@ _BORROWED_IMAGES = {"apparel": "apparel", "ucm-tags": "ucm"}  # the suite's sets
 _SAVED_EVERY = 512  # images
 
 
+def images_of(name: str) -> Path:
+    """Return the folder with the images of one of the suite's sets."""
+    return data(_BORROWED_IMAGES.get(name, f"suite/{name}")) / "images"
+
+
 def set_vectors(folder: Path, model: str = DEFAULT_MODEL, *, fast: bool = False) -> Floats:
     """Return the unit vectors (n, d) of a data set's folder, one for each row of its labels.csv."""
     if model == DEFAULT_MODEL and not fast:
         return unit(np.load(folder / "vectors.npy").astype(np.float32))
-    images = folder / "images"
-    if not images.is_dir():
-        images = data(_BORROWED_IMAGES[folder.name]) / "images"
+    images = folder / "images" if (folder / "images").is_dir() else images_of(folder.name)
     ids = [(images / row["image"]).relative_to(DATA).as_posix() for row in read_csv(folder / "labels.csv")]
 
     path = cache_folder() / "benchmark-sets" / f"{model}{'-fast' if fast else ''}.pliant"

@@ -20,6 +20,7 @@ FACTOR_STEPS = (0, 25, 50, 100, 200)
 TAG_STEPS = (0, 20, 50)
 FEW_TYPES = ["jeans", "shirts", "tshirts"]
 
+_TAG_WAYS = ("Pliant", "Probe", "Pliant, one review of all tags")
 _PROBE_STRENGTH = 100  # scikit-learn's C, for unit vectors
 
 
@@ -90,6 +91,17 @@ def measure_tag(source: LabelledSet, collection: pliant.Collection, tag: str) ->
     return 100 * np.array([[f1_score(classes, step) for step in steps] for steps in (curve, probe)])
 
 
+def measure_all_tags(source: LabelledSet, collection: pliant.Collection) -> Floats:
+    """Return the mean F1 over the tags in percent at each step, of one review that asks about them all."""
+    truth = {key: {"tags": row["tags"].split("|") if row["tags"] else []} for key, row in source.truth().items()}
+    curve = review_curve(collection.review("all tags", vocabulary={"tags": source.tags}), truth, TAG_STEPS)
+
+    def as_table(answers: Any) -> list[list[bool]]:
+        return [[tag in answer["tags"] for tag in source.tags] for answer in answers]
+
+    return 100 * np.array([f1_score(as_table(truth.values()), as_table(step), average="macro") for step in curve])
+
+
 def measure_none(source: LabelledSet, collection: pliant.Collection) -> Floats:
     """Return, for a vocabulary of only `FEW_TYPES`, the percent of the other images and of those types called right."""
     truth = {key: {"type": row["type"] if row["type"] in FEW_TYPES else None} for key, row in source.truth().items()}
@@ -124,11 +136,10 @@ def main() -> None:
         means = []
         for name in TAG_SETS:
             sets = [prepared(name, seed) for seed in SEEDS]
-            means.append(
-                np.mean([measure_tag(source, own, tag) for source, own in sets for tag in source.tags], axis=0)
-            )
-            rows += table_rows(name, ("Pliant", "Probe"), means[-1])
-        rows += table_rows("Mean", ("Pliant", "Probe"), np.mean(means, axis=0))
+            apart = np.mean([measure_tag(source, own, tag) for source, own in sets for tag in source.tags], axis=0)
+            means.append(np.vstack([apart, np.mean([measure_all_tags(*pair) for pair in sets], axis=0)]))
+            rows += table_rows(name, _TAG_WAYS, means[-1])
+        rows += table_rows("Mean", _TAG_WAYS, np.mean(means, axis=0))
         show("Finding all of one tag, F1", ["Set", "Way", *map(str, TAG_STEPS)], rows)
 
         none = np.mean([measure_none(*prepared("apparel", seed)) for seed in SEEDS], axis=0)

@@ -23,6 +23,12 @@ def picture(seed, size=(48, 40)):
     return Image.fromarray(blocks).resize(size, Image.Resampling.BICUBIC)
 
 
+def detailed(seed, size=(160, 120)):
+    """A picture with large forms and fine detail, as a photo has."""
+    grain = np.random.default_rng(seed).integers(256, size=(size[1] // 4, size[0] // 4), dtype=np.uint8)
+    return Image.blend(picture(seed, size), Image.fromarray(grain).resize(size).convert("RGB"), 0.25)
+
+
 def save_picture(path, seed, size=(48, 40)):
     path.parent.mkdir(parents=True, exist_ok=True)
     picture(seed, size).save(path)

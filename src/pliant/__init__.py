@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING as _TYPE_CHECKING
 if _TYPE_CHECKING:
     from pliant._base.errors import PliantError
     from pliant._collection.collection import Collection
+    from pliant._encoders.external import EmbeddingModel
     from pliant._estimator.composer import Composer
     from pliant._estimator.evaluation import Evaluation, compositional_split, evaluate
     from pliant._review.review import Review
@@ -20,6 +21,7 @@ if _TYPE_CHECKING:
 __all__ = [
     "Collection",
     "Composer",
+    "EmbeddingModel",
     "Evaluation",
     "Hits",
     "PliantError",
@@ -37,6 +39,7 @@ __all__ = [
 _HOMES = {
     "Collection": "pliant._collection.collection",
     "Composer": "pliant._estimator.composer",
+    "EmbeddingModel": "pliant._encoders.external",
     "Evaluation": "pliant._estimator.evaluation",
     "compositional_split": "pliant._estimator.evaluation",
     "evaluate": "pliant._estimator.evaluation",

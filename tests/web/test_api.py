@@ -16,8 +16,8 @@ from rasters import pixels, write
 
 import pliant
 from pliant import PliantError
+from pliant._curation.duplicates import Advice, Duplicates
 from pliant._io import images as images_module
-from pliant._search.duplicates import Duplicates
 from pliant._store import database
 from pliant._web import limits, service
 from pliant._web.server import Server
@@ -178,7 +178,7 @@ def test_a_slow_request_holds_up_no_search(url, collection, monkeypatch):
 
     def slow(_):
         has_begun.set()
-        return [Duplicates(["waited" if may_end.wait(30) else "gave up"], "identical", [], {})]
+        return [Duplicates("identical", {"waited" if may_end.wait(30) else "gave up": Advice(True, "")}, {}, {})]
 
     monkeypatch.setattr(collection, "duplicates", slow)
     with ThreadPoolExecutor(1) as pool:

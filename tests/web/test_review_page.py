@@ -149,9 +149,15 @@ def test_duplicates_are_shown_and_a_check_that_fails_can_be_left(page, serve, em
     expect(page.get_by_role("alert")).to_contain_text("no labels to check")
     page.get_by_role("button", name="All reviews").click()
     page.get_by_role("button", name="Find duplicates").click()
-    expect(page.locator(".copies .card")).to_have_text(["a.png", "again.png"])
+    expect(page.locator(".copies .card")).to_have_text(
+        ["a.pngIt is the oldest file.", "again.pngIt is a copy of a.png."]
+    )
     _, text = downloaded(page, page.get_by_role("button", name="CSV"))
-    assert text == "group,id,kind,keep\n1,a.png,identical,yes\n1,again.png,identical,no\n"
+    assert text == (
+        "group,id,kind,keep,why\n"
+        "1,a.png,identical,yes,It is the oldest file.\n"
+        "1,again.png,identical,no,It is a copy of a.png.\n"
+    )
 
     page.get_by_label("Keep again.png").check()
     expect(page.get_by_role("button", name="List of 0 spares")).to_be_visible()

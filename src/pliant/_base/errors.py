@@ -1,7 +1,7 @@
 """The one exception that users see, and helpers that word its message."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import islice
 
 from pliant._base.addresses import without_secrets
@@ -27,6 +27,21 @@ class SceneError(PliantError):
 
     The message is a clause about the scene, such as "it has no band 7", which the caller puts after its name.
     """
+
+
+class MissingTextsError(PliantError):
+    """A model that Pliant does not run has no vectors for some `texts`."""
+
+    texts: Sequence[str] = ()
+
+    @classmethod
+    def of(cls, model: str, texts: Sequence[str]) -> "MissingTextsError":
+        error = cls(
+            f"The vectors of {model} were made elsewhere, so Pliant cannot embed {listing(map(repr, texts), 3)}. "
+            "Give a table of these texts' vectors ('pliant remember --texts'), or the model itself."
+        )
+        error.texts = list(texts)
+        return error
 
 
 def listing(names: Iterable[object], limit: int = 8) -> str:

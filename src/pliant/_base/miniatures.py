@@ -81,8 +81,7 @@ def is_retouch(old: bytes, new: bytes) -> bool:
     """
     likeliest = int(correlations_by_orientation(old, new).argmax())
     original, turned = _in_all_orientations(old)[0], _in_all_orientations(new)[sorted({0, likeliest})]
-    is_ground = np.abs(original - np.median(original, axis=(0, 1))).max(axis=2) <= _GROUND_LEVELS
-    if is_ground.mean() >= _PLAIN_SHARE:
+    if (is_ground := plain_ground(original)) is not None:
         return any(_is_unchanged(original, second, is_ground) for second in turned)
 
     first = _crops(original)
@@ -92,6 +91,12 @@ def is_retouch(old: bytes, new: bytes) -> bool:
         if any(_is_any_match(*trial) for trial in trials):
             return True
     return False
+
+
+def plain_ground(pixels: Floats) -> NDArray[np.bool_] | None:
+    """Return which pixels of a picture (height, width, 3) are of a plain ground, or None if it has no such ground."""
+    is_ground = np.abs(pixels - np.median(pixels, axis=(0, 1))).max(axis=2) <= _GROUND_LEVELS
+    return is_ground if is_ground.mean() >= _PLAIN_SHARE else None
 
 
 def _is_unchanged(first: Floats, second: Floats, is_ground: NDArray[np.bool_]) -> bool:
@@ -121,17 +126,17 @@ def _pixel_orders() -> Ints:
 
 def _crops(pixels: Floats) -> Floats:
     """Return every crop of a miniature as (crops, pixels, 3), beginning with the whole."""
-    weights = _crop_weights()
+    weights = crop_weights(_CROPS, _COMPARED_SIDE)
     cropped = np.einsum("ary,bcx,yxk->abrck", weights, weights, pixels, optimize=True)
     return cropped.reshape(-1, _COMPARED_SIDE**2, 3)
 
 
 @cache
-def _crop_weights() -> Floats:
-    """Return (crops, _COMPARED_SIDE, SIDE) the weights that cut a row of pixels at both ends, and resample the rest."""
+def crop_weights(shares: tuple[float, ...], side: int) -> Floats:
+    """Return (shares², side, SIDE) the weights that cut a share from each end of a row, and resample the rest."""
     impulses = Image.fromarray(np.eye(SIDE, dtype=np.float32))
-    boxes = [(0, SIDE * start, SIDE, SIDE * (1 - end)) for start in _CROPS for end in _CROPS]
-    return np.array([impulses.resize((SIDE, _COMPARED_SIDE), Image.Resampling.BILINEAR, box) for box in boxes])
+    boxes = [(0, SIDE * start, SIDE, SIDE * (1 - end)) for start in shares for end in shares]
+    return np.array([impulses.resize((SIDE, side), Image.Resampling.BILINEAR, box) for box in boxes])
 
 
 def _is_any_match(first: Floats, second: Floats) -> bool:

@@ -17,7 +17,7 @@ _DECODE_FACTOR = 3  # a photo is decoded at no less than this many times the siz
 _MAX_ASPECT_RATIO = 32  # a longer strip is cropped before it is scaled, since scaling it whole could take gigabytes
 _CROPPED_ASPECT_RATIO = 3  # of what is kept of such a strip
 
-Fit = Literal["squash", "crop", "pad"]
+Fit = Literal["squash", "crop", "pad", "keep"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +25,8 @@ class Preprocess:
     """How a picture becomes the model's square input of `size` pixels a side.
 
     `squash` ignores the aspect ratio; `crop` scales the short side to `resize` and takes the
-    centre; `pad` scales the long side and fills the rest with black.
+    centre; `pad` scales the long side and fills the rest with black. `keep` leaves all that to a
+    user's own model, and only reduces a picture whose short side is above `decode_size`.
     """
 
     size: int
@@ -47,6 +48,8 @@ class Preprocess:
 
     def pixels(self, image: Image.Image) -> Pixels:
         """Return an RGB image as (size, size, 3) bytes. The model itself applies `mean` and `std`."""
+        if self.fit == "keep":
+            return np.asarray(image.reduce(max(min(image.size) // self.decode_size, 1)))
         if self.fit == "squash":
             width = height = self.resize
         elif self.fit == "crop":

@@ -29,18 +29,27 @@ def without_brackets(cell: str) -> str:
     return cell
 
 
-def counted_by_tag(counts: Mapping[str, int]) -> dict[str, int]:
-    """Return how many images have each tag, given how many have each label of a factor.
+def hold_tags(labels: Iterable[str]) -> bool:
+    """Whether the distinct labels of a factor are lists of tags.
 
     Tags recur in other labels. Where most parts do not, as in "Paris, France" or "Shirt, blue", the labels stay whole.
     """
-    parts = {label: tags_of(label) for label in counts}
-    labels_with = Counter(tag for tags in parts.values() for tag in tags)
-    recurs = [labels_with[tag] > 1 for tags in parts.values() if len(tags) > 1 for tag in tags]
-    if sum(recurs) <= _RECURRING_SHARE * len(recurs):
-        return dict(counts)
+    parts = [tags_of(label) for label in labels]
+    labels_with = Counter(tag for tags in parts for tag in tags)
+    recurs = [labels_with[tag] > 1 for tags in parts if len(tags) > 1 for tag in tags]
+    return sum(recurs) > _RECURRING_SHARE * len(recurs)
 
+
+def is_of_tags(factor: str, labels: Iterable[str]) -> bool:
+    """Whether an image may have several words of a factor: by its name, such as "scene_tags", or by its labels."""
+    return factor.rpartition("_")[2] == "tags" or hold_tags(labels)
+
+
+def counted_by_tag(counts: Mapping[str, int]) -> dict[str, int]:
+    """Return how many images have each tag, given how many have each label of a factor."""
+    if not hold_tags(counts):
+        return dict(counts)
     by_tag: Counter[str] = Counter()
-    for label, tags in parts.items():
-        by_tag.update(dict.fromkeys(tags, counts[label]))
+    for label, count in counts.items():
+        by_tag.update(dict.fromkeys(tags_of(label), count))
     return dict(sorted(by_tag.items()))

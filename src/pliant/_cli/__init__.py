@@ -20,7 +20,7 @@ def main() -> None:
     import typer
 
     from pliant._base.addresses import without_secrets
-    from pliant._base.errors import PliantError, gist
+    from pliant._base.errors import MissingTextsError, PliantError, gist
     from pliant._cli.app import app
     from pliant._cli.console import tell
 
@@ -31,6 +31,9 @@ def main() -> None:
         status = app(args=sys.argv[1:] or ["--help"], prog_name="pliant", standalone_mode=False) or 0
         sys.stdout.flush()
     except PliantError as error:
+        if isinstance(error, MissingTextsError) and sys.argv[1] == "study":
+            print(*error.texts, sep="\n")
+            tell(f"Listed all {len(error.texts):,} texts that the study needs vectors for.")
         tell(f"Error: {error}")
         status = _BAD_INPUT
     except (typer.Abort, KeyboardInterrupt):

@@ -23,7 +23,8 @@ from pliant._cli.options import check_all_commands
 _SECTIONS = {
     "Start": ("demo", "index", "serve"),
     "Search": ("search", "concepts", "remember"),
-    "Label and check": ("review", "classify", "fit", "evaluate", "suspects", "duplicates"),
+    "Label": ("review", "classify", "fit", "evaluate"),
+    "Check a data set and hand it over": ("inspect", "suspects", "outliers", "duplicates", "leaks", "export-dataset"),
     "Look after a collection": ("info", "import", "export", "forget", "check"),
     "Models and studies": ("models", "study", "datasets", "download"),
 }
@@ -67,8 +68,12 @@ app.command()(vocabularies.remember)
 app.command()(composing.fit)
 app.command()(composing.classify)
 app.command()(composing.evaluate)
+app.command()(faults.inspect)
 app.command()(faults.suspects)
+app.command()(faults.outliers)
 app.command()(faults.duplicates)
+app.command()(faults.leaks)
+app.command()(index.export_dataset)
 app.add_typer(study.app, name="study")
 app.command()(describe.info)
 app.command("import")(index.import_vectors)

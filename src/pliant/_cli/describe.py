@@ -62,7 +62,7 @@ def models(as_json: AsJson = False) -> None:
     say("  ORG/NAME, or a folder       a transformers model")
     say("  ARCH:TAG, ARCH:FILE         an open_clip model, as in ViT-B-16:laion2b_s34b_b88k")
     say("  hf-hub:ORG/NAME, a folder   an open_clip model with its own configuration")
-    say("  external:NAME               vectors that you import, from any model")
+    say("  external:NAME               your own model, or vectors that you import")
 
 
 def _describe_model(about: dict[str, Any]) -> str:

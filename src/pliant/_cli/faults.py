@@ -1,24 +1,32 @@
-"""`pliant suspects` and `pliant duplicates`: two lists of what is probably wrong with a catalogue."""
+"""The checks of a data set: `pliant suspects`, `outliers`, `duplicates` and `leaks`, and `inspect` for all of them."""
 
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from pliant._base.errors import listing
-from pliant._cli.console import is_standard_output, require_one_printer, save_csv, show_json, show_table, tell
-from pliant._cli.options import AsJson, CollectionPath, CsvPath, Factors, SheetPath
+from pliant._cli.console import is_standard_output, require_one_printer, save_csv, say, show_json, show_table, tell
+from pliant._cli.options import AsJson, CollectionPath, CsvPath, Factors, SheetPath, Writes
 from pliant._collection.collection import Collection
+from pliant._curation.leaks import LEAK_COLUMNS
+from pliant._curation.outliers import KINDS, OUTLIER_COLUMNS
+from pliant._curation.suspects import SUSPECT_COLUMNS
 from pliant._io.tables.csv_output import Cell
-from pliant._output.contact_sheet import MAX_HITS, Strip, Tile, write_contact_sheet
+from pliant._output.checks_report import checks_report, group_strips, leak_strips, outlier_strips, suspect_strips
+from pliant._output.contact_sheet import MAX_HITS, write_contact_sheet
+from pliant._output.report import report_outputs, report_paths, write_report
 from pliant._output.tables import group_rows
 
-_SUSPECT_COLUMNS = ("id", "factor", "label", "probability", "suggestion", "suggestion_probability")
 _PROBABILITY_DECIMALS = 6
 _MAX_SHEET_GROUPS = 30
-_MAX_SHEET_COPIES = 5  # of each group
+
+Keep = Annotated[list[str] | None, typer.Option(metavar="ID", help="Store that you want this image. Repeatable.")]
+Spare = Annotated[
+    list[str] | None, typer.Option(metavar="ID", help="Store that you can do without this image. Repeatable.")
+]
 
 
 def suspects(
@@ -34,17 +42,36 @@ def suspects(
     opened = Collection.open(collection)
     records = opened.suspect_labels(k, factors=factor)
     if sheet and records:
-        tiles = []
-        for record in records[:MAX_HITS]:
-            (item,) = opened.browser.items([record["id"]])
-            tiles.append(Tile(item.picture, f"{record['label']} → {record['suggestion']}?", item.id))
-        write_contact_sheet(sheet, [Strip("Labels that are probably wrong", [], tiles)])
-        tell(f"Drew {sheet}, with {len(tiles)} images.")
-
-    rows = [[_rounded(record[name]) for name in _SUSPECT_COLUMNS] for record in records]
-    _show(_SUSPECT_COLUMNS, rows, records if as_json else None, csv)
+        write_contact_sheet(sheet, suspect_strips(opened, records[:MAX_HITS]))
+        tell(f"Drew {sheet}, with {len(records[:MAX_HITS])} images.")
+    _show_records(SUSPECT_COLUMNS, records, as_json, csv)
     if not records:
         tell("The model agrees with every label.")
+
+
+def outliers(
+    collection: CollectionPath,
+    kind: Annotated[
+        list[str] | None, typer.Option("--kind", metavar="KIND", help=f"Only one of: {', '.join(KINDS)}. Repeatable.")
+    ] = None,
+    k: Annotated[int, typer.Option("-k", metavar="N", help="The most images to list.")] = 20,
+    min_score: Annotated[float, typer.Option(metavar="NUMBER", help="An image begins to stand out at 1.")] = 1,
+    keep: Keep = None,
+    spare: Spare = None,
+    csv: CsvPath = None,
+    sheet: SheetPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the images that are unlike the rest, or poor pictures, the worst first."""
+    require_one_printer(as_json, csv)
+    opened = _opened_with_decisions(collection, keep, spare)
+    records = opened.outliers(k, kinds=kind, min_score=min_score)
+    if sheet and records:
+        write_contact_sheet(sheet, outlier_strips(opened, records[:MAX_HITS]))
+        tell(f"Drew {sheet}, with {len(records[:MAX_HITS])} images.")
+    _show_records(OUTLIER_COLUMNS, records, as_json, csv)
+    if not records:
+        tell("No image stands out.")
 
 
 def duplicates(
@@ -53,29 +80,19 @@ def duplicates(
         float | None,
         typer.Option(metavar="COSINE", help="Judge by the vectors alone, from this cosine on, and read no file."),
     ] = None,
-    keep: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Store that you want to keep this copy. Repeatable.")
-    ] = None,
-    spare: Annotated[
-        list[str] | None, typer.Option(metavar="ID", help="Store that you can do without this copy. Repeatable.")
-    ] = None,
+    keep: Keep = None,
+    spare: Spare = None,
     csv: CsvPath = None,
     sheet: SheetPath = None,
     as_json: AsJson = False,
 ) -> None:
-    """List the groups of files that are identical or the same picture, each with its largest picture first."""
+    """List the groups of copies, with which of each to keep, and why."""
     require_one_printer(as_json, csv)
-    opened = Collection.open(collection)
-    if keep or spare:
-        opened.keep_copies(dict.fromkeys(spare or [], False) | dict.fromkeys(keep or [], True))
+    opened = _opened_with_decisions(collection, keep, spare)
     groups = opened.duplicates(min_similarity)
     if sheet and groups:
-        strips = []
-        for number, group in enumerate(groups[:_MAX_SHEET_GROUPS], 1):
-            tiles = [Tile(item.picture, "", item.id) for item in opened.browser.items(group[:_MAX_SHEET_COPIES])]
-            strips.append(Strip(f"Group {number}, of {len(group):,} images: {group.kind}", [], tiles))
-        write_contact_sheet(sheet, strips)
-        tell(f"Drew {sheet}, with {len(strips)} groups.")
+        write_contact_sheet(sheet, group_strips(opened, groups[:_MAX_SHEET_GROUPS]))
+        tell(f"Drew {sheet}, with {len(groups[:_MAX_SHEET_GROUPS])} groups.")
 
     header, rows = group_rows(groups)
     _show(header, rows, groups if as_json else None, csv)
@@ -84,6 +101,59 @@ def duplicates(
     tell(f"Groups: {len(groups):,}{of_each}. Images in them: {len(rows):,}.")
     if kinds["similar"]:
         tell("Similar images were compared only by their vectors. They may show different things, so keep them all.")
+
+
+def leaks(
+    collection: CollectionPath,
+    against: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Another collection to compare with, in place of the splits.")
+    ] = None,
+    csv: CsvPath = None,
+    sheet: SheetPath = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the same or nearly the same picture in two splits, or in two collections."""
+    require_one_printer(as_json, csv)
+    opened = Collection.open(collection)
+    other = None if against is None else Collection.open(against)
+    records = opened.leaks(other)
+    if sheet and records:
+        write_contact_sheet(sheet, leak_strips(opened, opened if other is None else other, records[:_MAX_SHEET_GROUPS]))
+        tell(f"Drew {sheet}, with {len(records[:_MAX_SHEET_GROUPS])} pairs.")
+    _show_records(LEAK_COLUMNS, records, as_json, csv)
+    tell(f"Leaks: {len(records):,}.")
+
+
+def inspect(
+    collection: CollectionPath,
+    output: Annotated[
+        Path, typer.Option("--output", "-o", metavar="FILE", help="The HTML report to write."), Writes(report_outputs)
+    ] = Path("checks.html"),
+    against: Annotated[
+        list[Path] | None, typer.Option(metavar="DIR", help="Another collection to look for leaks into. Repeatable.")
+    ] = None,
+) -> None:
+    """Write a report with pictures of all checks: doubtful labels, outliers, duplicates and leaks."""
+    report = checks_report(Collection.open(collection), [Collection.open(path) for path in against or []])
+    write_report(report, output)
+    for section in report.sections:
+        first = section.blocks[0]
+        say(f"{section.title}. {first if isinstance(first, str) else getattr(first, 'text', '')}")
+    json_file, csv_folder = report_paths(output)
+    say(f"Wrote {output}, with its tables in {json_file} and {csv_folder}/.")
+
+
+def _opened_with_decisions(collection: Path, keep: list[str] | None, spare: list[str] | None) -> Collection:
+    opened = Collection.open(collection)
+    if keep or spare:
+        opened.keep_copies(dict.fromkeys(spare or [], False) | dict.fromkeys(keep or [], True))
+    return opened
+
+
+def _show_records(header: Sequence[str], records: list[dict[str, Any]], as_json: bool, csv: Path | None) -> None:
+    _show(
+        header, [[_rounded(record[name]) for name in header] for record in records], records if as_json else None, csv
+    )
 
 
 def _show(header: Sequence[str], rows: list[list[Cell]], json_value: object, csv: Path | None) -> None:

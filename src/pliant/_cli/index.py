@@ -12,6 +12,7 @@ from pliant._cli.options import AsJson, CollectionPath, Model, RuntimeName, Writ
 from pliant._collection.collection import Collection
 from pliant._collection.opening import import_into, opened_or_created
 from pliant._indexing.report import IndexReport
+from pliant._io.datasets.writers import IMAGE_FOLDER, WRITERS
 from pliant._io.folders import count_by_extension
 from pliant._io.tables.labels import LabelReport
 from pliant._io.vectors.files import vector_paths
@@ -195,7 +196,7 @@ def _warn_of_gaps(labels: LabelReport) -> None:
         tell(f"Images with no row: {len(labels.unlabelled_ids):,}: {listing(labels.unlabelled_ids, 5)}.")
 
 
-# `pliant import` and `pliant export`
+# `pliant import`, `export` and `export-dataset`
 
 VectorPath = Annotated[
     Path, typer.Argument(metavar="FILE", help="A .npy, .npz or .parquet file."), Writes(vector_paths)
@@ -229,3 +230,19 @@ def export(collection: CollectionPath, file: VectorPath) -> None:
     opened = Collection.open(collection)
     opened.export(file)
     say(f"Wrote {len(opened):,} vectors to {file}.")
+
+
+def export_dataset(
+    collection: CollectionPath,
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="A new folder.")],
+    layout: Annotated[
+        str, typer.Option("--format", metavar="NAME", help=f"One of: {', '.join(WRITERS)}.")
+    ] = IMAGE_FOLDER,
+    boxes: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="FILE", help="For coco: a file of COCO whose boxes are carried over. Repeatable."),
+    ] = None,
+) -> None:
+    """Copy the images that are kept into a new folder, with their labels in the format of the next tool."""
+    report = Collection.open(collection).export_dataset(folder, layout, boxes=boxes or [])
+    say(f"Wrote {len(report.files):,} images to {folder}, and left out {len(report.left_out):,}. See its files.csv.")

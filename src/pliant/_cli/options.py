@@ -14,7 +14,7 @@ from pliant._encoders.registry import DEFAULT_MODEL
 from pliant._encoders.runtime import RUNTIMES
 from pliant._output.contact_sheet import sheet_outputs
 
-_COLLECTION = "collection"  # the parameter by which every command takes its collection, or several
+_COLLECTIONS = ("collection", "against")  # the parameters by which commands take their collections
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def _checked(command: Callable[..., None]) -> Callable[..., None]:
                 inputs += [one for one in _listed(value) if isinstance(one, str | Path)]
             elif value is not None and not is_standard_output(value):
                 outputs += markers[name].files(value)
-        collections = _listed(arguments.get(_COLLECTION))
+        collections = [path for name in _COLLECTIONS for path in _listed(arguments.get(name))]
         check_outputs(outputs, [one for one in inputs if one not in collections], collections)
         command(**arguments)
 

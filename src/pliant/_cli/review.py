@@ -102,13 +102,16 @@ def answer(
     collection: CollectionPath,
     name: Name,
     table: Annotated[
-        Path, typer.Argument(metavar="TABLE", help="A table from `next` or `audit`, filled in; or a GIS layer.")
+        Path, typer.Argument(metavar="TABLE", help="A table from `next` or `audit`, filled in; a GIS layer; or boxes.")
     ],
+    category: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The class of the boxes, if the review's words do not name it.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Store the answers in a table. A cell may also say ok (as proposed), none or skip, or stay empty."""
     review = Collection.open(collection).review(name)
-    batch = review.answer(table)
+    batch = review.answer(table, category=category)
     units = "cells" if review.question.unit == CELL else "images"
     tell(f"Stored the answers for {batch.images:,} {units}." if batch.images else "The table has no new answer.")
     if batch.passed_over:

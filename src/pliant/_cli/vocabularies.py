@@ -69,18 +69,22 @@ def remember(
     calibration: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A calibration written by `pliant study confidence`.")
     ] = None,
+    texts: Annotated[
+        Path | None,
+        typer.Option(metavar="TABLE", help="For an external model: texts and their vectors, to add to those it has."),
+    ] = None,
     forget: Annotated[
         list[str] | None,
-        typer.Option(metavar="WHAT", help="What to forget: vocabulary, composer or calibration. Repeatable."),
+        typer.Option(metavar="WHAT", help="What to forget: vocabulary, composer, calibration or texts. Repeatable."),
     ] = None,
 ) -> None:
-    """Keep a vocabulary, a composer or a calibration in a collection, for every later search."""
-    given: dict[str, Any] = {"vocabulary": vocabulary, "composer": composer, "calibration": calibration}
+    """Keep a vocabulary, a composer, a calibration or the vectors of texts in a collection, for every later search."""
+    given: dict[str, Any] = {"vocabulary": vocabulary, "composer": composer, "calibration": calibration, "texts": texts}
     for name in forget or []:
         if name not in KNOWLEDGE_NAMES:
             raise unknown("thing to forget", name, KNOWLEDGE_NAMES)
         if given[name]:
-            raise PliantError(f"Give a {name} or forget it, not both.")
+            raise PliantError(f"Give --{name} or forget that, not both.")
         given[name] = False
     opened = Collection.open(collection)
     opened.remember(**given)

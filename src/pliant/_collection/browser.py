@@ -12,6 +12,7 @@ from pliant._search.filters import Filters
 from pliant._search.ranking import highest
 from pliant._search.workspace import Workspace
 from pliant._store.reader import Item
+from pliant._store.schema import SPLIT_FACTOR
 
 LabelColumns = dict[str, list[str | None]]  # for each factor, every item's label or None
 
@@ -86,6 +87,16 @@ class Browser:
         with self._database.reading() as reader:
             number = reader.find(key)
             return marked_item(reader, key) if number is None else reader.describe([number])[0]
+
+    def has_splits(self) -> bool:
+        """Whether its images are in two splits or more."""
+        with self._database.reading() as reader:
+            return len(reader.label_counts().get(SPLIT_FACTOR, ())) > 1
+
+    def kept_or_not(self) -> dict[str, bool]:
+        """Return what a person has decided of copies and outliers, by id."""
+        with self._database.reading() as reader:
+            return reader.copy_decisions()
 
     def id_prefixes(self) -> dict[Path, str]:
         """Return, for each source's folder, what its items' ids begin with."""

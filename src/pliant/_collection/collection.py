@@ -18,8 +18,14 @@ from pliant._collection.factors import Factors
 from pliant._collection.outputs import check_outputs
 from pliant._collection.scenes import Scenes
 from pliant._collection.summary import collection_html, summary
+from pliant._curation.duplicates import Duplicates, find_groups, store_decisions, with_advice
+from pliant._curation.handover import ExportReport, export_dataset, require_room
+from pliant._curation.leaks import leaks_between, leaks_between_splits
+from pliant._curation.outliers import KINDS, outlier_scores, worst_outliers
+from pliant._curation.suspects import suspect_labels
 from pliant._encoders.encoder import Encoder
-from pliant._encoders.registry import DEFAULT_MODEL, hub_names, resolve, same_model
+from pliant._encoders.external import EmbeddingModel, OwnModel, TextTable
+from pliant._encoders.registry import DEFAULT_MODEL, EXTERNAL, hub_names, resolve, same_model
 from pliant._geo.atlas import Atlas
 from pliant._geo.footprints import places_and_dates
 from pliant._geo.scenes.tiling import parse_tiling_options
@@ -32,26 +38,26 @@ from pliant._indexing.on_ray import ray_workers
 from pliant._indexing.report import IndexReport
 from pliant._indexing.run import IndexRun
 from pliant._indexing.sources import checked_patterns, named_source, register, require_sources
+from pliant._io.datasets.writers import IMAGE_FOLDER
 from pliant._io.tables.frames import frame_columns, is_frame
 from pliant._io.tables.labels import LabelReport, LabelTable
 from pliant._io.tables.own_columns import decider_columns
 from pliant._io.vectors.batches import VectorBatch
 from pliant._io.vectors.files import VectorFile, vector_paths, write_vectors
 from pliant._io.vectors.readers import read_vectors
+from pliant._io.vectors.texts import read_text_vectors
 from pliant._learn.vocabulary import Vocabulary
 from pliant._review.opening import restore_review
 from pliant._review.question import checked_name
 from pliant._review.review import Review
-from pliant._review.suspects import suspect_labels
 from pliant._search.confidence.calibration import Calibration
-from pliant._search.duplicates import Duplicates, duplicate_groups, store_decisions
 from pliant._search.hits import Hits
 from pliant._search.options import Words
 from pliant._search.proposal import propose_words
 from pliant._search.query_tables import read_queries
 from pliant._search.request import OPTIONS, Request, takes_options
 from pliant._search.running import search_once, search_rows
-from pliant._search.workspace import CALIBRATION, COMPOSER, VOCABULARY, KnowledgeKind, Workspace, unadopted_notes
+from pliant._search.workspace import CALIBRATION, COMPOSER, TEXTS, VOCABULARY, KnowledgeKind, Workspace, unadopted_notes
 from pliant._store.database import Database
 from pliant._store.reviews import review_names
 
@@ -65,9 +71,9 @@ class Collection:
     what is on disk now, including what another process is adding. ``len(collection)`` counts its items.
     """
 
-    def __init__(self, path: StrPath, *, runtime: str | None = None) -> None:
+    def __init__(self, path: StrPath, *, runtime: str | None = None, own: OwnModel | None = None) -> None:
         # Its parts, which Pliant's command line, page and studies use too.
-        self.workspace = Workspace(Path(path), runtime, check_outputs)
+        self.workspace = Workspace(Path(path), runtime, check_outputs, own)
         self.encoder = self.workspace.encoder
         self.browser = Browser(self.workspace)
         self.factors = Factors(self.workspace)
@@ -77,7 +83,12 @@ class Collection:
 
     @classmethod
     def create(
-        cls, path: StrPath, model: StrPath = DEFAULT_MODEL, *, runtime: str | None = None, fast: bool = False
+        cls,
+        path: StrPath,
+        model: StrPath | EmbeddingModel = DEFAULT_MODEL,
+        *,
+        runtime: str | None = None,
+        fast: bool = False,
     ) -> "Collection":
         """Make an empty collection in a new or empty folder.
 
@@ -85,28 +96,42 @@ class Collection:
         ----------
         model
             A name from ``pliant models``, a transformers or open_clip name, or a local folder or checkpoint.
-            For vectors of a model that Pliant does not run, give ``external:NAME``.
+            For vectors of a model that Pliant does not run, give ``external:NAME``. It may also be an object of your
+            own, which is an `EmbeddingModel`.
         runtime
             What runs the model: ``auto`` (the default), ``openvino``, ``openvino-float32``, ``cuda``, ``mps``
             or ``torch-cpu``.
         fast
             Embed images about twice as fast on a CPU, and a little less exactly. The collection keeps this choice.
         """
-        Database.create(Path(path), Encoder.for_model(os.fspath(model), runtime, fast=fast).card)
-        return cls(path, runtime=runtime)
+        if isinstance(model, str | os.PathLike):
+            Database.create(Path(path), Encoder.for_model(os.fspath(model), runtime, fast=fast).card)
+            return cls(path, runtime=runtime)
+        if fast:
+            raise PliantError("A model of your own has no fast mode.")
+        own = OwnModel.of(model)
+        Database.create(Path(path), own.card)
+        return cls(path, own=own)
 
     @classmethod
-    def open(cls, path: StrPath, model: StrPath | None = None, *, runtime: str | None = None) -> "Collection":
+    def open(
+        cls, path: StrPath, model: StrPath | EmbeddingModel | None = None, *, runtime: str | None = None
+    ) -> "Collection":
         """Open a collection. One of an older format is migrated.
 
         Parameters
         ----------
         model
             The collection's model, as a check; or a local copy of it, which is used from then on.
-            That is how to point to a model that has moved.
+            That is how to point to a model that has moved. An `EmbeddingModel` is not stored, so give it each time
+            that new images or texts are to be embedded.
         runtime
             As for `create`.
         """
+        if not isinstance(model, str | os.PathLike | None):
+            collection = cls(path, own=OwnModel.of(model))
+            collection.encoder.load()  # refuses another model
+            return collection
         collection = cls(path, runtime=runtime)
         if model is not None and collection._switch_model(os.fspath(model), runtime):
             return cls(path, runtime=runtime)
@@ -357,6 +382,27 @@ class Collection:
             content = VectorFile(vectors, reader.keys(), labels, card, places_and_dates(reader))
         write_vectors(target, content)
 
+    def export_dataset(
+        self, folder: StrPath, format: str = IMAGE_FOLDER, *, boxes: StrPath | Iterable[StrPath] = ()
+    ) -> ExportReport:
+        """Copy the images into a new folder with their labels as they are now, and return an `ExportReport`.
+
+        It leaves out the copies that `duplicates` does not keep, and whatever you have turned down by `keep_copies`.
+
+        Parameters
+        ----------
+        format
+            ``imagefolder`` with a metadata.csv, ``coco``, or ``label-studio`` for tasks with the model's proposals.
+        boxes
+            For ``coco``, the files of COCO that the data set came with, whose boxes are carried over. Those of YOLO
+            are found beside the images.
+        """
+        box_files = [Path(one) for one in ([boxes] if isinstance(boxes, str | os.PathLike) else boxes)]
+        with self.workspace.viewing(check_all=True) as state:
+            require_room(Path(folder), format, box_files, state.reader)
+            groups = with_advice(state.reader, find_groups(state.reader, state.cache, None))
+            return export_dataset(self.workspace, state, groups, Path(folder), format, box_files)
+
     def concepts(self) -> list[dict[str, Any]]:
         """Propose a vocabulary from the built-in word list, to correct and then `remember`.
 
@@ -372,10 +418,13 @@ class Collection:
                 records.append({"factor": factor, "word": word, "share": share, "examples": examples})
         return records
 
-    def remember(self, *, vocabulary: Any = None, composer: Any = None, calibration: Any = None) -> None:
-        """Keep a vocabulary, a composer or a calibration in the collection, for every later search.
+    def remember(
+        self, *, vocabulary: Any = None, composer: Any = None, calibration: Any = None, texts: Any = None
+    ) -> None:
+        """Keep a vocabulary, a composer, a calibration or the vectors of texts in the collection, for every search.
 
-        Each replaces the one before it. ``False`` forgets it, and None leaves it as it is.
+        Texts are added to the earlier ones, and each of the others replaces the one before it.
+        ``False`` forgets it, and None leaves it as it is.
 
         Parameters
         ----------
@@ -383,6 +432,9 @@ class Collection:
             As for `search`.
         calibration
             The file that ``pliant study confidence`` writes.
+        texts
+            For an external model: ``{text: vector}``, a .npz file with ``texts`` and ``vectors``, or a table or a data
+            frame with a column ``text`` and the vectors beside it.
         """
         values: dict[KnowledgeKind[Any], Any] = {}
         if vocabulary is not None:
@@ -391,9 +443,19 @@ class Collection:
             values[COMPOSER] = None if composer is False else self.workspace.checked_composer(composer)
         if calibration is not None:
             values[CALIBRATION] = None if calibration is False else self._checked_calibration(calibration)
+        if texts is not None:
+            values[TEXTS] = None if texts is False else self._with_earlier_texts(texts)
         with self._database.writing() as writer, writer.transaction():
             for kind, value in values.items():
                 writer.set_knowledge(kind.name, None if value is None else kind.encode(value))
+
+    def _with_earlier_texts(self, given: Any) -> TextTable:
+        card = self.workspace.card()
+        if not card.name.startswith(EXTERNAL):
+            raise PliantError(f"Pliant embeds texts for {card.name} itself. A table of them is for an external model.")
+        if card.dim is None:
+            raise PliantError("Import the images' vectors first, so that those of the texts can be checked by them.")
+        return {**(self.workspace.remembered(TEXTS) or {}), **read_text_vectors(given, card.dim)}
 
     def _checked_calibration(self, path: StrPath) -> Calibration:
         """Return the calibration in a file, after checking that it is of the collection's model."""
@@ -487,14 +549,14 @@ class Collection:
 
         Each dictionary has the image's ``id``, the ``factor``, its ``label`` with that label's ``probability``, and a
         ``suggestion`` with its ``suggestion_probability``. Labels that were answered in a review are left out.
+        For a factor of tags, the suggestion is the whole list.
 
         Parameters
         ----------
         factors
             The factors to check. By default, those are checked whose words each have several images.
         """
-        if not isinstance(k, Integral) or k < 1:
-            raise PliantError(f"k must be a whole number from 1 up, not {k!r}.")
+        _require_count(k)
         with self.workspace.viewing(check_all=True) as state:
             return suspect_labels(state, [factors] if isinstance(factors, str) else factors, k)
 
@@ -509,12 +571,59 @@ class Collection:
             If given, all groups are of similar vectors, from this cosine on, and no file is read.
         """
         with self.workspace.viewing(check_all=True) as (reader, cache, _):
-            return duplicate_groups(reader, cache, min_similarity)
+            return with_advice(reader, find_groups(reader, cache, min_similarity))
+
+    def leaks(self, other: "Collection | StrPath | None" = None) -> list[dict[str, Any]]:
+        """Return the pairs of the same or nearly the same picture in two splits, the closest first.
+
+        Each dictionary has an image's ``id`` and ``split``, the ``other`` image with its ``other_split``, and their
+        ``kind`` as for `duplicates`. The other is that in the test or validation split, if there is one.
+
+        Parameters
+        ----------
+        other
+            A collection, whose images are then the others. It may be of another model, if both have their files.
+        """
+        if other is None:
+            if not self.browser.has_splits():
+                raise PliantError(
+                    "The collection has no two splits. Label them in a column 'split', or name another collection."
+                )
+            return leaks_between_splits(self.duplicates())
+        theirs = (other if isinstance(other, Collection) else Collection.open(other)).workspace
+        if theirs.database.folder.samefile(self.path):
+            raise PliantError("That is the same collection. Its own copies are its duplicates.")
+        with self.workspace.viewing(check_all=True) as own, theirs.viewing(check_all=True) as state:
+            return leaks_between(own, state, is_same_model=same_model(self.workspace.card(), theirs.card()))
+
+    def outliers(
+        self, k: int = 100, *, kinds: str | Iterable[str] | None = None, min_score: float = 1
+    ) -> list[dict[str, Any]]:
+        """Return up to `k` images that stand out, the worst first, each with its ``id``, ``kind`` and ``score``.
+
+        Parameters
+        ----------
+        kinds
+            Some of "unlike the rest", "dark", "washed out", "blank", "blurred" and "small". All but the first read
+            every photo.
+        min_score
+            An image begins to stand out at 1. With 0, the worst `k` are given in any case.
+        """
+        _require_count(k)
+        with self.workspace.viewing(check_all=True) as state:
+            scores = outlier_scores(state, [kinds] if isinstance(kinds, str) else kinds or KINDS)
+            return worst_outliers(state, scores, k, min_score)
 
     def keep_copies(self, decisions: Mapping[str, bool | None]) -> None:
-        """Store which copies you want, as ``{id: True or False}``. None takes a decision back. No file is deleted.
+        """Store which copies or outliers you want, as ``{id: True or False}``. None takes a decision back.
 
-        The ``keep`` of `duplicates` follows them, for as long as the files stay the same.
+        No file is deleted. The ``keep`` of `duplicates` follows them, for as long as the files stay the same.
+        `export_dataset` leaves out every photo that you do not want.
         """
         with self._database.answering() as writer:
             store_decisions(writer, decisions)
+
+
+def _require_count(k: object) -> None:
+    if not isinstance(k, Integral) or int(k) < 1:
+        raise PliantError(f"k must be a whole number from 1 up, not {k!r}.")

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from pliant._base.errors import PliantError, unknown
+from pliant._base.tags import counted_by_tag, hold_tags
 from pliant._base.vectors import Floats
 from pliant._encoders.registry import same_model
 from pliant._learn.classifiers import AttributeClassifier
@@ -151,8 +152,10 @@ class Factors:
                 raise PliantError(_NO_FACTORS) if len(known) < 2 else unknown("factor", factor, sorted(known))
 
         def labelled(factor: str) -> LabelledFactor:
-            items = {label: reader.items_labelled(factor, label) for label in labels.get(factor, ())}
-            indices = {label: cache.indices_of(own) for label, own in items.items()}
+            own = labels.get(factor, {})
+            items_with = reader.items_tagged if hold_tags(own) else reader.items_labelled
+            items = {label: items_with(factor, label) for label in counted_by_tag(own)}
+            indices = {label: cache.indices_of(numbers) for label, numbers in items.items()}
             return LabelledFactor(factor, indices, len(cache), factor in request.filters.labelled_factors)
 
         def lay_out() -> CombinationGrid:

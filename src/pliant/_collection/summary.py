@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from pliant._base.errors import listing
-from pliant._base.tags import counted_by_tag
+from pliant._base.tags import counted_by_tag, is_of_tags
 from pliant._collection.browser import Browser
 from pliant._geo.scenes.tiling import Tiling
 from pliant._io import markup
@@ -34,6 +34,7 @@ def summary(reader: Reader, path: Path) -> dict[str, Any]:
         "items": reader.count(),
         "sources": [_source_summary(reader, source) for source in reader.sources()],
         "labels": {factor: counted_by_tag(counts) for factor, counts in reader.label_counts().items()},
+        "tagged": [factor for factor, counts in reader.label_counts().items() if is_of_tags(factor, counts)],
         "guessed": reader.guess_counts(),
         "waiting": count_waiting(reader),
         "remembers": [name for name in KNOWLEDGE_NAMES if reader.knowledge_digest(name)],

@@ -82,6 +82,11 @@ class Encoder:
         return self._runtimes.card
 
     @property
+    def embeds_any_text(self) -> bool:
+        """Whether it can embed the word list, which a table of a few texts cannot."""
+        return True
+
+    @property
     def requested_runtime(self) -> str:
         return self._runtimes.requested
 
@@ -158,14 +163,16 @@ class Encoder:
 
     def _embed_new(self, texts: list[str], *, bulk: bool, truncated: bool = False) -> dict[str, Floats]:
         """Run the model on one batch of texts, and write their vectors to the cache on disk."""
-
-        def embed(name: str, runtime: Runtime) -> Floats:
-            return runtime.embed_tokens(token_matrix(texts, runtime.tokenize, runtime.context, truncate=truncated))
-
-        features = self._runtimes.run(embed, bulk=bulk)
+        features = self._features_of(texts, bulk=bulk, truncated=truncated)
         vectors = dict(zip(texts, unit_rows(features, names=texts), strict=True))
         self._text_cache(truncated=truncated).put(vectors)
         return vectors
+
+    def _features_of(self, texts: list[str], *, bulk: bool, truncated: bool) -> Floats:
+        def embed(name: str, runtime: Runtime) -> Floats:
+            return runtime.embed_tokens(token_matrix(texts, runtime.tokenize, runtime.context, truncate=truncated))
+
+        return self._runtimes.run(embed, bulk=bulk)
 
     def _text_cache(self, *, truncated: bool = False) -> TextCache:
         """Return the cache on disk. It is named after the fingerprint, so its vectors can only be of these weights.

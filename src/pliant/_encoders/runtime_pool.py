@@ -137,7 +137,7 @@ def _start_runtime(model: str, runtime: str, is_optional: bool) -> Runtime:
     """
     spec = resolve(model)
     if spec.library == "external":
-        raise PliantError(f"The vectors of {model} were made elsewhere, so Pliant cannot embed images or text for it.")
+        raise PliantError(f"Pliant does not load {model}, so it runs only in the process that has the model.")
     if spec.local and not spec.local.exists():
         raise PliantError(f"The model {spec.local} does not exist. If it has moved, give its new path as the model.")
     if runtime.startswith("openvino"):

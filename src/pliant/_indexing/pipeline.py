@@ -180,7 +180,9 @@ def _embed_group(group: list[Job], runner: ImageRunner) -> list[Job]:
     decoded = [job for job in group if job.pixels is not None]
     if not decoded:
         return group
-    features = runner(np.stack([np.asarray(job.pixels) for job in decoded]))
+    pictures = [np.asarray(job.pixels) for job in decoded]
+    are_alike = len({picture.shape for picture in pictures}) == 1  # those for a user's own model need not be
+    features = runner(np.stack(pictures) if are_alike else np.fromiter(pictures, object))
     vectors = unit_rows(features, names=[job.picture.location for job in decoded])
     for job, vector in zip(decoded, vectors, strict=True):
         job.pixels = None

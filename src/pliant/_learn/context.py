@@ -1,6 +1,7 @@
 """One state of a collection's vectors, with everything that has been computed from them or fitted to them."""
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol, Self
@@ -135,6 +136,9 @@ class TextModel(Protocol):
     @property
     def card(self) -> ModelCard: ...
 
+    @property
+    def embeds_any_text(self) -> bool: ...
+
     def load(self) -> ModelCard: ...
 
     def embed_texts(self, texts: Sequence[str]) -> Floats: ...
@@ -189,7 +193,8 @@ class SearchContext:
 
     @property
     def has_text_model(self) -> bool:
-        return self._text_model is not None
+        """Whether any text can be embedded, as the word list needs. Otherwise some may still be in a table."""
+        return self._text_model is not None and self._text_model.embeds_any_text
 
     def embed_texts(self, texts: Sequence[str]) -> Floats:
         if self._text_model is None:
@@ -239,10 +244,12 @@ class SearchContext:
         return self._full_card().logit_scale or _DEFAULT_LOGIT_SCALE
 
     def word_logits(self, words: Sequence[str]) -> LinearLogits:
-        """Return the zero-shot logits of one factor's words. Without a text model, all are zero."""
-        if not self.has_text_model:
-            return LinearLogits.of_texts(np.zeros((len(words), len(self.stats.mean)), np.float32), self.stats, 0)
-        return LinearLogits.of_texts(self.words.embed_factor(words), self.stats, self.logit_scale)
+        """Return the zero-shot logits of one factor's words. If they have no vectors, all are zero."""
+        if self.has_text_model:
+            return LinearLogits.of_texts(self.words.embed_factor(words), self.stats, self.logit_scale)
+        with suppress(PliantError):
+            return LinearLogits.of_texts(self.embed_texts(words), self.stats, _DEFAULT_LOGIT_SCALE)
+        return LinearLogits.of_texts(np.zeros((len(words), len(self.stats.mean)), np.float32), self.stats, 0)
 
     def vocabulary_classifier(self, vocabulary: Vocabulary, labels: Labels | None = None) -> AttributeClassifier:
         """Return a classifier for a vocabulary's words, self-trained on this collection and taught by any labels."""

@@ -196,6 +196,7 @@ class YesOrNoLearner:
     is_scarce: bool = False
     margin: float = 0
     posterior: _Posterior | None = None
+    parameters: YesOrNoParameters = PARAMETERS
 
     def fit(self, X: Floats, classes: Ints, unanswered: Callable[[], Floats]) -> "YesOrNoLearner":
         """Return the learner that has had m answers, latest first. `unanswered` gives other inputs, in random order.
@@ -219,13 +220,20 @@ class YesOrNoLearner:
         presumed = others[probabilities[NO] > _SURELY_NO][: min(surplus, _MAX_PRESUMED)]
         return self._with_answers(np.concatenate([X, presumed]), np.append(classes, np.full(len(presumed), NO)))
 
+    def fit_as_given(self, X: Floats, classes: Ints) -> "YesOrNoLearner":
+        """Do as `fit` for answers that nobody chose for being yes, so that no noes need be presumed."""
+        learner = replace(self, is_scarce=False, margin=0) if YES in classes else self
+        return learner._with_answers(X, classes) if len(classes) else learner  # noqa: SLF001
+
     def probabilities(self, X: Floats) -> list[Floats]:
         """Return, for its one factor, the probabilities (2, m) of no and of yes."""
         if self.posterior is None:
             logits = self.prior.logits(X)
         else:
             features = self._features(X)
-            logits = features.prior + self.posterior.coefficients @ _kernel(self.posterior.answers, features)
+            logits = features.prior + self.posterior.coefficients @ _kernel(
+                self.posterior.answers, features, self.parameters
+            )
         logits = logits - np.float32(self.margin)
         if self.is_scarce:
             logits = np.minimum(logits - self.prior.best_logit, 0) - _SCARCE_MARGIN
@@ -241,14 +249,15 @@ class YesOrNoLearner:
         else:
             answers, coefficients, precision = self.posterior
             features = self._features(X)
-            kernel = _kernel(answers, features)
-            variances = _prior_variances(features) - np.sum(kernel * (precision @ kernel), axis=0)
+            kernel = _kernel(answers, features, self.parameters)
+            variances = _prior_variances(features, self.parameters) - np.sum(kernel * (precision @ kernel), axis=0)
             logits = (features.prior + coefficients @ kernel) / np.sqrt(1 + np.pi / 8 * np.maximum(variances, 0))
-        return np.exp(-PARAMETERS.uncertainty_slope * np.abs(logits))
+        return np.exp(-self.parameters.uncertainty_slope * np.abs(logits))
 
     def _with_answers(self, X: Floats, classes: Ints) -> "YesOrNoLearner":
         answers = self._features(X)
-        coefficients, precision = _laplace(_kernel(answers, answers).astype(np.float64), answers.prior, classes)
+        gram = _kernel(answers, answers, self.parameters).astype(np.float64)
+        coefficients, precision = _laplace(gram, answers.prior, classes)
         posterior = _Posterior(answers, coefficients.astype(np.float32), precision.astype(np.float32))
         return replace(self, posterior=posterior)
 
@@ -263,23 +272,23 @@ class YesOrNoLearner:
         )
 
 
-def _kernel(first: _Features, second: _Features) -> Floats:
+def _kernel(first: _Features, second: _Features, parameters: YesOrNoParameters) -> Floats:
     """Return the prior covariance (m, n) of f at m and at n images."""
     return (
-        PARAMETERS.prior_variance * np.outer(first.prior, second.prior)
-        + PARAMETERS.bias_variance
-        + PARAMETERS.linear_variance * (first.smooth.T @ second.smooth)
-        + PARAMETERS.local_variance * nearness(first.local, second.local, PARAMETERS.sharpness)
+        parameters.prior_variance * np.outer(first.prior, second.prior)
+        + parameters.bias_variance
+        + parameters.linear_variance * (first.smooth.T @ second.smooth)
+        + parameters.local_variance * nearness(first.local, second.local, parameters.sharpness)
     )
 
 
-def _prior_variances(features: _Features) -> Floats:
+def _prior_variances(features: _Features, parameters: YesOrNoParameters) -> Floats:
     """Return the diagonal (m,) of the `_kernel` of some images with themselves."""
     return (
-        PARAMETERS.prior_variance * features.prior**2
-        + PARAMETERS.bias_variance
-        + PARAMETERS.linear_variance * np.sum(features.smooth**2, axis=0)
-        + PARAMETERS.local_variance
+        parameters.prior_variance * features.prior**2
+        + parameters.bias_variance
+        + parameters.linear_variance * np.sum(features.smooth**2, axis=0)
+        + parameters.local_variance
     )
 
 

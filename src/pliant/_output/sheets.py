@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from pliant._base.errors import PliantError
+from pliant._base.tags import as_label
 from pliant._cells.views import with_objects
 from pliant._collection.collection import Collection
 from pliant._geo.footprints import footprints_of
@@ -130,5 +131,7 @@ def _words(proposal: Proposal) -> list[str]:
     if isinstance(proposal.value, list):
         return [points_text(proposal.value)]
     if isinstance(proposal.value, dict):
-        return [word or NONE_OF_THESE for word in proposal.value.values()]
+        return [
+            (as_label(word) if isinstance(word, list) else word) or NONE_OF_THESE for word in proposal.value.values()
+        ]
     return ["yes" if proposal.value else "no"]

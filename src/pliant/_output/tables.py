@@ -8,9 +8,9 @@ from rich.table import Table
 from rich.text import Text
 
 from pliant._base.text import printable
+from pliant._curation.duplicates import Duplicates
 from pliant._io.tables.csv_output import Cell
 from pliant._io.tables.own_columns import GUESS_COLUMNS, NONE_OF_THESE, PROBABILITY, label_column
-from pliant._search.duplicates import Duplicates
 from pliant._search.hits import SCORE_DECIMALS, Hits, hit_rows
 
 _SEEN = {True: "yes", False: "no", None: None}
@@ -77,11 +77,11 @@ def guess_rows(factors: Sequence[str], images: Sequence[dict[str, Any]]) -> tupl
 def group_rows(groups: Sequence[Duplicates]) -> tuple[list[str], list[list[Cell]]]:
     """Return the header and rows of a table of groups of copies, with a row for each image."""
     rows: list[list[Cell]] = [
-        [number, key, group.kind, "yes" if key in group.keep else "no"]
+        [number, key, group.kind, "yes" if key in group.keep else "no", group.reasons[key]]
         for number, group in enumerate(groups, 1)
         for key in group
     ]
-    return ["group", "id", "kind", "keep"], rows
+    return ["group", "id", "kind", "keep", "why"], rows
 
 
 def evaluation_rows(records: Sequence[dict[str, Any]]) -> tuple[list[str], list[list[Cell]]]:

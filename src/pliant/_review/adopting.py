@@ -2,8 +2,9 @@
 
 from pliant._base.errors import PliantError
 from pliant._base.text import fold_header
+from pliant._io.tables.own_columns import NONE_OF_THESE
 from pliant._learn.classifiers import UNKNOWN
-from pliant._review.result import Result
+from pliant._review.result import Result, result_words
 
 AdoptedLabel = tuple[int, str, str, bool]  # an item, a factor, a value, and whether a person gave it
 
@@ -14,16 +15,16 @@ def adopted_labels(result: Result) -> list[AdoptedLabel]:
     is_answer = predictions.answered != UNKNOWN
     if question.is_yes_or_no:
         factor = _factor_of_yes_or_no(result)
-        rows = zip(result.items.tolist(), predictions.classes[0].tolist(), is_answer[0].tolist(), strict=True)
-        return [(item, factor, question.choices.words[0][number], is_own) for item, number, is_own in rows]
+        results = zip(result.items.tolist(), predictions.classes[0].tolist(), is_answer[0].tolist(), strict=True)
+        return [(item, factor, question.choices.words[0][number], is_own) for item, number, is_own in results]
 
     labels = []
     is_guess = ~(is_answer | predictions.is_labelled)
-    for row, (factor, words) in enumerate(zip(question.choices.factors, question.choices.words, strict=True)):
-        classes = predictions.classes[row]
-        is_taken = is_guess[row] & (classes != question.classes[row].none)
-        pairs = zip(result.items[is_taken].tolist(), classes[is_taken].tolist(), strict=True)
-        labels += [(item, factor, words[number], False) for item, number in pairs]
+    for factor, rows in question.rows.items():
+        words = result_words(question, factor, predictions.classes)
+        is_taken = is_guess[rows].all(axis=0) & (words != NONE_OF_THESE)
+        pairs = zip(result.items[is_taken].tolist(), words[is_taken].tolist(), strict=True)
+        labels += [(item, factor, word, False) for item, word in pairs]
     return labels
 
 

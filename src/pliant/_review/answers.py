@@ -13,10 +13,11 @@ import numpy as np
 
 from pliant._base.errors import PliantError, gist, listing, nearest
 from pliant._base.files import StrPath
+from pliant._base.tags import tags_of, without_brackets
 from pliant._base.text import YES_AND_NO, fold_label
 from pliant._io.pictures import frame_of
 from pliant._io.tables.labels import ID_COLUMNS, LabelTable
-from pliant._io.tables.own_columns import DECIDED_BY, REVIEW_COLUMNS, label_column
+from pliant._io.tables.own_columns import DECIDED_BY, NONE_OF_THESE, REVIEW_COLUMNS, label_column
 from pliant._review.question import Question
 from pliant._search.query import unknown_id
 from pliant._store.cells import CELL, CELL_SIDE, ITEM, OBJECT, find_cells
@@ -26,6 +27,7 @@ from pliant._store.reviews import (
     NewAnswer,
     Points,
     StoredReview,
+    Tags,
     Value,
     all_reviews,
     answers_about_factors,
@@ -64,6 +66,8 @@ def uncontested(proposals: list[NewAnswer], review: int, question: Question, rea
         cell = (proposal.item, proposal.factor)
         if not proposal.factor or (question.unit != ITEM and cell not in own):
             return cell in own and own[cell].value != proposal.value
+        if isinstance(proposal.value, Tags):
+            return cell in anyones and _disagree(proposal.value, anyones[cell].value)
         classes = question.classes[question.factor_number(proposal.factor)]
 
         def number(value: Value) -> int:
@@ -77,6 +81,12 @@ def uncontested(proposals: list[NewAnswer], review: int, question: Question, rea
         return cleared is not None and cleared == proposal.value
 
     return [proposal for proposal in proposals if not is_contested(proposal)]
+
+
+def _disagree(tags: Tags, other: Value) -> bool:
+    if not isinstance(other, Tags):
+        return False
+    return bool(set(tags.shown) & set(other.absent) or set(tags.absent) & set(other.shown))
 
 
 def find_units(keys: list[Any], question: Question, reader: Reader) -> list[int]:
@@ -160,13 +170,10 @@ def points_text(points: Iterable[tuple[float, float]]) -> str:
 
 def _word_answer(item: int, factor: int, word: Any, question: Question, reader: Reader) -> NewAnswer:
     name = question.choices.factors[factor]
-    words = question.choices.words[factor]
+    if name in question.tagged:
+        return _tags_answer(item, name, word, question, reader)
     none_class = question.classes[factor].none
-    found = none_class if word is None else question.classes[factor].find(str(word))
-    if found is None:
-        similar = nearest(str(word), words)
-        advice = f"Did you mean {similar[0]!r}?" if similar else f"It has: {listing(words)}."
-        raise PliantError(f"The factor {name} has no word {word!r}. {advice} You can add a word to the review.")
+    found = none_class if word is None else _find_word(word, name, question)
     if found != none_class or question.unit != ITEM:
         return NewAnswer(item, name, question.stored_value(factor, found))
 
@@ -175,6 +182,37 @@ def _word_answer(item: int, factor: int, word: Any, question: Question, reader: 
     return NewAnswer(
         item, name, none_class, keeps_label=label is not None and question.classes[factor].find(label) is None
     )
+
+
+def _tags_answer(item: int, factor: str, given: Any, question: Question, reader: Reader) -> NewAnswer:
+    """The tags are a list, or a text such as "sea, sunset". None stands for no tag."""
+    if isinstance(given, str):
+        given = tags_of(without_brackets(given))
+    listed = [] if given is None else given if isinstance(given, Iterable) else [given]
+    numbers = {_find_word(tag, factor, question) for tag in listed}
+    offered = list(enumerate((question.vocabulary or {})[factor]))
+    tags = Tags(
+        shown=tuple(tag for number, tag in offered if number in numbers),
+        absent=tuple(tag for number, tag in offered if number not in numbers),
+    )
+    (record,) = reader.describe([item])
+    label = "" if factor in record.guessed else record.labels.get(factor, "")
+    others = tuple(tag for tag in tags_of(label) if question.words_of[factor].find(tag) is None)
+    return NewAnswer(item, factor, tags, other_tags=others)
+
+
+def _find_word(word: Any, factor: str, question: Question) -> int:
+    """Return a word's place among a factor's words and "none of these"."""
+    classes = question.words_of[factor]
+    if (found := classes.find(str(word))) is not None:
+        return found
+    parts = tags_of(word) if isinstance(word, str) else word if isinstance(word, list) else []
+    if parts and all(classes.find(str(part)) is not None for part in parts):
+        raise PliantError(f"An image has one word of {factor}, not {word!r}. A factor called 'tags' takes several.")
+    words = [*(question.vocabulary or {})[factor], NONE_OF_THESE]
+    similar = nearest(str(word), words)
+    advice = f"Did you mean {similar[0]!r}?" if similar else f"It has: {listing(words)}."
+    raise PliantError(f"The factor {factor} has no word {word!r}. {advice} You can add a word to the review.")
 
 
 def _example(question: Question) -> str:
@@ -199,12 +237,12 @@ def answer_columns(question: Question) -> list[str]:
     """Return the column that holds the answers for each factor."""
     if question.is_yes_or_no:
         return [_OBJECTS if question.unit == OBJECT else _ANSWER]
-    return [label_column(factor, _RESERVED) for factor in question.choices.factors]
+    return [label_column(factor, _RESERVED) for factor in question.rows]
 
 
 def columns_about(name: str, question: Question) -> list[str]:
     """Return a column for each factor, such as "probability:colour". A question of yes or no has the bare name."""
-    return [name] if question.is_yes_or_no else [f"{name}:{factor}" for factor in question.choices.factors]
+    return [name] if question.is_yes_or_no else [f"{name}:{factor}" for factor in question.rows]
 
 
 def version_text(sha256: bytes | None) -> str | None:
@@ -324,11 +362,9 @@ def _read(whole: LabelTable, question: Question, reader: Reader) -> list[dict[st
     skipped = []
     for key, cells in _rows_by_id(whole, columns, question, reader).items():
         words = {}
-        for factor, column in enumerate(columns):
+        for (factor, rows), column in zip(question.rows.items(), columns, strict=True):
             if cell := cells.get(column):
-                words[question.choices.factors[factor]] = read_cell(
-                    cell, cells.get(PROPOSED + column), factor, question
-                )
+                words[factor] = read_cell(cell, cells.get(PROPOSED + column), rows[0], question)
         if words:
             require_version(key, cells.get(VERSION), whole.table.name, reader)
         if None in words.values():
@@ -386,7 +422,7 @@ def _rows_by_id(
 def read_cell(cell: str, proposed: str | None, factor: int, question: Question) -> str | None:
     """Return the word that a cell stands for, or None for a skip."""
     words = question.choices.words[factor]
-    if cell in words:
+    if cell in words or cell in question.tags.values():
         return cell
     if cell in _SKIPS:
         return None

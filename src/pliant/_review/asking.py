@@ -126,7 +126,7 @@ def as_request(question: Question, start: Start) -> FrozenRequest:
 def as_labels(lessons: Lessons, question: Question) -> Labels:
     """Return some lessons as a question's classes. An answer that the question no longer offers teaches nothing."""
     classes = np.full((len(question.choices.factors), len(lessons)), UNKNOWN)
-    for factor, name in enumerate(question.choices.factors):
+    for factor, name in enumerate(question.row_names):
         for image, answers in enumerate(lessons.words):
             if name in answers:
                 classes[factor, image] = question.class_of(factor, answers[name])

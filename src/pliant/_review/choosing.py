@@ -13,6 +13,7 @@ from pliant._review.cell_learner import CellLearner
 from pliant._review.cells import Pool
 from pliant._review.model import ReviewModel
 from pliant._review.state import Mask, ReviewState
+from pliant._review.tag_learner import TagLearner
 from pliant._search.ranking import highest
 from pliant._store.cells import tile_grid
 
@@ -113,14 +114,21 @@ def _uncertainty(model: ReviewModel, indices: Ints) -> Floats:
     """Return how unsure the model is of each of m images, from 0 to 1.
 
     With a vocabulary, that is one less the product, over the unanswered factors, of a label's probability or else the
-    margin between the two best words.
+    margin between the two best words. Any tags count together as one more factor.
     """
     state, learner, inputs = model.state, model.learner, model.inputs
     if isinstance(learner, YesOrNoLearner):
         return learner.uncertainty(inputs(indices))
 
     certainty = np.ones(len(indices), np.float32)
-    for factor, table in enumerate(learner.probabilities(inputs(indices))):
+    if isinstance(learner, TagLearner):
+        certainty -= learner.uncertainty(inputs(indices))
+        if learner.others is None:
+            return 1 - certainty
+        learner = learner.others
+
+    rows = [row for row in range(len(state.answered)) if row not in state.question.tags]
+    for factor, table in zip(rows, learner.probabilities(inputs(indices)), strict=True):
         second, best = np.partition(table, -2, axis=0)[-2:]
         labels = state.taught[factor, indices]
         own = np.where(labels == UNKNOWN, best - second, table[labels, np.arange(len(indices))])

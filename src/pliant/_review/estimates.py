@@ -123,20 +123,22 @@ def estimate(
         if question.is_yes_or_no:
             figures |= yes_or_no_figures(whole, classes[0] == YES, is_wrong[0], ground, rng)
 
-    choices = question.choices
-    for number, (factor, words, sample) in enumerate(zip(choices.factors, choices.words, of_factors, strict=True)):
+    areas = None if ground is None else ground.own_areas
+    for (factor, rows), sample in zip(question.rows.items(), of_factors, strict=True):
         if question.is_yes_or_no or not sample.can_estimate:
             continue
         is_alone = len(of_factors) == 1
-        figures[f"accuracy:{factor}"] = figures["accuracy"] if is_alone else _accuracy(sample, is_wrong[number], rng)
-        blind = predictions.blind[number]
-        matrix = confusion(sample, blind, classes[number], len(words))
-        false, missed = (matrix.sum(axis=axis) - matrix.diagonal() for axis in (1, 0))
-        areas = None if ground is None else ground.own_areas
-        for own, word in enumerate(words):
-            errors = (false[own], missed[own])
-            of_word = _word_figures(sample, classes[number] == own, blind == own, errors, areas, rng)
-            figures |= {f"{name}:{factor}={word}": interval for name, interval in of_word.items()}
+        is_any_wrong = is_wrong[rows].any(axis=0)
+        figures[f"accuracy:{factor}"] = figures["accuracy"] if is_alone else _accuracy(sample, is_any_wrong, rng)
+        for row in rows:
+            blind = predictions.blind[row]
+            matrix = confusion(sample, blind, classes[row], len(question.choices.words[row]))
+            false, missed = (matrix.sum(axis=axis) - matrix.diagonal() for axis in (1, 0))
+            for own, word in enumerate(question.reported_words(row)):
+                of_word = _word_figures(
+                    sample, classes[row] == own, blind == own, (false[own], missed[own]), areas, rng
+                )
+                figures |= {f"{name}:{factor}={word}": interval for name, interval in of_word.items()}
     return {name: figures.get(name, NO_INTERVAL) for name in figure_names(question, has_ground=ground is not None)}
 
 
@@ -147,7 +149,8 @@ def figure_names(question: Question, *, has_ground: bool) -> list[str]:
     if question.is_yes_or_no:
         return ["count", "precision", "recall", "accuracy", *area]
     names = ["accuracy"]
-    for factor, words in zip(question.choices.factors, question.choices.words, strict=True):
+    for factor, rows in question.rows.items():
+        words = [word for row in rows for word in question.reported_words(row)]
         names.append(f"accuracy:{factor}")
         names += [f"{name}:{factor}={word}" for word in words for name in ("count", *area, "precision", "recall")]
     return names

@@ -18,7 +18,7 @@ from pliant._learn.classifiers import UNKNOWN
 from pliant._learn.yes_or_no import YES
 from pliant._review.answers import answer_columns, columns_about
 from pliant._review.rasters import by_scene, dissolved
-from pliant._review.result import NO_AUDIT, Result, deciders, reported_probabilities
+from pliant._review.result import NO_AUDIT, Result, deciders, reported_probabilities, result_words
 from pliant._review.wording import describe_estimate
 from pliant._store.cells import ITEM, OBJECT
 from pliant._store.places import has_footprints
@@ -153,16 +153,14 @@ def _layer(result: Result, rows: Ints, *, with_paths: bool) -> Layer:
 def _columns(result: Result, rows: Any) -> Columns:
     question = result.state.question
     predictions = result.predictions
-    words = [
-        np.array(words)[classes] for words, classes in zip(question.choices.words, predictions.classes, strict=True)
-    ]
+    words = [result_words(question, factor, predictions.classes) for factor in question.rows]
     probabilities = reported_probabilities(question, predictions).round(_PROBABILITY_DECIMALS)
 
     columns: Columns = {"image": [result.ids[row] for row in rows.tolist()]}
     for names, table in (
         (answer_columns(question), words),
         (columns_about(PROBABILITY, question), probabilities),
-        (columns_about(DECIDED_BY, question), deciders(predictions)),
+        (columns_about(DECIDED_BY, question), deciders(question, predictions)),
     ):
         columns |= {name: values[rows].tolist() for name, values in zip(names, table, strict=True)}
     return columns

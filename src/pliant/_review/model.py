@@ -23,6 +23,7 @@ from pliant._review.cells import CellScope, Pool
 from pliant._review.objects import ObjectModel, clicked
 from pliant._review.question import Question
 from pliant._review.state import Classes, Mask, ReviewState
+from pliant._review.tag_learner import TagLearner
 from pliant._search.change.search import ChangeSearch
 from pliant._search.request import FrozenRequest
 from pliant._search.search import ImageSearch, Search
@@ -53,7 +54,7 @@ class ReviewModel(NamedTuple):
     """
 
     state: ReviewState
-    learner: YesOrNoLearner | OpenClassifier | CellLearner
+    learner: YesOrNoLearner | OpenClassifier | TagLearner | CellLearner
     inputs: Callable[[Ints], Floats]
     order: Ints | None = None
     objects: ObjectModel | None = None
@@ -86,6 +87,13 @@ def fit_model(workspace: Workspace, state: ReviewState) -> ReviewModel:
     if len(start.sample):
         mix = partial(_mixed_context, workspace, context, start.sample.inputs)
         context = workspace.fitted.get("mixed context", mix, (version, cache), _CACHED_QUERIES)
+
+    if question.tagged:
+        of_tags = partial(_untaught_tags, workspace, state, start, context)
+        tags_key = (version, cache, repr(question.tags), digest(state.in_scope))
+        untaught_tags = workspace.fitted.get("tags", of_tags, tags_key, _CACHED_QUERIES)
+        labels = with_lessons(state, cache.rows, start.taught, SAMPLE_SIZE)
+        return ReviewModel(state, TagLearner.fit(question, untaught_tags, labels, context), cache.rows)
 
     if not question.is_yes_or_no:
         labels = with_lessons(state, cache.rows, start.taught, SAMPLE_SIZE) if len(start.sample) else state.labels
@@ -194,6 +202,20 @@ def _from_query(
         population, starts_with_no = scores[state.in_scope], is_scarce(search)
     learner = YesOrNoLearner(Prior.fit(search.scorer.score_vectors, population), *spaces, dim, 1, starts_with_no)
     return learner, cache.rows, np.argsort(-scores, kind="stable")
+
+
+def _untaught_tags(
+    workspace: Workspace, state: ReviewState, start: Start, context: SearchContext
+) -> dict[int, YesOrNoLearner]:
+    """Return the learner of each tag by its row, as a review of that word alone would begin."""
+    tags = state.question.tags
+    if not context.has_text_model:
+        no_prior = Prior.fit(lambda X: np.zeros(len(X), np.float32), np.zeros(1))
+        spaces = smooth_space(context), local_space(context)
+        return dict.fromkeys(tags, YesOrNoLearner(no_prior, *spaces, len(context.stats.mean), is_scarce=True))
+    context.lexicon.prefetch(list(tags.values()))
+    alone = {row: replace(state, question=Question(query={"plus": [tag]})) for row, tag in tags.items()}
+    return {row: _from_query(workspace, own, start, context)[0] for row, own in alone.items()}
 
 
 def _blocks(count: int) -> list[Ints]:

@@ -6,10 +6,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pliant._base.errors import unknown
+from pliant._base.tags import tags_of
+from pliant._base.text import fold_label
 from pliant._base.vectors import Ints
+from pliant._io.tables.own_columns import NONE_OF_THESE
 from pliant._learn.classifiers import UNKNOWN
 from pliant._learn.yes_or_no import YES
 from pliant._review.model import Predictions, ReviewModel
+from pliant._review.question import LACKS_TAG
 from pliant._review.result import deciders, reported_probabilities, values_of
 from pliant._review.state import Classes, Mask, ReviewState
 from pliant._store.cells import ITEM
@@ -37,7 +41,7 @@ def proposals_for(model: ReviewModel, indices: Ints) -> list[Proposal]:
     values = values_of(state, predictions)
     probabilities = reported_probabilities(state.question, predictions).T.tolist()
     contents = [state.view.reader.content_of(item.id) for item in items]
-    return list(map(Proposal, items, values, probabilities, deciders(predictions).T.tolist(), contents))
+    return list(map(Proposal, items, values, probabilities, deciders(state.question, predictions).T.tolist(), contents))
 
 
 @dataclass(frozen=True)
@@ -74,12 +78,17 @@ class Selection:
             return np.ones(classes.shape[1], bool)
         question = state.question
         choices = question.choices
-        factors = range(len(classes)) if not self.factor else [question.factor_number(self.factor)]
+        names = [choices.factors[question.factor_number(self.factor)]] if self.factor else list(question.rows)
+        factors = [row for name in names for row in question.rows[name]]
         matches = [
             (np.minimum(classes[factor], YES) if question.is_yes_or_no else classes[factor]) == number
             for factor in factors
             if (number := question.class_named(factor, self.word)) is not None
+            and number < len(question.reported_words(factor))
         ]
+        if fold_label(self.word) == NONE_OF_THESE:
+            tagged = [question.rows[name] for name in names if name in question.tagged]
+            matches += [np.all(classes[rows] == LACKS_TAG, axis=0) for rows in tagged]
         if not matches:
             raise unknown("word", self.word, [word for factor in factors for word in choices.words[factor]])
         return np.any(matches, axis=0)
@@ -100,4 +109,9 @@ def corrections(state: ReviewState) -> list[dict[str, Any]]:
         of_folder = reader.folder_label(key) if factor == FOLDER_FACTOR else None
         values = (key, factor, label or of_folder, reader.label(key, factor) or of_folder)
         records.append(dict(zip(CORRECTION_COLUMNS, values, strict=True)))
-    return [record for record in records if record["was"] not in (None, record["now"])]
+    return [record for record in records if record["was"] and _differ(record["was"], record["now"] or "")]
+
+
+def _differ(first: str, second: str) -> bool:
+    """The order of tags is no difference."""
+    return set(tags_of(first)) != set(tags_of(second))

@@ -1,6 +1,6 @@
 """What a review asks of each image: yes or no to a query, or a word for each factor of a vocabulary."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
@@ -8,17 +8,23 @@ from typing import Any
 import numpy as np
 
 from pliant._base.errors import PliantError, unknown
+from pliant._base.tags import is_of_tags, tags_of
 from pliant._base.text import YES_AND_NO, fold_header, fold_label, printable, tidy
 from pliant._io.tables.own_columns import NONE_OF_THESE
+from pliant._learn.classifiers import UNKNOWN
 from pliant._learn.vocabulary import Vocabulary
 from pliant._learn.yes_or_no import YES
 from pliant._search.filters import Filters
 from pliant._search.request import in_one_line
 from pliant._search.workspace import FactorClasses
 from pliant._store.cells import CELL, ITEM, OBJECT
-from pliant._store.reviews import YES_OR_NO, Value
+from pliant._store.reviews import YES_OR_NO, Tags, Value
 
 MAX_NAME_LENGTH = 100
+MAX_TAGS = 100  # each has a learner of its own
+HAS_TAG, LACKS_TAG = 0, 1  # the classes of a tag's row
+
+LabelsByFactor = Mapping[str, Iterable[str]]  # the distinct labels of each factor
 
 _SAME_EXAMPLE = 0.999  # the cosine from which two vectors are of one example; machines differ in their last digits
 
@@ -27,7 +33,8 @@ _SAME_EXAMPLE = 0.999  # the cosine from which two vectors are of one example; m
 class Question:
     """A review's question as plain data, which needs no file and no example to stay where it was.
 
-    Each factor has classes, by number. They are `NO` and `YES`, or else its words and then "none of these".
+    A review's arrays have a row for each factor, with classes by number. They are `NO` and `YES`, or else its words and
+    then "none of these". A factor of tags has a row for each tag instead, as if that were its only word.
 
     Attributes
     ----------
@@ -38,6 +45,8 @@ class Question:
         The vectors of its examples under "like" and "unlike". The query holds only their names.
     vocabulary
         The words to choose from. With a query, it only helps to rank.
+    tagged
+        Its factors of tags, of whose words an image may have several.
     remembered_vocabulary
         What the collection knew when the review began, if its query was given no vocabulary. It helps to rank.
     filters
@@ -51,6 +60,7 @@ class Question:
     query: dict[str, Any] = field(default_factory=dict)
     examples: dict[str, list[list[float]]] = field(default_factory=dict)
     vocabulary: dict[str, list[str]] | None = None
+    tagged: list[str] = field(default_factory=list)
     remembered_vocabulary: dict[str, list[str]] | None = None
     filters: dict[str, Any] = field(default_factory=dict)
     unit: str = ITEM
@@ -62,11 +72,38 @@ class Question:
 
     @cached_property
     def choices(self) -> Vocabulary:
-        """The factors, and the name of each of their classes."""
+        """The factor of each row, and the name of each of its classes."""
         if self.is_yes_or_no:
             return Vocabulary((YES_OR_NO,), (("no", "yes"),))
-        assert self.vocabulary is not None
-        return Vocabulary(tuple(self.vocabulary), tuple((*words, NONE_OF_THESE) for words in self.vocabulary.values()))
+        factors: list[str] = []
+        classes: list[tuple[str, ...]] = []
+        for factor, words in (self.vocabulary or {}).items():
+            for offered in [[word] for word in words] if factor in self.tagged else [words]:
+                factors.append(factor)
+                classes.append((*offered, NONE_OF_THESE))
+        return Vocabulary(tuple(factors), tuple(classes))
+
+    @cached_property
+    def rows(self) -> dict[str, list[int]]:
+        """The rows of each factor."""
+        factors = self.choices.factors
+        return {factor: [row for row, own in enumerate(factors) if own == factor] for factor in dict.fromkeys(factors)}
+
+    @cached_property
+    def tags(self) -> dict[int, str]:
+        """The tag of each row that is of one."""
+        return {row: self.choices.words[row][0] for factor in self.tagged for row in self.rows.get(factor, ())}
+
+    @cached_property
+    def row_names(self) -> list[str]:
+        """A name for each row, under which its lessons are saved: its factor, or as in "tags=sea"."""
+        factors = self.choices.factors
+        return [f"{factor}={self.tags[row]}" if row in self.tags else factor for row, factor in enumerate(factors)]
+
+    @cached_property
+    def words_of(self) -> dict[str, FactorClasses]:
+        """Finds any of each factor's words, by its place in the vocabulary."""
+        return {factor: FactorClasses(words) for factor, words in (self.vocabulary or {}).items()}
 
     @property
     def scope(self) -> Filters:
@@ -74,13 +111,29 @@ class Question:
 
     @cached_property
     def classes(self) -> list[FactorClasses]:
-        """Those of each factor of a vocabulary."""
+        """Those of each row of a vocabulary."""
         return [FactorClasses(words[:-1]) for words in self.choices.words]
 
     def factor_number(self, name: object) -> int:
+        """Return a factor's first row."""
         if not isinstance(name, str) or fold_header(name) not in self.choices.factors:
-            raise unknown("factor", name, self.choices.factors)
+            raise unknown("factor", name, self.rows)
         return self.choices.factors.index(fold_header(name))
+
+    def reported_words(self, row: int) -> tuple[str, ...]:
+        """Return the names of a row's first classes, which results speak of. To lack one tag is no such class."""
+        return self.choices.words[row][: 1 if row in self.tags else None]
+
+    def row_of_word(self, name: object, word: str | None) -> int:
+        """Return the row of a factor that has a word among its classes."""
+        first = self.factor_number(name)
+        if first not in self.tags:
+            return first
+        factor = self.choices.factors[first]
+        number = self.words_of[factor].find(word or "")
+        if number is None or number == self.words_of[factor].none:
+            raise unknown(factor, word, [self.tags[row] for row in self.rows[factor]])
+        return first + number
 
     def values(self, factor: int) -> list[Any]:
         """Return each class of a factor as Python gives it: False and True, or the words and None."""
@@ -93,6 +146,9 @@ class Question:
         """
         if isinstance(value, tuple):
             return len(value)
+        if isinstance(value, Tags):
+            tag = self.tags.get(factor)
+            return HAS_TAG if tag in value.shown else LACKS_TAG if tag in value.absent else UNKNOWN
         return int(value) if isinstance(value, bool) else self.classes[factor].of_answer(value)
 
     def class_named(self, factor: int, word: str) -> int | None:
@@ -118,7 +174,8 @@ class Question:
         """Return the question in one line, for people."""
         if self.is_lost:
             return "its question was lost"
-        parts = [self.query | self.filters] if self.is_yes_or_no else [self.vocabulary or {}, self.filters]
+        lists = {f"{name} (any)" if name in self.tagged else name: own for name, own in (self.vocabulary or {}).items()}
+        parts = [self.query | self.filters] if self.is_yes_or_no else [lists, self.filters]
         unit = {} if self.unit == ITEM else {"unit": self.unit}
         return "; ".join(in_one_line(part) for part in (*parts, unit) if part)
 
@@ -133,29 +190,47 @@ class Question:
                 f"Start it again under this name, with any filters and {needed}."
             )
 
-    def with_words(self, added: Mapping[str, Any]) -> "Question":
-        """Return the question with more words or factors. Its words keep their order, so classes keep their numbers."""
+    def with_words(self, added: Mapping[str, Any], labels: LabelsByFactor) -> "Question":
+        """Return the question with more words or factors. Its words keep their order, so classes keep their numbers.
+
+        The collection's `labels`, by factor, tell whether a new factor is of tags.
+        """
         merged: dict[Any, list[Any]] = {factor: list(words) for factor, words in (self.vocabulary or {}).items()}
         for factor, words in self._by_factor(added):
             if len(words) < 2:  # too few for a new factor
                 self.factor_number(factor)
             merged.setdefault(fold_header(factor) if isinstance(factor, str) else factor, []).extend(words)
-        return replace(self, vocabulary=checked_vocabulary(merged))
+        return replace(self, vocabulary=checked_vocabulary(merged)).with_tags(labels, self.vocabulary or ())
+
+    def with_tags(self, labels: LabelsByFactor, decided: Container[str] = ()) -> "Question":
+        """Return the question with those factors `tagged` that are of tags. The `decided` ones stay as they are."""
+        if self.is_yes_or_no or self.unit != ITEM:
+            return self
+        lists = self.vocabulary or {}
+        new = [name for name in lists if name not in decided and is_of_tags(name, labels.get(name, ()))]
+        tagged = [name for name in lists if name in new or (name in decided and name in self.tagged)]
+        tags = [tag for name in tagged for tag in lists[name]]
+        if len(tags) > MAX_TAGS:
+            raise PliantError(f"A review can ask about {MAX_TAGS} tags, and these are {len(tags):,}. Start several.")
+        if joined := [tag for tag in tags if tags_of(tag) != [tag]]:
+            raise PliantError(f"A comma, semicolon or bar separates tags, so {joined[0]!r} cannot be one. Split it.")
+        return replace(self, tagged=tagged)
 
     def without_words(self, removed: Mapping[str, Any]) -> "Question":
         """Return the question without some words. A factor that loses all of its words goes too."""
         left = {factor: list(words) for factor, words in (self.vocabulary or {}).items()}
         for name, words in self._by_factor(removed):
-            factor = self.factor_number(name)
-            name, offered = self.choices.factors[factor], self.choices.words[factor][:-1]
+            name = self.choices.factors[self.factor_number(name)]
+            offered = (self.vocabulary or {})[name]
             for word in words:
-                number = self.classes[factor].find(str(word))
+                number = self.words_of[name].find(str(word))
                 if number is None or number == len(offered):
                     raise unknown(name, word, offered)
                 left[name] = [kept for kept in left[name] if kept != offered[number]]
         if not any(left.values()):
             raise PliantError("A review needs some words. Add others before you remove the last, or delete the review.")
-        return replace(self, vocabulary=checked_vocabulary({name: words for name, words in left.items() if words}))
+        vocabulary = checked_vocabulary({name: words for name, words in left.items() if words})
+        return replace(self, vocabulary=vocabulary, tagged=[name for name in self.tagged if name in vocabulary])
 
     def _by_factor(self, given: Mapping[str, Any]) -> Iterator[tuple[Any, list[Any]]]:
         if self.is_yes_or_no:
@@ -165,16 +240,17 @@ class Question:
         for factor, words in given.items():
             yield factor, list(words) if isinstance(words, Iterable) and not isinstance(words, str) else [words]
 
-    def merged_with(self, other: "Question") -> "Question | None":
+    def merged_with(self, other: "Question", labels: LabelsByFactor) -> "Question | None":
         """Return this question with any words that only `other` has, or None if the two ask different things."""
         if self.is_lost:
-            return other if self._answers_suit(other) else None
+            tagged = [name for name in other.vocabulary or () if name in (self if name in self.rows else other).tagged]
+            return replace(other, tagged=tagged) if self._answers_suit(other) else None
         is_alike = (self.query, self.filters, self.unit) == (other.query, other.filters, other.unit)
         if not (is_alike and self._has_examples_of(other)):
             return None
         if self.is_yes_or_no:
             return self if self.vocabulary == other.vocabulary else None
-        return self.with_words(other.vocabulary or {})
+        return self.with_words(other.vocabulary or {}, labels)
 
     def _answers_suit(self, other: "Question") -> bool:
         """Whether another question is of the same kind, and has all of this one's words."""

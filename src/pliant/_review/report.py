@@ -18,7 +18,7 @@ from pliant._io.pictures import resize_to_fit, thumbnail
 from pliant._io.tables.own_columns import MODEL
 from pliant._io.thumbnails import data_url, footprint_plan, thumbnail_grid
 from pliant._learn.yes_or_no import NO
-from pliant._review.question import Question
+from pliant._review.question import LACKS_TAG, Question
 from pliant._review.rasters import by_scene, class_colours
 from pliant._review.result import Result, deciders
 from pliant._review.wording import describe_estimate, summary_tables
@@ -61,7 +61,7 @@ def result_report(result: Result) -> bytes:
         tables=summary_tables(summary),
         maps=_maps(result, by_factor[0]),
         sheets=[(one.title, len(one.rows), _sheet(result, one.rows, each)) for one in shown],
-        guessed=int(np.count_nonzero(np.any(deciders(result.predictions) == MODEL, axis=0))),
+        guessed=int(np.count_nonzero(np.any(deciders(result.state.question, result.predictions) == MODEL, axis=0))),
         is_of_parts=result.state.question.unit != ITEM,
         strata=result.sample.stratum_count - 1,
     )
@@ -80,6 +80,8 @@ def _classes(result: Result) -> list[list[_Class]]:
         counts = np.bincount(classes, minlength=len(words))
         if question.is_yes_or_no:
             counts[NO] = 0
+        if factor in question.tagged:
+            counts[LACKS_TAG] = 0
         colours = ["#" + bytes(own).hex() for own in class_colours(words, is_yes_or_no=question.is_yes_or_no)]
         titles = [f"{factor}: {word}" if factor else _title_of_yes(question) for word in words]
         numbers = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from pliant._base.cache import FittedCache
+from pliant._base.tags import as_label
 from pliant._base.vectors import Floats, Ints
 from pliant._cells.inputs import STILL_WIDTH
 from pliant._geo.areas import Ground
@@ -18,7 +19,7 @@ from pliant._review.counts import Tallies, object_figures
 from pliant._review.estimates import AREA, NO_INTERVAL, Interval, Sample, confusion, estimate, figure_names
 from pliant._review.model import BLOCK_SIZE, Predictions, ReviewModel
 from pliant._review.objects import NO_PEAKS, Objects, clicked, counted, distinct
-from pliant._review.question import Question
+from pliant._review.question import HAS_TAG, Question
 from pliant._review.state import ReviewState
 from pliant._store.audits import EARLIER, LATEST, StoredAudit, audit_of
 from pliant._store.cells import CELL, ITEM, OBJECT, items_of
@@ -60,10 +61,10 @@ class Result:
     @cached_property
     def _samples(self) -> list[Sample]:
         """That of each factor."""
-        count = len(self.state.answered)
-        if count == 1:
+        rows = self.state.question.rows.values()
+        if len(rows) == 1:
             return [self.sample]
-        return [Sample.of(self._audit, self.state, slice(factor, factor + 1)) for factor in range(count)]
+        return [Sample.of(self._audit, self.state, slice(own[0], own[-1] + 1)) for own in rows]
 
     @property
     def has_estimate(self) -> bool:
@@ -128,14 +129,15 @@ class Result:
         """Return the cells of each factor's confusion matrix that are not empty. Without an audit there are none."""
         if self.state.question.is_yes_or_no:
             return []
-        choices, predictions = self.state.question.choices, self.predictions
+        question, predictions = self.state.question, self.predictions
         cells = []
-        for factor, words, sample, blind, classes in zip(
-            choices.factors, choices.words, self._samples, predictions.blind, predictions.classes, strict=True
-        ):
-            if not sample.can_estimate:
+        for (factor, (own, *_)), sample in zip(question.rows.items(), self._samples, strict=True):
+            if factor in question.tagged or not sample.can_estimate:
                 continue
-            matrix = confusion(sample, blind, classes, len(words)).round(_COUNT_DECIMALS)
+            words = question.choices.words[own]
+            matrix = confusion(sample, predictions.blind[own], predictions.classes[own], len(words)).round(
+                _COUNT_DECIMALS
+            )
             cells += [
                 {"factor": factor, "predicted": words[row], "true": words[column], "count": float(matrix[row, column])}
                 for row, column in np.argwhere(matrix)
@@ -165,7 +167,7 @@ class Result:
         for factor, words, was, now in zip(
             choices.factors, choices.words, np.concatenate(earlier, axis=1), self.predictions.classes, strict=True
         ):
-            for before, after in np.unique([was, now], axis=1).T:
+            for before, after in () if factor in state.question.tagged else np.unique([was, now], axis=1).T:
                 is_member = (was == before) & (now == after)
                 cell = {"factor": factor, "from": words[before], "to": words[after], "count": int(is_member.sum())}
                 cells.append(cell | {AREA: None if areas is None else float(areas[is_member].sum())})
@@ -192,9 +194,10 @@ class Result:
         if self.state.question.unit == OBJECT:
             return {"objects": len(self.objects.rows), "images": len(np.unique(self.objects.rows))}
         choices = self.state.question.choices
-        counts = {}
-        for factor, words, classes in zip(choices.factors, choices.words, self.predictions.classes, strict=True):
-            counts[factor] = dict(zip(words, np.bincount(classes, minlength=len(words)).tolist(), strict=True))
+        counts: dict[str, dict[str, int]] = {}
+        for row, (factor, classes) in enumerate(zip(choices.factors, self.predictions.classes, strict=True)):
+            of_classes = np.bincount(classes, minlength=len(choices.words[row])).tolist()
+            counts.setdefault(factor, {}).update(zip(self.state.question.reported_words(row), of_classes, strict=False))
         return next(iter(counts.values())) if self.state.question.is_yes_or_no else counts
 
     def _notes(self) -> list[str]:
@@ -259,6 +262,7 @@ def progress_of(name: str, state: ReviewState) -> dict[str, Any]:
         "name": name,
         "question": state.question.describe(),
         "vocabulary": None if state.question.is_yes_or_no else state.question.vocabulary,
+        "tagged": state.question.tagged,
         "model": reader.card().name.rpartition("/")[2],
         "unit": "cells" if cells is not None else "tiles" if has_only_tiles(reader) else "images",
         "counts_objects": state.question.unit == OBJECT,
@@ -305,20 +309,37 @@ def as_values(question: Question, classes: Any) -> list[Any]:
     values = [question.values(factor) for factor in range(len(classes))]
     if question.is_yes_or_no:
         return [values[0][number] for number in classes[0].tolist()]
-    factors = question.choices.factors
+
+    def value_of(factor: str, column: list[int]) -> Any:
+        words = [values[row][column[row]] for row in question.rows[factor]]
+        return list(filter(None, words)) if factor in question.tagged else words[0]
+
     return [
-        {factors[factor]: values[factor][number] for factor, number in enumerate(column) if number != UNKNOWN}
+        {factor: value_of(factor, column) for factor, rows in question.rows.items() if column[rows[0]] != UNKNOWN}
         for column in classes.T.tolist()
     ]
 
 
+def result_words(question: Question, factor: str, classes: Any) -> Any:
+    """Return (m,) each image's word or tags of one factor as a table has them, from all classes (f, m)."""
+    rows = question.rows[factor]
+    if factor not in question.tagged:
+        return np.array(question.choices.words[rows[0]])[classes[rows[0]]]
+    tags = np.array([question.tags[row] for row in rows])
+    return np.array([as_label(tags[has_tag]) or NONE_OF_THESE for has_tag in (classes[rows] == HAS_TAG).T])
+
+
 def reported_probabilities(question: Question, predictions: Predictions) -> Floats:
-    """Return (f, m) the probability of yes, or else that of each factor's predicted class."""
-    chances = predictions.chances.astype(np.float64)
+    """Return (factors, m) the probability of yes, or else that of each factor's predicted class, or set of tags."""
+    chances = np.array([predictions.chances[rows].prod(axis=0, dtype=np.float64) for rows in question.rows.values()])
     is_of_yes = question.is_yes_or_no and question.unit != OBJECT
     return np.where(predictions.classes == YES, chances, 1 - chances) if is_of_yes else chances
 
 
-def deciders(predictions: Predictions) -> Any:
-    """Return (f, m) who has decided each class."""
-    return np.select([predictions.answered != UNKNOWN, predictions.is_labelled], [PERSON, LABEL], MODEL)
+def deciders(question: Question, predictions: Predictions) -> Any:
+    """Return (factors, m) who has decided each factor. It is the model if that has decided any of its tags."""
+    is_answered, is_labelled = (
+        np.array([mask[rows].all(axis=0) for rows in question.rows.values()])
+        for mask in (predictions.answered != UNKNOWN, predictions.is_labelled)
+    )
+    return np.select([is_answered, is_labelled], [PERSON, LABEL], MODEL)

@@ -25,6 +25,7 @@ from pliant._review.adopting import adopted_labels
 from pliant._review.answers import checked_answers, new_in_table, read_answers, uncontested
 from pliant._review.asking import asks_nothing
 from pliant._review.audit import drawn_audits
+from pliant._review.box_answers import read_box_answers
 from pliant._review.choosing import choose
 from pliant._review.export import REVIEW_LAYER, result_layer
 from pliant._review.model import blocks_of_result, cell_pool, fit_model, is_result_quick
@@ -109,13 +110,13 @@ class Review:
         An answer of "none of these" in a factor that gets a word stays, and `next` asks for it again.
         """
         self.question.require_known(self.name)
-        widened = self.question.with_words(words)
         with self._workspace.viewing() as view:
-            for factor_words in widened.choices.words:
-                view.context.word_logits(factor_words[:-1])  # refuses a word that the model cannot embed
+            labels = view.reader.label_counts()
+            for factor_words in (self.question.with_words(words, labels).vocabulary or {}).values():
+                view.context.word_logits(factor_words)  # refuses a word that the model cannot embed
         with self._database.answering() as writer:
             number, question = self._find(writer)
-            store.set_question(writer, number, asdict(question.with_words(words)))
+            store.set_question(writer, number, asdict(question.with_words(words, labels)))
 
     def remove_words(self, words: Mapping[str, Any]) -> None:
         """Remove words from the vocabulary, as ``{factor: words}``. A factor that loses all of them goes too.
@@ -228,6 +229,7 @@ class Review:
         *,
         confirmed: Mapping[str, Any] | None = None,
         receipt: str | None = None,
+        category: str | None = None,
     ) -> Batch:
         """Store answers at once. If any is faulty, none is stored. A later answer replaces an earlier one.
 
@@ -237,24 +239,32 @@ class Review:
         ----------
         answers
             ``{id: True or False}``, or ``{id: {factor: word}}`` with any of the factors. The word None means
-            "none of these". In a review of objects, it is ``{id: [(column, row), ...]}`` with all that an image has,
-            in the pixels of its file. It may also be the path of a filled table, or of a layer of points or polygons.
+            "none of these". A factor of tags takes a list of all that the image shows. In a review of objects, it is
+            ``{id: [(column, row), ...]}`` with all that an image has, in the pixels of its file.
+
+            It may also be the path of a filled table, or of a layer of points or polygons. A review of objects also
+            takes a data set's boxes: a file of COCO, or YOLO's file of names.
         confirmed
             More answers, which are the model's proposals as a person let them stand. One is passed over if someone
             has answered or labelled that image otherwise.
         receipt
             A text of your own for this call. If you must send it again, what is stored already is not stored twice.
+        category
+            The class of a data set's boxes that this review looks for. By default it is the one that its words name.
+            Boxes never overrule an answer.
         """
         parts: list[Any] = [answers]
         table_name = None
-        if isinstance(answers, str | os.PathLike) and is_layer(Path(answers)):
+        outside = self._items_outside()
+        if (of_boxes := self._box_answers(answers, category, outside)) is not None:
+            parts, confirmed = [], {**of_boxes, **(confirmed or {})}
+        elif isinstance(answers, str | os.PathLike) and is_layer(Path(answers)):
             with self._workspace.viewing(check_all=True) as view:
                 state = current_state(self._workspace, self.name, view)
                 parts, table_name = read_placed_answers(Path(answers), self.name, state)
         elif isinstance(answers, str | os.PathLike):
             with self._database.reading() as reader:
                 parts, table_name = read_answers(answers, self.name, self._find(reader)[1], reader)
-        outside = self._items_outside()
         with self._database.answering() as writer:
             number, question = self._find(writer)
             question.require_known(self.name)
@@ -278,6 +288,16 @@ class Review:
                 )
             batch = store.add_answers(writer, number, checked, receipt) if checked else None
         return Batch(batch, len({answer.item for answer in checked}), len(passed_over))
+
+    def _box_answers(self, given: Any, category: str | None, outside: Ints) -> dict[str, Any] | None:
+        """Return the answers that a file of boxes gives, or None for anything else."""
+        answers = None
+        if isinstance(given, str | os.PathLike) and (question := self.question).unit == OBJECT:
+            with self._database.reading() as reader:
+                answers = read_box_answers(Path(given), question, reader, category, set(reader.keys_of(outside)))
+        if answers is None and category is not None:
+            raise PliantError("A category is for a review of objects, with a file of COCO or YOLO's file of names.")
+        return answers
 
     def _items_outside(self) -> Ints:
         """Return the numbers of the items that the review's filters leave out."""

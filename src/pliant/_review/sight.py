@@ -61,7 +61,7 @@ Sight = dict[int, CellsInSight | ObjectsInSight]  # by the scene's file
 def members_of(workspace: Workspace, state: ReviewState, factor: str | None, word: str | None) -> Members:
     """Return the images that are called yes, or in a review with a vocabulary those called a factor's word."""
     question = state.question
-    number = 0 if question.is_yes_or_no else question.factor_number(factor)
+    number = 0 if question.is_yes_or_no else question.row_of_word(factor, word)
     wanted = question.class_to_show(number, word)
 
     result = Result("", fit_model(workspace, state), workspace.fitted)

@@ -10,7 +10,7 @@ from pliant._review.first_cells import start_of_cells
 from pliant._review.first_objects import start_of_objects
 from pliant._review.model import cell_pool, search_of_items
 from pliant._review.objects import require_pixels
-from pliant._review.question import Question, checked_unit
+from pliant._review.question import LabelsByFactor, Question, checked_unit
 from pliant._review.teaching import taught_review
 from pliant._search.request import Request
 from pliant._search.search import ImageSearch
@@ -23,9 +23,10 @@ from pliant._store.review_file import SavedReview, Start, set_start, start_of
 def start_review(workspace: Workspace, name: str, request: Request, saved: SavedReview | None, unit: Any) -> None:
     """Create a review. If it exists, the request must agree with it, and may add words or replace what was taught."""
     with workspace.viewing(check_all=True) as view:
+        labels = view.reader.label_counts()
         if saved is None:
             new = new_review(request, workspace, view)
-            new = new._replace(question=replace(new.question, unit=checked_unit(unit)))
+            new = new._replace(question=replace(new.question, unit=checked_unit(unit)).with_tags(labels))
         else:
             new = taught_review(saved, request, workspace, view)
             require_unit(new.question, unit, "The saved review")
@@ -33,12 +34,12 @@ def start_review(workspace: Workspace, name: str, request: Request, saved: Saved
         stored = store.find_review(view.reader, name)
         if new.question.unit != ITEM and saved is None and stored is None:
             new = _with_first_guesses(new, workspace, view)
-    if stored is not None and saved is None and _merged(stored, new.question) == Question(**stored.question):
+    if stored is not None and saved is None and _merged(stored, new.question, labels) == Question(**stored.question):
         return  # nothing is written, so this works in a read-only folder
 
     with workspace.database.answering() as writer:
         if (stored := store.find_review(writer, name)) is not None:
-            store.set_question(writer, stored.id, asdict(_merged(stored, new.question)))
+            store.set_question(writer, stored.id, asdict(_merged(stored, new.question, labels)))
             if saved is not None:
                 set_start(writer, stored.id, _taught_anew(start_of(writer, stored.id), new))
         else:
@@ -52,9 +53,9 @@ def require_unit(question: Question, unit: Any, subject: str) -> None:
         raise PliantError(f"{subject} is of {question.unit}s, and not of {checked_unit(unit)}s.")
 
 
-def _merged(stored: store.StoredReview, asked: Question) -> Question:
+def _merged(stored: store.StoredReview, asked: Question, labels: LabelsByFactor) -> Question:
     question = Question(**stored.question)
-    merged = question.merged_with(asked)
+    merged = question.merged_with(asked, labels)
     if merged is None:
         question.require_known(stored.name)
         raise PliantError(

@@ -8,18 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pliant._base.errors import PliantError
+from pliant._base.tags import tags_of
 from pliant._base.vectors import Ints
 from pliant._cells.views import describe_cells
 from pliant._geo.pairs import Pairs
 from pliant._learn.classifiers import UNKNOWN, Labels
 from pliant._review.cells import Cells
-from pliant._review.question import Question
+from pliant._review.question import HAS_TAG, LACKS_TAG, Question
 from pliant._search.filters import Filters
 from pliant._search.workspace import CollectionState
 from pliant._store.audits import EARLIER, Draw, draws_of
 from pliant._store.cells import ITEM, OBJECT, items_of, unit_keys
 from pliant._store.reader import Item
-from pliant._store.reviews import Answer, Points, answers_of
+from pliant._store.reviews import Answer, Points, Tags, answers_about_factors, answers_of
 from pliant._store.vector_cache import VectorCache
 
 Mask = NDArray[np.bool_]
@@ -30,7 +31,7 @@ _TAKEOVER_SHARE = 0.9  # of an audit's answers, that the next needs to take its 
 
 @dataclass(frozen=True)
 class ReviewState:
-    """A review of f factors, over n units. An entry of a class is `UNKNOWN` where there is none.
+    """A review of f factors or tags, over n units. An entry of a class is `UNKNOWN` where there is none.
 
     The units are all the collection's images, or else some of its cells: all that are in scope, or only those that a
     call needs. All that is said of images here holds for cells too. In a review of objects, a class is their number.
@@ -120,6 +121,8 @@ class ReviewState:
         has_labels = question.unit == ITEM and not question.is_yes_or_no
         if has_labels:
             state._read_labels()
+        for factor in question.tagged:
+            state._read_tags(factor)
         state._read_answers()
         if has_labels:
             state._keep_corrected_in_scope()
@@ -222,10 +225,33 @@ class ReviewState:
 
     def _read_labels(self) -> None:
         for factor, name in enumerate(self.question.choices.factors):
+            if name in self.question.tagged:
+                continue
             rows = self.view.reader.labels_of(name)
             classes = {label: self.question.classes[factor].of_label(label) for label in {label for _, label in rows}}
             indices = self.units.indices_of(np.array([item for item, _ in rows], np.int64))
             self.taught[factor, indices] = [classes[label] for _, label in rows]
+
+    def _read_tags(self, factor: str) -> None:
+        """Read a factor's tags from its tables, and from the answers of other reviews.
+
+        A table's label denies only the tags that some label of a table has. Nobody may have looked for any other.
+        """
+        reader, question = self.view.reader, self.question
+        answers = [one for one in answers_about_factors(reader) if one.factor == factor and isinstance(one.value, Tags)]
+        labels = dict(reader.labels_of(factor)) | {one.item: one.replaced_label for one in reversed(answers)}
+        of_tables = {item: label for item, label in labels.items() if label}
+        numbers = {label: set(map(question.words_of[factor].find, tags_of(label))) for label in set(of_tables.values())}
+        indices = self.units.indices_of(np.array(list(of_tables), np.int64))
+        for number, row in enumerate(question.rows[factor]):
+            if any(has_tag := [number in numbers[label] for label in of_tables.values()]):
+                self.taught[row, indices] = np.where(has_tag, HAS_TAG, LACKS_TAG)
+
+        own = {answer.id for answer in answers_of(reader, self.id)}
+        for answer in (answer for answer in answers if answer.id not in own):
+            for row in question.rows[factor]:
+                if (answered := question.class_of(row, answer.value)) != UNKNOWN:
+                    self.taught[row, self.units.find([answer.item])] = answered
 
     def _read_answers(self) -> None:
         answers = answers_of(self.view.reader, self.id)
@@ -236,17 +262,18 @@ class ReviewState:
             if answer.factor is None:
                 self.skipped[index] = True
                 self.declined[index] = is_for_audit
-            elif answer.factor in self.question.choices.factors:
-                self._read_answer(answer, index, is_for_audit)
+            else:
+                for row in self.question.rows.get(answer.factor, ()):
+                    self._read_answer(answer, row, index, is_for_audit)
 
-    def _read_answer(self, answer: Answer, index: int, is_for_audit: bool) -> None:
-        factor = self.question.choices.factors.index(answer.factor)
+    def _read_answer(self, answer: Answer, factor: int, index: int, is_for_audit: bool) -> None:
         cell = (factor, index)
         if isinstance(answer.value, tuple):
             self.points[index] = answer.value
         if is_for_audit and self.answered[cell] == UNKNOWN and not self.held_out[cell]:
             self.held_out[cell] = True
-            self.taught[cell] = self.question.classes[factor].of_label(answer.replaced_label)
+            if factor not in self.question.tags:  # whose labels were read as they stood before any answer
+                self.taught[cell] = self.question.classes[factor].of_label(answer.replaced_label)
 
         classes = self.question.classes[factor]
         number = self.question.class_of(factor, answer.value)

@@ -44,9 +44,9 @@ def saved_review(name: str, workspace: Workspace, state: ReviewState) -> SavedRe
 
     labels = with_lessons(state, model.inputs, start.taught, SAMPLE_SIZE)
     assert labels.vectors is not None
-    factors = question.choices.factors
+    names = question.row_names
     answers = [
-        {factors[factor]: question.stored_value(factor, one) for factor, one in enumerate(classes) if one != UNKNOWN}
+        {names[row]: question.stored_value(row, one) for row, one in enumerate(classes) if one != UNKNOWN}
         for classes in labels.words.T.tolist()
     ]
 
@@ -82,7 +82,8 @@ def taught_review(saved: SavedReview, request: Request, workspace: Workspace, vi
         raise PliantError(f"The saved review has its own question ({question.describe()}). Give only filters with it.")
     if request.vocabulary is not None:
         added = request.vocabulary  # a mapping may add a single word, which is no vocabulary by itself
-        question = question.with_words(added if isinstance(added, Mapping) else checked_vocabulary(added))
+        words = added if isinstance(added, Mapping) else checked_vocabulary(added)
+        question = question.with_words(words, view.reader.label_counts())
 
     is_of_change = "before" in question.query
     if question.is_yes_or_no and request.is_change != is_of_change:
@@ -116,6 +117,7 @@ def _checked_question(saved: SavedReview, dim: int) -> Question:
             and question.examples.keys() <= {"like", "unlike"}
             and all(np.array(vectors, np.float32).shape[1:] == (dim,) for vectors in question.examples.values())
             and all(isinstance(one, dict) for one in vocabularies)
+            and set(question.tagged) <= set(question.vocabulary or () if question.unit == ITEM else ())
             and bool(question.query or question.vocabulary)
             and len(start.sample) > 0
             and start.sample.inputs.shape[1] == sampled

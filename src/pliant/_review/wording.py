@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 from pliant._base.errors import listing
 from pliant._io import markup
-from pliant._io.tables.own_columns import NONE_OF_THESE
 from pliant._io.thumbnails import thumbnail_grid
 from pliant._review.estimates import AREA
 from pliant._store.reader import Item
@@ -47,7 +46,9 @@ def summary_tables(summary: dict[str, Any]) -> list[SummaryTable]:
     estimates = summary["estimate"]
     for factor in (estimates and summary["vocabulary"]) or {}:
         if estimates[f"accuracy:{factor}"][0] is not None:
-            names = [name for name in _WORD_FIGURES if f"{name}:{factor}={NONE_OF_THESE}" in estimates]
+            names = [
+                name for name in _WORD_FIGURES if f"{name}:{factor}={summary['vocabulary'][factor][0]}" in estimates
+            ]
             rows = [
                 [word, count, *(describe_interval(name, estimates[f"{name}:{factor}={word}"]) for name in names)]
                 for word, count in summary["predicted"][factor].items()

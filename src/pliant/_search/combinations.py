@@ -36,7 +36,7 @@ _NOT_SHOWN = -2  # of one whose word is not among the commonest
 
 
 class LabelledFactor(NamedTuple):
-    """A factor's name, and for each of its stored labels the indices of the images that have it."""
+    """A factor's name, and for each of its stored labels or tags the indices of the images that have it."""
 
     name: str
     labels: Mapping[str, Ints]
@@ -97,14 +97,13 @@ class _Axis:
     def __init__(
         self,
         factor: LabelledFactor,
-        known_words: Sequence[str],
+        all_words: Sequence[str],
+        word_of: Ints,
         probabilities: Floats | None,
-        indices: Ints,
         step: int,
     ) -> None:
+        """`word_of` (n,) has the stored labels, as indices into `all_words`."""
         self.factor = factor.name
-        all_words, labels = _labelled_words(factor, known_words)
-        word_of = labels[indices]
         self.is_labelled = word_of != _NO_WORD
         if probabilities is not None:
             word_of[::step] = np.where(self.is_labelled[::step], word_of[::step], probabilities.argmax(axis=0))
@@ -124,7 +123,7 @@ class _Axis:
         self.word_of = np.where(has_word, numbers[word_of], _NO_WORD)
 
         self.probabilities = None
-        self.confidence = np.zeros(len(indices), np.float32)
+        self.confidence = np.zeros(len(word_of), np.float32)
         if probabilities is not None:
             is_known = commonest < len(probabilities)  # a label that the classifier lacks has no probability
             self.probabilities = probabilities[np.where(is_known, commonest, 0)] * is_known[:, None]
@@ -154,25 +153,43 @@ class _Axis:
 
 
 def _labelled_words(factor: LabelledFactor, known_words: Sequence[str]) -> tuple[list[str], Ints]:
-    """Return the known words and then the factor's other labels, and which of them each image is labelled with."""
+    """Return the known words and then the factor's other labels, and which of them each image is labelled with.
+
+    That is a table (images, the most tags of one image), whose rows are filled out with `_NO_WORD`.
+    """
     words = list(known_words)
     spellings = SpellingIndex((word, number) for number, word in enumerate(words))
-    word_of = np.full(factor.image_count, _NO_WORD)
+    depth = np.bincount(np.concatenate([[0], *factor.labels.values()])[1:], minlength=1).max()
+    table = np.full((factor.image_count, max(depth, 1)), _NO_WORD)
+    filled = np.zeros(factor.image_count, np.int64)
     for label, labelled in factor.labels.items():
         found = spellings.find(label)
         if not found:
             words.append(label)
-        word_of[labelled] = found[0] if found else len(words) - 1
-    return words, word_of
+        table[labelled, filled[labelled]] = found[0] if found else len(words) - 1
+        filled[labelled] += 1
+    return words, table
+
+
+def _with_each_pair(indices: Ints, first: Ints, second: Ints) -> tuple[Ints, Ints, Ints]:
+    """Repeat some images for each pair of their words in two tables, and return them with the words of each pair."""
+    first_counts, second_counts = (np.maximum(np.sum(own[indices] != _NO_WORD, axis=1), 1) for own in (first, second))
+    repeats = first_counts * second_counts
+    images = np.repeat(indices, repeats)
+    pairs = np.arange(len(images)) - np.repeat(np.cumsum(repeats) - repeats, repeats)  # from 0 for each image
+    in_first, in_second = np.divmod(pairs, np.repeat(second_counts, repeats))
+    return images, first[images, in_first], second[images, in_second]
 
 
 class CombinationGrid:
-    """The combinations of two factors' words, with the images of each.
+    """The combinations of two factors' words, with the images of each. One with several tags is in several cells.
 
     Attributes
     ----------
     rows, columns
         Its two axes.
+    total
+        The number of images, whether or not they are in a cell.
     step
         Every `step`-th image is classified, and its guess counts that many times. Stored labels all count.
     """
@@ -189,14 +206,17 @@ class CombinationGrid:
         if factors[0].name == factors[1].name:
             raise PliantError("A grid needs two different factors.")
         self._context = context
-        self._indices = indices
         self._composer = composer
-        self.step = max(math.ceil(len(indices) / MAX_CLASSIFIED), 1)
+        self.total = len(indices)
 
-        words = {} if classifier is None else classifier.vocabulary.to_dict()
+        known = {} if classifier is None else classifier.vocabulary.to_dict()
+        words, labels = zip(*(_labelled_words(factor, known.get(factor.name, ())) for factor in factors), strict=True)
+        self._indices, *labelled = _with_each_pair(indices, *labels)
+        self.step = max(math.ceil(len(self._indices) / MAX_CLASSIFIED), 1)
         tables = {} if classifier is None else self._classify(classifier)
         self.rows, self.columns = (
-            _Axis(factor, words.get(factor.name, ()), tables.get(factor.name), indices, self.step) for factor in factors
+            _Axis(factor, own_words, word_of, tables.get(factor.name), self.step)
+            for factor, own_words, word_of in zip(factors, words, labelled, strict=True)
         )
         self._is_labelled = self.rows.is_labelled & self.columns.is_labelled
         self._in_grid = np.flatnonzero((self.rows.word_of >= 0) & (self.columns.word_of >= 0))
@@ -211,11 +231,6 @@ class CombinationGrid:
         return {
             factor: table[rows] for factor, rows in zip(classifier.vocabulary.factors, classifier.rows, strict=True)
         }
-
-    @property
-    def total(self) -> int:
-        """The number of images, whether or not they are in a cell."""
-        return len(self._indices)
 
     @cached_property
     def cells(self) -> list[list[Cell]]:
@@ -242,7 +257,7 @@ class CombinationGrid:
         column = self.columns.index_of(pair[1])
         members = self._members(row, column)[:k]
         others, their_chances = self._nearest(row, column, k)
-        is_new = ~np.isin(others, members)
+        is_new = ~np.isin(self._indices[others], self._indices[members])
 
         positions = np.concatenate([members, others[is_new]])[:k]
         chances = self.rows.chances[members] * self.columns.chances[members]
@@ -274,13 +289,15 @@ class CombinationGrid:
         if self.rows.probabilities is not None and self.columns.probabilities is not None:
             classified = positions // self.step
             joint = self.rows.probabilities[row, classified] * self.columns.probabilities[column, classified]
-        best = highest(np.log(joint + _MIN_PROBABILITY) + row_closeness[row] + column_closeness[column], k)
+        scores = np.log(joint + _MIN_PROBABILITY) + row_closeness[row] + column_closeness[column]
+        (distinct,) = np.nonzero(np.diff(self._indices[positions], prepend=-1))
+        best = distinct[highest(scores[distinct], k)]
         return positions[best], joint[best]
 
     @cached_property
     def _closeness(self) -> tuple[Ints, Floats, Floats]:
         """The positions (m,) of evenly spaced images, and their `closeness` to the rows' words and the columns'."""
-        classified = np.arange(0, self.total, self.step)
+        classified = np.arange(0, len(self._indices), self.step)
         positions = classified[:: len(classified) // _MAX_COMPARED + 1]
         stats = self._context.stats
         centred = self._context.read_rows(self._indices[positions]) - stats.mean

@@ -6,7 +6,9 @@ in both. So miniatures only propose a pair, and the files themselves decide, by 
 
 import os
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
+from typing import Generic, TypeVar
 
 import numpy as np
 from PIL import Image
@@ -20,6 +22,9 @@ from pliant._io.images import is_one_frame, read_image, read_transparency
 from pliant._io.pictures import read_miniature, resize_to_fit
 from pliant._store.reader import Reader
 from pliant._store.vector_cache import VectorCache
+
+Planes = list[Image.Image]  # a picture, and any transparency
+Seen = TypeVar("Seen")
 
 SIMILAR = 0.98  # the cosine of two embeddings from which items that are no photos are grouped
 WORTH_A_LOOK = 0.95  # the cosine of two photos' signatures
@@ -36,73 +41,79 @@ _NEARLY_WHITE = 245  # of 255. A pixel above this may be clipped, and so tells n
 _BRIGHTNESS_LIMITS = ((1, 20), (3, 8))
 _COLOUR_LIMITS = ((3, 12), (6, 4))
 
-_CACHED_MINIATURES = 16_384
 _CACHED_IMAGES = 16
 _FIRST_CAPACITY = 64  # hits
 
 
-class CopyTest:
-    """Tests pairs of a collection's photos, which are given by their item numbers."""
+class Photo:
+    """An item's file, which is read only as far as a comparison needs.
 
-    def __init__(self, reader: Reader) -> None:
-        self._reader = reader
-        self._miniatures = SharedCache[int, bytes | None](_CACHED_MINIATURES)
-        self._images = SharedCache[int, list[Image.Image] | None](_CACHED_IMAGES)
+    Attributes
+    ----------
+    miniature
+        That of its picture when it was indexed.
+    """
 
-    def photo(self, item: int) -> Path | None:
-        """Return an item's file if it is a photo that is on the disk now, and no tile or imported vector."""
-        (record,) = self._reader.describe([item])
-        is_photo = record.picture is not None and record.picture.scene is None
-        return record.path if is_photo and os.path.isfile(record.path or "") else None  # noqa: PTH113 (it never raises)
+    def __init__(self, item: int, path: Path, miniature: bytes, images: SharedCache[Path, Planes | None]) -> None:
+        self.item = item
+        self.path = path
+        self.miniature = miniature
+        self._images = images
 
-    def signature(self, item: int) -> Floats | None:
-        """Return the signature of an item's miniature, or None unless it is a photo that can be read."""
-        miniature = self._miniature(item)
-        return None if miniature is None else signature(miniature)
-
-    def digest(self, item: int) -> bytes | None:
-        """Return the SHA-256 of a photo as it is now, which may not be as it was indexed."""
+    @cached_property
+    def digest(self) -> bytes | None:
+        """The SHA-256 of the file as it is now, which may not be as it was indexed."""
         try:
-            return None if (path := self.photo(item)) is None else content_hash(path)
+            return content_hash(self.path)
         except OSError:
             return None
 
-    def are_copies(self, first: int, second: int) -> bool:
-        first_miniature, second_miniature = self._miniature(first), self._miniature(second)
-        if first_miniature is None or second_miniature is None:
-            return False
-        correlations = correlations_by_orientation(first_miniature, second_miniature)
-        likely = [ORIENTATIONS[index] for index in np.argsort(-correlations) if correlations[index] >= _MIN_CORRELATION]
-        if not likely:
-            return False
-        if first_miniature == second_miniature and self.digest(first) == self.digest(second) is not None:
-            return True
-        first_image, second_image = self._image(first), self._image(second)
-        if first_image is None or second_image is None:
-            return False
-        if len(first_image) != len(second_image):
-            return False
-        planes = list(zip(first_image, second_image, strict=True))
-        return any(all(is_same_picture(one, oriented(other, turn)) for one, other in planes) for turn in likely)
-
-    def _miniature(self, item: int) -> bytes | None:
-        def find() -> bytes | None:
-            path = self.photo(item)
-            return None if path is None else self._reader.miniature(item) or read_miniature(Picture(str(path)))
-
-        return self._miniatures.get_or_make(item, find)
-
-    def _image(self, item: int) -> list[Image.Image] | None:
-        return self._images.get_or_make(item, lambda: _read_whole(self.photo(item)))
+    @property
+    def planes(self) -> Planes | None:
+        return self._images.get_or_make(self.path, lambda: _read_whole(self.path))
 
 
-def _read_whole(path: Path | None) -> list[Image.Image] | None:
+class Photos:
+    """Finds a collection's photos. They share a small cache of decoded images."""
+
+    def __init__(self, reader: Reader) -> None:
+        self._reader = reader
+        self._images = SharedCache[Path, Planes | None](_CACHED_IMAGES)
+
+    def among(self, items: Sequence[int]) -> list[Photo]:
+        """Return those of some items that are photos on the disk now, and no tiles or imported vectors."""
+        photos = []
+        for item, record in zip(items, self._reader.describe(items), strict=True):
+            if record.is_photo and record.path and os.path.isfile(record.path):  # noqa: PTH113 (it never raises)
+                miniature = self._reader.miniature(item) or read_miniature(Picture(str(record.path)))
+                photos += [Photo(item, record.path, miniature, self._images)] if miniature else []
+        return photos
+
+    def all(self) -> list[Photo]:
+        return self.among([item for item, _ in self._reader.photos()])
+
+
+def are_copies(first: Photo, second: Photo) -> bool:
+    correlations = correlations_by_orientation(first.miniature, second.miniature)
+    likely = [ORIENTATIONS[index] for index in np.argsort(-correlations) if correlations[index] >= _MIN_CORRELATION]
+    if not likely:
+        return False
+    if first.miniature == second.miniature and first.digest == second.digest is not None:
+        return True
+    first_planes, second_planes = first.planes, second.planes
+    if first_planes is None or second_planes is None or len(first_planes) != len(second_planes):
+        return False
+    pairs = list(zip(first_planes, second_planes, strict=True))
+    return any(all(is_same_picture(one, oriented(other, turn)) for one, other in pairs) for turn in likely)
+
+
+def _read_whole(path: Path) -> Planes | None:
     """Return all that a file shows: its picture, and any transparency, which may hold a white drawing.
 
     It is None if the file cannot be read or has further frames, which may differ.
     """
     try:
-        if path is None or not is_one_frame(path):
+        if not is_one_frame(path):
             return None
         planes = [read_image(path, _COMPARED_SIDE), read_transparency(path)]
     except (ValueError, OSError):
@@ -116,14 +127,14 @@ def is_same_picture(first: Image.Image, second: Image.Image) -> bool:
     if not 1 / _MAX_ASPECT_CHANGE <= aspect_change <= _MAX_ASPECT_CHANGE:
         return False
     smaller, larger = sorted((first, second), key=lambda image: image.size)
-    if _have_same_pixels(smaller, larger.resize(smaller.size, Image.Resampling.LANCZOS)):
+    if have_same_pixels(smaller, larger.resize(smaller.size, Image.Resampling.LANCZOS)):
         return True
     # Reducing by a whole factor pads an odd side, which shifts the picture by a part of a pixel.
     reduced = larger.reduce(round(larger.width / smaller.width))
-    return reduced.size == smaller.size != larger.size and _have_same_pixels(smaller, reduced)
+    return reduced.size == smaller.size != larger.size and have_same_pixels(smaller, reduced)
 
 
-def _have_same_pixels(first: Image.Image, second: Image.Image) -> bool:
+def have_same_pixels(first: Image.Image, second: Image.Image) -> bool:
     darker, brighter = sorted((np.asarray(image, np.float32) for image in (first, second)), key=np.mean)
     differences = brighter - np.minimum(darker * _gain(darker, brighter), 255)
     brightness = (differences @ LUMA)[..., None]
@@ -157,28 +168,28 @@ class CopyFilter:
 
     def __init__(self, reader: Reader, cache: VectorCache, examples: Sequence[int]) -> None:
         self._cache = cache
-        self._test = CopyTest(reader)
-        self._photos = _Seen()
-        self._others = _Seen()
+        self._finder = Photos(reader)
+        self._photos = _Seen[Photo]()
+        self._others = _Seen[int]()
         for item in examples:
             self.accept(item)
 
     def accept(self, item: int) -> bool:
-        if (own_signature := self._test.signature(item)) is not None:
-            alike = self._photos.add(item, own_signature, WORTH_A_LOOK)
-            return not any(self._test.are_copies(item, other) for other in alike)
+        for photo in self._finder.among([item]):
+            alike = self._photos.add(photo, signature(photo.miniature), WORTH_A_LOOK)
+            return not any(are_copies(photo, other) for other in alike)
         (vector,) = self._cache.rows(self._cache.find([item]))
         return not self._others.add(item, vector, SIMILAR)
 
 
-class _Seen:
+class _Seen(Generic[Seen]):
     """A growing list of items with a unit vector each."""
 
     def __init__(self) -> None:
-        self._items: list[int] = []
+        self._items: list[Seen] = []
         self._vectors = np.empty((0, 0), np.float32)
 
-    def add(self, item: int, vector: Floats, min_cosine: float) -> list[int]:
+    def add(self, item: Seen, vector: Floats, min_cosine: float) -> list[Seen]:
         """Add an item, and return the few earlier ones that are nearest to it, if they reach a cosine."""
         count = len(self._items)
         if count == len(self._vectors):

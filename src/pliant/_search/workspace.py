@@ -22,8 +22,10 @@ from pliant._base.model import ModelCard
 from pliant._base.vectors import Floats
 from pliant._cells.blocks import Blocks
 from pliant._encoders.encoder import Encoder
+from pliant._encoders.external import ExternalEncoder, OwnModel, TextTable
 from pliant._encoders.registry import EXTERNAL, same_model
 from pliant._io.tables.own_columns import NONE_OF_THESE
+from pliant._io.vectors.texts import decode_text_vectors, encode_text_vectors
 from pliant._learn.classifiers import UNKNOWN, Labels
 from pliant._learn.context import SearchContext
 from pliant._learn.vocabulary import SpellingIndex, Vocabulary
@@ -80,7 +82,8 @@ def _decode_calibration(data: bytes) -> Calibration:
 VOCABULARY = KnowledgeKind("vocabulary", _encode_vocabulary, _decode_vocabulary)
 COMPOSER = KnowledgeKind("composer", _encode_composer, _decode_composer)
 CALIBRATION = KnowledgeKind("calibration", Calibration.to_bytes, _decode_calibration)
-KNOWLEDGE_NAMES = (VOCABULARY.name, COMPOSER.name, CALIBRATION.name)
+TEXTS = KnowledgeKind[TextTable]("texts", encode_text_vectors, decode_text_vectors)
+KNOWLEDGE_NAMES = (VOCABULARY.name, COMPOSER.name, CALIBRATION.name, TEXTS.name)
 
 
 # From answers and labels to classes, for searches and reviews alike
@@ -116,10 +119,18 @@ class FactorClasses:
 
 
 def reviewed_vocabularies(reader: Reader) -> Iterator[Vocabulary]:
-    """Yield the vocabulary of each review that has had answers, from the one that was answered last."""
-    for review in reviews_with_factor_answers(reader):
-        if not review.question.get("is_lost"):
-            yield Vocabulary.of(review.question["vocabulary"])
+    """Yield the vocabulary of each review that has had answers, from the one that was answered last.
+
+    A factor of tags is left out, since its words do not exclude one another.
+    """
+    for _, _, question in reviews_with_factor_answers(reader):
+        lists = {
+            name: words
+            for name, words in (question["vocabulary"] or {}).items()
+            if name not in question.get("tagged", ())
+        }
+        if lists and not question.get("is_lost"):
+            yield Vocabulary.of(lists)
 
 
 def unadopted_notes(reader: Reader, factors: Iterable[str]) -> list[str]:
@@ -185,17 +196,28 @@ class Workspace:
         Keeps what depends on more than the collection's sample. Its keys say on what.
     """
 
-    def __init__(self, folder: Path, runtime: str | None, check_outputs: Callable[..., None]) -> None:
+    def __init__(
+        self, folder: Path, runtime: str | None, check_outputs: Callable[..., None], own: OwnModel | None = None
+    ) -> None:
+        """`own` is the user's model, for a collection of an external one."""
         self.database = Database(folder)
         self.check_outputs = partial(check_outputs, collections=[self.database.folder])
         with self.database.reading() as reader:
-            self.encoder = Encoder(reader.card(), runtime)
+            card = reader.card()
+        self.encoder: Encoder
+        if card.name.startswith(EXTERNAL):
+            self.encoder = ExternalEncoder(card, own, partial(self.remembered, TEXTS))
+        elif own is None:
+            self.encoder = Encoder(card, runtime)
+        else:
+            raise PliantError(f"{folder} holds vectors of {card.name}. Make another collection for your own model.")
         self.vector_files = VectorCacheFiles(self.database.folder / "scan")
         self.index_files = PQIndexFiles(self.database.folder / "codes")
         self.blocks = Blocks(self.database.folder / "cells")
         self.fitted = FittedCache()
         self._lock = threading.Lock()
         self._latest: tuple[VectorCache, SearchContext] | None = None
+        self._texts_digest: bytes | None = None  # of the table of texts with which that context was fitted
 
     # Its vectors
 
@@ -207,11 +229,13 @@ class Workspace:
                 raise PliantError(f"The collection {self.database.folder} is empty. Index some images first.")
             self.encoder.pin(reader.card())
             cache = self.vector_files.current(reader, check_all=check_all)
-            yield CollectionState(reader, cache, self._context_of(cache))
+            yield CollectionState(reader, cache, self._context_of(cache, reader.knowledge_digest(TEXTS.name)))
 
-    def _context_of(self, cache: VectorCache) -> SearchContext:
-        """A context is kept for as long as the vectors stay the same."""
+    def _context_of(self, cache: VectorCache, texts_digest: bytes | None) -> SearchContext:
+        """A context is kept for as long as the vectors stay the same, and those of any table of texts."""
         with self._lock:
+            if texts_digest != self._texts_digest:
+                self._latest, self._texts_digest = None, texts_digest
             if self._latest is None or self._latest[0] is not cache:
                 context = self.new_context(cache)
                 if self._latest is not None:
@@ -223,9 +247,8 @@ class Workspace:
 
     def new_context(self, vectors: Floats | VectorCache) -> SearchContext:
         """Return a context for any vectors (n, d) of this collection's model."""
-        can_embed_text = not self.encoder.card.name.startswith(EXTERNAL)
         folder = self.database.folder / "fitted" if isinstance(vectors, VectorCache) else None
-        return SearchContext(vectors, self.encoder if can_embed_text else None, folder)
+        return SearchContext(vectors, self.encoder, folder)
 
     def update_derived(self) -> None:
         """After a change, drop the features of files that are gone, and update a large collection's index.

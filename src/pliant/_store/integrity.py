@@ -165,7 +165,7 @@ def _is_sound_source(row: Row) -> bool:
 
 
 def _is_sound_review(row: Row) -> bool:
-    parts = {"query", "examples", "vocabulary", "remembered_vocabulary", "filters", "is_lost", "unit"}
+    parts = {"query", "examples", "vocabulary", "remembered_vocabulary", "filters", "is_lost", "unit", "tagged"}
     return json.loads(row["question"]).keys() <= parts
 
 
@@ -187,6 +187,12 @@ def _is_sound_footprint(row: Row) -> bool:
     return bool(np.all(np.abs(corners) <= (720, 90.001)))
 
 
+def _is_answer(value: object) -> bool:
+    if isinstance(value, dict):
+        return value.keys() == {"shown", "absent"} and all(isinstance(tags, list) for tags in value.values())
+    return isinstance(value, bool | str | int | list | None)
+
+
 _ROW_CHECKS: dict[str, Callable[[Row], object]] = {
     "meta": _is_sound_meta,
     "sources": _is_sound_source,
@@ -199,7 +205,7 @@ _ROW_CHECKS: dict[str, Callable[[Row], object]] = {
     "imported_dates": lambda row: span_of(row["date"]),
     "knowledge": lambda row: hashlib.sha256(row["data"]).digest() == row["sha256"],
     "reviews": _is_sound_review,
-    "answers": lambda row: isinstance(json.loads(row["value"]), bool | str | int | list | None),
+    "answers": lambda row: _is_answer(json.loads(row["value"])),
     "audits": _is_sound_audit,
     "earlier_audits": _is_sound_audit,
     "lessons": _is_sound_lesson,

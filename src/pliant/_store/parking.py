@@ -154,6 +154,10 @@ def has_work(reader: Reader, key: str) -> bool:
     return bool(reader.db.execute(f"SELECT {_HAS_WORK.format(key=':key')}", {"key": key}).fetchone()[0])
 
 
+def has_answers(reader: Reader, key: str) -> bool:
+    return reader.db.execute(f"SELECT 1 FROM answers WHERE {_OWN_ANSWERS}", {"key": key}).fetchone() is not None
+
+
 def _item_has_work(reader: Reader, key: str, part: str) -> bool:
     sql = f"""SELECT 1 FROM labels WHERE key = :key || :part
               UNION ALL SELECT 1 FROM answers WHERE {_OWN_ANSWERS} AND part = :part"""

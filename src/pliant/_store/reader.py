@@ -82,6 +82,11 @@ class Item:
     changed: tuple[Window, ...] = ()  # in a search for change, where in its scene a tile has changed
 
     @property
+    def is_photo(self) -> bool:
+        """Whether it is a whole file of its own, and no tile, scene or imported vector."""
+        return self.picture is not None and self.picture.scene is None
+
+    @property
     def path(self) -> Path | None:
         """The item's file, if it has one on a local disk."""
         if self.picture is None or not is_file(self.picture.location):
@@ -297,6 +302,11 @@ class Reader:
         sql = """SELECT items.id, sha256 FROM items JOIN files ON files.id = file
                  WHERE file NOT IN (SELECT file FROM scenes) ORDER BY items.id"""
         return self.db.execute(sql).fetchall()
+
+    def photo_files(self) -> dict[str, Path]:
+        """Return the local file of each of those, by its key."""
+        records = self.describe(item for item, _ in self.photos())
+        return {record.id: record.path for record in records if record.path is not None}
 
     def items_labelled(self, factor: str, value: str) -> Ints:
         """Return the items with a label. One pass over a factor serves all of its values."""

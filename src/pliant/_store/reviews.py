@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from pliant._base.tags import as_label
 from pliant._store.cells import CELL, ITEM, OBJECT, cell_part, find_cells, is_cell, split_cells
 from pliant._store.reader import Reader
 from pliant._store.schema import NOT_DELETED
@@ -16,8 +18,17 @@ YES_OR_NO = ""  # the factor of an answer to a question of yes or no
 
 Points = tuple[tuple[float, float], ...]  # columns and rows, in the pixels of a file
 
-# True or False; a word; for "none of these", the number of words that there were; objects; or None for a skip.
-Value = bool | str | int | Points | None
+
+@dataclass(frozen=True)
+class Tags:
+    """An answer about a factor of tags: those that an image shows, and the others that were offered."""
+
+    shown: tuple[str, ...]
+    absent: tuple[str, ...]
+
+
+# True or False; a word; for "none of these", the number of words that there were; tags; objects; or None for a skip.
+Value = bool | str | int | Tags | Points | None
 
 _OF_ITEMS = "+review IN (SELECT id FROM reviews WHERE coalesce(json_extract(question, '$.unit'), 'item') = 'item')"
 _WITH_ITEMS = "answers CROSS JOIN items ON items.key = file_key || answers.part"
@@ -30,12 +41,16 @@ class StoredReview(NamedTuple):
 
 
 class NewAnswer(NamedTuple):
-    """An answer to store, about an item or a cell. A skip has no factor. One with `keeps_label` sets no label."""
+    """An answer to store, about an item or a cell. A skip has no factor. One with `keeps_label` sets no label.
+
+    `other_tags` are those of the item's label that were not offered, and so stay.
+    """
 
     item: int
     factor: str | None
     value: Value
     keeps_label: bool = False
+    other_tags: tuple[str, ...] = ()
 
 
 class Answer(NamedTuple):
@@ -72,16 +87,20 @@ def find_review(reader: Reader, name: str) -> StoredReview | None:
     return None if row is None else StoredReview(row[0], name, json.loads(row[1]))
 
 
-def lost_question(answers: Iterable[tuple[str | None, Value]]) -> dict[str, Any]:
-    """Return what stands in for a question that damage has destroyed, given each factor and value that was answered."""
+def lost_question(answers: Iterable[tuple[str | None, Any]]) -> dict[str, Any]:
+    """Return what stands in for a question that damage has destroyed, given each answer's factor and parsed JSON."""
     vocabulary: dict[str, dict[str, None]] = {}
+    tagged: dict[str, None] = {}
     unit = ITEM
     for factor, value in answers:
         unit = OBJECT if isinstance(value, list) else unit
-        if factor:
+        if factor and isinstance(value, dict):
+            tagged[factor] = None
+            vocabulary.setdefault(factor, {}).update(dict.fromkeys(value["shown"]))
+        elif factor:
             vocabulary.setdefault(factor, {}).update({value: None} if isinstance(value, str) else {})
     words_by_factor = {factor: list(words) for factor, words in vocabulary.items()}
-    return {"is_lost": True, "vocabulary": words_by_factor or None, "unit": unit}
+    return {"is_lost": True, "vocabulary": words_by_factor or None, "tagged": list(tagged), "unit": unit}
 
 
 def add_review(writer: Writer, name: str, question: dict[str, Any]) -> int:
@@ -138,6 +157,8 @@ def _answers_of_review(reader: Reader, review: int, condition: str, *parameters:
 @lru_cache(1_024)
 def _decoded(text: str) -> Value:
     value = json.loads(text)
+    if isinstance(value, dict):
+        return Tags(tuple(value["shown"]), tuple(value["absent"]))
     return tuple(map(tuple, value)) if isinstance(value, list) else value
 
 
@@ -190,7 +211,7 @@ def add_answers(writer: Writer, review: int, answers: Sequence[NewAnswer], recei
     batch = last_answer(writer) + 1
     has_labels = _unit_of(writer, review) == ITEM
     labels = []
-    for number, factor, value, keeps_label in answers:
+    for number, factor, value, keeps_label, other_tags in answers:
         item, column, row = split_cells(number) if is_cell(number) else (number, 0, 0)
         key, part = writer.db.execute("SELECT key, part FROM items WHERE id = ?", (item,)).fetchone()
         file_key = key.removesuffix(part)
@@ -199,11 +220,13 @@ def add_answers(writer: Writer, review: int, answers: Sequence[NewAnswer], recei
         writer.db.execute(
             """INSERT INTO answers (review, batch, file_key, part, factor, value, replaced_label, receipt)
                VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
-            (review, batch, file_key, part, factor, json.dumps(value), replaced_label, receipt),
+            (review, batch, file_key, part, factor, json.dumps(value, default=asdict), replaced_label, receipt),
         )
         if factor is not None and has_labels:
             _overrule_adopted(writer, review, key, factor, value)
-        if factor and has_labels and not keeps_label:
+        if factor and isinstance(value, Tags):
+            labels.append((key, factor, as_label([*value.shown, *other_tags]) or None))
+        elif factor and has_labels and not keeps_label:
             labels.append((key, factor, value if isinstance(value, str) else None))
     if labels:
         writer.replace_labels(labels)
@@ -270,6 +293,8 @@ def _overrule_adopted(writer: Writer, review: int, key: str, factor: str, value:
     if factor == YES_OR_NO:
         sql = "UPDATE adopted_labels SET value = ?, is_answer = 1 WHERE key = ? AND review = ?"
         writer.db.execute(sql, ("yes" if value else "no", key, review))
+    elif isinstance(value, Tags):
+        writer.db.execute("DELETE FROM adopted_labels WHERE (key, factor, review) = (?, ?, ?)", (key, factor, review))
     elif not isinstance(value, str):  # "none of these", which denies each word that this review offers
         sql = """DELETE FROM adopted_labels WHERE key = ?1 AND factor = ?2 AND value IN (
                      SELECT word.value

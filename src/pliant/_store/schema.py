@@ -126,7 +126,7 @@ CREATE TABLE answers (
     part TEXT NOT NULL,
     parked BLOB,  -- the ticket in `parked_files`, while the answer waits for its picture
     factor TEXT,  -- empty for a question of yes or no; NULL if the image was skipped
-    value TEXT NOT NULL,  -- JSON: true, false, a word, or for "none of these" how many words there were
+    value TEXT NOT NULL,  -- JSON: true, false, a word, tags, objects, or for "none of these" how many words there were
     replaced_label TEXT,
     receipt TEXT  -- chosen by the client that sent the batch, so that sending it again stores nothing
 ) STRICT;

@@ -3,21 +3,25 @@
 import logging
 import math
 from collections.abc import Callable, Hashable, Sequence
+from functools import wraps
 from pathlib import Path
+from typing import Concatenate, ParamSpec
 
 import numpy as np
 from cachetools import Cache
 
-from pliant._base.errors import PliantError
+from pliant._base.errors import MissingTextsError, PliantError
 from pliant._base.vectors import Floats
 from pliant._collection.collection import Collection
+from pliant._encoders.external import ExternalEncoder
 from pliant._encoders.registry import EXTERNAL
 from pliant._estimator.labelled import LabelledImages
 from pliant._learn.words import EmbedTexts
-from pliant._output.report import Note, Section
+from pliant._output.report import Note, Report, Section
 
 OWN = "This is Pliant's own, and is not in the paper."  # the source of a section
 
+_Arguments = ParamSpec("_Arguments")
 _log = logging.getLogger("pliant")
 
 
@@ -28,6 +32,28 @@ def run_steps(steps: Sequence[Callable[[], Section]]) -> list[Section]:
         sections.append(step())
         _log.info("Done %d of %d: %s", len(sections), len(steps), sections[-1].title)
     return sections
+
+
+def listing_missing_texts(
+    study: Callable[Concatenate[Sequence[Collection], _Arguments], Report],
+) -> Callable[Concatenate[Sequence[Collection], _Arguments], Report]:
+    """Make a study of a model with a table of texts name all that the table lacks, and not only the first."""
+
+    @wraps(study)
+    def run(collections: Sequence[Collection], /, *arguments: _Arguments.args, **options: _Arguments.kwargs) -> Report:
+        # What is fitted to the arbitrary vectors of missing texts must not stay in the user's own handles.
+        opened = [one if one.encoder.embeds_any_text else Collection.open(one.path) for one in collections]
+        missing: dict[str, dict[str, None]] = {}  # by model
+        for collection in opened:
+            if isinstance(collection.encoder, ExternalEncoder) and not collection.encoder.embeds_any_text:
+                collection.encoder.missing_texts = missing.setdefault(collection.model, {})
+        report = study(opened, *arguments, **options)
+        for model, texts in missing.items():
+            if texts:
+                raise MissingTextsError.of(model, list(texts))
+        return report
+
+    return run
 
 
 def name_runs(runs: Sequence[LabelledImages]) -> list[tuple[str, str]]:

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field, StrictBool, StringConstraints
 
 from pliant._learn.vocabulary import MAX_WORDS, Vocabulary
 from pliant._review.answers import MAX_OBJECTS
+from pliant._review.question import MAX_TAGS
 from pliant._search import filters
 from pliant._search.options import Kind, Option
 from pliant._search.request import FILTER_OPTIONS, OPTIONS
@@ -182,15 +183,18 @@ class ChangedWords(Form):
     """For each factor, the words to add or to remove."""
 
 
+_Tags = Annotated[list[Text], Field(max_length=MAX_TAGS)]
 _Points = Annotated[list[tuple[Coordinate, Coordinate]], Field(max_length=MAX_OBJECTS)]
-_AnswersById = Annotated[dict[Id, StrictBool | dict[Text, Text | None] | _Points | None], Field(max_length=limits.K)]
+_AnswersById = Annotated[
+    dict[Id, StrictBool | dict[Text, Text | _Tags | None] | _Points | None], Field(max_length=limits.K)
+]
 
 
 class Answers(Form):
     answers: _AnswersById
     """For each id: true or false; or a word for some factors, where null is "none of these"; or null to skip it.
 
-    In a review of objects, it is a list with the column and the row of each.
+    A factor of tags takes a list. In a review of objects, the answer is a list with the column and the row of each.
     """
     confirmed: _AnswersById = {}
     """More answers: proposals that a person let stand. One is passed over if someone has said otherwise."""

@@ -8,7 +8,6 @@ import numpy as np
 from pliant._base.errors import PliantError
 from pliant._collection.collection import Collection
 from pliant._collection.factors import CombinationHits, Grid
-from pliant._encoders.registry import EXTERNAL
 from pliant._geo.atlas import IMPORTED, ImportedGround, MappedScene
 from pliant._io.pictures import frame_of
 from pliant._io.tables.label_checks import holds_names
@@ -17,6 +16,7 @@ from pliant._search.combinations import Cell
 from pliant._search.hits import Hits
 from pliant._search.methods.registry import AUTO, all_methods, usable_methods
 from pliant._search.query import KNOWLEDGE, Part
+from pliant._search.workspace import TEXTS
 from pliant._store.reader import Item
 from pliant._store.scenes import StoredScene
 
@@ -33,10 +33,11 @@ def collection_record(collection: Collection) -> dict[str, Any]:
     return {
         "name": collection.path.stem,
         "model": summary["model"].rpartition("/")[2],
-        "takes_words": not summary["model"].startswith(EXTERNAL),
+        "takes_words": collection.encoder.embeds_any_text or TEXTS.name in summary["remembers"],
         "labels": {name: counts for name, counts in summary["labels"].items() if _suits_a_menu(counts)},
+        "tagged": summary["tagged"],
         "vocabulary": None if vocabulary is None else vocabulary.to_dict(),
-        "methods": [AUTO, *usable_methods(knowledge)],
+        "methods": [AUTO, *usable_methods(knowledge, has_text_model=collection.encoder.embeds_any_text)],
         "purposes": {name: method.purpose for name, method in all_methods().items()},
         "remembers": summary["remembers"],
         "scenes": summary["scenes"],

@@ -18,6 +18,7 @@ from pliant._base.text import fold_header, unguard_cell
 from pliant._io.tables.cells import MAX_BYTES, Row, cell_text, require_cell_limit
 from pliant._io.tables.coco import coco_rows
 from pliant._io.tables.decoding import decode
+from pliant._io.tables.label_studio import is_task, task_row
 
 _FILE_NAME = re.compile(r'[^"]+\.[A-Za-z][A-Za-z0-9]{2,3}')
 _PARQUET_SIGNATURE = b"PAR1"
@@ -40,8 +41,8 @@ def read_sheets(path: Path) -> list[list[Row]]:
     try:
         with path.open("rb") as file:
             if file.peek().startswith(_PARQUET_SIGNATURE):  # of which only some columns are read
-                return [_read_parquet(file if file.seekable() else io.BytesIO(_read_limited(file, path)), path)]
-            data = _read_limited(file, path)
+                return [_read_parquet(file if file.seekable() else io.BytesIO(read_limited(file, path)), path)]
+            data = read_limited(file, path)
     except OSError as error:
         raise PliantError(f"Cannot read the table {path}: {gist(error)}.") from error
     if data.startswith(_ZIP_SIGNATURE):
@@ -56,7 +57,7 @@ def read_sheets(path: Path) -> list[list[Row]]:
     return [_read_delimited(text, path)]
 
 
-def _read_limited(file: BinaryIO, path: Path) -> bytes:
+def read_limited(file: BinaryIO, path: Path) -> bytes:
     """A pipe has no size until it has been read."""
     if os.fstat(file.fileno()).st_size > MAX_BYTES or len(data := file.read(MAX_BYTES + 1)) > MAX_BYTES:
         raise PliantError(
@@ -136,11 +137,16 @@ def _delimiter_score(text: str, delimiter: str) -> tuple[int, int]:
 def _read_json(text: str, path: Path) -> list[Row]:
     """Read JSON Lines, or one JSON array of objects. The header is every key, in order of first appearance.
 
-    One object in the layout of COCO gives the classes of its images.
+    One object in the layout of COCO gives the classes of its images, and Label Studio's tasks give their annotations.
     """
     if (rows := coco_rows(text, path)) is not None:
         return rows
     records = _json_records(text, path)
+    if all(map(is_task, records.values())):
+        try:
+            records = {line: _fold_keys(list(task_row(task).items())) for line, task in records.items()}
+        except (KeyError, TypeError, AttributeError, ValueError) as error:
+            raise PliantError(f"{path} has tasks of Label Studio, but one is damaged: {gist(error)}.") from error
     keys: dict[str, None] = {}  # an ordered set
     for line, record in records.items():
         if not isinstance(record, dict):

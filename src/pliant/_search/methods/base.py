@@ -33,7 +33,7 @@ class Feature(StrEnum):
     FAMILIAR = "familiar"  # the same, up to where a word is surely a real one
     SENSE = "sense"  # less the lead of its cosine with gibberish over that of nearly all listed words
     PLATEAU = "plateau"  # less the z-score by which its best three images lead the seventh to the twelfth
-    SUPPORT = "support"  # the share of its clearest images' z-score that their neighbours reach
+    SUPPORT = "support"  # of a thing, the share of its clearest images' z-score that their neighbours reach
 
     HAS_EXAMPLE = "has example"  # 1 or 0
     SIZE = "size"  # log of the number of images, up to a thousand: a small collection seldom has six right ones

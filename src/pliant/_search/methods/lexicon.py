@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from pliant._base.errors import PliantError
 from pliant._base.vectors import Floats
 from pliant._learn.classifiers import sigmoid
 from pliant._learn.context import EmbeddingBatch, SearchContext
@@ -100,9 +101,11 @@ class LexiconMethod(Method):
     min_images = 50  # with fewer, a collection says too little about its words
 
     def suits(self, context: SearchContext) -> bool:
-        return len(context.collection) >= self.min_images
+        return context.has_text_model and len(context.collection) >= self.min_images
 
     def scorer(self, query: Query, context: SearchContext) -> "LexiconScorer":
+        if not context.has_text_model:
+            raise PliantError("The method lexicon needs the model itself, to embed its list of words. Use auto.")
         return LexiconScorer(query, context, self.weights)
 
 

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from pliant._base.errors import PliantError, unknown
+from pliant._base.errors import MissingTextsError, PliantError, unknown
 from pliant._learn.context import SearchContext
 from pliant._search.methods import known_factors, lexicon, simple, vocabulary
 from pliant._search.methods.base import Method
@@ -84,9 +84,10 @@ def _as_method(own: Any) -> Method:
     return method
 
 
-def usable_methods(knowledge: Set[Part]) -> list[str]:
+def usable_methods(knowledge: Set[Part], *, has_text_model: bool) -> list[str]:
     """Return the names of the methods that can run an edit, given which of a vocabulary and a composer there are."""
-    return [name for name, method in all_methods().items() if method.knowledge <= knowledge]
+    names = [name for name, method in all_methods().items() if method.knowledge <= knowledge]
+    return [name for name in names if has_text_model or name != lexicon.LexiconMethod.name]
 
 
 def choose_method(given: Any, query: Query, context: SearchContext) -> Choice:
@@ -108,16 +109,26 @@ def choose_method(given: Any, query: Query, context: SearchContext) -> Choice:
         obstacles.append(obstacle)
 
     if method.needs_text_model and Part.WORDS in query.parts and not context.has_text_model:
-        if obstacles:
-            raise PliantError(
-                f"{obstacles[0]}, and Pliant cannot embed text for this collection's model. Use its words."
-            )
-        query.embed(list(query.plus or query.minus))  # raises the error that names the model
+        _require_vectors_of_words(method, query, obstacles)
 
     notes = [f"{obstacle}, so the method {method.name} was used." for obstacle in obstacles]
     if ignored := [part for part in method.ignores if part in query.parts]:
         notes.append(f"The method {method.name} does not rank by {' or '.join(ignored)}.")
     return Choice(method, notes)
+
+
+def _require_vectors_of_words(method: Method, query: Query, obstacles: list[str]) -> None:
+    """Without the model itself, a table must have all the words that a method embeds."""
+    words = [*query.plus, *query.minus]
+    if query.vocabulary is not None and Part.VOCABULARY in method.needs:
+        words = [word for own in query.vocabulary.words for word in own]
+    try:
+        query.embed([query.without_factor(word) for word in words])
+    except MissingTextsError as error:
+        if not obstacles:
+            raise
+        message = f"{obstacles[0]}, and Pliant cannot embed text for this collection's model. Use its words."
+        raise PliantError(message) from error
 
 
 def _require_needs(method: Method, query: Query) -> None:

@@ -119,7 +119,7 @@ class VocabularyMethod(Method):
 
     def scorer(self, query: Query, context: SearchContext) -> Scorer:
         assert query.vocabulary is not None
-        if context.has_text_model and LexiconMethod().suits(context):
+        if LexiconMethod().suits(context):
             return VocabularyScorer(query, context, self.parameters, self.weights)
         classifier = context.vocabulary_classifier(query.vocabulary, query.answers)
         return KnownFactorScorer(query, context, classifier, self.parameters)

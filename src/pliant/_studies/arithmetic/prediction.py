@@ -190,7 +190,8 @@ _METHODS = ("arithmetic", "auto")
 _CALIBRATED_ON = "ucm"  # the one data set with probes whose images the shipped calibrations were fitted on
 
 
-def confidence(runs: Sequence[Run]) -> Section:
+def confidence(all_runs: Sequence[Run]) -> Section:
+    runs = [run for run in all_runs if run.has_text_model]
     blocks: list[Block] = [
         "The two predictors use different information: the entanglement score sees only the words, and needs no "
         "search; the confidence sees the top ten hits. The AUCs are for predicting which single queries fail their "
@@ -200,6 +201,7 @@ def confidence(runs: Sequence[Run]) -> Section:
     ]
     for run in runs:
         blocks.extend(Note(f"{run.name}: {caveat}") for caveat in _caveats(run))
+    blocks += [Note(f"{run.name}: the confidence needs the model itself.") for run in all_runs if run not in runs]
     return Section("Predicting failure from the hits", blocks, OWN)
 
 

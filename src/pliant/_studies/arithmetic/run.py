@@ -185,7 +185,8 @@ class Run:
         self._composer = workspace.remembered(COMPOSER)
         self._calibration = workspace.remembered(CALIBRATION)
         self._knowledge = self._query(self.probes[0], self.vectors[0]).parts & KNOWLEDGE
-        self.methods = [*usable_methods(self._knowledge), AUTO]
+        self.has_text_model = self._context.has_text_model
+        self.methods = [*usable_methods(self._knowledge, has_text_model=self.has_text_model), AUTO]
         self._trials: dict[str, list[Trial]] = {}
 
     def prepare(self, templates: Sequence[str]) -> None:

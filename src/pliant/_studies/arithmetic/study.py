@@ -18,9 +18,10 @@ from pliant._studies.arithmetic import (
     success,
 )
 from pliant._studies.arithmetic.run import Protocol, Run
-from pliant._studies.running import name_runs, one_each, run_steps
+from pliant._studies.running import listing_missing_texts, name_runs, one_each, run_steps
 
 
+@listing_missing_texts
 def arithmetic_study(
     collections: Sequence[Collection],
     probes: Sequence[Path] = (),

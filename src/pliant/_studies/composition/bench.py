@@ -12,11 +12,11 @@ from pliant._compose.ideal_words import FUSED, IdealWords, require_covariances
 from pliant._compose.methods import fit_model
 from pliant._compose.metrics import Task
 from pliant._compose.model import Model, Settings, Training
-from pliant._encoders.registry import EXTERNAL
 from pliant._estimator.evaluation import Evaluation, measure
 from pliant._estimator.labelled import LabelledImages, make_task
 from pliant._io.tables.csv_output import Cell
 from pliant._output.report import Note
+from pliant._search.workspace import TEXTS
 from pliant._studies.running import TruncatingEmbedder
 
 
@@ -80,15 +80,21 @@ class Bench:
             self._add_note(f"The open world is left out. {error}")
         self.validation = self._make_validation_task()
 
-        has_text_encoder = not labelled.collection.model.startswith(EXTERNAL)
-        self.embedder = TruncatingEmbedder(labelled.collection)
-        self.prompts = labelled.prompts(self.design, prompts if has_text_encoder else "none", self.embedder)
+        collection = labelled.collection
+        has_texts = collection.encoder.embeds_any_text or collection.workspace.remembered(TEXTS) is not None
+        if prompts == "auto" and not has_texts:
+            prompts = "none"
+        self.embedder = TruncatingEmbedder(collection)
+        self.prompts = labelled.prompts(self.design, prompts, self.embedder)
         self.notes += self.embedder.notes(self.name)
         self.training: dict[str, Training] = {"image": images, "image and text": replace(images, prompts=self.prompts)}
         if self.prompts is not None:
             self.training["text"] = self.training["image and text"].as_text()
         else:
-            self._add_note("The text modality and the temperature need prompts. Use a model that Pliant can run.")
+            self._add_note(
+                "The text modality and the temperature need prompts. For an external model, '--prompts product' lists "
+                "them, and 'pliant remember --texts' takes their vectors."
+            )
 
         self._result_cache: dict[Hashable, dict[str, Result]] = {}
         self._pde_cache: dict[Hashable, IdealWords] = {}

@@ -15,9 +15,10 @@ from pliant._studies.composition.bench import Bench
 from pliant._studies.composition.hierarchy import hierarchy
 from pliant._studies.composition.results import best_of_settings
 from pliant._studies.composition.sweeps import few_images
-from pliant._studies.running import name_runs, one_each, run_steps
+from pliant._studies.running import listing_missing_texts, name_runs, one_each, run_steps
 
 
+@listing_missing_texts
 def composition_study(
     collections: Sequence[Collection],
     labels: Sequence[Path] = (),

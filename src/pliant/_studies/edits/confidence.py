@@ -123,6 +123,8 @@ def confidence_study(
     seed: int = 0,
 ) -> tuple[Report, Calibration]:
     """Fit one calibration on all the collections. `pliant study confidence --help` describes the arguments."""
+    if not all(one.encoder.embeds_any_text for one in collections):
+        raise PliantError("The confidence rests on a list of words, so this study needs the model itself.")
     first = collections[0].workspace
     for other in collections[1:]:
         first.require_model(other.workspace.card())

@@ -110,7 +110,7 @@ def _section(
     title = ", ".join(map(str, about.values()))
     recalls, precisions = [], []
     notes: list[Block] = []
-    for method in usable_methods(set()):
+    for method in usable_methods(set(), has_text_model=collection.encoder.embeds_any_text):
         rankings, failures = _rankings(collection, queries, {**options, "method": method})
         if failures:
             notes.append(

@@ -18,7 +18,7 @@ from pliant._output.report import Block, Note, Report, Section, Table
 from pliant._search.query import ALPHA
 from pliant._studies.edits.retrieval import has_captions, retrieval_study
 from pliant._studies.edits.trials import Edit, Trials, draw_edits, read_edits, train_composer
-from pliant._studies.running import name_runs, one_each, run_steps
+from pliant._studies.running import listing_missing_texts, name_runs, one_each, run_steps
 from pliant._studies.statistics import mean_with_interval
 
 _BASELINE = "arithmetic"
@@ -36,6 +36,7 @@ class _Results:
     precision_at_ten: dict[str, Floats]
 
 
+@listing_missing_texts
 def edit_study(
     collections: Sequence[Collection],
     queries: Sequence[Path] = (),

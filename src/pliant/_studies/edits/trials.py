@@ -190,21 +190,22 @@ class Trials:
         self._embed = cached_in_memory(with_templates(pool.collection.embed_texts, templates))
         self._design = Design.of(pool.factors, (words_of or pool).rows)
         self._codes = self._design.encode(pool.rows)
-        if not self.context.has_text_model:
-            raise PliantError(f"{pool.collection.path} has vectors made elsewhere, and this study needs to embed text.")
         self._words = {label: in_words(label) for label in self._design.names}
         self._embed(list(self._words.values()))  # in one batch, rather than a pair at a time
 
         self._vocabulary = _vocabulary_of(self._design)
         knowledge = {Part.VOCABULARY: self._vocabulary, Part.COMPOSER: composer}
-        self.methods = usable_methods({part for part, known in knowledge.items() if known is not None})
+        known_parts = {part for part, known in knowledge.items() if known is not None}
+        self.methods = usable_methods(known_parts, has_text_model=self.context.has_text_model)
 
     def run(self, edit: Edit, k: int | None = None) -> Iterator[Trial]:
         """Yield the best `k` hits of each method. An edit in its own words is run without vocabulary and composer."""
         matches = self._codes == self._design.encode([edit.wanted])  # (images, factors)
         relevant = matches.all(axis=1)
         others = np.arange(len(relevant)) != edit.image
-        for name in self.methods if edit.words is None else usable_methods(set()):
+        for name in self.methods:
+            if edit.words is not None and find_method(name).knowledge:
+                continue
             query = self._query(edit, find_method(name))
             method = choose_method(name, query, self.context).method
             scorer = method.scorer(query, self.context)

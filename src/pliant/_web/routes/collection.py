@@ -53,20 +53,35 @@ def collection_routes(service: Service) -> APIRouter:
         factors = None if factor is None else [factor]
         return {"suspects": await service.in_turn(lambda: collection.suspect_labels(k, factors=factors))}
 
+    @api.get("/outliers")
+    async def outliers(k: Annotated[int, Query(ge=1, le=limits.K)] = 100) -> dict[str, Any]:
+        """The images that stand out, each with whether to `keep` it. That is null for all but photos."""
+        found = await service.in_turn(lambda: collection.outliers(k))
+        decisions = collection.browser.kept_or_not()
+        photos = {item.id for item in collection.browser.items(one["id"] for one in found) if item.is_photo}
+        return {
+            "outliers": [
+                one | {"keep": decisions.get(one["id"], True) if one["id"] in photos else None} for one in found
+            ]
+        }
+
     @api.get("/duplicates")
     async def duplicates(min_similarity: float | None = None) -> dict[str, Any]:
-        """The groups of copies as lists of ids, and their `kinds`: identical, same picture, or only similar."""
+        """The groups of copies as lists of ids, with the `kinds` of each, what to `keep`, and which are `leaks`."""
         groups = await service.in_turn(lambda: collection.duplicates(min_similarity))
         return {
             "groups": groups,
             "kinds": [group.kind for group in groups],
             "keep": [group.keep for group in groups],
+            "reasons": {key: reason for group in groups for key, reason in group.reasons.items()},
+            "splits": {key: split for group in groups for key, split in group.splits.items()},
+            "leaks": [group.is_leak for group in groups],
             "decisions": {key: is_kept for group in groups for key, is_kept in group.decisions.items()},
         }
 
     @api.post("/duplicates", dependencies=[Depends(service.require_writable)])
     def keep_copies(form: forms.Copies) -> dict[str, Any]:
-        """Stores which copies to keep. No file is deleted."""
+        """Stores which copies or outliers to keep. No file is deleted."""
         collection.keep_copies(form.keep)
         return {"stored": len(form.keep)}
 

@@ -54,7 +54,7 @@ export const DEFAULTS = {
   only: "", // the class to which its answers or results are limited, as "factor=word"
   from: "0", // how many of those come before the page
   day: "", // the one date whose figures it shows and downloads
-  check: "", // the open check of the catalogue: "labels" or "copies"
+  check: "", // the open check of the data set, as `CHECKS` names it
 };
 
 export const NO_EXAMPLES = { like: [], upload: [], good: [], bad: [] };

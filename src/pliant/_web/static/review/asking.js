@@ -76,9 +76,10 @@ export class Asking {
   async #loadQuestions(task = this.#task) {
     const items = await this.#fetchItems(task);
     const draft = this.#draftOf(task);
-    const { vocabulary } = this.#workspace.summary;
+    const { vocabulary, tagged } = this.#workspace.summary;
     const settings = {
       vocabulary,
+      tagged,
       withProposals: task === "teach",
       drafts: draft.read().answers,
       onChoose: () => draft.update({ answers: this.#grid.read().answers }),
@@ -97,10 +98,10 @@ export class Asking {
 
   /** Follow a change of the words, whoever made it. */
   #offerWords() {
-    const { vocabulary } = this.#workspace.summary;
+    const { vocabulary, tagged } = this.#workspace.summary;
     if (JSON.stringify(vocabulary) === this.#offered) return;
     this.#offered = JSON.stringify(vocabulary);
-    this.#grid?.offer(vocabulary);
+    this.#grid?.offer(vocabulary, tagged);
   }
 
   async #renew() {

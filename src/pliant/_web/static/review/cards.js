@@ -1,4 +1,4 @@
-// A screenful of images to answer: yes or no, a word for each factor, or the objects in each.
+// A screenful of images to answer: yes or no, a word or tags for each factor, or the objects in each.
 
 import { arrowKeyGrid } from "../base/arrow-keys.js";
 import { h } from "../base/dom.js";
@@ -19,12 +19,13 @@ export const NONE_OF_THESE = "none of these";
  * Build a grid with a card for each item, and return its `element` with the functions `read` and `offer`.
  *
  * `read` gives the `answers` that the user has chosen and the proposals that stand `confirmed`, as the API takes them,
- * and the number of cards whose answer is `missing`. `offer` takes the vocabulary once it has changed.
+ * and the number of cards whose answer is `missing`. `offer` takes the vocabulary and `tagged` anew.
  *
  * @param {object[]} items As the API gives them, each with its `prediction`. One may bring a `note`, and a
- *   `vocabulary` of its own.
+ *   `vocabulary` and `tagged` of its own.
  * @param {object} settings
  * @param {?Object<string, string[]>} settings.vocabulary The words of each factor, or null for yes or no.
+ * @param {string[]} [settings.tagged] The factors of which an image may have several words.
  * @param {boolean} settings.withProposals Whether the cards start with the predictions chosen.
  * @param {object} [settings.drafts] Earlier `answers` of `read`, with which their cards start.
  * @param {(id: string, choice: any) => void} [settings.onChoose] Gets each choice as an answer of its own.
@@ -32,7 +33,7 @@ export const NONE_OF_THESE = "none of these";
  * @param {string} [settings.size] One of `SIZES`.
  */
 export function questionGrid(items, settings) {
-  const { vocabulary, withProposals, drafts = {}, onChoose, isLive = false, size = "small" } = settings;
+  const { vocabulary, tagged, withProposals, drafts = {}, onChoose, isLive = false, size = "small" } = settings;
   const cards = items.map((item) => {
     const own = {
       proposal: withProposals ? item.prediction : undefined,
@@ -43,7 +44,7 @@ export function questionGrid(items, settings) {
     };
     const words = item.vocabulary ?? vocabulary;
     if (Array.isArray(item.prediction)) return questionCard(item, objectMarks(item, own), own);
-    return questionCard(item, words ? wordMenus(item, words, own) : yesOrNo(item, own), own);
+    return questionCard(item, words ? wordMenus(item, words, item.tagged ?? tagged, own) : yesOrNo(item, own), own);
   });
 
   function read() {
@@ -55,7 +56,7 @@ export function questionGrid(items, settings) {
   }
 
   const elements = cards.map((card) => card.element);
-  const offer = (changed) => cards.forEach((card) => card.offer?.(changed));
+  const offer = (...changed) => cards.forEach((card) => card.offer?.(...changed));
   return { element: arrowKeyGrid("ul", { class: "cards", "data-size": size }, elements), read, offer };
 }
 
@@ -138,15 +139,19 @@ function yesOrNo(item, { proposal, draft, onChoose }) {
   return { element, read, choose, onPictureClick: () => choose(!(chosen ?? proposal)) };
 }
 
-/** Build a menu for each factor. */
-function wordMenus(item, vocabulary, { proposal, draft, onChoose, isLive }) {
+/** Build a menu for each factor, or for one of tags a button for each. */
+function wordMenus(item, vocabulary, tagged, { proposal, draft, onChoose, isLive }) {
   const chosen = new Map(Object.entries(draft ?? {})); // by factor; null is "none of these"
   const element = h("div", { class: "menus" });
   let offered;
+  let withTags;
 
-  /** Return a factor's word, or undefined if it has none that is on offer. */
+  /** Return a factor's word or its list of tags, or undefined if it has none that is on offer. */
   function wordOf(factor) {
     const word = chosen.has(factor) ? chosen.get(factor) : proposal?.[factor];
+    if (withTags.includes(factor)) {
+      return Array.isArray(word) ? offered[factor].filter((tag) => word.includes(tag)) : undefined;
+    }
     return word === null || offered[factor].includes(word) ? word : undefined;
   }
 
@@ -164,9 +169,24 @@ function wordMenus(item, vocabulary, { proposal, draft, onChoose, isLive }) {
     return h("select", { ...properties, onchange: ({ target }) => choose(target.value) }, options(choices, shown));
   }
 
-  function offer(words) {
-    offered = words;
-    element.replaceChildren(...Object.keys(offered).map(factorMenu));
+  function tagButtons(factor) {
+    const isPressed = (tag) => (tag === NONE_OF_THESE ? wordOf(factor)?.length === 0 : wordOf(factor)?.includes(tag));
+    const show = () => buttons.forEach((one) => one.setAttribute("aria-pressed", Boolean(isPressed(one.textContent))));
+    function toggle(tag) {
+      const tags = offered[factor].filter((own) => Boolean(isPressed(own)) !== (own === tag));
+      chosen.set(factor, tag === NONE_OF_THESE ? [] : tags);
+      show();
+      onChoose({ [factor]: chosen.get(factor) });
+    }
+    const buttons = [...offered[factor], NONE_OF_THESE].map((tag) => h("button", { onclick: () => toggle(tag) }, tag));
+    show();
+    return h("div", { class: "tags", role: "group", "aria-label": `${factor} of ${item.id}`, title: factor }, buttons);
+  }
+
+  function offer(words, factorsOfTags = []) {
+    [offered, withTags] = [words, factorsOfTags];
+    const controls = Object.keys(offered).map((name) => (withTags.includes(name) ? tagButtons : factorMenu)(name));
+    element.replaceChildren(...controls);
   }
 
   function read() {
@@ -179,6 +199,6 @@ function wordMenus(item, vocabulary, { proposal, draft, onChoose, isLive }) {
     return state;
   }
 
-  offer(vocabulary);
-  return { element, read, offer, onPictureClick: () => element.firstChild.focus() };
+  offer(vocabulary, tagged);
+  return { element, read, offer, onPictureClick: () => element.querySelector("select, button").focus() };
 }

@@ -1,4 +1,4 @@
-// Two checks of a catalogue: its labels that are probably wrong, and its groups of copies.
+// The checks of a data set, and the first of them: its labels that are probably wrong.
 
 import { callApi, download, reviewPath, withParameters } from "../base/api.js";
 import { faint, h, linkButton, message, redraw } from "../base/dom.js";
@@ -9,6 +9,7 @@ import { NO_REVIEW, updateState } from "../base/state.js";
 import { questionGrid, SCREENFUL } from "./cards.js";
 import { copyCheck } from "./copies.js";
 import { Draft } from "./drafts.js";
+import { outlierCheck } from "./outliers.js";
 
 const LABEL_REVIEW = "label check"; // the review that stores the corrections
 const MAX_SUSPECTS = 500;
@@ -16,7 +17,9 @@ const MAX_SUSPECTS = 500;
 /** For each check: its title, and the function that fetches and builds its content. */
 export const CHECKS = {
   labels: { title: "Check labels", build: labelCheck },
+  outliers: { title: "Find outliers", build: outlierCheck },
   copies: { title: "Find duplicates", build: copyCheck },
+  leaks: { title: "Find leaks", build: (collection, signal) => copyCheck(collection, signal, { onlyLeaks: true }) },
 };
 
 /** Fetch and build a check, under its heading. */
@@ -29,7 +32,7 @@ export async function checkView(name, collection, signal) {
 
 async function labelCheck(collection, signal) {
   const { suspects } = await callApi(withParameters("suspects", { k: MAX_SUSPECTS }), { signal });
-  const items = suspectItems(suspects, collection.labels);
+  const items = suspectItems(suspects, collection);
   const progress = h("div", { class: "progress lead", "aria-live": "polite" });
   const questions = h("div", { class: "questions" });
   const actions = h("div", { class: "confirm" });
@@ -91,12 +94,19 @@ async function labelProgress(left) {
 }
 
 /** Return an item for each suspect image, with its suspect factors' words and labels, and a `note`. */
-function suspectItems(suspects, labelCounts) {
+function suspectItems(suspects, { labels: labelCounts, tagged }) {
+  const asValue = (factor, label) => (tagged.includes(factor) ? tagsOf(label) : label);
   const offered = suspects.filter(({ factor }) => Object.hasOwn(labelCounts, factor));
   return [...Map.groupBy(offered, ({ id }) => id)].map(([id, own]) => ({
     id,
     vocabulary: Object.fromEntries(own.map(({ factor }) => [factor, Object.keys(labelCounts[factor])])),
-    prediction: Object.fromEntries(own.map(({ factor, label }) => [factor, label])),
+    tagged,
+    prediction: Object.fromEntries(own.map(({ factor, label }) => [factor, asValue(factor, label)])),
     note: `Perhaps ${own.map(({ factor, suggestion }) => `${factor}: ${suggestion}`).join(", ")}?`,
   }));
+}
+
+/** Split a label as the server does. A comma between digits is a part of a number. */
+function tagsOf(label) {
+  return label.split(/[;|]|,(?!\d)|(?<!\d),/).map((tag) => tag.trim());
 }

@@ -12,6 +12,8 @@ const SIMILAR = "similar"; // the kind of group whose images may show different 
 const HEADINGS = {
   identical: "identical files",
   "same picture": "files of the same picture",
+  cropped: "files of one picture, some cropped",
+  "nearly the same": "files of nearly the same picture",
   [SIMILAR]: "similar images, which may show different things",
 };
 
@@ -47,10 +49,17 @@ class Choices {
   }
 }
 
-/** Fetch and build the check's content. */
-export async function copyCheck(collection, signal) {
+/** Fetch and build the check's content: all groups, or only those with images in several splits. */
+export async function copyCheck(collection, signal, { onlyLeaks = false } = {}) {
+  if (onlyLeaks && Object.keys(collection.labels.split ?? {}).length < 2) {
+    return message("No splits", "Leaks lie between splits. Give the images a label “split”, such as train and test.");
+  }
   const answer = await callApi("duplicates", { signal });
-  const groups = answer.groups.map((ids, index) => ({ ids, kind: answer.kinds[index], keep: answer.keep[index] }));
+  const { kinds, keep, leaks, reasons, splits } = answer;
+  const groups = answer.groups
+    .map((ids, index) => ({ ids, kind: kinds[index], keep: keep[index], isLeak: leaks[index], reasons, splits }))
+    .filter(({ isLeak }) => isLeak || !onlyLeaks);
+  if (!groups.length && onlyLeaks) return message("No leaks", "No picture is in two splits.");
   if (!groups.length) return message("No duplicates", "No two images are the same picture.");
 
   const choices = new Choices(answer.decisions);
@@ -87,15 +96,19 @@ function copyGroup(group, choices, { isReadOnly, onStored }) {
 
   const cards = group.ids.slice(0, MAX_SHOWN_COPIES).map((id) => {
     const picture = h("img", { src: imageUrl(id), alt: "", loading: "lazy" });
+    const reason = faint(group.reasons[id]);
     const onchange = noticingErrors(async ({ target }) => {
       const isKept = target.checked;
       await choices.set(id, isKept, group).finally(() => (target.checked = choices.isKept(id, group)));
+      reason.textContent = "You decided so.";
       showIfUndecided();
       onStored();
     });
     const checked = choices.isKept(id, group);
     const box = h("input", { type: "checkbox", checked, disabled: isReadOnly, "aria-label": `Keep ${id}`, onchange });
-    return h("li", { class: "card" }, picture, h("label", {}, group.kind === SIMILAR ? null : box, id));
+    const split = Object.hasOwn(group.splits, id) && h("strong", {}, group.splits[id]);
+    const label = h("label", {}, group.kind === SIMILAR ? null : box, id);
+    return h("li", { class: "card" }, picture, label, split, group.kind !== SIMILAR && reason);
   });
   const heading = h("h2", {}, `${group.ids.length.toLocaleString("en")} ${HEADINGS[group.kind]}`);
   return h("section", {}, heading, h("ul", { class: "cards" }, cards), undecided);

@@ -96,7 +96,9 @@ function labellingForm(collection) {
   const placeholder = "colour: red, blue, green\ntype: shirt, jeans";
   const properties = { required: true, rows: 3, placeholder, "aria-label": "Words for each property" };
   const input = h("textarea", properties);
-  const text = "List each property's words on a line. Correct a few proposals, and get labels for all.";
+  const text =
+    "List each property's words on a line. Correct a few proposals, and get labels for all. " +
+    "Of a property called “tags”, an image may have several.";
   const unit = unitMenu("What to label", ["item", "cell"], collection);
   return starter("Label everything", text, [input, unit], () => {
     const vocabulary = parseVocabulary(input.value);

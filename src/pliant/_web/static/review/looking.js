@@ -42,10 +42,12 @@ export class Looking {
     this.#shown = wanted;
     const noted = items.map((item) => ({ ...item, note: whoDecided(item) }));
     const onChoose = (id, choice) => this.#store(id, choice);
-    const settings = { vocabulary: summary.vocabulary, withProposals: true, isLive: true, onChoose, size };
+    const { vocabulary, tagged } = summary;
+    const settings = { vocabulary, tagged, withProposals: true, isLive: true, onChoose, size };
     const nothing = message("Nothing here", "No image is like that.");
     const grid = items.length ? questionGrid(noted, settings).element : nothing;
-    for (const control of grid.querySelectorAll(".choices button, select")) control.disabled = collection.read_only;
+    const controls = grid.querySelectorAll(".choices button, .tags button, select");
+    for (const control of controls) control.disabled = collection.read_only;
     this.#questions.replaceChildren(grid);
 
     const step = (title, to) => h("button", { "data-key": title, onclick: () => updateState({ from: to }) }, title);

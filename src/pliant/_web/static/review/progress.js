@@ -50,7 +50,8 @@ function progressText(summary) {
 
 /** Build the folded tables of a review with a vocabulary, if it has any. `load` fetches them when they are unfolded. */
 export function wordTables(summary, load, isOpen) {
-  if (!summary.confusion.length && !summary.from_to.length) return [];
+  const isAudited = summary.vocabulary && summary.estimate.accuracy?.[0] != null;
+  if (!isAudited && !summary.confusion.length && !summary.from_to.length) return [];
   const content = h("div");
   const ontoggle = noticingErrors(async ({ target }) => {
     if (target.open) content.replaceChildren(...(await load()).tables.map(table));

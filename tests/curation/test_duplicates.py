@@ -3,13 +3,15 @@ import os
 import shutil
 
 import numpy as np
+import pandas as pd
 import pytest
-from helpers import picture, unit
-from PIL import Image
+from helpers import detailed, picture, unit
+from PIL import Image, ImageDraw, ImageOps
 
 import pliant
 from pliant import PliantError
-from pliant._search import copies, duplicates
+from pliant._curation import pairs
+from pliant._search import copies
 
 
 @pytest.fixture
@@ -27,14 +29,14 @@ def vectors(tmp_path):
 def test_groups_are_found_without_comparing_all_pairs(vectors, monkeypatch):
     sizes = []
 
-    def near_pairs(indices, *others, real=duplicates._near_pairs):
+    def near_pairs(indices, *others, real=pairs._near_in_cell):
         sizes.append(len(indices))
         return real(indices, *others)
 
-    monkeypatch.setattr(duplicates, "_near_pairs", near_pairs)
-    largest, *pairs = vectors.duplicates()
+    monkeypatch.setattr(pairs, "_near_in_cell", near_pairs)
+    largest, *couples = vectors.duplicates()
     assert largest == ["50", *map(str, range(100, 130))]
-    assert sorted(pairs) == sorted([str(number), str(3_950 + number)] for number in range(50))
+    assert sorted(couples) == sorted([str(number), str(3_950 + number)] for number in range(50))
     assert max(sizes) < len(vectors) / 3
     assert vectors.duplicates(1) == [largest]
     with pytest.raises(PliantError, match="a cosine from"):
@@ -53,7 +55,7 @@ def test_a_distinct_search_shows_a_group_once(vectors):
 
 
 def test_pixels_decide_where_there_are_files(collection, images, cli, monkeypatch, tmp_path):
-    monkeypatch.setattr(duplicates, "WORTH_A_LOOK", 0.01)  # so that unlike pictures are proposed too
+    monkeypatch.setattr(pairs, "WORTH_A_LOOK", 0.01)  # so that unlike pictures are proposed too
     shutil.copy(images / "top.png", images / "same.png")
     picture(1).resize((96, 80)).save(images / "larger.jpg", quality=90)
     collection.index()
@@ -129,3 +131,53 @@ def test_of_identical_files_the_labelled_one_is_kept(collection, images, tmp_pat
     (tmp_path / "labels.csv").write_text("image,kind\ntop.png,top\n")
     collection.index(labels=tmp_path / "labels.csv")
     assert [(group, group.keep) for group in collection.duplicates()] == [(["top.png", "x.png"], ["top.png"])]
+
+
+@pytest.fixture
+def photos(tmp_path):
+    (tmp_path / "photos").mkdir()
+    for seed in range(4):
+        detailed(seed).save(tmp_path / f"photos/{seed}.png")
+    return tmp_path / "photos"
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda image: image.crop((3, 2, 160, 120)),
+        lambda image: image.crop((30, 0, 140, 95)),
+        lambda image: image.crop((8, 8, 152, 112)).reduce(2),
+        lambda image: ImageOps.mirror(image.crop((0, 11, 147, 120))),
+        lambda image: image.crop((20, 15, 140, 105)).resize((320, 240), Image.Resampling.LANCZOS),
+    ],
+    ids=["a little", "a quarter", "halved", "mirrored", "enlarged"],
+)
+def test_a_cropped_copy_is_spare_beside_its_whole(empty, photos, edit):
+    edit(detailed(1)).save(photos / "part.jpg", quality=90)
+    empty.index(photos)
+    (group,) = empty.duplicates()
+    assert (group, group.kind, group.keep) == (["1.png", "part.jpg"], "cropped", ["1.png"])
+    assert group.reasons["part.jpg"] == "It is cut from 1.png."
+
+
+def test_a_watermarked_copy_is_nearly_the_same_and_is_kept(empty, photos):
+    marked = detailed(1)
+    ImageDraw.Draw(marked).text((8, 8), "(c) Shop", fill="red")
+    marked.save(photos / "marked.png")
+    empty.index(photos)
+    (group,) = empty.duplicates()
+    assert (sorted(group), group.kind, group.keep) == (["1.png", "marked.png"], "nearly the same", group)
+
+
+def test_a_copy_is_kept_only_for_a_label_that_would_be_lost(empty, photos):
+    for name in ("same.png", "other.png"):
+        shutil.copy(photos / "0.png", photos / name)
+    os.utime(photos / "0.png", (1, 1))
+    empty.index(photos, labels=pd.DataFrame({"image": ["0.png", "same.png", "other.png"], "kind": ["a", "a", "b"]}))
+    (group,) = empty.duplicates()
+    assert group.keep == ["0.png", "other.png"]
+    assert group.reasons == {
+        "0.png": "It is the oldest file.",
+        "same.png": "It is a copy of 0.png.",
+        "other.png": "It is a copy of 0.png, but has another label of kind.",
+    }
