@@ -11,6 +11,7 @@ nav:
       - search.md
       - labels.md
       - reviews.md
+      - checks.md
       - scenes.md
       - catalogues.md
       - ground.md

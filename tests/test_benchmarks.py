@@ -81,6 +81,11 @@ def needs_the_baselines(indexing, monkeypatch):
         pytest.skip("needs the extra `bench`, which `make test-full` installs")
 
 
+def needs_the_other_checkers(checks, monkeypatch):
+    if not importlib.util.find_spec("cleanlab"):
+        pytest.skip("needs the extra `bench`, which `make test-full` installs")
+
+
 def one_install(install, monkeypatch):
     """Both columns are of one commit, so it is installed once."""
     measure = install.measure
@@ -204,6 +209,11 @@ BENCHMARKS = {
     "catalogue": Tiny(2, {"SEEDS": (10,), "PLANTED": 5, "SYNTHETIC_SIZES": (500,), "PLANTED_COPIES": 10}),
     "change": Tiny(
         2, SMALL_MOSAICS | {"MOSAICS": 1, "SCENE_MOSAICS": 1}, arguments=([],), prepare=stored_vectors_at_both_dates
+    ),
+    "checks": Tiny(
+        1,
+        {"SETS": {"pacs": "object", "leaves": "crop"}, "IMAGES": 60, "PLANTED": 1, "STRAYS": 1},
+        prepare=needs_the_other_checkers,
     ),
     "composition": Tiny(
         2,

@@ -89,6 +89,9 @@ def workspace(tmp_path, monkeypatch, long_context_model):
     (tmp_path / "filled.csv").write_text("image,colour,type\nshirt.jpg,red,shirt\n")
     (tmp_path / "edits.csv").write_text("image,factor,subtract,add\nshirt.jpg,colour,red,blue\n")
     (tmp_path / "captions.csv").write_text("reference,caption,target\nshirt.jpg,is blue,2.jpg\n")
+    box = {"id": 1, "image_id": 1, "category_id": 1, "bbox": [2, 2, 10, 10]}
+    coco = {"images": [{"id": 1, "file_name": "shirt.jpg"}], "categories": [{"id": 1, "name": "badge"}]}
+    (tmp_path / "instances.json").write_text(json.dumps(coco | {"annotations": [box]}))
     (tmp_path / "probes.csv").write_text("reference,subtract,add,target\nharbor,water,runway,runway\n")
     return tmp_path
 

@@ -9,7 +9,8 @@ import griffe
 
 import pliant
 
-RESULT_CLASSES = ("Hit", "IndexReport", "LabelReport", "Duplicates", "Study", "QueryArrays")  # not importable
+# Users are handed these, and cannot import them.
+RESULT_CLASSES = ("Hit", "IndexReport", "LabelReport", "Duplicates", "ExportReport", "Study", "QueryArrays")
 DOCUMENTED_NAMES = (*pliant.__all__, *RESULT_CLASSES)
 
 # The members of public classes that only Pliant's own command line, page and studies use.

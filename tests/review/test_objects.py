@@ -8,6 +8,7 @@ import pandas as pd
 import pytest
 import shapely
 from farm import OLD, TANKS, in_degrees, picture, place_of, tanks_in
+from helpers import detailed
 from PIL import Image, ImageDraw
 from scipy.spatial.distance import pdist
 
@@ -187,6 +188,40 @@ def test_objects_in_large_turned_photos_are_in_the_upright_file_s_pixels(empty, 
     review = empty.review("dots", plus="dot", unit="object")
     review.answer({name: places[name] for name in ("a.jpg", "b.jpg")})
     assert_at(review.predict()["c.jpg"], places["c.jpg"], 20)
+
+
+@pytest.fixture
+def boxed(empty, tmp_path):
+    """Three photos of 160 by 120 pixels, with the same boxes in the layout of YOLO and in a file of COCO."""
+    boxes = {"a": [(0, 20, 30, 40, 60), (1, 100, 10, 20, 20)], "b": [(1, 0, 0, 80, 60)], "c": [(0, 140, 100, 20, 20)]}
+    coco = {"images": [], "annotations": [], "categories": [{"id": 0, "name": "cat"}, {"id": 1, "name": "dog"}]}
+    for part in ("images", "labels"):
+        (tmp_path / "set" / part).mkdir(parents=True)
+    for number, (name, own) in enumerate(boxes.items()):
+        detailed(number).save(tmp_path / f"set/images/{name}.png")
+        lines = [f"{kind} {(x + w / 2) / 160} {(y + h / 2) / 120} {w / 160} {h / 120}" for kind, x, y, w, h in own]
+        (tmp_path / f"set/labels/{name}.txt").write_text("\n".join(lines))
+        coco["images"].append({"id": number, "file_name": f"{name}.png"})
+        coco["annotations"] += [{"image_id": number, "category_id": kind, "bbox": box} for kind, *box in own]
+    (tmp_path / "set/data.yaml").write_text("names: [cat, dog]\n")
+    (tmp_path / "set/coco.json").write_text(json.dumps(coco))
+    empty.index(tmp_path / "set")
+    return empty
+
+
+@pytest.mark.parametrize("file", ["data.yaml", "coco.json"])
+def test_a_data_set_s_boxes_are_clicks_at_their_centres(boxed, tmp_path, file):
+    review = boxed.review("cats", plus="cats", unit="object")
+    review.answer(tmp_path / "set" / file)
+    assert review.answers == {"images/a.png": [(40, 60)], "images/b.png": [], "images/c.png": [(150, 110)]}
+
+
+def test_a_category_is_asked_for_where_the_words_name_none(boxed, tmp_path):
+    review = boxed.review("pets", plus="puppy", unit="object")
+    with pytest.raises(PliantError, match=r"Say which category.*'?cat'?, '?dog"):
+        review.answer(tmp_path / "set/coco.json")
+    review.answer(tmp_path / "set/coco.json", category="dog")
+    assert review.answers["images/b.png"] == [(40, 30)]
 
 
 @pytest.mark.full
