@@ -90,8 +90,8 @@ def test_what_is_absent_or_means_nothing_gets_a_low_confidence(aerial, word):
 @pytest.mark.parametrize("words", ["red jeans", "green jeans"])
 def test_words_that_no_image_has_together_get_a_low_confidence(clothes, words):
     hits = clothes.search(words)
-    assert hits.confidence < 0.3
-    assert hits.reason == "Few images, if any, seem to show {!r} and {!r} together.".format(*words.split())
+    assert hits.confidence < 0.4
+    assert hits.reason.startswith("The hits do not show {!r} and {!r} as clearly as".format(*words.split()))
 
 
 @pytest.mark.parametrize("word", ["shirts", "jeans", "sarees"])

@@ -215,12 +215,15 @@ def _plus_word_features(edit: LexiconScorer, top: EmbeddingBatch) -> Features:
         return min(majority_value((z_scores - np.array(levels)[:, None]).min(axis=0)), 0)
 
     shortfall = margin_below([np.sort(concept.sample_detections[0])[-_MAJORITY:][0] for concept in concepts])
-    return {
+    features: Features = {
         Feature.SHOWN: margin_below([concept.threshold for concept in concepts]),
         Feature.SHORTFALL: shortfall,
         Feature.COMPROMISE: 0 if len(edit.query.like) else shortfall,
-        Feature.SUPPORT: min(concept.support for concept in concepts),
     }
+    # Neighbours are alike in what they are, and not in a quality such as their colour, however common that is.
+    if things := [concept for concept in concepts if not edit.context.words.categories[concept.category].describes]:
+        features[Feature.SUPPORT] = min(concept.support for concept in things)
+    return features
 
 
 def _minus_word_features(edit: LexiconScorer, top: EmbeddingBatch) -> Features:

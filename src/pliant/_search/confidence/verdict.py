@@ -138,8 +138,8 @@ class Judge:
         if self._words_seldom_meet():
             together = " and ".join(repr(self.query.without_factor(word)) for word in self._plus_words)
             return Advice(
-                f"Few images, if any, seem to show {together} together.",
-                "Look at the first hits only, or search for one word at a time.",
+                f"The hits do not show {together} as clearly as other images show each alone.",
+                "Few images may have them together. Look at the first hits only, or search for one word at a time.",
             )
         if self._query_barely_moved():
             return Advice(
