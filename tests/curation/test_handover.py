@@ -171,7 +171,10 @@ def test_datasets_loads_an_image_folder(checked, tmp_path, has_splits, monkeypat
 
     expected = labels_by_id(checked)
     rows = {row.pop("image").filename: row for split in loaded.values() for row in split}
-    found = {name: {factor: set(tags_of(cell)) for factor, cell in row.items() if (cell or "").strip()} for name, row in rows.items()}
+    found = {
+        name: {factor: set(tags_of(cell)) for factor, cell in row.items() if (cell or "").strip()}
+        for name, row in rows.items()
+    }
     assert found == {str(tmp_path / "out" / file): expected[key] for key, file in report.files.items()}
 
 

@@ -151,9 +151,8 @@ def _opened_with_decisions(collection: Path, keep: list[str] | None, spare: list
 
 
 def _show_records(header: Sequence[str], records: list[dict[str, Any]], as_json: bool, csv: Path | None) -> None:
-    _show(
-        header, [[_rounded(record[name]) for name in header] for record in records], records if as_json else None, csv
-    )
+    rows = [[_rounded(record[name]) for name in header] for record in records]
+    _show(header, rows, records if as_json else None, csv)
 
 
 def _show(header: Sequence[str], rows: list[list[Cell]], json_value: object, csv: Path | None) -> None:

@@ -19,13 +19,14 @@ Edit = Literal["cropped", "nearly the same"]
 
 _CUTS = (0, 0.05, 0.1, 0.15, 0.2, 0.25)  # the shares of a side that are tried at each edge
 _PROPOSED_SIDE = 8  # pixels, at which the miniatures are compared
-_MIN_PROPOSED_CORRELATION = 0.93
+_MIN_PROPOSED_CORRELATION = 0.95
 _NOISE = 2.0  # levels. It keeps a flat picture from correlating with anything
 
 # Each is the longer side in pixels at which the place is refined, and the correlation that it must then reach.
-_LEVELS = ((24, 0.9), (64, 0.85), (320, 0))
+_LEVELS = ((24, 0.965), (64, 0.97), (320, 0))
 _STEPS = 5  # of Gauss and Newton, at each level
 _MAX_STEP = 0.05  # of a side
+_SETTLED = 0.05  # pixels. A shorter step is the last of its level
 _MIN_KEPT = 0.4  # of a side
 _LEAST_CUT = 0.004  # of a side, from which a picture counts as cropped
 _MAX_ASPECT_CHANGE = 1.04
@@ -118,9 +119,12 @@ def _refined(whole: Image.Image, part: Image.Image, cuts: Floats) -> Floats | No
         size = _fitted_size(part, side)
         target = np.asarray(part.resize(size, Image.Resampling.LANCZOS))
         for _ in range(_STEPS):
+            earlier = cuts
             cuts = np.maximum(cuts + _step(np.asarray(_cut(whole, cuts, size)), target, cuts), 0)
             if max(cuts[:2].sum(), cuts[2:].sum()) > 1 - _MIN_KEPT:
                 return None
+            if np.abs(cuts - earlier).max() * max(size) < _SETTLED:
+                break
         if _correlation(np.asarray(_cut(whole, cuts, size)), target) < min_correlation:
             return None
     return cuts
@@ -155,13 +159,18 @@ def _is_nearly_same(first: Image.Image, second: Image.Image) -> bool:
 
     size = _fitted_size(first, _DETAIL_SIDE)
     reduced = [np.asarray(image.resize(size, Image.Resampling.LANCZOS), np.float32) for image in (first, second)]
-    if any(plain_ground(pixels) is not None for pixels in reduced):
+    if any(plain_ground(part) is not None for pixels in reduced for part in (pixels, _rim(pixels))):
         pixels = [gaussian_filter(np.asarray(image, np.float32), (1, 1, 0)) for image in (first, second)]
         return _adds_mark(*pixels) or _adds_mark(*pixels[::-1])
 
     fine, coarse = _DETAIL_RADII
     details = [gaussian_filter(one @ LUMA, fine) - gaussian_filter(one @ LUMA, coarse) for one in reduced]
     return _correlation(*details) >= _MIN_DETAIL_CORRELATION and is_retouch(miniature_of(first), miniature_of(second))
+
+
+def _rim(pixels: Floats) -> Floats:
+    """Return (1, n, 3) a picture's outermost pixels, which show its ground even where a product fills most of it."""
+    return np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])[None]
 
 
 def _adds_mark(plain: Floats, marked: Floats) -> bool:

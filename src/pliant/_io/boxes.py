@@ -67,7 +67,6 @@ def _size(file: Path) -> tuple[int, int] | None:
 
 
 def _coco_boxes(images: list[CocoImage], files: Mapping[str, Path], matcher: IdMatcher) -> Boxes:
-    """A file that has been resized since gets its boxes scaled, and loses the outlines that no longer fit."""
     boxes = {}
     for record, annotations in images:
         keys = matcher(cell_text(record["file_name"]))
@@ -75,27 +74,24 @@ def _coco_boxes(images: list[CocoImage], files: Mapping[str, Path], matcher: IdM
             raise PliantError(f"{record['file_name']!r} could be {listing(keys, 3)}. Put the file beside its images.")
         if not keys or (size := _size(files[keys[0]])) is None:
             continue
-        across, down = (
-            own / float(record.get(name) or own) for name, own in zip(("width", "height"), size, strict=True)
-        )
-        boxes[keys[0]] = own = list[Box]()
-        for annotation, category in annotations:
-            if FACTOR in category:  # Pliant wrote it for a label of the whole image
-                continue
-            left, top, width, height = map(float, annotation["bbox"])
-            more = {name: value for name, value in annotation.items() if name not in _OWN_FIELDS}
-            more = more if across == down == 1 else {"iscrowd": more.get("iscrowd", 0)}
-            own.append(
-                Box(
-                    fold_label(cell_text(category["name"])),
-                    left * across,
-                    top * down,
-                    width * across,
-                    height * down,
-                    more,
-                )
-            )
+        across = size[0] / float(record.get("width") or size[0])
+        down = size[1] / float(record.get("height") or size[1])
+        boxes[keys[0]] = [
+            _coco_box(annotation, category, across, down)
+            for annotation, category in annotations
+            if FACTOR not in category  # which Pliant writes for a label of the whole image
+        ]
     return boxes
+
+
+def _coco_box(annotation: dict[str, Any], category: dict[str, Any], across: float, down: float) -> Box:
+    """A file that has been resized since, by the factors `across` and `down`, loses the outlines that no longer fit."""
+    left, top, width, height = map(float, annotation["bbox"])
+    more = {name: value for name, value in annotation.items() if name not in _OWN_FIELDS}
+    if not across == down == 1:
+        more = {"iscrowd": more.get("iscrowd", 0)}
+    name = fold_label(cell_text(category["name"]))
+    return Box(name, left * across, top * down, width * across, height * down, more)
 
 
 def yolo_boxes(files: Mapping[str, Path], names: yolo.Names | None = None) -> Boxes:

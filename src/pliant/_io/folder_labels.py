@@ -48,9 +48,9 @@ class Layout:
         if self._root is None or not class_names:
             return labels
         objects = yolo.objects_of(self._root / folder / name, class_names)
-        return (
-            labels if objects is None else labels._replace(label=as_label(sorted(one.name for one in objects)) or None)
-        )
+        if objects is None:
+            return labels
+        return labels._replace(label=as_label(sorted(one.name for one in objects)) or None)
 
     def _read_folder(self, folder: str) -> tuple[FolderLabels, dict[int, str]]:
         """Return the labels that a folder's own path gives, and the names of YOLO's classes if it has any."""

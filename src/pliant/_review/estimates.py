@@ -135,9 +135,8 @@ def estimate(
             matrix = confusion(sample, blind, classes[row], len(question.choices.words[row]))
             false, missed = (matrix.sum(axis=axis) - matrix.diagonal() for axis in (1, 0))
             for own, word in enumerate(question.reported_words(row)):
-                of_word = _word_figures(
-                    sample, classes[row] == own, blind == own, (false[own], missed[own]), areas, rng
-                )
+                errors = (false[own], missed[own])
+                of_word = _word_figures(sample, classes[row] == own, blind == own, errors, areas, rng)
                 figures |= {f"{name}:{factor}={word}": interval for name, interval in of_word.items()}
     return {name: figures.get(name, NO_INTERVAL) for name in figure_names(question, has_ground=ground is not None)}
 

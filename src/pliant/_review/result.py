@@ -135,9 +135,8 @@ class Result:
             if factor in question.tagged or not sample.can_estimate:
                 continue
             words = question.choices.words[own]
-            matrix = confusion(sample, predictions.blind[own], predictions.classes[own], len(words)).round(
-                _COUNT_DECIMALS
-            )
+            blind, classes = predictions.blind[own], predictions.classes[own]
+            matrix = confusion(sample, blind, classes, len(words)).round(_COUNT_DECIMALS)
             cells += [
                 {"factor": factor, "predicted": words[row], "true": words[column], "count": float(matrix[row, column])}
                 for row, column in np.argwhere(matrix)

@@ -66,9 +66,8 @@ def coco_rows(text: str, path: Path) -> list[Row] | None:
         for image, annotations in images:
             names: dict[str, list[str]] = {}
             for _, category in annotations:
-                names.setdefault(cell_text(category.get(FACTOR, DEFAULT_FACTOR)), []).append(
-                    cell_text(category["name"])
-                )
+                factor = cell_text(category.get(FACTOR, DEFAULT_FACTOR))
+                names.setdefault(factor, []).append(cell_text(category["name"]))
             labels = {factor: as_label(sorted(own)) for factor, own in names.items()}
             attributes = image[ATTRIBUTES] if isinstance(image.get(ATTRIBUTES), dict) else {}
             records.append({**attributes, **labels, "image": image["file_name"]})
