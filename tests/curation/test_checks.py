@@ -4,10 +4,11 @@ import json
 
 import numpy as np
 import pytest
-from helpers import detailed, read_report, unit
+from helpers import detailed, picture, read_report, unit
 from PIL import Image, ImageEnhance, ImageFilter
 
 import pliant
+from pliant._output.checks_report import suspect_strips
 
 
 def pairs(leaks):
@@ -109,3 +110,21 @@ def test_a_check_that_cannot_run_says_why(empty, images, tmp_path, cli):
         "This collection has no la",
         "The collection has no two",
     ]
+
+
+def test_two_products_of_one_outline_that_fill_their_pictures_are_no_copies(empty, tmp_path):
+    (tmp_path / "shop").mkdir()
+    for name, badge in (("a", (70, 40)), ("b", (40, 60))):
+        photo = Image.new("RGB", (120, 160), "white")
+        photo.paste(picture(0, (96, 136)), (12, 12))
+        photo.paste("grey", (*badge, badge[0] + 8, badge[1] + 6))
+        photo.save(tmp_path / f"shop/{name}.png")
+    empty.index(tmp_path / "shop")
+    assert empty.duplicates() == []
+
+
+def test_the_caption_of_doubtful_tags_is_their_change(data_set):
+    suspects = [("cat", "dog"), ("desert|sea|trees", "sea, sunset, trees"), ("sea, trees", "none of these")]
+    records = [{"id": data_set.ids[0], "label": label, "suggestion": other} for label, other in suspects]
+    (strip,) = suspect_strips(data_set, records)
+    assert [tile.caption for tile in strip.hits] == ["cat → dog?", "+sunset −desert?", "−sea −trees?"]

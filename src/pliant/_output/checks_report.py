@@ -5,9 +5,11 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from pliant._base.errors import PliantError, listing
+from pliant._base.tags import tags_of
 from pliant._collection.collection import Collection
 from pliant._curation.duplicates import Duplicates
 from pliant._curation.leaks import leaks_between_splits
+from pliant._io.tables.own_columns import NONE_OF_THESE
 from pliant._output.contact_sheet import Strip, Tile, sheet_bytes
 from pliant._output.report import Block, Note, Picture, Report, Section, Table
 from pliant._output.tables import group_rows
@@ -37,7 +39,16 @@ def checks_report(collection: Collection, against: Sequence[Collection] = ()) ->
 
 
 def suspect_strips(collection: Collection, suspects: Records) -> list[Strip]:
-    return [_strip(collection, "Labels that are probably wrong", suspects, "{label} → {suggestion}?".format_map)]
+    return [_strip(collection, "Labels that are probably wrong", suspects, _correction)]
+
+
+def _correction(suspect: dict[str, Any]) -> str:
+    """Lists of tags are too long for a caption, so it has only those to add and to take away."""
+    label, suggestion = tags_of(suspect["label"]), tags_of(suspect["suggestion"])
+    if len(label) == len(suggestion) == 1:
+        return f"{label[0]} → {suggestion[0]}?"
+    added = [f"+{tag}" for tag in suggestion if tag not in (*label, NONE_OF_THESE)]
+    return " ".join([*added, *(f"−{tag}" for tag in label if tag not in suggestion)]) + "?"
 
 
 def outlier_strips(collection: Collection, outliers: Records) -> list[Strip]:
