@@ -138,7 +138,7 @@ def test_a_table_of_texts_lets_words_search(imported, own, tmp_path, form):
     np.savez(tmp_path / "t.npz", texts=list(table), vectors=list(table.values()))
     lists.to_parquet(tmp_path / "t.parquet")
     lists.to_csv(tmp_path / "lists.csv")
-    wide.to_csv(tmp_path / "wide.csv", sep=";", decimal=",", index=False)
+    wide.assign(note="mine").sort_index(axis=1).to_csv(tmp_path / "wide.csv", sep=";", decimal=",", index=False)
     files = {"npz": "t.npz", "parquet": "t.parquet", "list in a cell": "lists.csv", "decimal commas": "wide.csv"}
     imported.remember(texts=tmp_path / files[form] if form in files else {"dictionary": table, "frame": wide}[form])
 

@@ -1,7 +1,9 @@
 """The layout of vector files, and writing embeddings with their ids, labels and model as .npy, .npz or Parquet."""
 
 import json
-from collections.abc import Mapping, Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -21,6 +23,7 @@ SUFFIXES = (".npy", ".npz", *PARQUET_SUFFIXES)
 VECTOR_NAMES = ("vectors", "vector", "embeddings", "embedding", "features")  # of the array or column of vectors
 MODEL_METADATA_KEY = "pliant.model"  # in a Parquet file's schema
 
+_DIMENSION_COLUMN = re.compile(r"(?P<prefix>\D*)(?P<number>\d+)")  # as in A00, emb_17 or 3
 _RESERVED_COLUMNS = (*ID_COLUMNS, *VECTOR_NAMES, "geometry", "date")
 _ROW_GROUP_SIZE = 16_384  # rows; small enough for a reader to hold one group at a time
 
@@ -101,3 +104,12 @@ def _write_parquet(file: IO[bytes], content: VectorFile) -> None:
         columns["geometry"], about_geometry = geometry_column(footprints)
         metadata |= about_geometry
     pq.write_table(pa.table(columns, metadata=metadata), file, row_group_size=_ROW_GROUP_SIZE)
+
+
+def numbered_columns(names: Iterable[str]) -> dict[int, str]:
+    """Return the longest run of columns that differ only in a number, by that. Each may hold one dimension."""
+    runs: dict[str, dict[int, str]] = defaultdict(dict)
+    for name in names:
+        if match := _DIMENSION_COLUMN.fullmatch(name):
+            runs[match["prefix"]][int(match["number"])] = name
+    return max(runs.values(), key=len, default={})

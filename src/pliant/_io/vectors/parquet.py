@@ -2,7 +2,6 @@
 
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -25,12 +24,11 @@ from pliant._io.tables.cells import cell_text
 from pliant._io.tables.labels import ID_COLUMNS
 from pliant._io.tables.own_columns import LABEL_PREFIX
 from pliant._io.vectors.batches import VectorBatch, VectorStream, find_vector_name, parse_card
-from pliant._io.vectors.files import MODEL_METADATA_KEY, PARQUET_SUFFIXES, VECTOR_NAMES
+from pliant._io.vectors.files import MODEL_METADATA_KEY, PARQUET_SUFFIXES, VECTOR_NAMES, numbered_columns
 
 _BATCH_SIZE = 4096  # vectors
 _BUFFER_BYTES = 2**20
 _MIN_DIMENSION_COLUMNS = 4
-_DIMENSION_COLUMN = re.compile(r"(?P<prefix>\D*)(?P<number>\d+)")  # as in A00, emb_17 or 3
 _DATE_COLUMNS = ("date", "datetime", "start_datetime", "acquired", "timestamp", "time", "start_time", "year")
 _DATE_FOLDER = re.compile(r"(?:date|year)=([\d-]+)")  # as Hive partitions a table
 _UNIQUE_ID = "unique_id"  # as Major TOM has it
@@ -133,12 +131,9 @@ def _vector_columns(path: Path, schema: Any, geometry: GeometryColumn | None) ->
         for column in schema
         if pa.types.is_nested(column.type) and not pa.types.is_struct(column.type) and column.name not in not_vectors
     ]
-    runs: dict[str, dict[int, str]] = defaultdict(dict)
-    for column in schema:
-        is_number = pa.types.is_floating(column.type) or pa.types.is_integer(column.type)
-        if is_number and (match := _DIMENSION_COLUMN.fullmatch(column.name)):
-            runs[match["prefix"]][int(match["number"])] = column.name
-    run = max(runs.values(), key=len, default={})
+    run = numbered_columns(
+        one.name for one in schema if pa.types.is_floating(one.type) or pa.types.is_integer(one.type)
+    )
 
     is_named = any(name.lower() in VECTOR_NAMES for name in schema.names)
     has_number_lists = any(

@@ -12,6 +12,7 @@ import numpy as np
 from pliant._base.errors import PliantError, gist, listing
 from pliant._base.vectors import Floats, as_matrix, unit_rows
 from pliant._io.tables.table import Table, read_table
+from pliant._io.vectors.files import VECTOR_NAMES, numbered_columns
 from pliant._store.fit_files import ARCHIVE_ERRORS
 
 _TEXT_COLUMNS = ("text", "texts", "prompt", "caption", "word")
@@ -59,17 +60,18 @@ def _read_rows(table: Table) -> tuple[list[Any], Any]:
     if name is None:
         raise PliantError(f"{table.name} has no column 'text'. It has: {listing(table.columns)}.")
     (texts,) = table.require(name)
+    run = numbered_columns(table.columns)
+    columns = [one for one in table.columns if one in VECTOR_NAMES][:1] or [run[number] for number in sorted(run)]
+    columns = columns or [one for one in table.columns if one != name]
     vectors = []
-    for row, cells in enumerate(zip(*(cells for other, cells in table.columns.items() if other != name), strict=True)):
+    for row, cells in enumerate(zip(*(table.columns[one] for one in columns), strict=True)):
         numbers = [cell.replace(",", ".") for cell in cells]  # as a spreadsheet may write a decimal point
         if len(cells) == 1:
             numbers = list(filter(None, _BETWEEN_NUMBERS.split(cells[0])))
         try:
             vectors.append(np.array(numbers, np.float32))
         except ValueError as error:
-            raise table.error(
-                row, f"beside '{name}' it may have only the numbers of a vector: {gist(error)}."
-            ) from error
+            raise table.error(row, f"its vector has something other than a number: {gist(error)}.") from error
     return texts, vectors
 
 
