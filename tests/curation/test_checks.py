@@ -35,6 +35,13 @@ def test_the_test_split_keeps_even_the_worse_copy(data_set, tmp_path):
     assert group.reasons["train/cat/6.png"] == "It is a copy of test/cat/half.png, which is in the split test."
 
 
+def test_where_the_best_copy_is_spared_the_next_is_kept(data_set):
+    data_set.keep_copies({"test/cat/0.png": False})
+    (group,) = (group for group in data_set.duplicates() if "test/cat/0.png" in group)
+    assert group.keep == ["train/cat/part.jpg"]
+    assert group.reasons == {"test/cat/0.png": "You decided so.", "train/cat/part.jpg": "You can spare the others."}
+
+
 def test_leaks_into_a_collection_of_another_model_are_found_by_pixels(data_set, tmp_path):
     class Means:
         def embed_images(self, images):

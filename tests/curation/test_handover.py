@@ -140,6 +140,49 @@ def test_boxes_are_carried_over_and_follow_a_corrected_label(empty, tmp_path):
     assert boxes_in(tmp_path / "second/annotations.json") == expected
 
 
+def test_no_box_is_lost_or_made_up(empty, tmp_path, caplog):
+    """Image 0 has only its folder's class, 1 has a class and no box, and 3 is a copy of 2 with a box more."""
+    (tmp_path / "in/frames").mkdir(parents=True)
+    for number in range(4):
+        detailed(min(number, 2)).save(tmp_path / f"in/frames/{number}.png")
+    coco = {
+        "images": [{"id": number, "file_name": f"{number}.png"} for number in (0, 2, 3)],
+        "categories": [{"id": 1, "name": "cat"}],
+        "annotations": [{"image_id": number, "category_id": 1, "bbox": [1, 2, 3, 4]} for number in (0, 2, 3, 3)],
+    }
+    (tmp_path / "coco.json").write_text(json.dumps(coco))
+    empty.index(tmp_path / "in", labels=pd.DataFrame({"image": ["1.png", "2.png", "3.png"], "class": "cat"}))
+    empty.export_dataset(tmp_path / "out", "coco", boxes=tmp_path / "coco.json")
+    assert boxes_in(tmp_path / "out/annotations.json") == [(f"{n}.png", "cat", [1, 2, 3, 4]) for n in (0, 2, 3, 3)]
+    assert "no box of their class: frames/1.png" in caplog.text
+
+
+def test_a_faulty_line_of_yolo_costs_no_other_box(empty, tmp_path, caplog):
+    (tmp_path / "in").mkdir()
+    detailed(0).save(tmp_path / "in/a.png")
+    (tmp_path / "in/classes.txt").write_text("cat\ndog\n")
+    (tmp_path / "in/a.txt").write_text("0 0.5 0.5 1 1\nsee me\n1 0,5 0,5 0,5 0,5\n")
+    empty.index(tmp_path / "in")
+    assert "1 of the lines" in caplog.text
+    empty.export_dataset(tmp_path / "out", "coco")
+    expected = [("a.png", "cat", [0, 0, 160, 120]), ("a.png", "dog", [40, 30, 80, 60])]
+    assert boxes_in(tmp_path / "out/annotations.json") == expected
+
+    (tmp_path / "in/a.txt").write_text("0 80 60 40 40")
+    with pytest.raises(pliant.PliantError, match="in pixels"):
+        empty.export_dataset(tmp_path / "pixels", "coco")
+
+
+def test_one_command_takes_the_tables_of_all_splits(checked, cli, tmp_path, tiny):
+    report = checked.export_dataset(tmp_path / "out")
+    again = pliant.Collection.create(tmp_path / "again.pliant", tiny)
+    tables = [part for split in ("train", "test") for part in ("--labels", tmp_path / f"out/{split}/metadata.csv")]
+    done = cli("index", tmp_path / "out", "-c", again.path, *tables)
+    assert f"Labelled {len(report.files)} " in done.out
+    assert "no row" not in done.err
+    assert None not in again.labels["tags"]
+
+
 def test_a_model_s_guess_is_a_prediction_and_never_an_annotation(data_set, tmp_path):
     review = data_set.review("moods", vocabulary={"mood": ["calm", "wild"]})
     review.answer({"test/cat/0.png": {"mood": "calm"}})

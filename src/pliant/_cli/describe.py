@@ -34,7 +34,9 @@ def info(collection: CollectionPath, as_json: AsJson = False) -> None:
     elif parts := _where_and_when(about):
         say(f"Places      {', '.join(parts)}")
     for factor, counts in about["labels"].items():
-        say(f"Labels      {factor}: {len(counts):,} values on {sum(counts.values()):,} items: {listing(counts, 6)}")
+        total = sum(counts.values())
+        usage = f"tags, given {total:,} times" if factor in about["tagged"] else f"values on {total:,} items"
+        say(f"Labels      {factor}: {len(counts):,} {usage}: {listing(counts, 6)}")
     for factor, count in about["guessed"].items():
         say(f"Guessed     {factor}: {count:,} of those labels are a model's, adopted from a review")
     if about["waiting"]:

@@ -147,6 +147,7 @@ def _opened_with_decisions(collection: Path, keep: list[str] | None, spare: list
     opened = Collection.open(collection)
     if keep or spare:
         opened.keep_copies(dict.fromkeys(spare or [], False) | dict.fromkeys(keep or [], True))
+        tell(f"Stored: {len(keep or []):,} to keep, and {len(spare or []):,} that an export leaves out.")
     return opened
 
 

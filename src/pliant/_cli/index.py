@@ -40,13 +40,14 @@ def index(
         ),
     ] = False,
     labels: Annotated[
-        Path | None,
+        list[Path] | None,
         typer.Option(
-            metavar="TABLE", help="A table with a column that names the images, and a column for each factor."
+            metavar="TABLE",
+            help="A table with a column that names the images, and a column for each factor. Repeatable.",
         ),
     ] = None,
     clear_blanks: Annotated[
-        bool, typer.Option("--clear-blanks", help="Let the blank cells of that table clear stored labels.")
+        bool, typer.Option("--clear-blanks", help="Let the blank cells of a table clear stored labels.")
     ] = False,
     replaces: Annotated[
         str | None, typer.Option(metavar="NAME", help="The name of a source that has moved to the given folder.")
@@ -121,7 +122,7 @@ def index(
     with opened_or_created(collection, model, runtime, fast=fast) as opened, progress_display() as progress:
         report = opened.index(
             sources or [],
-            labels=labels,
+            labels=labels[0] if labels else None,
             clear_blanks=clear_blanks,
             replaces=replaces,
             exclude=exclude or None,
@@ -139,9 +140,23 @@ def index(
             ray=ray,
             progress=progress,
         )
+        for table in (labels or [])[1:]:
+            assert report.labels is not None
+            report.labels = _joined(report.labels, opened.add_labels(table, clear_blanks=clear_blanks))
     show_report(report, opened, as_json)
     if report.skipped and not len(opened):
         raise PliantError("Nothing was indexed, for the reasons above.")
+
+
+def _joined(first: LabelReport, second: LabelReport) -> LabelReport:
+    unlabelled = set(second.unlabelled_ids)
+    return LabelReport(
+        factors=list(dict.fromkeys([*first.factors, *second.factors])),
+        labelled=first.labelled + second.labelled,
+        cleared=first.cleared + second.cleared,
+        unmatched_rows=first.unmatched_rows + second.unmatched_rows,
+        unlabelled_ids=[key for key in first.unlabelled_ids if key in unlabelled],
+    )
 
 
 def forget(

@@ -26,6 +26,7 @@ from pliant._store.writer import Writer
 _SAME_VECTOR = 0.9999  # cosine
 _LEAST_SIMILARITY = 0.5
 _HELD_OUT = ("test", "val")  # the splits that should stay as they are, from the one that matters most
+_ALL_SPARED = "You can spare the whole group. An export leaves it out, but none is listed for deletion."
 _RELATIONS = {"cropped": "is cut from", "nearly the same": "is nearly the same as"}
 
 
@@ -54,7 +55,7 @@ class Duplicates(list[str]):
     ) -> None:
         super().__init__(advice)
         self.kind = kind
-        self.keep = [key for key, one in advice.items() if one.is_kept] or list(advice)
+        self.keep = [key for key, one in advice.items() if one.is_kept]
         self.reasons = {key: one.reason for key, one in advice.items()}
         self.splits = splits
         self.decisions = decisions
@@ -144,8 +145,8 @@ def with_advice(reader: Reader, groups: Iterable[Group]) -> list[Duplicates]:
         if kind == "identical":  # those with labels or answers come first: theirs are the names that a catalogue knows
             items.sort(key=lambda item: not has_work(reader, item.id))
         own = {item.id: decisions[item.id] for item in items if item.id in decisions and kind != "similar"}
-        advice = _advice(reader, items, dict(zip(reader.keys_of(np.array(list(group))), group.values(), strict=True)))
-        advice |= {key: Advice(is_kept, "You decided so.") for key, is_kept in own.items()}
+        kinds = dict(zip(reader.keys_of(np.array(list(group))), group.values(), strict=True))
+        advice = _advice(reader, items, kinds, own)
         splits = {item.id: item.labels[SPLIT_FACTOR] for item in items if SPLIT_FACTOR in item.labels}
         advised.append(Duplicates(kind, advice, splits, own))
     return advised
@@ -162,11 +163,16 @@ def _split_of(item: Item) -> str | None:
     return SPLIT_SYNONYMS.get(split or "", split)
 
 
-def _advice(reader: Reader, items: list[Item], kinds: Mapping[str, Kind]) -> dict[str, Advice]:
+def _advice(
+    reader: Reader, items: list[Item], kinds: Mapping[str, Kind], decisions: Mapping[str, bool]
+) -> dict[str, Advice]:
     """Keep the best copy, or that in a held-out split. Keep any other only if something would be lost with it."""
     if "similar" in kinds.values():
         return {item.id: Advice(True, "Only its vector was compared.") for item in items}
-    best = min(items, key=lambda item: split_rank(_split_of(item)))
+    wanted = [item for item in items if decisions.get(item.id, True)]
+    if not wanted:
+        return {item.id: Advice(True, _ALL_SPARED) for item in items}
+    best = min(wanted, key=lambda item: split_rank(_split_of(item)))
 
     def of_other(item: Item) -> Advice:
         kind = kinds[item.id]
@@ -187,9 +193,9 @@ def _advice(reader: Reader, items: list[Item], kinds: Mapping[str, Kind]) -> dic
             return Advice(False, f"{relation}, though its folder gives it another class.")
         return Advice(False, f"{relation}.")
 
-    return {
-        item.id: Advice(True, _merit(reader, items, best, kinds)) if item is best else of_other(item) for item in items
-    }
+    merit = _merit(reader, wanted, best, kinds) if len(wanted) > 1 else "You can spare the others."
+    advice = {item.id: Advice(True, merit) if item is best else of_other(item) for item in items}
+    return advice | {key: Advice(is_kept, "You decided so.") for key, is_kept in decisions.items()}
 
 
 def _merit(reader: Reader, items: list[Item], best: Item, kinds: Mapping[str, Kind]) -> str:

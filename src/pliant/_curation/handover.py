@@ -17,7 +17,7 @@ from pliant._base.files import real_path
 from pliant._base.tags import counted_by_tag, is_of_tags, tags_of
 from pliant._curation.duplicates import Duplicates
 from pliant._curation.suspects import label_verdicts, learnable_factors
-from pliant._io.boxes import Boxes, read_boxes, yolo_boxes
+from pliant._io.boxes import Box, Boxes, read_boxes, yolo_boxes
 from pliant._io.datasets.writers import COCO, LABEL_STUDIO, WRITERS, ExportedImage, ExportedSet, Proposed
 from pliant._io.folder_labels import SPLIT_SYNONYMS
 from pliant._io.images import upright_size
@@ -88,7 +88,8 @@ def export_dataset(
     """Write all or nothing. `groups` are the collection's duplicates."""
     reader = view.reader
     items = reader.describe(view.cache.items.tolist())
-    left_out = _left_out(items, groups, reader.copy_decisions())
+    boxes = _boxes(reader, box_files) if layout == COCO else {}
+    left_out = _left_out(items, groups, reader.copy_decisions(), boxes)
     kept = {item.id: item for item in items if item.id not in left_out}
     if not kept:
         raise PliantError(f"No image can be written. Of the first, the reason is: {left_out[items[0].id]}")
@@ -103,7 +104,8 @@ def export_dataset(
     }
     if layout == LABEL_STUDIO:
         words = _propose(view, workspace.vocabulary(reader), images, words)
-    boxes = _boxes(reader, box_files) if layout == COCO else {}
+    if any(boxes.values()):
+        _give_boxes(images, boxes, reader)
     for note in unadopted_notes(reader, counts):
         _log.warning(note)
 
@@ -111,7 +113,7 @@ def export_dataset(
         for image in images:
             _copy(kept[image.id], partial / image.path)
             if layout == COCO:
-                image.size, image.boxes = upright_size(partial / image.path), boxes.get(image.id)
+                image.size = upright_size(partial / image.path)
         model = reader.card().name.rpartition("/")[2]
         exported = ExportedSet(real_path(folder).name, model, images, list(reader.label_columns()), tagged, words)
         for path, content in (WRITERS[layout](exported) | {_LIST_OF_FILES: _list_of_files(images, left_out)}).items():
@@ -119,8 +121,16 @@ def export_dataset(
     return ExportReport({image.id: image.path for image in images}, left_out)
 
 
-def _left_out(items: Sequence[Item], groups: Iterable[Duplicates], decisions: Mapping[str, bool]) -> dict[str, str]:
-    reasons = {key: group.reasons[key] for group in groups for key in group if key not in group.keep}
+def _left_out(
+    items: Sequence[Item], groups: Iterable[Duplicates], decisions: Mapping[str, bool], boxes: Boxes
+) -> dict[str, str]:
+    """Return the reason for each id. A copy with more boxes than those that are kept stays too, unless it is a leak."""
+    reasons = {}
+    for group in groups:
+        most_boxes = max(len(boxes.get(key, ())) for key in group.keep)
+        for key in group:
+            if key not in group.keep and (group.is_leak or len(boxes.get(key, ())) <= most_boxes):
+                reasons[key] = group.reasons[key]
     reasons |= {key: "You decided so." for key, is_kept in decisions.items() if not is_kept}
     reasons |= {item.id: "It is an imported vector, which has no picture." for item in items if item.picture is None}
     if missing := [item.id for item in items if item.path and item.id not in reasons and not item.path.is_file()]:
@@ -197,9 +207,34 @@ def _boxes(reader: Reader, box_files: Sequence[Path]) -> Boxes:
         if (found := read_boxes(path, files, reader.prefixes())) is None:
             raise PliantError(f"{path} is no file of COCO, and none with the names of YOLO's classes.")
         boxes |= found
-    if not boxes:
+    if not any(boxes.values()):
         _log.info("Each label has the whole image as its box. To keep those of a file of COCO, name it with --boxes.")
     return boxes
+
+
+def _give_boxes(images: Sequence[ExportedImage], boxes: Boxes, reader: Reader) -> None:
+    """Give each image its boxes, and say where those and its class do not agree. A folder's name corrects none."""
+    lost, lacking = [], []
+    for image in images:
+        image.boxes = own = boxes.get(image.id, [])
+        if label := reader.label(image.id, FOLDER_FACTOR):
+            classes = {label} if any(box.name == label for box in own) else set(tags_of(label))
+            image.boxes = _following(own, classes)
+            lost += [image.id] if len(image.boxes) < len(own) else []
+            lacking += [image.id] if classes - {box.name for box in image.boxes} else []
+    if lost:
+        _log.warning("Images that lose the boxes of a class that they no longer have: %s.", listing(lost, 5))
+    if lacking:
+        _log.warning("Images with no box of their class: %s. Name each file of COCO with --boxes.", listing(lacking, 5))
+
+
+def _following(boxes: list[Box], classes: set[str]) -> list[Box]:
+    """Where one class has replaced another, its boxes are renamed. Otherwise those of a class that is gone go too."""
+    names = {box.name for box in boxes}
+    gone, new = names - classes, classes - names
+    if len(gone) == len(new) == 1:
+        return [box._replace(name=min(new)) if box.name in gone else box for box in boxes]
+    return [box for box in boxes if box.name in classes]
 
 
 def _propose(

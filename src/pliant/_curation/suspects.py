@@ -158,7 +158,7 @@ def _of_tags(view: CollectionState, labels: Sequence[str | None]) -> Verdicts:
     return Verdicts(
         of_label=np.where(has_tag, chances, 1 - chances).min(axis=1),
         best=[as_label(tags[own].tolist()) or None for own in is_likely],
-        of_best=np.maximum(chances, 1 - chances).prod(axis=1),
+        of_best=np.maximum(chances, 1 - chances).min(axis=1),
         is_doubted=is_labelled & np.any(is_likely != has_tag, axis=1),
     )
 

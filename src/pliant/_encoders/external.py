@@ -57,7 +57,9 @@ class OwnModel:
 
     @classmethod
     def of(cls, given: Any) -> "OwnModel":
-        if isinstance(given, type) or not isinstance(given, EmbeddingModel):
+        if isinstance(given, type):
+            raise PliantError(f"Give an instance as the model, as in {given.__name__}(), and not its class.")
+        if not isinstance(given, EmbeddingModel):
             raise PliantError(
                 f"A model is a name, a path, or an object with the methods embed_images and embed_texts, not {given!r}."
             )

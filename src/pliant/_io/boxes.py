@@ -18,6 +18,7 @@ from pliant._io.tables.formats import read_limited
 from pliant._io.tables.matching import IdMatcher
 
 _OWN_FIELDS = ("id", "image_id", "category_id", "bbox")  # of an annotation of COCO
+_MAX_SHARE = 2  # of an image's side. A box may reach a little beyond it
 
 
 class Box(NamedTuple):
@@ -110,6 +111,8 @@ def _yolo_box(found: yolo.YoloObject, width: int, height: int, image: Path) -> B
     numbers = found.numbers
     if len(numbers) < 4 or not all(map(math.isfinite, numbers)):
         raise PliantError(f"An object of {image} lacks the four numbers of its box.")
+    if max(numbers[:4]) > _MAX_SHARE:
+        raise PliantError(f"A box of {image} seems to be in pixels. YOLO's numbers are shares of the image, up to 1.")
     if len(numbers) > 4 and len(numbers) % 2 == 0:  # the corners of an outline
         xs, ys = numbers[::2], numbers[1::2]
     else:

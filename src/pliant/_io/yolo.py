@@ -64,10 +64,22 @@ def objects_of(image: Path, names: Names) -> list[YoloObject] | None:
     text = _read_text(Path(f"{before}/labels/{after}")) if images else None
     if text is None and (text := _read_text(beside)) is None:
         return None
+    lines = [line for line in text.splitlines() if line.strip()]
+    objects = list(filter(None, (_object_in(line, names) for line in lines)))
+    if lines and not objects:  # it may be a caption
+        return None
+    if len(objects) < len(lines):
+        _log.warning(
+            "%s of the lines for %s are no objects of YOLO, and are ignored.", len(lines) - len(objects), image
+        )
+    return objects
+
+
+def _object_in(line: str, names: Names) -> YoloObject | None:
     try:
-        lines = [list(map(float, line.split())) for line in text.splitlines() if line.strip()]
-        return [YoloObject(names.get(int(number), str(int(number))), numbers) for number, *numbers in lines]
-    except (ValueError, OverflowError):  # it may be a caption
+        number, *numbers = map(float, line.replace(",", ".").split())  # some locales write a decimal comma
+        return YoloObject(names.get(int(number), str(int(number))), numbers)
+    except (ValueError, OverflowError):
         return None
 
 

@@ -39,7 +39,7 @@ def checks_report(collection: Collection, against: Sequence[Collection] = ()) ->
 
 
 def suspect_strips(collection: Collection, suspects: Records) -> list[Strip]:
-    return [_strip(collection, "Labels that are probably wrong", suspects, _correction)]
+    return [_strip(collection, "The least likely labels", suspects, _correction)]
 
 
 def _correction(suspect: dict[str, Any]) -> str:
@@ -90,7 +90,9 @@ def _section(title: str, text: str, name: str, records: Records, strips: list[St
         return Section(f"{title}: none", ["The check has found nothing."])
     blocks: list[Block] = [text]
     if any(tile.picture for strip in strips for tile in strip.hits):
-        blocks.append(Picture("The first of them.", sheet_bytes(strips, "JPEG", _COLUMNS), "jpeg"))
+        blocks.append(
+            Picture("The first of them, or all if they are few.", sheet_bytes(strips, "JPEG", _COLUMNS), "jpeg")
+        )
     rows = [{column: "" if cell is None else cell for column, cell in record.items()} for record in records]
     blocks.append(Table(name, "", rows, decimals=decimals, max_page_rows=_MAX_PAGE_ROWS))
     return Section(title, blocks)

@@ -4,6 +4,7 @@ import json
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 from urllib.parse import quote
@@ -47,7 +48,7 @@ class ExportedImage:
     labels: dict[str, str]
     guessed: Sequence[str] = ()
     size: tuple[int, int] = (0, 0)
-    boxes: Sequence[Box] | None = None
+    boxes: Sequence[Box] = ()
     proposals: dict[str, Proposed] = field(default_factory=dict)
 
     @property
@@ -75,6 +76,10 @@ class ExportedSet:
     factors: Sequence[str]
     tagged: Sequence[str]
     words: Mapping[str, Sequence[str]]
+
+    @cached_property
+    def has_boxes(self) -> bool:
+        return any(image.boxes for image in self.images)
 
     def by_part(self) -> dict[str, list[ExportedImage]]:
         parts = defaultdict(list)
@@ -138,7 +143,8 @@ def coco(exported: ExportedSet) -> Files:
         for number, image in enumerate(images, 1):
             width, height = image.size
             record = {"id": number, "file_name": image.file, "width": width, "height": height}
-            content["images"].append(record | {ATTRIBUTES: exported.other_labels(image)})
+            attributes = image.labels if exported.has_boxes else exported.other_labels(image)
+            content["images"].append(record | {ATTRIBUTES: attributes})
             for key, box in annotations[image.id]:
                 place = {"bbox": [box.left, box.top, box.width, box.height], "area": box.width * box.height}
                 ids = {"id": len(content["annotations"]) + 1, "image_id": number, "category_id": numbers[key]}
@@ -150,26 +156,15 @@ def coco(exported: ExportedSet) -> Files:
 def _annotations(exported: ExportedSet, image: ExportedImage) -> list[tuple[tuple[str, str], Box]]:
     """Return an image's boxes, each with its factor and its word. The factor of an object's own box is empty.
 
-    A label with no box of its own gets the whole image. The boxes follow a label that has been corrected: where one
-    class has replaced another they are renamed, and otherwise those of a class that is gone go too.
+    In a data set with no boxes, each label gets the whole image. Among real boxes, that would teach a detector wrongly.
     """
-    boxes = list(image.boxes or ())
-    words = {factor: exported.words_in(factor, image.labels.get(factor)) for factor in exported.words}
-    if boxes and DEFAULT_FACTOR in exported.factors:
-        names = {box.name for box in boxes}
-        label = image.labels.get(DEFAULT_FACTOR, "")
-        classes = words[DEFAULT_FACTOR] = [label] if label in names else tags_of(label)
-        gone, new = names - set(classes), set(classes) - names
-        if len(gone) == len(new) == 1:
-            boxes = [box._replace(name=min(new)) if box.name in gone else box for box in boxes]
-        boxes = [box for box in boxes if box.name in classes]
-
-    found = [(("", box.name), box) for box in boxes]
-    for factor, own in words.items():
-        for word in own:
-            if factor != DEFAULT_FACTOR or word not in {box.name for box in boxes}:
-                found.append(((factor, word), Box(word, 0, 0, *image.size)))
-    return found
+    if exported.has_boxes:
+        return [(("", box.name), box) for box in image.boxes]
+    return [
+        ((factor, word), Box(word, 0, 0, *image.size))
+        for factor in exported.words
+        for word in exported.words_in(factor, image.labels.get(factor))
+    ]
 
 
 def label_studio(exported: ExportedSet) -> Files:

@@ -70,7 +70,7 @@ def coco_rows(text: str, path: Path) -> list[Row] | None:
                 names.setdefault(factor, []).append(cell_text(category["name"]))
             labels = {factor: as_label(sorted(own)) for factor, own in names.items()}
             attributes = image[ATTRIBUTES] if isinstance(image.get(ATTRIBUTES), dict) else {}
-            records.append({**attributes, **labels, "image": image["file_name"]})
+            records.append({**labels, **attributes, "image": image["file_name"]})
     header = list(dict.fromkeys(["image", *(name for record in records for name in record)]))
     header += [DEFAULT_FACTOR] if len(header) == 1 else []
     cells = [[cell_text(record.get(name)) for name in header] for record in records]
