@@ -33,6 +33,7 @@ from tools import python_reference, tutorial
 
 README = ROOT / "README.md"
 PAGES = [README, *sorted(set((ROOT / "docs").glob("*.md")) - {ROOT / "docs/development.md"})]
+SLOW_PAGES = ("ground", "studies")  # whose examples take about a minute
 EXAMPLE = re.compile(r"^```(sh|python)\n(.*?)^```", re.DOTALL | re.MULTILINE)
 # Commands that never return, or that need what is not here.
 PARSED_ONLY = re.compile(r"^pliant (serve|download)|--ray|mit-states|https://")
@@ -144,7 +145,11 @@ def run_shell_line(line, workspace, cli, serve):
         shutil.move(*arguments)
 
 
-@pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem)
+def case_of(page):
+    return pytest.param(page, id=page.stem, marks=[pytest.mark.full] if page.stem in SLOW_PAGES else [])
+
+
+@pytest.mark.parametrize("page", [case_of(page) for page in PAGES if examples(page)])
 def test_the_examples_run(page, workspace, cli, serve):
     names = {}
     if page != README:  # whose example must run as it is written

@@ -127,9 +127,9 @@ def test_importing_pliant_loads_nothing():
 
 def test_the_help_lists_every_command_once_under_a_heading(cli):
     shown = cli("--help").out
-    listed = re.findall(r"^  (\w+)  ", shown, re.MULTILINE)
+    listed = re.findall(r"^  (\w[\w-]*)  ", shown, re.MULTILINE)
     assert sorted(listed) == sorted(typer.main.get_command(app).commands)
-    assert "\nLabel and check:\n  review " in shown
+    assert "\nLabel:\n  review " in shown
 
 
 def test_the_command_reference_is_current(tmp_path):

@@ -9,7 +9,8 @@ from pliant._learn.words import SHIPPED_VECTORS, all_texts
 STAR = "blue-star-1.png"
 
 
-@pytest.mark.parametrize("model", ["siglip-b16", pytest.param("siglip2-b16", marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize("model", ["siglip-b16", "siglip2-b16"])
 def test_the_stored_word_vectors_are_the_model_s(model):
     with np.load(SHIPPED_VECTORS[model]) as stored:
         assert stored["texts"].tolist() == all_texts()

@@ -173,6 +173,7 @@ def test_a_thing_that_every_image_has_gets_first_guesses_and_an_absent_one_none(
     assert "found no object" in giraffes.summary()["notes"][0]
 
 
+@pytest.mark.full
 def test_objects_in_large_turned_photos_are_in_the_upright_file_s_pixels(empty, tmp_path):
     """Each photo is reduced, and stored on its side."""
     places = {"a.jpg": [(500, 200), (1800, 300)], "b.jpg": [(900, 330), (2200, 150)], "c.jpg": [(1400, 250)]}

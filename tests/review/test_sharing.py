@@ -28,6 +28,7 @@ def test_nothing_that_the_collection_learns_later_changes_a_result(drawings):
     assert result() == before
 
 
+@pytest.mark.full
 def test_a_named_change_starts_with_no_yes_that_any_change_lacks(data, tmp_path, monkeypatch):
     monkeypatch.setattr("benchmarks.change_sets._later_vectors", lambda name, _: np.load(data / name / "vectors.npy"))
     mosaic = Mosaic.draw(Pool.of("ucm"), 0, for_tuning=True, other_changes=0)

@@ -134,6 +134,7 @@ def test_a_click_offers_a_tile_and_a_double_click_only_zooms(page, serve, land):
     assert json.loads(text) == land.search(like=tile, k=48).to_geojson()
 
 
+@pytest.mark.full
 def test_every_hit_is_outlined_with_its_rank_and_a_click_goes_there(page, serve, land):
     open_map(page, serve(land), "plus=red&path=_20&k=12")
     page.get_by_role("button", name="Show more").click()
@@ -194,6 +195,7 @@ def test_a_new_search_goes_to_its_hits_and_no_crs_means_pixels(page, serve, land
     assert np.abs(shown - original)[8:-4, 8:-4].mean() < 6
 
 
+@pytest.mark.full
 def test_a_box_the_view_or_a_scene_becomes_the_filter(page, serve, land):
     open_map(page, serve(land), f"plus=red&at={TOWN_CENTRE},14")
     whole_heat = layer_picture(page, "colours")
@@ -225,6 +227,7 @@ def test_two_methods_are_compared_on_the_map(page, serve, land):
     assert layer_picture(page, "colours") != first_heat
 
 
+@pytest.mark.full
 def test_a_review_is_a_layer_in_which_a_tile_can_be_answered(page, serve, land):
     review = land.review("sheds", plus="shed")
     land.review("cover", vocabulary={"cover": ["sand", "grass"]})
@@ -274,6 +277,7 @@ def test_a_review_opens_on_its_own_place_and_date_and_a_no_looks_answered(page, 
     assert any(red > 200 and green < 80 for red, green, _ in colours_on_map(page) - before)
 
 
+@pytest.mark.full
 def test_one_date_shows_and_filters_and_no_scene_is_named_over_another_date(page, serve, land):
     open_map(page, serve(land), f"plus=red&path=town&at={TOWN_CENTRE},14")
     go_to_scene(page, NEW)
@@ -308,6 +312,7 @@ def test_the_map_recovers_by_itself_when_the_server_returns(page, serve, land):
     expect(page.get_by_text("The server does not answer")).to_have_count(0)
 
 
+@pytest.mark.full
 def test_a_pinch_zooms_and_a_tapped_hit_is_in_sight(phone, serve, land, browser):
     open_map(phone, serve(land), f"plus=red&path=town&at={TOWN_CENTRE},13")
     phone.locator(".stop").nth(12).click()
@@ -325,6 +330,7 @@ def test_a_pinch_zooms_and_a_tapped_hit_is_in_sight(phone, serve, land, browser)
     expect_zoom(phone, f"== {zoom + 2}")
 
 
+@pytest.mark.full
 def test_a_picture_that_fails_says_so(page, serve, empty, tmp_path):
     empty.index(write(tmp_path / "s/a.tif", pixels()))
     (tmp_path / "s/a.tif").unlink()

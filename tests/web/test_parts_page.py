@@ -42,6 +42,7 @@ def test_a_review_of_cells_is_started_and_its_cells_are_answered_among_their_sur
     expect(page.get_by_role("button", name="Use as labels")).to_have_count(0)
 
 
+@pytest.mark.full
 def test_a_brush_answers_the_cells_under_it_and_the_layer_follows(page, serve, farm):
     review = teach(farm.review("cover"), cover_of, 1)
     before = review.answers
@@ -63,6 +64,7 @@ def test_a_brush_answers_the_cells_under_it_and_the_layer_follows(page, serve, f
     assert review.answers == before
 
 
+@pytest.mark.full
 def test_a_changed_cell_is_clicked_at_either_date(page, serve, farm):
     x, y = open_on_map(page, serve(farm), "built", BARN[0] + 20, BARN[1] + 12)
     later = page.locator(".leaflet-imagery-pane img").get_attribute("src")
@@ -80,6 +82,7 @@ def test_a_changed_cell_is_clicked_at_either_date(page, serve, farm):
     assert (key.startswith(NEW), is_barn(key), answer) == (True, True, True)
 
 
+@pytest.mark.full
 def test_objects_are_clicked_taken_away_and_kept_over_a_reload(page, serve, farm):
     page.goto(serve(farm) + "?view=review&review=tanks")
     first, second, *_ = shown_ids(page)
@@ -95,7 +98,7 @@ def test_objects_are_clicked_taken_away_and_kept_over_a_reload(page, serve, farm
     page.reload()
     expect(card(page, first).locator(".count")).to_have_text("1 object")
     page.get_by_role("button", name="Confirm these").click()
-    expect(page.locator(".progress")).to_contain_text("answered 4 of")
+    expect(page.locator(".progress")).to_contain_text("answered 4 of", timeout=90_000)  # it tries every zoom
 
     answers = farm.review("tanks").answers
     for key, offset in ((first, 32), (second, 66.6)):
@@ -134,6 +137,7 @@ def test_the_map_opens_where_the_changed_cells_are(page, serve, farm):
     assert abs(longitude - in_degrees(BARN[0], BARN[1])[0]) < abs(longitude - in_degrees(224, 128)[0])
 
 
+@pytest.mark.full
 def test_an_object_is_stored_where_it_is_clicked_in_the_map_s_popup(page, serve, farm):
     page.mouse.click(*open_on_map(page, serve(farm), "tanks&dates=2020", 64, 64))
     popup = page.locator(".tile-popup")
@@ -147,6 +151,7 @@ def test_an_object_is_stored_where_it_is_clicked_in_the_map_s_popup(page, serve,
     assert farm.review("tanks").answers == {f"{OLD}#0,0,128": [pytest.approx((32, 96), abs=2)]}
 
 
+@pytest.mark.full
 def test_the_key_s_colours_are_large_enough_to_tell_and_a_chosen_scene_stays(page, serve, farm):
     page.goto(serve(farm) + "?view=map")
     page.get_by_label("Scene").select_option(label=f"{OLD} · 2020-06-01")

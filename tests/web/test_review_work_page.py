@@ -34,6 +34,7 @@ def test_choices_outlast_a_reload_even_if_the_model_has_learnt_meanwhile(page, s
     assert ids[5] not in pets.answers
 
 
+@pytest.mark.full
 def test_two_people_get_their_own_images_and_a_proposal_overrules_nobody(page, other_page, serve, many, pets):
     url = serve(many) + "?view=review&review=pets"
     page.goto(url)
@@ -61,6 +62,7 @@ def test_a_confirm_whose_reply_was_lost_is_stored_once(page, serve, many, pets):
     assert (sorted(pets.undo()), pets.undo()) == (sorted(ids), [])
 
 
+@pytest.mark.full
 def test_any_answer_or_result_is_found_enlarged_and_changed(page, serve, many, pets):
     for number, key in enumerate(many.ids[:6]):
         pets.answer({key: number < 2})

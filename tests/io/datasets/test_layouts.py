@@ -28,6 +28,7 @@ def random_collection(folder, ids):
         ("mit-states", {"train": 30_338, "val": 10_420, "test": 12_995}, [115, 245], 1262),
     ],
 )
+@pytest.mark.full
 def test_the_pair_benchmarks_match_images_as_their_zips_name_them(
     data, tmp_path, name, split_sizes, factor_sizes, seen_pairs
 ):

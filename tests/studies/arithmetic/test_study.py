@@ -141,6 +141,7 @@ def test_one_seed_gives_one_report_and_users_text_stays_text(study, tirg, tiny, 
     assert not (tmp_path / "r-tables/tirg.csv").exists()
 
 
+@pytest.mark.full
 def test_four_models_on_two_data_sets(study, tiny, tmp_path):
     cells = {"a": "small,general", "b": "small,specialised", "c": "large,general", "d": "large,specialised"}
     labels = np.repeat(CLASSES, 4)

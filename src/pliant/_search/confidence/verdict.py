@@ -187,7 +187,8 @@ class Judge:
         return list(self.context.words.split_phrases(self.query.plus))
 
     def _words_seldom_meet(self) -> bool:
-        return len(self._plus_words) > 1 and self.features.get(Feature.COMPROMISE, 0) < THRESHOLDS.compromise
+        """The feature comes first: without a text model it is absent, and words cannot be split."""
+        return self.features.get(Feature.COMPROMISE, 0) < THRESHOLDS.compromise and len(self._plus_words) > 1
 
     @cached_property
     def _absent_and_rare_words(self) -> tuple[list[str], list[str]]:
