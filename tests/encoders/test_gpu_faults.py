@@ -7,12 +7,13 @@ pytest.importorskip("torch", reason=NEEDS_TORCH)
 
 import numpy as np
 import torch
-from helpers import picture
+from helpers import picture, unit
 
 from pliant import PliantError
 from pliant._base.model import ModelCard
 from pliant._encoders import run_torch, runtime_pool, towers
 from pliant._encoders.encoder import Encoder
+from pliant._encoders.fingerprint import HALF_PRECISION_COSINE
 from pliant._encoders.run_torch import TorchImages, TorchRuntime
 
 TOO_OLD = RuntimeError("CUDA error: no kernel image is available for execution on the device")
@@ -84,7 +85,9 @@ def test_a_gpu_that_fails_in_the_middle_of_a_run_is_replaced(on_gpu, batch, warn
     runner(pixels)
     errors.append(FULL)
     for _ in range(2):
-        np.testing.assert_allclose(runner(pixels), expected, atol=0.05)  # the CPU may run in bfloat16
+        cosines = unit(runner(pixels)) @ unit(expected).T
+        assert cosines.diagonal().min() >= HALF_PRECISION_COSINE  # the CPU may run in bfloat16
+        assert cosines.argmax(axis=1).tolist() == list(range(len(pixels)))
     assert ["Falling back on openvino" in logged for logged in warnings_logged()] == [True]
 
 
