@@ -5,7 +5,8 @@ import pytest
 from helpers import answer_truly, share_right, teach
 
 import pliant
-from benchmarks.review_sets import LabelledSet
+from benchmarks.review_sets import TAG_SETS, LabelledSet
+from benchmarks.reviews import SEEDS, measure_all_tags, measure_tag
 from pliant._review.model import fit_model
 
 
@@ -93,6 +94,18 @@ def test_answers_mend_poor_words_and_edits_gain_from_them(leaves, tmp_path):
     teach(review, truth, 5)
     assert labelled_before < 0.6 < 0.85 < share_right(review, truth)
     assert right_hits() > found_before + 0.1
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", TAG_SETS)
+def test_one_review_of_all_tags_is_within_three_points_of_a_review_for_each(data, tmp_path, name):
+    apart, together = [], []
+    for seed in SEEDS:
+        source = LabelledSet.of_suite(name, seed)
+        collection = source.collection(tmp_path / str(seed))
+        apart += [measure_tag(source, collection, tag)[0, -1] for tag in source.tags]
+        together.append(measure_all_tags(source, collection)[-1])
+    assert np.mean(together) >= np.mean(apart) - 3
 
 
 def test_images_that_no_word_suits_are_none_of_these_before_any_answer(data, tmp_path):

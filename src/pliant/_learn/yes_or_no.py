@@ -87,8 +87,8 @@ class YesOrNoParameters:
     ----------
     tail_scale
         The prior is e^(z / tail_scale) for a score's z-score: how badly a wrong image scores matters little.
-    prior_variance, bias_variance, linear_variance, local_variance
-        The weights of the kernel's four terms.
+    prior_variance, score_variance, bias_variance, linear_variance, local_variance
+        The weights of the kernel's five terms.
     sharpness
         Of the local term, as for `nearness`.
     uncertainty_slope
@@ -97,11 +97,23 @@ class YesOrNoParameters:
 
     tail_scale: float = 2.0
     prior_variance: float = 1.0
+    score_variance: float = 0.0
     bias_variance: float = 8.0
     linear_variance: float = 15.0
     local_variance: float = 10.0
     sharpness: float = 4.0
     uncertainty_slope: float = 1.5
+
+    def scaled(self, factor: float) -> "YesOrNoParameters":
+        """Return them with the whole kernel multiplied by a factor. Below 1, answers move the prior less."""
+        return replace(
+            self,
+            prior_variance=factor * self.prior_variance,
+            score_variance=factor * self.score_variance,
+            bias_variance=factor * self.bias_variance,
+            linear_variance=factor * self.linear_variance,
+            local_variance=factor * self.local_variance,
+        )
 
 
 PARAMETERS = YesOrNoParameters()
@@ -137,8 +149,13 @@ class Prior:
         return cls(score, of_scores, of_tails, cut, float(of_tails.apply(tails).max()) - cut)
 
     def logits(self, X: Floats) -> Floats:
-        tails = _tails(self.of_scores.apply(self.score(X)))
-        return (self.of_tails.apply(tails) - self.cut).astype(np.float32)
+        return self.logits_of(self.z_scores(X))
+
+    def z_scores(self, X: Floats) -> Floats:
+        return np.minimum(self.of_scores.apply(self.score(X)), _MAX_Z_SCORE)
+
+    def logits_of(self, z_scores: Floats) -> Floats:
+        return (self.of_tails.apply(_tails(z_scores)) - self.cut).astype(np.float32)
 
 
 class _Scale(NamedTuple):
@@ -158,9 +175,10 @@ def _tails(z_scores: Floats) -> Floats:
 
 
 class _Features(NamedTuple):
-    """What the kernel sees of m images: their prior logits (m,), smooth coordinates and local directions (k, m)."""
+    """What the kernel sees of m images: prior logits and z-scores (m,), and their places in the two spaces (k, m)."""
 
     prior: Floats
+    z_scores: Floats
     smooth: Floats
     local: Floats
 
@@ -177,8 +195,8 @@ class _Posterior(NamedTuple):
 class YesOrNoLearner:
     """logit(x) = prior(x) + f(x), where f is a Gaussian process (Rasmussen and Williams, 2006, chapter 3).
 
-    The four terms of its kernel let the answers rescale the prior, move its cut, tilt it in any direction, and
-    bend it around single answers. The posterior is Laplace's approximation.
+    The five terms of its kernel let the answers rescale the prior, straighten it among the low scores, move its cut,
+    tilt it in any direction, and bend it around single answers. The posterior is Laplace's approximation.
 
     It is a value, and scores any inputs X. A row of X holds one image's vector, or with two `dates` those of the later
     and the earlier tile side by side. Any further columns are only for the prior.
@@ -265,8 +283,10 @@ class YesOrNoLearner:
         """The coordinates of two dates stand one above the other."""
         dates = np.split(X[:, : self.dates * self.dim], self.dates, axis=1)
         scale = np.float32(self.dates**-0.5)
+        z_scores = self.prior.z_scores(X)
         return _Features(
-            self.prior.logits(X),
+            self.prior.logits_of(z_scores),
+            z_scores.astype(np.float32),
             scale * np.concatenate([self.smooth.coordinates(vectors) for vectors in dates]),
             scale * np.concatenate([self.local.directions(vectors) for vectors in dates]),
         )
@@ -276,6 +296,7 @@ def _kernel(first: _Features, second: _Features, parameters: YesOrNoParameters) 
     """Return the prior covariance (m, n) of f at m and at n images."""
     return (
         parameters.prior_variance * np.outer(first.prior, second.prior)
+        + parameters.score_variance * np.outer(first.z_scores, second.z_scores)
         + parameters.bias_variance
         + parameters.linear_variance * (first.smooth.T @ second.smooth)
         + parameters.local_variance * nearness(first.local, second.local, parameters.sharpness)
@@ -286,6 +307,7 @@ def _prior_variances(features: _Features, parameters: YesOrNoParameters) -> Floa
     """Return the diagonal (m,) of the `_kernel` of some images with themselves."""
     return (
         parameters.prior_variance * features.prior**2
+        + parameters.score_variance * features.z_scores**2
         + parameters.bias_variance
         + parameters.linear_variance * np.sum(features.smooth**2, axis=0)
         + parameters.local_variance

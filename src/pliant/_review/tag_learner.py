@@ -16,7 +16,10 @@ _MAX_LABELS = 500  # the latest, that one tag learns from. The time grows with t
 _TINY = 1e-30
 
 # Few of the answered images lie at the edge of any one tag, so each answer has to reach further.
-_PARAMETERS = YesOrNoParameters(linear_variance=40, bias_variance=2)
+_PARAMETERS = YesOrNoParameters(score_variance=12, bias_variance=3, linear_variance=60, local_variance=15)
+
+# The first few answers would then undo a good prior. So the kernel grows with their number, and is half as large here.
+_HALFWAY_ANSWERS = 25
 
 
 @dataclass(frozen=True)
@@ -36,7 +39,8 @@ class TagLearner:
         for row, learner in untaught.items():
             known = np.flatnonzero(labels.words[row] != UNKNOWN)[:_MAX_LABELS]
             classes = np.where(labels.words[row, known] == HAS_TAG, YES, NO)
-            tags[row] = replace(learner, parameters=_PARAMETERS).fit_as_given(labels.vectors[known], classes)
+            parameters = _PARAMETERS.scaled(len(known) / (len(known) + _HALFWAY_ANSWERS))
+            tags[row] = replace(learner, parameters=parameters).fit_as_given(labels.vectors[known], classes)
 
         rows = [row for row in range(len(labels.words)) if row not in tags]
         if not rows:
@@ -58,9 +62,10 @@ class TagLearner:
     def uncertainty(self, vectors: Floats) -> Floats:
         """Return (m,) how much there is to learn of the tags from each of some vectors (m, d), from 0 to 1.
 
-        A tag's uncertainty is divided by its expected number of images, since each counts for more in a rare tag.
+        Each image counts for more in a rare tag, so a tag's uncertainty is divided by √(its expected images + 1).
         """
         total = np.zeros(len(vectors), np.float32)
         for learner in self.tags.values():
-            total += learner.uncertainty(vectors) / (learner.probabilities(vectors)[0][YES].sum() + 1)
-        return (total / max(total.max(), _TINY)) ** 2
+            expected = learner.probabilities(vectors)[0][YES].sum()
+            total += learner.uncertainty(vectors) / np.sqrt(expected + 1)
+        return total / max(total.max(), _TINY)
