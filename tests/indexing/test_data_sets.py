@@ -147,6 +147,15 @@ def test_the_files_of_yolo_give_classes_and_are_followed_when_they_change(empty,
     assert empty.labels["class"] == ["dog", None]
 
 
+def test_a_class_of_yolo_that_has_no_name_is_reported(empty, tmp_path, caplog):
+    data = pictures(tmp_path / "data", "a.jpg")
+    (data / "classes.txt").write_text("dog\n")
+    (data / "a.txt").write_text("0 0.5 0.5 0.2 0.2\n7 0.5 0.5 0.2 0.2\n")
+    empty.index(data)
+    assert set(empty.labels["class"][0].split(", ")) == {"dog", "7"}
+    assert "The names of the classes lack 7" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("folders", "expected"),
     [

@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from pliant._base.errors import gist
+from pliant._base.errors import gist, listing
 from pliant._base.text import fold_label
 
 Names = dict[int, str]  # of the classes, by their numbers
@@ -72,6 +72,8 @@ def objects_of(image: Path, names: Names) -> list[YoloObject] | None:
         _log.warning(
             "%s of the lines for %s are no objects of YOLO, and are ignored.", len(lines) - len(objects), image
         )
+    if names and (unnamed := sorted({one.name for one in objects} - set(names.values()))):
+        _log.warning("The names of the classes lack %s, which %s has. The number is its name.", listing(unnamed), image)
     return objects
 
 
