@@ -1,14 +1,17 @@
 """Factors of tags, of which an image may have several: in reviews, wrong labels and Combinations."""
 
 import csv
+import io
 
 import numpy as np
 import pandas as pd
 import pytest
 from helpers import answer_truly, call, share_right, teach, unit
+from PIL import Image
 
 import pliant
 from pliant import PliantError
+from pliant._output.contact_sheet import Strip, Tile, sheet_bytes
 
 TAGS = ["sea", "sunset", "trees"]
 
@@ -63,7 +66,7 @@ def test_tags_are_learnt_beside_a_factor_and_estimated(land, tmp_path):
 
 @pytest.mark.parametrize(
     ("given", "tags"),
-    [(["Sunset", "sea"], TAGS[:2]), ("sunset; sea", TAGS[:2]), ("tree", ["trees"]), ([], []), (None, [])],
+    [(["Sunset", "sea"], TAGS[:2]), ("sunset; sea", TAGS[:2]), ("tree", ["trees"]), ([], []), (None, []), ("None", [])],
 )
 def test_an_answer_is_a_list_or_a_text_and_becomes_the_label(land, review, given, tags):
     review.answer({"0": {"tags": given}})
@@ -76,6 +79,9 @@ def test_a_wrong_tag_or_several_words_of_a_plain_factor_are_refused(land, review
         review.answer({"0": {"tags": ["sunset", "see"]}})
     with pytest.raises(PliantError, match="A factor called 'tags' takes several"):
         land.collection.review("one", vocabulary={"scene": TAGS}).answer({"0": {"scene": "sea, trees"}})
+    for contradiction in ("none, sea", ["sea", "none of these"]):
+        with pytest.raises(PliantError, match="some tags and also none"):
+            review.answer({"0": {"tags": contradiction}})
     with pytest.raises(PliantError, match="cannot be one"):
         review.add_words({"tags": ["rocks, sand"]})
 
@@ -157,3 +163,29 @@ def test_an_image_is_in_the_cell_of_each_of_its_tags(land, serve):
         ]
         for tag in TAGS
     ]
+
+
+def test_adopting_is_advised_only_while_some_image_has_neither_label_nor_answer(land, review):
+    def is_advised():
+        hits = land.collection.search(like="0", where={"tags": "sea"})
+        return any("adopt it" in note for note in hits.notes)
+
+    *most, last = sorted(land.shown, key=lambda key: not land.truth()[key]["tags"])
+    answer_truly(review, most, land.truth())
+    assert is_advised()
+    review.answer({last: {"tags": []}})
+    assert not is_advised()
+
+
+def test_the_sheet_of_questions_has_room_for_every_proposed_tag():
+    def height(tags):
+        tile = Tile(None, f"1.  {', '.join(tags)}?", "a.jpg")
+        return Image.open(io.BytesIO(sheet_bytes([Strip("Next", [], [tile])], "PNG"))).height
+
+    assert height(["sea"]) == height(["sea", "trees"]) < height(["bare soil", "buildings", "pavement", "mobile home"])
+
+
+def test_info_counts_how_often_tags_are_given(land, cli):
+    land.label()
+    given = sum(len(one["tags"]) for one in land.truth().values())
+    assert f"tags: 3 tags, given {given} times" in cli("info", "-c", land.collection.path).out

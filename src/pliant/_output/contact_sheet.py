@@ -36,6 +36,7 @@ MAX_EXAMPLES = 20
 _FORMATS = {".png": "PNG", ".jpg": "JPEG", ".jpeg": "JPEG", ".webp": "WEBP"}
 _QUALITY = 85
 _MAX_ROWS = 6  # with more rows of hits than this, the sheet gets twice the columns
+_MAX_CAPTION_LINES = 5  # which hold about nine tags
 _MAX_TEXT_LENGTH = 400  # characters; no more can fit, and measuring more is slow
 
 # In pixels.
@@ -43,7 +44,9 @@ _TILE_SIDE = 160
 _GAP = 12
 _EXAMPLE_GAP = 24  # between the examples and the hits, on top of the usual gap
 _HEADING_HEIGHT = 34
-_CAPTION_HEIGHT = 38
+_CAPTION_HEIGHT = 38  # with one line, and the name below it
+_CAPTION_SIZE = 13
+_LINE_PITCH = 17
 _OUTLINE_WIDTH = 3
 _COLUMN_PITCH = _TILE_SIDE + _GAP
 _PAIR_GAP = 3
@@ -124,8 +127,11 @@ def sheet_bytes(strips: Sequence[Strip], image_format: str, columns: int = 5) ->
     if any(strip.examples for strip in strips):
         hits_left += _COLUMN_PITCH + _EXAMPLE_GAP
     row_counts = [_count_rows(strip, columns) for strip in strips]
+    tiles = [tile for strip in strips for tile in (*strip.examples, *strip.hits)]
+    captions = [shown.caption for tile in tiles for shown in (tile.earlier, tile) if shown]
+    row_pitch = _ROW_PITCH + _LINE_PITCH * max((len(_caption_lines(text)) - 1 for text in captions), default=0)
     width = hits_left + columns * pitch
-    height = _GAP + sum(_HEADING_HEIGHT + rows * _ROW_PITCH for rows in row_counts)
+    height = _GAP + sum(_HEADING_HEIGHT + rows * row_pitch for rows in row_counts)
 
     sheet = Image.new("RGB", (width, height), "white")
     top = _GAP
@@ -133,13 +139,13 @@ def sheet_bytes(strips: Sequence[Strip], image_format: str, columns: int = 5) ->
         _write_line(sheet, (_GAP, top + 2), strip.heading, width=width - 2 * _GAP, size=17, keep_end=False)
         top += _HEADING_HEIGHT
         for row, tile in enumerate(strip.examples[:rows]):
-            _draw_tile(sheet, tile, _GAP, top + row * _ROW_PITCH, is_example=True)
+            _draw_tile(sheet, tile, _GAP, top + row * row_pitch, is_example=True)
         for rank, tile in enumerate(strip.hits):
             row, column = divmod(rank, columns)
             for place, shown in enumerate([tile.earlier, tile] if tile.earlier else [tile]):
                 left = hits_left + column * pitch + place * (_TILE_SIDE + _PAIR_GAP)
-                _draw_tile(sheet, shown, left, top + row * _ROW_PITCH, is_example=False)
-        top += rows * _ROW_PITCH
+                _draw_tile(sheet, shown, left, top + row * row_pitch, is_example=False)
+        top += rows * row_pitch
 
     data = io.BytesIO()
     sheet.save(data, image_format, quality=_QUALITY)
@@ -166,8 +172,24 @@ def _draw_tile(sheet: Image.Image, tile: Tile, left: int, top: int, *, is_exampl
         frame = (left - _OUTLINE_WIDTH, top - _OUTLINE_WIDTH, right + _OUTLINE_WIDTH, bottom + _OUTLINE_WIDTH)
         draw.rectangle(frame, outline=_ACCENT, width=_OUTLINE_WIDTH)
     colour = _ACCENT if is_example else _INK
-    _write_line(sheet, (left, bottom + 6), tile.caption, width=_TILE_SIDE, size=13, colour=colour, keep_end=False)
-    _write_line(sheet, (left, bottom + 23), tile.name, width=_TILE_SIDE, size=11, colour=_FAINT_INK, bold=False)
+    top = bottom + 6
+    for line in _caption_lines(tile.caption):
+        _write_line(sheet, (left, top), line, width=_TILE_SIDE, size=_CAPTION_SIZE, colour=colour, keep_end=False)
+        top += _LINE_PITCH
+    _write_line(sheet, (left, top), tile.name, width=_TILE_SIDE, size=11, colour=_FAINT_INK, bold=False)
+
+
+def _caption_lines(caption: str) -> list[str]:
+    """Break a caption between words, so that it fits below a tile. The last line takes all that is left."""
+    face = font(_CAPTION_SIZE, bold=True)
+    first, *words = printable(caption[:_MAX_TEXT_LENGTH]).split(" ")
+    lines = [first]
+    for word in words:
+        if len(lines) == _MAX_CAPTION_LINES or face.getlength(f"{lines[-1]} {word}") <= _TILE_SIDE:
+            lines[-1] += f" {word}"
+        else:
+            lines.append(word)
+    return lines
 
 
 def _write_line(

@@ -189,8 +189,15 @@ def _tags_answer(item: int, factor: str, given: Any, question: Question, reader:
     if isinstance(given, str):
         given = tags_of(without_brackets(given))
     listed = [] if given is None else given if isinstance(given, Iterable) else [given]
-    numbers = {_find_word(tag, factor, question) for tag in listed}
     offered = list(enumerate((question.vocabulary or {})[factor]))
+    none = len(offered)
+    is_none_a_tag = question.words_of[factor].find(_NONE) is not None
+    numbers = {
+        none if fold_label(str(tag)) == _NONE and not is_none_a_tag else _find_word(tag, factor, question)
+        for tag in listed
+    }
+    if none in numbers and len(numbers) > 1:
+        raise PliantError(f"An answer of {factor} names some tags and also none. Give one or the other.")
     tags = Tags(
         shown=tuple(tag for number, tag in offered if number in numbers),
         absent=tuple(tag for number, tag in offered if number not in numbers),

@@ -33,7 +33,13 @@ from pliant._search.confidence.calibration import Calibration
 from pliant._store.database import Database
 from pliant._store.pq_index import PQIndexFiles
 from pliant._store.reader import Reader
-from pliant._store.reviews import Value, answers_about_factors, has_adopted, reviews_with_factor_answers
+from pliant._store.reviews import (
+    Value,
+    answers_about_factors,
+    count_answered_without_label,
+    has_adopted,
+    reviews_with_factor_answers,
+)
 from pliant._store.vector_cache import VectorCache, VectorCacheFiles, is_large
 
 if TYPE_CHECKING:
@@ -141,7 +147,9 @@ def unadopted_notes(reader: Reader, factors: Iterable[str]) -> list[str]:
     for review in reversed(reviews_with_factor_answers(reader)):
         for factor in factors.intersection(review.question["vocabulary"] or ()):
             labelled = sum(reader.label_counts().get(factor, {}).values())
-            if labelled < reader.count() and not has_adopted(reader, factor):
+            if labelled == reader.count() or has_adopted(reader, factor):
+                continue
+            if labelled + count_answered_without_label(reader, factor) < reader.count():
                 notes[factor] = (
                     f"Only {labelled:,} of {reader.count():,} images have a label of {factor}. To give the others the "
                     f"result of the review {review.name!r}, adopt it ('pliant review adopt')."

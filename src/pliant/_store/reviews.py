@@ -279,6 +279,14 @@ def add_adopted(writer: Writer, review: int, labels: Iterable[tuple[int, str, st
     writer.db.executemany(sql, ((factor, value, review, is_answer, item) for item, factor, value, is_answer in labels))
 
 
+def count_answered_without_label(reader: Reader, factor: str) -> int:
+    """Return how many images have an answer about a factor and no label of it, as after "none of these"."""
+    sql = f"""SELECT count(DISTINCT items.id) FROM {_WITH_ITEMS}
+              WHERE factor = ?1 AND +parked IS NULL AND {NOT_DELETED} AND {_OF_ITEMS}
+                AND items.id NOT IN (SELECT item FROM item_labels WHERE item_labels.factor = ?1)"""
+    return reader.value(sql, factor)
+
+
 def has_adopted(reader: Reader, factor: str) -> bool:
     return reader.value("SELECT 1 FROM adopted_labels WHERE factor = ?", factor) is not None
 
