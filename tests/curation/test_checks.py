@@ -101,12 +101,20 @@ def test_poor_pictures_are_named(data_set, tmp_path, cli):
     assert {one["id"]: one["kind"] for one in found} == {f"train/{kind}.png": kind for kind in poor}
 
 
+def test_a_white_or_black_picture_is_blank(data_set, tmp_path):
+    for colour in ("white", "black"):
+        Image.new("RGB", (160, 120), colour).save(tmp_path / f"set/train/{colour}.png")
+    data_set.index()
+    kinds = {one["id"]: one["kind"] for one in data_set.outliers()}
+    assert kinds["train/white.png"] == kinds["train/black.png"] == "blank"
+
+
 def test_one_report_has_every_check_with_pictures(data_set, collection, tmp_path, cli):
     done = cli("inspect", "-c", data_set.path, "--against", collection.path, "-o", tmp_path / "r.html")
     tables = read_report(tmp_path / "r.html")["tables"]
     assert pairs(tables["leaks"]) >= pairs(data_set.leaks())
     assert [row["keep"] for row in tables["duplicates"]].count("no") == 3
-    assert "An export leaves out the 3 that are not kept" in done.out
+    assert "An export leaves out 3 of them" in done.out
     assert (tmp_path / "r.html").read_text().count("data:image/jpeg") >= 2
 
 

@@ -143,7 +143,7 @@ def test_a_new_word_keeps_none_of_these_and_asks_for_it_again(world):
     assert review.summary()["vocabulary"] == {"shape": ["star", "heart", "moon"], "colour": ["red", "blue"]}
     assert review.answers == {"1": {"shape": None}, "2": {"shape": "star"}}
     assert review.next(4)[0] == "1"
-    assert "since 1 images were answered" in " ".join(review.summary()["notes"])
+    assert "since you answered 1 image." in " ".join(review.summary()["notes"])
     review.answer({"1": {"shape": None, "colour": "red"}})
     assert "1" not in review.next(600)
     with pytest.raises(PliantError, match="no words to add"):

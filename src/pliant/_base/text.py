@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from typing import SupportsInt
 
 # The byte-order mark, the zero-width space, the two direction marks and the word joiner.
 _INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f\u2060"))
@@ -34,6 +35,11 @@ def fold_header(text: str) -> str:
 def printable(text: str) -> str:
     """Return the text with an escape for each character that could steer a terminal or fail to encode."""
     return _UNPRINTABLE.sub(lambda match: ascii(match[0]).strip("'"), text)
+
+
+def count_of(count: SupportsInt, noun: str) -> str:
+    """Return "1 image" or "1,200 images", for a noun whose plural ends in s."""
+    return f"{int(count):,} {noun}{'' if count == 1 else 's'}"
 
 
 def guard_cell(text: str) -> str:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from pliant._base.errors import PliantError
+from pliant._base.text import count_of
 from pliant._cli.console import (
     is_standard_output,
     progress_display,
@@ -95,7 +96,7 @@ def fit(
         source = "prompts"
     else:
         _, rows = labelled.part(split)
-        source = f"{len(rows):,} images" if labelled.splits is None else f"{len(rows):,} images (split {split})"
+        source = count_of(len(rows), "image") + ("" if labelled.splits is None else f" (split {split})")
     _describe_fit(composer, source)
     say(" ".join(kept))
 
@@ -153,7 +154,7 @@ def classify(
     elif csv is None:
         show_table(header, rows)
     elif not is_standard_output(csv):
-        say(f"Labelled {len(result.images):,} images in {csv}.")
+        say(f"Labelled {count_of(len(result.images), 'image')} in {csv}.")
 
 
 def evaluate(
@@ -206,7 +207,7 @@ def evaluate(
     elif not is_standard_output(csv):
         show_table([name.removeprefix("accuracy:") for name in header], rows, decimals=1)
         say()
-        say(f"The figures are in percent, over {records[0]['images']:,} images.")
+        say(f"The figures are in percent, over {count_of(records[0]['images'], 'image')}.")
         if left_out := records[0]["left_out"]:
             say(f"Another {left_out:,} were left out, because they have a label that fitting never saw.")
 

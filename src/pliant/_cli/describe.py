@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from pliant._base.errors import PliantError, listing
+from pliant._base.text import count_of
 from pliant._cli.console import say, show_json, show_table
 from pliant._cli.options import AsJson, CollectionPath, Writes
 from pliant._collection import checking
@@ -26,7 +27,7 @@ def info(collection: CollectionPath, as_json: AsJson = False) -> None:
     for source in about["sources"]:
         prefix = f", ids begin with {source['id_prefix']}" if source["id_prefix"] else ""
         absent = " (absent now)" if source["present"] is False else ""
-        say(f"Source      {source['name']}: {source['files']:,} files in {source['folder']}{absent}{prefix}")
+        say(f"Source      {source['name']}: {count_of(source['files'], 'file')} in {source['folder']}{absent}{prefix}")
         for kind, (low, high) in source["stretches"].items():
             say(f"Stretch     {low:.5g} to {high:.5g} for {kind}")
     if about["scenes"]:
@@ -35,12 +36,12 @@ def info(collection: CollectionPath, as_json: AsJson = False) -> None:
         say(f"Places      {', '.join(parts)}")
     for factor, counts in about["labels"].items():
         total = sum(counts.values())
-        usage = f"tags, given {total:,} times" if factor in about["tagged"] else f"values on {total:,} items"
+        usage = f"tags, given {total:,} times" if factor in about["tagged"] else f"values on {count_of(total, 'item')}"
         say(f"Labels      {factor}: {len(counts):,} {usage}: {listing(counts, 6)}")
     for factor, count in about["guessed"].items():
         say(f"Guessed     {factor}: {count:,} of those labels are a model's, adopted from a review")
     if about["waiting"]:
-        say(f"Waiting     the labels or answers of {about['waiting']:,} files that have gone or changed")
+        say(f"Waiting     the labels or answers of {count_of(about['waiting'], 'file')} that have gone or changed")
     if about["remembers"]:
         say(f"Remembers   {listing(about['remembers'])}")
     if about["reviews"]:

@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from pliant._base.errors import listing
+from pliant._base.text import count_of
 from pliant._cli.console import is_standard_output, require_one_printer, save_csv, say, show_json, show_table, tell
 from pliant._cli.options import AsJson, CollectionPath, CsvPath, Factors, SheetPath, Writes
 from pliant._collection.collection import Collection
@@ -43,7 +44,7 @@ def suspects(
     records = opened.suspect_labels(k, factors=factor)
     if sheet and records:
         write_contact_sheet(sheet, suspect_strips(opened, records[:MAX_HITS]))
-        tell(f"Drew {sheet}, with {len(records[:MAX_HITS])} images.")
+        tell(f"Drew {sheet}, with {count_of(len(records[:MAX_HITS]), 'image')}.")
     _show_records(SUSPECT_COLUMNS, records, as_json, csv)
     if not records:
         tell("The model agrees with every label.")
@@ -68,7 +69,7 @@ def outliers(
     records = opened.outliers(k, kinds=kind, min_score=min_score)
     if sheet and records:
         write_contact_sheet(sheet, outlier_strips(opened, records[:MAX_HITS]))
-        tell(f"Drew {sheet}, with {len(records[:MAX_HITS])} images.")
+        tell(f"Drew {sheet}, with {count_of(len(records[:MAX_HITS]), 'image')}.")
     _show_records(OUTLIER_COLUMNS, records, as_json, csv)
     if not records:
         tell("No image stands out.")
@@ -92,7 +93,7 @@ def duplicates(
     groups = opened.duplicates(min_similarity)
     if sheet and groups:
         write_contact_sheet(sheet, group_strips(opened, groups[:_MAX_SHEET_GROUPS]))
-        tell(f"Drew {sheet}, with {len(groups[:_MAX_SHEET_GROUPS])} groups.")
+        tell(f"Drew {sheet}, with {count_of(len(groups[:_MAX_SHEET_GROUPS]), 'group')}.")
 
     header, rows = group_rows(groups)
     _show(header, rows, groups if as_json else None, csv)
@@ -119,7 +120,7 @@ def leaks(
     records = opened.leaks(other)
     if sheet and records:
         write_contact_sheet(sheet, leak_strips(opened, opened if other is None else other, records[:_MAX_SHEET_GROUPS]))
-        tell(f"Drew {sheet}, with {len(records[:_MAX_SHEET_GROUPS])} pairs.")
+        tell(f"Drew {sheet}, with {count_of(len(records[:_MAX_SHEET_GROUPS]), 'pair')}.")
     _show_records(LEAK_COLUMNS, records, as_json, csv)
     tell(f"Leaks: {len(records):,}.")
 

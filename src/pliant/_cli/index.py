@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from pliant._base.errors import PliantError, listing
+from pliant._base.text import count_of
 from pliant._cli.console import progress_display, say, show_json, tell
 from pliant._cli.options import AsJson, CollectionPath, Model, RuntimeName, Writes
 from pliant._collection.collection import Collection
@@ -165,7 +166,7 @@ def forget(
 ) -> None:
     """Drop a source's vectors. Its images are not touched, and its labels and answers wait for them."""
     count = Collection.open(collection).forget(source)
-    say(f"Forgot {count:,} files.")
+    say(f"Forgot {count_of(count, 'file')}.")
 
 
 def show_report(report: IndexReport, collection: Collection, as_json: bool) -> None:
@@ -183,7 +184,7 @@ def show_report(report: IndexReport, collection: Collection, as_json: bool) -> N
     if report.tiles_added or report.tiles_left_out:
         say(f"Tiles: {report.tiles_added:,} added, {report.tiles_left_out:,} left out for too few valid pixels.")
     if report.labels:
-        cleared = f" Cleared {report.labels.cleared:,} labels." if report.labels.cleared else ""
+        cleared = f" Cleared {count_of(report.labels.cleared, 'label')}." if report.labels.cleared else ""
         say(f"Labelled {report.labels.labelled:,} by {listing(report.labels.factors)}.{cleared}")
 
 
@@ -244,7 +245,7 @@ def export(collection: CollectionPath, file: VectorPath) -> None:
     """Write the vectors, ids and labels to a file."""
     opened = Collection.open(collection)
     opened.export(file)
-    say(f"Wrote {len(opened):,} vectors to {file}.")
+    say(f"Wrote {count_of(len(opened), 'vector')} to {file}.")
 
 
 def export_dataset(
@@ -260,4 +261,5 @@ def export_dataset(
 ) -> None:
     """Copy the images that are kept into a new folder, with their labels in the format of the next tool."""
     report = Collection.open(collection).export_dataset(folder, layout, boxes=boxes or [])
-    say(f"Wrote {len(report.files):,} images to {folder}, and left out {len(report.left_out):,}. See its files.csv.")
+    written = count_of(len(report.files), "image")
+    say(f"Wrote {written} to {folder}, and left out {len(report.left_out):,}. See its files.csv.")

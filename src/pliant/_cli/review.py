@@ -7,6 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from pliant._base.errors import PliantError, listing
+from pliant._base.text import count_of
 from pliant._cli.console import is_standard_output, save_csv, say, show_json, show_table, tell
 from pliant._cli.options import AsJson, CollectionPath, CsvPath, RuntimeName, SheetPath, Writes
 from pliant._cli.query import search_arguments, with_search_options
@@ -251,7 +252,7 @@ def adopt(
 ) -> None:
     """Make the result the labels of the images that have none, marked as the model's."""
     count = Collection.open(collection).review(name).adopt(undo=undo)
-    say("Took the adopted labels away." if undo else f"{count:,} images now have labels from this review's result.")
+    say("Took the adopted labels away." if undo else f"This review's result has labelled {count_of(count, 'image')}.")
 
 
 @app.command()
@@ -289,7 +290,7 @@ def label(
         for skipped in opened.index(*images, tile=tile).skipped:
             tell(f"Skipped {skipped['path']}: {skipped['reason']}")
         opened.review(taught.name, taught=taught).export(output, only_yes=only_yes)
-        say(f"Wrote {output}, for {len(opened):,} images. Nobody has checked them, so there is no estimate.")
+        say(f"Wrote {output}, for {count_of(len(opened), 'image')}. Nobody has checked them, so there is no estimate.")
 
 
 @app.command()
@@ -314,7 +315,7 @@ def delete(
     answered = {one["name"]: one["answered"] for one in opened.browser.reviews()}.get(review.name)
     if answered and not force:
         raise PliantError(
-            f"The review {review.name!r} has answers for {answered:,} images. To delete them, add --force."
+            f"The review {review.name!r} has answers for {count_of(answered, 'image')}. To delete them, add --force."
         )
     review.delete()
     say(f"Deleted the review {review.name!r}. 'pliant review restore' brings it back.")

@@ -12,6 +12,7 @@ from pliant._base.errors import PliantError
 from pliant._base.files import StrPath
 from pliant._base.model import ModelCard
 from pliant._base.progress import Progress
+from pliant._base.text import count_of
 from pliant._base.vectors import Floats
 from pliant._collection.browser import Browser
 from pliant._collection.factors import Factors
@@ -196,7 +197,7 @@ class Collection:
             return reader.count()
 
     def __repr__(self) -> str:
-        return f"<Collection {self.path}: {len(self):,} items, {self.model}>"
+        return f"<Collection {self.path}: {count_of(len(self), 'item')}, {self.model}>"
 
     def _repr_html_(self) -> str:
         return collection_html(self.info(), self.browser)

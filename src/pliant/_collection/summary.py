@@ -7,6 +7,7 @@ from typing import Any
 
 from pliant._base.errors import listing
 from pliant._base.tags import counted_by_tag, is_of_tags
+from pliant._base.text import count_of
 from pliant._collection.browser import Browser
 from pliant._geo.scenes.tiling import Tiling
 from pliant._io import markup
@@ -69,7 +70,8 @@ def collection_html(summary: dict[str, Any], browser: Browser) -> str:
     """Return what the collection holds, over a varied sample of its images."""
     rows = [("Model", summary["model"])]
     rows += [
-        (f"Source {source['name']}", f"{source['folder']} ({source['files']:,} files)") for source in summary["sources"]
+        (f"Source {source['name']}", f"{source['folder']} ({count_of(source['files'], 'file')})")
+        for source in summary["sources"]
     ]
     for factor, counts in summary["labels"].items():
         commonest = (f"{label} {count:,}" for label, count in Counter(counts).most_common())
@@ -81,7 +83,7 @@ def collection_html(summary: dict[str, Any], browser: Browser) -> str:
     ]
     items = browser.page(Filters(), 0, _SAMPLE_SIZE, varied=True).items if summary["sources"] else []
     return markup.panel(
-        f"{Path(summary['path']).name}: {summary['items']:,} items",
+        f"{Path(summary['path']).name}: {count_of(summary['items'], 'item')}",
         markup.table([], [(name, value) for name, value in rows if value]),
         thumbnail_grid(items, [item.id for item in items]),
     )

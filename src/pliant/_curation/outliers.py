@@ -56,6 +56,8 @@ _POOR = {
 }
 KINDS = (UNLIKE, *_POOR)
 
+_SURELY_BLANK = 5  # the score from which a picture is called blank, although black is dark too, and white washed out
+
 
 def outlier_scores(view: CollectionState, kinds: Iterable[str]) -> dict[str, Floats]:
     """Return each image's score (n,) for each of some kinds. Only photos can be poor pictures."""
@@ -88,8 +90,10 @@ def worst_outliers(
     worst = table.max(axis=0)
     ranked = highest(worst, count)
     ranked = ranked[worst[ranked] >= min_score]
-    kinds = np.array(list(scores))[table[:, ranked].argmax(axis=0)].tolist()
-    rows = zip(view.reader.keys_of(view.cache.items[ranked]), kinds, worst[ranked].tolist(), strict=True)
+    kinds = np.array(list(scores))[table[:, ranked].argmax(axis=0)]
+    if "blank" in scores:
+        kinds[scores["blank"][ranked] >= _SURELY_BLANK] = "blank"
+    rows = zip(view.reader.keys_of(view.cache.items[ranked]), kinds.tolist(), worst[ranked].tolist(), strict=True)
     return [dict(zip(OUTLIER_COLUMNS, row, strict=True)) for row in rows]
 
 

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from pliant._base.errors import PliantError
-from pliant._base.text import fold_header, fold_label, printable
+from pliant._base.text import count_of, fold_header, fold_label, printable
 from pliant._base.vectors import Floats, as_matrix, unit_rows
 from pliant._geo.footprints import as_footprints
 from pliant._indexing.report import IndexReport, record_note, record_stored
@@ -108,7 +108,9 @@ def import_vectors(writer: Writer, batches: Iterable[VectorBatch], overwrite: bo
         for rows in batches:
             importer.add_batch(rows)
     if importer.missing:
-        record_note(importer.report, "vectors", f"are missing in {importer.missing:,} rows, which were left out")
+        record_note(
+            importer.report, "vectors", f"are missing in {count_of(importer.missing, 'row')}, which were left out"
+        )
     if importer.factors:
         warn_of_variants(writer.label_counts(), importer.factors)
     return importer.report

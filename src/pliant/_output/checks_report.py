@@ -6,6 +6,7 @@ from typing import Any
 
 from pliant._base.errors import PliantError, listing
 from pliant._base.tags import tags_of
+from pliant._base.text import count_of
 from pliant._collection.collection import Collection
 from pliant._curation.duplicates import Duplicates
 from pliant._curation.leaks import leaks_between_splits
@@ -34,7 +35,10 @@ def checks_report(collection: Collection, against: Sequence[Collection] = ()) ->
         _leaks_between_splits(collection, groups),
         *(_leaks_into(collection, other) for other in against),
     ]
-    lead = f"The checks of {len(collection):,} images. They only point to faults, so look before you drop or correct."
+    lead = (
+        f"The checks of {count_of(len(collection), 'image')}. "
+        "They only point to faults, so look before you drop or correct."
+    )
     return Report(f"Checks of {collection.path.stem}", lead, sections)
 
 
@@ -98,8 +102,8 @@ def _section(title: str, text: str, name: str, records: Records, strips: list[St
     return Section(title, blocks)
 
 
-def _counted(records: Records) -> str:
-    return f"{len(records):,}{' or more' if len(records) == _MAX_LISTED else ''}"
+def _counted(records: Records, noun: str) -> str:
+    return count_of(len(records), noun) + (" or more" if len(records) == _MAX_LISTED else "")
 
 
 def _by(records: Records, column: str) -> str:
@@ -112,7 +116,7 @@ def _suspects(collection: Collection) -> Section:
     except PliantError as error:
         return Section("Doubtful labels: not checked", [Note(str(error))])
     text = (
-        f"The model doubts {_counted(suspects)} labels, and the least likely come first. Further down, it is more and "
+        f"The model doubts {_counted(suspects, 'label')}. The least likely come first. Further down, it is more and "
         "more often the model that is wrong. Correct them with Check labels on the page of 'pliant serve'."
     )
     return _section("Doubtful labels", text, "suspects", suspects, suspect_strips(collection, suspects[:_MAX_DRAWN]), 3)
@@ -121,8 +125,8 @@ def _suspects(collection: Collection) -> Section:
 def _outliers(collection: Collection) -> Section:
     outliers = collection.outliers(_MAX_LISTED)
     text = (
-        f"{_counted(outliers)} images stand out: {_by(outliers, 'kind')}. An export leaves out only those that you "
-        "turn down, on the page or with 'pliant outliers --spare'."
+        f"The check found {_counted(outliers, 'outlier')}: {_by(outliers, 'kind')}. An export leaves out only "
+        "those that you turn down, on the page or with 'pliant outliers --spare'."
     )
     return _section("Outliers", text, "outliers", outliers, outlier_strips(collection, outliers[:_MAX_DRAWN]))
 
@@ -130,7 +134,7 @@ def _outliers(collection: Collection) -> Section:
 def _duplicates(collection: Collection, groups: Sequence[Duplicates]) -> Section:
     header, rows = group_rows(groups)
     spares = sum(len(group) - len(group.keep) for group in groups)
-    text = f"{len(rows):,} images are in {len(groups):,} groups. An export leaves out the {spares:,} that are not kept."
+    text = f"{len(rows):,} images are in {count_of(len(groups), 'group')}. An export leaves out {spares:,} of them."
     records = [dict(zip(header, row, strict=True)) for row in rows]
     return _section("Duplicates", text, "duplicates", records, group_strips(collection, groups[:_MAX_DRAWN_GROUPS]))
 
@@ -139,13 +143,15 @@ def _leaks_between_splits(collection: Collection, groups: Sequence[Duplicates]) 
     if not collection.browser.has_splits():
         return Section("Leaks between splits: not checked", [Note("The collection has no two splits.")])
     leaks = leaks_between_splits(groups)
-    text = f"{len(leaks):,} images are in another split too, which flatters a model: {_by(leaks, 'kind')}."
+    text = (
+        f"The check found {count_of(len(leaks), 'image')} in two splits, which flatters a model: {_by(leaks, 'kind')}."
+    )
     strips = leak_strips(collection, collection, leaks[:_MAX_DRAWN_GROUPS])
     return _section("Leaks between splits", text, "leaks", leaks, strips)
 
 
 def _leaks_into(collection: Collection, other: Collection) -> Section:
     leaks = [leak | {"collection": other.path.stem} for leak in collection.leaks(other)]
-    text = f"{len(leaks):,} pairs have an image in each collection: {_by(leaks, 'kind')}."
+    text = f"The check found {count_of(len(leaks), 'pair')} with an image in each collection: {_by(leaks, 'kind')}."
     strips = leak_strips(collection, other, leaks[:_MAX_DRAWN_GROUPS])
     return _section(f"Leaks into {other.path.stem}", text, "leaks", leaks, strips)

@@ -7,6 +7,7 @@ import numpy as np
 
 from pliant._base.cache import FittedCache
 from pliant._base.tags import as_label
+from pliant._base.text import count_of
 from pliant._base.vectors import Floats, Ints
 from pliant._cells.inputs import STILL_WIDTH
 from pliant._geo.areas import Ground
@@ -220,17 +221,21 @@ class Result:
             notes.append("The audit has no answers for some factor, which so has no estimate. Audit again.")
         elif sample.is_open.any():
             if gaps := np.count_nonzero(sample.is_gap):
-                notes.append(f"The audit lacks the answers for {gaps:,} images, so the intervals allow for any answer.")
+                notes.append(
+                    f"The audit lacks the answers for {count_of(gaps, 'image')}, so the intervals allow for any answer."
+                )
             if new := np.count_nonzero(sample.is_open & sample.is_outside):
-                notes.append(f"The audit could not draw {new:,} newer images, which widens the intervals. Audit again.")
+                notes.append(
+                    f"The audit could not draw {count_of(new, 'newer image')}, which widens the intervals. Audit again."
+                )
             if np.any(sample.is_known_rest & ~sample.is_outside):
                 notes.append("There are answers from after the audit. A new audit would show what they have improved.")
         if state.successor is not None:
             notes.append("The estimate is that of the last audit, until the new one has about as many answers.")
         if stale := np.count_nonzero(state.in_scope & state.is_stale.any(axis=0)):
             notes.append(
-                f"The words have changed since {stale:,} images were answered. They count as {NONE_OF_THESE!r}, "
-                "and will be asked about again."
+                f"The words have changed since you answered {count_of(stale, 'image')}. Such an answer counts as "
+                f"{NONE_OF_THESE!r}, until the image is asked about again."
             )
         if state.question.is_yes_or_no and state.question.unit == ITEM and has_scenes(state.view.reader):
             notes.append("The count is of tiles, not of objects. Ground under several tiles of yes counts once.")

@@ -12,6 +12,7 @@ import numpy as np
 from pliant._base.errors import PliantError
 from pliant._base.files import StrPath
 from pliant._base.installs import import_extra
+from pliant._base.text import count_of
 from pliant._base.vectors import Floats, Ints
 from pliant._geo.footprints import footprints_of, geojson
 from pliant._io import markup
@@ -220,7 +221,7 @@ class Hits:
         ]
         notes = [*self.notes, f"The first {len(shown)} are shown." if len(shown) < len(self) else None]
         return markup.panel(
-            f"{len(self):,} {'hit' if len(self) == 1 else 'hits'} for {in_one_line(self.arguments)}",
+            f"{count_of(len(self), 'hit')} for {in_one_line(self.arguments)}",
             markup.paragraphs(lines),
             thumbnail_grid(shown.records, [f"{hit.rank}. {hit.id}" for hit in shown]),
             markup.paragraphs(notes, faint=True),
