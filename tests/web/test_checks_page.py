@@ -45,7 +45,7 @@ def test_a_missing_tag_is_added_in_the_check_of_labels(page, serve, tmp_path):
     assert shown_ids(page) == ["2"]
     expect(page.locator(".card")).to_contain_text("Perhaps tags: sea, trees?")
     tag(page, "2", "trees").click()
-    page.get_by_role("button", name="Confirm these").click()
+    page.keyboard.press("Control+Enter")
     expect(page.locator(".progress")).to_contain_text("1 label corrected")
     assert collection.labels["tags"][2] == "sea, trees"
 
@@ -56,6 +56,8 @@ def test_an_outlier_that_is_unticked_is_left_out(page, serve, collection, images
     page.goto(serve(collection) + "?view=review")
     page.get_by_role("button", name="Find outliers").click()
     expect(page.locator(".outliers .card")).to_have_text(["grey.pngblank"])
+    larger = page.get_by_role("link", name="View grey.png larger").get_attribute("href")
+    assert page.evaluate("async (url) => (await fetch(url)).headers.get('content-type')", larger).startswith("image/")
     with page.expect_response("**/api/duplicates"):
         page.get_by_label("Keep grey.png").uncheck()
     page.reload()
@@ -71,5 +73,6 @@ def test_leaks_are_the_copies_in_two_splits(page, serve, empty, images, tmp_path
     empty.index(tmp_path / "set")
     page.goto(serve(empty) + "?view=review&check=leaks")
     expect(page.locator(".copies section")).to_have_count(1)
+    expect(page.locator(".lead")).to_contain_text("An export leaves the rest out")
     expect(page.get_by_label("Keep test/0.png")).to_be_checked()
     expect(page.get_by_label("Keep train/0.png")).not_to_be_checked()

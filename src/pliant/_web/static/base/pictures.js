@@ -3,6 +3,8 @@
 import { imageUrl } from "./api.js";
 import { h } from "./dom.js";
 
+const LARGE_SIZE = 1024; // pixels
+
 /** Build the picture of an item, as the API gives it. `properties` go to each `img`. */
 export function itemPicture(item, size, properties = {}) {
   const image = ({ id }) => h("img", { alt: "", draggable: "false", ...properties, src: imageUrl(id, size) });
@@ -10,6 +12,12 @@ export function itemPicture(item, size, properties = {}) {
   const boxes = item.changed?.map(([x, y, width, height]) => ["rect", { x, y, width, height }]);
   const dated = (one, marks) => h("span", {}, image(one), marks, h("small", {}, one.date));
   return h("span", { class: "pair" }, dated(item.earlier), dated(item, boxes && overlay(item.frame, boxes)));
+}
+
+/** Build an image's thumbnail, a click on which opens a large picture in another tab. */
+export function enlargingPicture(id) {
+  const link = { href: imageUrl(id, LARGE_SIZE), target: "_blank", "aria-label": `View ${id} larger` };
+  return h("a", link, h("img", { src: imageUrl(id), alt: "", loading: "lazy" }));
 }
 
 /**

@@ -7,7 +7,7 @@ import { options } from "../base/menus.js";
 import { oneAtATime, showNotice } from "../base/notice.js";
 import { persistent } from "../base/patch.js";
 import { updateState } from "../base/state.js";
-import { questionGrid, SCREENFUL } from "./cards.js";
+import { confirmingByKey, keysHint, questionGrid, SCREENFUL } from "./cards.js";
 import { CLIENT, Draft } from "./drafts.js";
 
 const AUDIT_SIZES = { images: 100, cells: 200, objects: 30 };
@@ -28,9 +28,7 @@ export class Asking {
   /** `workspace` has the review's `name`, its `collection`, its `summary`, and `loadSummary` to renew that. */
   constructor(workspace) {
     this.#workspace = workspace;
-    const onkeydown = (event) => {
-      if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) this.#confirm(event);
-    };
+    const onkeydown = confirmingByKey(this.#confirm);
     this.element = persistent(h("div", { class: "task", onkeydown }, this.#questions, this.#actions));
   }
 
@@ -158,14 +156,14 @@ export class Asking {
       redraw(this.#actions, faint("This server is read-only, so answers cannot be stored."));
       return;
     }
-    let keys = summary.vocabulary ? "S skips" : "Y yes · N no · S skips";
+    let keys = summary.vocabulary ? undefined : "Y yes · N no · S skips";
     if (summary.counts_objects) keys = "Shift+arrows aim · Enter marks · N none · S skips";
     this.#wordForm = summary.vocabulary && persistent(this.#newWordForm());
     redraw(
       this.#actions,
       this.#grid && h("button", { class: "primary", onclick: this.#confirm }, "Confirm these"),
       this.#batches.length > 0 && h("button", { "data-key": "undo", onclick: this.#undo }, "Undo"),
-      this.#grid && h("span", { class: "faint keys" }, `Arrows move · ${keys} · Ctrl+Enter confirms`),
+      this.#grid && keysHint(keys),
       this.#wordForm,
     );
   }

@@ -60,6 +60,18 @@ export function questionGrid(items, settings) {
   return { element: arrowKeyGrid("ul", { class: "cards", "data-size": size }, elements), read, offer };
 }
 
+/** Return a handler of keys that calls `confirm` for Ctrl+Enter. */
+export function confirmingByKey(confirm) {
+  return (event) => {
+    if (event.key === "Enter" && (event.ctrlKey || event.metaKey)) confirm(event);
+  };
+}
+
+/** Build the line that names the keys of a screenful. `own` are those of its kind of question. */
+export function keysHint(own = "Enter and Tab reach the words · S skips") {
+  return h("span", { class: "faint keys" }, `Arrows move · ${own} · Ctrl+Enter confirms`);
+}
+
 /**
  * Build a card around its `controls`. Its `read` gives what was `chosen`, which is null for a skip; what is `standing`
  * as proposed; and whether any answer `isMissing`.

@@ -6,7 +6,7 @@ import { countOf } from "../base/format.js";
 import { noticingErrors, oneAtATime } from "../base/notice.js";
 import { persistent } from "../base/patch.js";
 import { NO_REVIEW, updateState } from "../base/state.js";
-import { questionGrid, SCREENFUL } from "./cards.js";
+import { confirmingByKey, keysHint, NONE_OF_THESE, questionGrid, SCREENFUL } from "./cards.js";
 import { copyCheck } from "./copies.js";
 import { Draft } from "./drafts.js";
 import { outlierCheck } from "./outliers.js";
@@ -53,6 +53,7 @@ async function labelCheck(collection, signal) {
     const buttons = [
       grid && h("button", { class: "primary", onclick: confirmShown }, "Confirm these"),
       batches.length > 0 && h("button", { onclick: undo }, "Undo"),
+      grid && keysHint(),
     ];
     actions.replaceChildren(...(collection.read_only ? [faint("This server is read-only.")] : buttons.filter(Boolean)));
     questions.querySelector(".stop")?.focus();
@@ -60,6 +61,7 @@ async function labelCheck(collection, signal) {
   }
 
   const confirmShown = oneAtATime(questions, async () => {
+    if (!grid || collection.read_only) return;
     const vocabulary = Object.assign({}, ...items.map((item) => item.vocabulary));
     await callApi("reviews", { body: { name: LABEL_REVIEW, vocabulary } });
     const content = grid.read();
@@ -75,8 +77,9 @@ async function labelCheck(collection, signal) {
   });
 
   await draw();
+  const task = h("div", { class: "task", onkeydown: confirmingByKey(confirmShown) }, questions, actions);
   const hint = "The least likely labels come first. Change those that are wrong, and confirm.";
-  return [progress, h("p", { class: "faint" }, hint), questions, actions];
+  return [progress, h("p", { class: "faint" }, hint), task];
 }
 
 /** Build the line that says how many images have been checked and how many are `left`, with the corrections. */
@@ -102,8 +105,12 @@ function suspectItems(suspects, { labels: labelCounts, tagged }) {
     vocabulary: Object.fromEntries(own.map(({ factor }) => [factor, Object.keys(labelCounts[factor])])),
     tagged,
     prediction: Object.fromEntries(own.map(({ factor, label }) => [factor, asValue(factor, label)])),
-    note: `Perhaps ${own.map(({ factor, suggestion }) => `${factor}: ${suggestion}`).join(", ")}?`,
+    note: `Perhaps ${own.map(suggested).join(", ")}?`,
   }));
+}
+
+function suggested({ factor, suggestion }) {
+  return suggestion === NONE_OF_THESE ? `no ${factor}` : `${factor}: ${suggestion}`;
 }
 
 /** Split a label as the server does. A comma between digits is a part of a number. */

@@ -1,9 +1,10 @@
 // The groups of copies, in each of which the user chooses what to keep. The collection stores the choices.
 
-import { callApi, download, imageUrl, saveFile } from "../base/api.js";
+import { callApi, download, saveFile } from "../base/api.js";
 import { faint, h, message } from "../base/dom.js";
 import { countOf } from "../base/format.js";
 import { noticingErrors } from "../base/notice.js";
+import { enlargingPicture } from "../base/pictures.js";
 
 const GROUPS_AT_A_TIME = 20;
 const MAX_SHOWN_COPIES = 100; // of one group
@@ -82,20 +83,21 @@ export async function copyCheck(collection, signal, { onlyLeaks = false } = {}) 
   countSpares();
 
   const saveGroups = noticingErrors(() => download("duplicates.csv", "duplicates.csv"));
-  const text = `${countOf(groups.length, "group")}. Tick what to keep. Pliant lists the rest, and deletes no file.`;
+  const advice = "Tick what to keep. An export leaves the rest out, and Pliant deletes no file.";
+  const text = `${countOf(groups.length, "group")}. ${advice}`;
   const groupsButton = h("button", { onclick: saveGroups }, "↓ All groups as CSV");
   return [h("p", { class: "lead" }, faint(text), sparesButton, groupsButton), list, more];
 }
 
 function copyGroup(group, choices, { isReadOnly, onStored }) {
-  const undecided = faint("Nothing is ticked, so none of these is listed as a spare.");
+  const undecided = faint("Nothing is ticked, so an export leaves all of these out. The list of spares has none.");
   function showIfUndecided() {
     undecided.hidden = group.kind === SIMILAR || choices.keepsAny(group);
   }
   showIfUndecided();
 
   const cards = group.ids.slice(0, MAX_SHOWN_COPIES).map((id) => {
-    const picture = h("img", { src: imageUrl(id), alt: "", loading: "lazy" });
+    const picture = enlargingPicture(id);
     const reason = faint(group.reasons[id]);
     const onchange = noticingErrors(async ({ target }) => {
       const isKept = target.checked;

@@ -1,9 +1,10 @@
 // The images that stand out. The user unticks those that an export should leave out, and the collection stores that.
 
-import { callApi, imageUrl, withParameters } from "../base/api.js";
+import { callApi, withParameters } from "../base/api.js";
 import { faint, h, message } from "../base/dom.js";
 import { countOf } from "../base/format.js";
 import { noticingErrors } from "../base/notice.js";
+import { enlargingPicture } from "../base/pictures.js";
 
 const MAX_OUTLIERS = 300;
 
@@ -31,6 +32,6 @@ function outlierCard({ id, kind, keep }, isReadOnly) {
     }
   });
   const properties = { type: "checkbox", checked: keep, disabled: isReadOnly, "aria-label": `Keep ${id}`, onchange };
-  const picture = h("img", { src: imageUrl(id), alt: "", loading: "lazy" });
+  const picture = enlargingPicture(id);
   return h("li", { class: "card" }, picture, h("label", {}, keep !== null && h("input", properties), id), faint(kind));
 }

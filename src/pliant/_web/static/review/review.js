@@ -208,7 +208,7 @@ class Workspace {
 
   get #unitHint() {
     if (this.summary.counts_objects) return "Click every object. A click on a mark takes it away.";
-    if (this.summary.tagged.length) return "Which of these does it show? Press all of them.";
+    if (this.summary.tagged.length) return "Which of these does it show? Press each tag that fits.";
     return this.summary.unit === "cells" ? "Answer for the marked square." : "";
   }
 }
