@@ -18,8 +18,8 @@ def pairs(leaks):
 def test_a_leak_is_mended_in_the_training_split(data_set, cli):
     leaks = json.loads(cli("leaks", "-c", data_set.path, "--json").out)
     assert [list(leak.values()) for leak in leaks] == [
-        ["train/cat/part.jpg", "train", "test/cat/0.png", "test", "cropped"],
-        ["train/dog/marked.png", "train", "test/dog/1.png", "test", "nearly the same"],
+        ["train/cat/part.jpg", "train", "test/cat/0.png", "test", "cropped", True],
+        ["train/dog/marked.png", "train", "test/dog/1.png", "test", "nearly the same", True],
     ]
     assert sorted(group.keep for group in data_set.duplicates() if group.is_leak) == [
         ["test/cat/0.png"],
@@ -143,3 +143,35 @@ def test_the_caption_of_doubtful_tags_is_their_change(data_set):
     records = [{"id": data_set.ids[0], "label": label, "suggestion": other} for label, other in suspects]
     (strip,) = suspect_strips(data_set, records)
     assert [tile.caption for tile in strip.hits] == ["cat → dog?", "+sunset −desert?", "−sea −trees?"]
+
+
+def test_the_report_agrees_with_the_export_on_what_was_decided(data_set, tmp_path, cli, caplog):
+    whole_group = {"train/cat/4.png": False, "train/cat/small.png": False}
+    data_set.keep_copies(whole_group | {"train/dog/marked.png": True})
+    left_out = data_set.export_dataset(tmp_path / "out").left_out
+    assert set(left_out) == {*whole_group, "train/cat/part.jpg"}
+    assert "another split has the same or a like one: train/dog/marked.png." in caplog.text
+
+    done = cli("inspect", "-c", data_set.path, "-o", tmp_path / "r.html")
+    tables = read_report(tmp_path / "r.html")["tables"]
+    assert "An export leaves out 3 of them" in done.out
+    assert {row["id"] for row in tables["duplicates"] if row["keep"] != "yes"} == set(left_out)
+    assert "An export mends 1 of them" in done.out
+    assert {row["id"]: row["is_mended"] for row in tables["leaks"]} == {
+        "train/cat/part.jpg": "yes",
+        "train/dog/marked.png": "no",
+    }
+
+
+def test_an_image_that_is_spared_is_marked_so_and_its_label_is_not_doubted(data_set):
+    doubted = data_set.suspect_labels()[0]["id"]
+    data_set.keep_copies({doubted: False})
+    assert doubted not in [one["id"] for one in data_set.suspect_labels()]
+    assert [one["id"] for one in data_set.outliers(min_score=0) if one["is_spared"]] == [doubted]
+
+
+def test_an_original_is_no_copy_of_its_crop(data_set, tmp_path):
+    detailed(6).crop((10, 5, 150, 120)).save(tmp_path / "set/test/cat/cut.png")
+    data_set.index()
+    (group,) = (group for group in data_set.duplicates() if "train/cat/6.png" in group)
+    assert group.reasons["train/cat/6.png"].startswith("It has a part in common with test/cat/cut.png")

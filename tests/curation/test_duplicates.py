@@ -181,3 +181,40 @@ def test_a_copy_is_kept_only_for_a_label_that_would_be_lost(empty, photos):
         "same.png": "It is a copy of 0.png.",
         "other.png": "It is a copy of 0.png, but has another label of kind.",
     }
+
+
+@pytest.fixture
+def twins(empty, photos):
+    """A photo, an identical file and a smaller copy, all with the same tags, and a review of those."""
+    shutil.copy(photos / "0.png", photos / "same.png")
+    Image.open(photos / "0.png").reduce(2).save(photos / "half.png")
+    os.utime(photos / "0.png", (1, 1))
+    labels = {"image": ["0.png", "same.png", "half.png"], "tags": ["sea|trees", "trees; sea", "sea|trees"]}
+    empty.index(photos, labels=pd.DataFrame(labels))
+    return empty.review("tags", vocabulary={"tags": ["sea", "sunset", "trees"]})
+
+
+@pytest.mark.parametrize(
+    ("answered", "tags", "kept"),
+    [
+        ("0.png", ["sea", "trees"], ["0.png"]),
+        ("half.png", ["sea", "trees"], ["0.png"]),
+        ("0.png", ["sunset"], ["0.png"]),
+        ("0.png", [], ["0.png"]),
+        ("same.png", ["sunset"], ["same.png"]),
+        ("half.png", ["sunset"], ["0.png", "half.png"]),
+        ("half.png", [], ["0.png", "half.png"]),
+    ],
+)
+def test_an_answer_keeps_a_copy_only_if_its_correction_would_be_lost(
+    empty, twins, tmp_path, caplog, answered, tags, kept
+):
+    twins.answer({answered: {"tags": tags}})
+    assert [group.keep for group in empty.duplicates()] == [kept]
+    empty.export_dataset(tmp_path / "out")
+    assert ("with different labels: 0.png and half.png" in caplog.text) == (len(kept) == 2)
+
+
+def test_a_copy_with_an_answer_of_yes_or_no_is_kept(empty, twins):
+    empty.review("good", like="1.png").answer({"half.png": True})
+    assert [group.keep for group in empty.duplicates()] == [["0.png", "half.png"]]

@@ -11,7 +11,7 @@ from rasters import pixels, write
 
 import pliant
 from pliant._base.files import content_hash
-from pliant._base.tags import tags_of
+from pliant._base.tags import tags_of, with_one_separator
 
 TABLES = {"imagefolder": "metadata.csv", "coco": "annotations.json", "label-studio": "tasks.json"}
 DROPPED = {"train/cat/part.jpg", "train/dog/marked.png", "train/cat/small.png", "train/dog/13.png"}
@@ -249,3 +249,15 @@ def test_label_studio_validates_the_tasks(checked, tmp_path):
         assert interface.validate_prediction(task["predictions"][0], return_errors=True) == []
     tasks[0]["predictions"][0]["result"][0]["value"]["choices"] = ["no such word"]
     assert not interface.validate_prediction(tasks[0]["predictions"][0])
+
+
+def test_answered_tags_are_written_with_the_separator_of_the_table(data_set, tmp_path):
+    data_set.add_labels(pd.DataFrame({"image": data_set.ids, "tags": "sea|trees"}))
+    review = data_set.review("tags", vocabulary={"tags": ["sea", "sunset", "trees"]})
+    review.answer({CORRECTED: {"tags": ["sea", "sunset"]}})
+    data_set.export_dataset(tmp_path / "out")
+    assert set(pd.read_csv(tmp_path / "out/train/metadata.csv")["tags"]) == {"sea|trees", "sea|sunset"}
+
+
+def test_no_separator_joins_two_numbers():
+    assert list(with_one_separator({"a,b": 5, "1|2": 1}).values()) == ["a, b", "1, 2"]

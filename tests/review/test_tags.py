@@ -189,3 +189,9 @@ def test_info_counts_how_often_tags_are_given(land, cli):
     land.label()
     given = sum(len(one["tags"]) for one in land.truth().values())
     assert f"tags: 3 tags, given {given} times" in cli("info", "-c", land.collection.path).out
+
+
+def test_a_table_contradicts_no_answer_by_its_order_or_its_separator(land, review, caplog):
+    review.answer({"0": {"tags": ["sea", "trees"]}, "1": {"tags": ["sea"]}})
+    land.label(**{"0": "trees|sea", "1": "sea|trees"})
+    assert "Kept 1 answer from reviews that the table contradicts, such as for 1." in caplog.text

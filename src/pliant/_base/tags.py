@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from contextlib import suppress
 
 _SEPARATOR = re.compile(r"[;|]|,(?!\d)|(?<!\d),")  # a comma between digits is a part of a number
+_SPACED_SEPARATOR = re.compile(f" ?(?:{_SEPARATOR.pattern}) ?")
 _LIST_OF_TEXTS = re.compile(r"""\[\s*(["'].*["']\s*)?\]""")  # as JSON or Python writes one into a cell of CSV
 _MAX_LIST_CHARACTERS = 10_000
 _RECURRING_SHARE = 0.5
@@ -19,6 +20,26 @@ def tags_of(label: str) -> list[str]:
 
 def as_label(tags: Iterable[str]) -> str:
     return ", ".join(dict.fromkeys(filter(None, tags)))
+
+
+def same_label(first: str | None, second: str | None) -> bool:
+    """The order of tags is no difference, and neither is what stands between them."""
+    return first == second or set(tags_of(first or "")) == set(tags_of(second or ""))
+
+
+def with_one_separator(counts: Mapping[str, int]) -> dict[str, str]:
+    """Return each label of a factor as it is written with the commonest separator, given how many images have each."""
+    separators: Counter[str] = Counter()
+    for label, count in counts.items():
+        if found := _SPACED_SEPARATOR.search(label):
+            separators[found[0]] += count
+    if len(separators) < 2:
+        return {label: label for label in counts}
+    commonest = max(separators, key=separators.__getitem__)
+    respelt = {label: commonest.join(tags_of(label)) for label in counts}
+    if all(same_label(*pair) for pair in respelt.items()):  # a bare comma would join two numbers
+        return respelt
+    return {label: as_label(tags_of(label)) for label in counts}
 
 
 def without_brackets(cell: str) -> str:

@@ -16,10 +16,17 @@ from pliant._curation.leaks import LEAK_COLUMNS
 from pliant._curation.outliers import KINDS, OUTLIER_COLUMNS
 from pliant._curation.suspects import SUSPECT_COLUMNS
 from pliant._io.tables.csv_output import Cell
-from pliant._output.checks_report import checks_report, group_strips, leak_strips, outlier_strips, suspect_strips
+from pliant._output.checks_report import (
+    checks_report,
+    group_strips,
+    leak_strips,
+    mended_text,
+    outlier_strips,
+    suspect_strips,
+)
 from pliant._output.contact_sheet import MAX_HITS, write_contact_sheet
 from pliant._output.report import report_outputs, report_paths, write_report
-from pliant._output.tables import group_rows
+from pliant._output.tables import group_rows, in_words
 
 _PROBABILITY_DECIMALS = 6
 _MAX_SHEET_GROUPS = 30
@@ -122,7 +129,7 @@ def leaks(
         write_contact_sheet(sheet, leak_strips(opened, opened if other is None else other, records[:_MAX_SHEET_GROUPS]))
         tell(f"Drew {sheet}, with {count_of(len(records[:_MAX_SHEET_GROUPS]), 'pair')}.")
     _show_records(LEAK_COLUMNS, records, as_json, csv)
-    tell(f"Leaks: {len(records):,}.")
+    tell(f"Leaks: {len(records):,}. {mended_text(records)}" if records else "Leaks: 0.")
 
 
 def inspect(
@@ -153,7 +160,7 @@ def _opened_with_decisions(collection: Path, keep: list[str] | None, spare: list
 
 
 def _show_records(header: Sequence[str], records: list[dict[str, Any]], as_json: bool, csv: Path | None) -> None:
-    rows = [[_rounded(record[name]) for name in header] for record in records]
+    rows = [[in_words(_rounded(record[name])) for name in header] for record in records]
     _show(header, rows, records if as_json else None, csv)
 
 

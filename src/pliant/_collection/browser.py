@@ -93,11 +93,6 @@ class Browser:
         with self._database.reading() as reader:
             return len(reader.label_counts().get(SPLIT_FACTOR, ())) > 1
 
-    def kept_or_not(self) -> dict[str, bool]:
-        """Return what a person has decided of copies and outliers, by id."""
-        with self._database.reading() as reader:
-            return reader.copy_decisions()
-
     def id_prefixes(self) -> dict[Path, str]:
         """Return, for each source's folder, what its items' ids begin with."""
         with self._database.reading() as reader:

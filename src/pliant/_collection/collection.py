@@ -549,8 +549,8 @@ class Collection:
         """Return up to `k` labels that are probably wrong, the least likely first.
 
         Each dictionary has the image's ``id``, the ``factor``, its ``label`` with that label's ``probability``, and a
-        ``suggestion`` with its ``suggestion_probability``. Labels that were answered in a review are left out.
-        For a factor of tags, the suggestion is the whole list.
+        ``suggestion`` with its ``suggestion_probability``. Labels that were answered in a review are left out, and so
+        are images that you can spare. For a factor of tags, the suggestion is the whole list.
 
         Parameters
         ----------
@@ -578,7 +578,8 @@ class Collection:
         """Return the pairs of the same or nearly the same picture in two splits, the closest first.
 
         Each dictionary has an image's ``id`` and ``split``, the ``other`` image with its ``other_split``, and their
-        ``kind`` as for `duplicates`. The other is that in the test or validation split, if there is one.
+        ``kind`` as for `duplicates`. The other is that in the test or validation split, if there is one. A leak
+        ``is_mended`` if an export leaves one side of it out.
 
         Parameters
         ----------
@@ -601,6 +602,8 @@ class Collection:
         self, k: int = 100, *, kinds: str | Iterable[str] | None = None, min_score: float = 1
     ) -> list[dict[str, Any]]:
         """Return up to `k` images that stand out, the worst first, each with its ``id``, ``kind`` and ``score``.
+
+        One ``is_spared`` if you have told `keep_copies` that you do not want it.
 
         Parameters
         ----------

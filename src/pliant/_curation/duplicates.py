@@ -11,15 +11,16 @@ import numpy as np
 
 from pliant._base.errors import PliantError
 from pliant._base.files import real_path
+from pliant._base.tags import same_label
 from pliant._curation.pairs import Kind, connected, kind_between, near_pairs, related_photos
 from pliant._io.folder_labels import SPLIT_SYNONYMS
 from pliant._io.images import image_size, suffix_of
 from pliant._io.photos.raw import RAW_SUFFIXES
 from pliant._search.copies import SIMILAR, Photo, Photos
 from pliant._search.query import unknown_id
-from pliant._store.parking import has_answers, has_work
+from pliant._store.parking import has_work, labels_before_answers
 from pliant._store.reader import Item, Reader
-from pliant._store.schema import FOLDER_FACTOR, SPLIT_FACTOR
+from pliant._store.schema import FOLDER_FACTOR, SPLIT_FACTOR, YES_OR_NO
 from pliant._store.vector_cache import VectorCache
 from pliant._store.writer import Writer
 
@@ -41,7 +42,9 @@ class Duplicates(list[str]):
         a retouch. It is ``"similar"`` if only embeddings were compared. Those may be of different things.
     keep : list of str
         The ids to keep: as `Collection.keep_copies` was told, and otherwise as Pliant advises.
-        It is never empty: if all were turned down, the group is undecided, and all are kept.
+        It is never empty: if all were turned down, it has all, so that deleting the rest loses no picture.
+    left_out : list of str
+        The ids that an export leaves out: those that are not kept, or were turned down.
     reasons : dict
         For each id, why it is kept or not.
     splits : dict
@@ -56,6 +59,7 @@ class Duplicates(list[str]):
         super().__init__(advice)
         self.kind = kind
         self.keep = [key for key, one in advice.items() if one.is_kept]
+        self.left_out = [key for key in advice if key not in self.keep or not decisions.get(key, True)]
         self.reasons = {key: one.reason for key, one in advice.items()}
         self.splits = splits
         self.decisions = decisions
@@ -140,16 +144,21 @@ def with_advice(reader: Reader, groups: Iterable[Group]) -> list[Duplicates]:
     decisions = reader.copy_decisions()
     advised = []
     for group in groups:
-        kind = max(group.values(), key=get_args(Kind).index)
-        items = reader.describe(group)
-        if kind == "identical":  # those with labels or answers come first: theirs are the names that a catalogue knows
-            items.sort(key=lambda item: not has_work(reader, item.id))
+        kind = _loosest(group.values())
+        # Of identical files, the answered ones come first, and then those whose names a table of labels knows.
+        items = reader.describe(item for item in group if group[item] == "identical")
+        items.sort(key=lambda item: (not labels_before_answers(reader, item.id), not has_work(reader, item.id)))
+        items += reader.describe(item for item in group if group[item] != "identical")
         own = {item.id: decisions[item.id] for item in items if item.id in decisions and kind != "similar"}
         kinds = dict(zip(reader.keys_of(np.array(list(group))), group.values(), strict=True))
         advice = _advice(reader, items, kinds, own)
         splits = {item.id: item.labels[SPLIT_FACTOR] for item in items if SPLIT_FACTOR in item.labels}
         advised.append(Duplicates(kind, advice, splits, own))
     return advised
+
+
+def _loosest(kinds: Iterable[Kind]) -> Kind:
+    return max(kinds, key=get_args(Kind).index)
 
 
 def split_rank(split: str | None) -> int:
@@ -177,25 +186,42 @@ def _advice(
     def of_other(item: Item) -> Advice:
         kind = kinds[item.id]
         if best is not items[0]:  # each kind says how an image is related to the first
-            kind = "nearly the same" if "nearly the same" in (kind, kinds[best.id]) else "same picture"
-        relation = f"It {_RELATIONS.get(kind, 'is a copy of')} {best.id}"
+            kind = _loosest([kind, kinds[best.id]])
+        verb = _RELATIONS.get(kind, "is a copy of")
+        if kinds[best.id] == kind == "cropped":
+            verb = "has a part in common with"
+        relation = f"It {verb} {best.id}"
         if _split_of(item) and _split_of(best) and _split_of(item) != _split_of(best):
             return Advice(False, f"{relation}, which is in the split {best.labels[SPLIT_FACTOR]}.")
         if kind == "nearly the same":
             return Advice(True, f"{relation}, but the difference may matter.")
-        own_labels = {name: label for name, label in item.labels.items() if name not in (SPLIT_FACTOR, *item.guessed)}
-        differing = [name for name, label in own_labels.items() if best.labels.get(name) != label]
-        if stored := [name for name in differing if reader.label(item.id, name)]:
-            return Advice(True, f"{relation}, but has another label of {stored[0]}.")
-        if has_answers(reader, item.id) and not has_answers(reader, best.id):
-            return Advice(True, f"{relation}, but has answers in a review.")
-        if FOLDER_FACTOR in differing:
-            return Advice(False, f"{relation}, though its folder gives it another class.")
-        return Advice(False, f"{relation}.")
+        return _by_its_labels(reader, item, best, relation)
 
     merit = _merit(reader, wanted, best, kinds) if len(wanted) > 1 else "You can spare the others."
     advice = {item.id: Advice(True, merit) if item is best else of_other(item) for item in items}
     return advice | {key: Advice(is_kept, "You decided so.") for key, is_kept in decisions.items()}
+
+
+def _by_its_labels(reader: Reader, item: Item, best: Item, relation: str) -> Advice:
+    """Keep a copy for a label or an answer that the best one lacks, but not for a label that was corrected there."""
+    answered, answered_of_best = (labels_before_answers(reader, one.id) for one in (item, best))
+    factors = [name for name in {**item.labels, **answered} if name not in (SPLIT_FACTOR, YES_OR_NO, *item.guessed)]
+    differing = [name for name in factors if not same_label(item.labels.get(name), best.labels.get(name))]
+
+    def is_outdated(name: str) -> bool:
+        is_corrected = name in answered_of_best and name not in answered
+        return is_corrected and same_label(item.labels[name], answered_of_best[name])
+
+    stored = [name for name in differing if name in answered or reader.label(item.id, name)]
+    if lost := [name for name in stored if not is_outdated(name)]:
+        return Advice(True, f"{relation}, but has another label of {lost[0]}.")
+    if YES_OR_NO in answered and YES_OR_NO not in answered_of_best:
+        return Advice(True, f"{relation}, but has answers in a review.")
+    if stored:
+        return Advice(False, f"{relation}, whose label of {stored[0]} you have corrected.")
+    if FOLDER_FACTOR in differing:
+        return Advice(False, f"{relation}, though its folder gives it another class.")
+    return Advice(False, f"{relation}.")
 
 
 def _merit(reader: Reader, items: list[Item], best: Item, kinds: Mapping[str, Kind]) -> str:
@@ -204,6 +230,8 @@ def _merit(reader: Reader, items: list[Item], best: Item, kinds: Mapping[str, Ki
         return f"It is in the split {best.labels[SPLIT_FACTOR]}, which should stay as it is."
     if set(kinds.values()) != {"identical"}:
         return "It is the largest uncropped one, or the oldest of those."
+    if labels_before_answers(reader, best.id) and not all(labels_before_answers(reader, item.id) for item in items):
+        return "It has answers in a review."
     if has_work(reader, best.id) and not all(has_work(reader, item.id) for item in items):
         return "It has labels or answers."
     return "It is the oldest file."

@@ -6,16 +6,17 @@ import re
 import secrets
 import shutil
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import count
+from itertools import count, pairwise
 from pathlib import Path, PurePosixPath
 
 from pliant._base.errors import PliantError, gist, listing, unknown
 from pliant._base.files import real_path
-from pliant._base.tags import counted_by_tag, is_of_tags, tags_of
+from pliant._base.tags import counted_by_tag, is_of_tags, same_label, tags_of, with_one_separator
 from pliant._curation.duplicates import Duplicates
+from pliant._curation.leaks import leaks_between_splits
 from pliant._curation.suspects import label_verdicts, learnable_factors
 from pliant._io.boxes import Box, Boxes, read_boxes, yolo_boxes
 from pliant._io.datasets.writers import COCO, LABEL_STUDIO, WRITERS, ExportedImage, ExportedSet, Proposed
@@ -80,7 +81,7 @@ def require_room(folder: Path, layout: str, boxes: Sequence[Path], reader: Reade
 def export_dataset(
     workspace: Workspace,
     view: CollectionState,
-    groups: Iterable[Duplicates],
+    groups: Sequence[Duplicates],
     folder: Path,
     layout: str,
     box_files: Sequence[Path],
@@ -89,7 +90,7 @@ def export_dataset(
     reader = view.reader
     items = reader.describe(view.cache.items.tolist())
     boxes = _boxes(reader, box_files) if layout == COCO else {}
-    left_out = _left_out(items, groups, reader.copy_decisions(), boxes)
+    left_out = _left_out(items, groups, reader.spared(), boxes)
     kept = {item.id: item for item in items if item.id not in left_out}
     if not kept:
         raise PliantError(f"No image can be written. Of the first, the reason is: {left_out[items[0].id]}")
@@ -97,6 +98,9 @@ def export_dataset(
     counts = reader.label_counts()
     tagged = [factor for factor in counts if is_of_tags(factor, counts[factor])]
     images = _placed(list(kept.values()), has_class_folders=FOLDER_FACTOR not in tagged)
+    spellings = {factor: with_one_separator(counts[factor]) for factor in tagged}  # a table's, and an answer's
+    for image in images:
+        image.labels = {name: spellings[name][own] if name in tagged else own for name, own in image.labels.items()}
     words = {
         factor: sorted({word for label in own for word in (tags_of(label) if factor in tagged else [label])})
         for factor, own in counts.items()
@@ -108,6 +112,7 @@ def export_dataset(
         _give_boxes(images, boxes, reader)
     for note in unadopted_notes(reader, counts):
         _log.warning(note)
+    _warn_of_kept_copies(groups, kept, words)
 
     with _new_folder(folder) as partial:
         for image in images:
@@ -122,7 +127,7 @@ def export_dataset(
 
 
 def _left_out(
-    items: Sequence[Item], groups: Iterable[Duplicates], decisions: Mapping[str, bool], boxes: Boxes
+    items: Sequence[Item], groups: Iterable[Duplicates], spared: Iterable[str], boxes: Boxes
 ) -> dict[str, str]:
     """Return the reason for each id. A copy with more boxes than those that are kept stays too, unless it is a leak."""
     reasons = {}
@@ -131,11 +136,27 @@ def _left_out(
         for key in group:
             if key not in group.keep and (group.is_leak or len(boxes.get(key, ())) <= most_boxes):
                 reasons[key] = group.reasons[key]
-    reasons |= {key: "You decided so." for key, is_kept in decisions.items() if not is_kept}
+    reasons |= dict.fromkeys(sorted(spared), "You decided so.")
     reasons |= {item.id: "It is an imported vector, which has no picture." for item in items if item.picture is None}
     if missing := [item.id for item in items if item.path and item.id not in reasons and not item.path.is_file()]:
         raise PliantError(f"The files of {listing(missing, 3)} cannot be found. Bring the collection up to date first.")
     return reasons
+
+
+def _warn_of_kept_copies(groups: Sequence[Duplicates], kept: Mapping[str, Item], factors: Collection[str]) -> None:
+    """Name the leaks that stay, and the copies that are written with labels that disagree."""
+    if leaks := [leak["id"] for leak in leaks_between_splits(groups) if not leak["is_mended"]]:
+        _log.warning(
+            "Images that are written although another split has the same or a like one: %s.", listing(leaks, 5)
+        )
+    disputed = []
+    for group in (group for group in groups if group.kind != "similar"):
+        copies = [kept[key] for key in group if key in kept]
+        for first, other in pairwise(copies):
+            if not all(same_label(first.labels.get(name), other.labels.get(name)) for name in factors):
+                disputed.append(f"{first.id} and {other.id}")
+    if disputed:
+        _log.warning("Copies that are both written, with different labels: %s.", listing(disputed, 3))
 
 
 def _placed(items: Sequence[Item], *, has_class_folders: bool) -> list[ExportedImage]:
@@ -264,6 +285,6 @@ def _propose(
         image.proposals = {factor: own[row_of[image.id]] for factor, own in proposals.items()}
         for factor in (factor for factor in image.guessed if factor in words):
             other = image.proposals.get(factor)
-            agrees = other is not None and other.label == image.labels[factor]
+            agrees = other is not None and same_label(other.label, image.labels[factor])
             image.proposals[factor] = other if other and agrees else Proposed(image.labels[factor], 1 / 2)
     return {factor: sorted({*words.get(factor, ()), *lists.get(factor, ())}) for factor in {**words, **lists}}

@@ -13,17 +13,22 @@ from pliant._search.copies import SIMILAR, Photos
 from pliant._search.workspace import CollectionState
 from pliant._store.schema import SPLIT_FACTOR
 
-LEAK_COLUMNS = ("id", "split", "other", "other_split", "kind")
+LEAK_COLUMNS = ("id", "split", "other", "other_split", "kind", "is_mended")
 
 
 def leaks_between_splits(groups: Iterable[Duplicates]) -> list[dict[str, Any]]:
-    """Return each image that is in another split than the held-out one of its group."""
+    """Return each image that is in another split than the held-out one of its group.
+
+    A leak `is_mended` if an export leaves that image out, or every one of its group that is in another split.
+    """
     leaks = []
     for group in groups:
         names = {key: SPLIT_SYNONYMS.get(split, split) for key, split in group.splits.items()}
         held_out = min(names, key=lambda key: split_rank(names[key]), default="")
         for key in (key for key in names if names[key] != names[held_out]):
-            values = (key, group.splits[key], held_out, group.splits[held_out], group.kind)
+            others = {other for other in names if names[other] != names[key]}
+            is_mended = key in group.left_out or others.issubset(group.left_out)
+            values = (key, group.splits[key], held_out, group.splits[held_out], group.kind, is_mended)
             leaks.append(dict(zip(LEAK_COLUMNS, values, strict=True)))
     return _closest_first(leaks)
 
@@ -56,9 +61,12 @@ def leaks_between(own: CollectionState, other: CollectionState, *, is_same_model
     pairs = sorted(kinds)
     firsts = own.reader.describe(int(own.cache.items[first]) for first, _ in pairs)
     seconds = other.reader.describe(int(other.cache.items[second - count]) for _, second in pairs)
+    spared, spared_there = own.reader.spared(), other.reader.spared()
     leaks = []
     for pair, first, second in zip(pairs, firsts, seconds, strict=True):
-        values = (first.id, first.labels.get(SPLIT_FACTOR), second.id, second.labels.get(SPLIT_FACTOR), kinds[pair])
+        split, other_split = first.labels.get(SPLIT_FACTOR), second.labels.get(SPLIT_FACTOR)
+        is_mended = first.id in spared or second.id in spared_there
+        values = (first.id, split, second.id, other_split, kinds[pair], is_mended)
         leaks.append(dict(zip(LEAK_COLUMNS, values, strict=True)))
     return _closest_first(leaks)
 

@@ -21,7 +21,7 @@ from pliant._search.ranking import highest
 from pliant._search.workspace import CollectionState
 
 UNLIKE = "unlike the rest"
-OUTLIER_COLUMNS = ("id", "kind", "score")
+OUTLIER_COLUMNS = ("id", "kind", "score", "is_spared")
 
 _NEIGHBOURS = 20  # more than the few strays that come from one place, and so are one another's nearest
 _MAX_COMPARED = 20_000  # images, among which the neighbours are found
@@ -93,7 +93,8 @@ def worst_outliers(
     kinds = np.array(list(scores))[table[:, ranked].argmax(axis=0)]
     if "blank" in scores:
         kinds[scores["blank"][ranked] >= _SURELY_BLANK] = "blank"
-    rows = zip(view.reader.keys_of(view.cache.items[ranked]), kinds.tolist(), worst[ranked].tolist(), strict=True)
+    keys, spared = view.reader.keys_of(view.cache.items[ranked]), view.reader.spared()
+    rows = zip(keys, kinds.tolist(), worst[ranked].tolist(), [key in spared for key in keys], strict=True)
     return [dict(zip(OUTLIER_COLUMNS, row, strict=True)) for row in rows]
 
 

@@ -58,10 +58,12 @@ def suspect_labels(view: CollectionState, factors: Iterable[str] | None, count: 
     """Return the `count` least likely labels, as `Collection.suspect_labels` describes them."""
     columns = view.reader.label_columns(with_guesses=False)
     answered = {(answer.item, answer.factor) for answer in answers_about_factors(view.reader)}  # a person has looked
+    spared = {view.reader.find(key) for key in view.reader.spared()}
     suspects = []
     for factor, verdicts in label_verdicts(view, columns, _factors_to_check(columns, factors)).items():
         for index in np.flatnonzero(verdicts.is_doubted).tolist():
-            if (int(view.cache.items[index]), factor) not in answered:
+            item = int(view.cache.items[index])
+            if (item, factor) not in answered and item not in spared:
                 suspects.append((float(verdicts.of_label[index]), factor, index, verdicts))
 
     records = []

@@ -13,7 +13,7 @@ from pliant._curation.leaks import leaks_between_splits
 from pliant._io.tables.own_columns import NONE_OF_THESE
 from pliant._output.contact_sheet import Strip, Tile, sheet_bytes
 from pliant._output.report import Block, Note, Picture, Report, Section, Table
-from pliant._output.tables import group_rows
+from pliant._output.tables import group_rows, in_words
 
 Records = Sequence[dict[str, Any]]
 
@@ -56,7 +56,11 @@ def _correction(suspect: dict[str, Any]) -> str:
 
 
 def outlier_strips(collection: Collection, outliers: Records) -> list[Strip]:
-    return [_strip(collection, "Images that stand out", outliers, "{kind}, {score:.1f}".format_map)]
+    return [_strip(collection, "Images that stand out", outliers, _oddity)]
+
+
+def _oddity(outlier: dict[str, Any]) -> str:
+    return "{kind}, {score:.1f}".format_map(outlier) + (", spare" if outlier["is_spared"] else "")
 
 
 def group_strips(collection: Collection, groups: Sequence[Duplicates]) -> list[Strip]:
@@ -64,7 +68,8 @@ def group_strips(collection: Collection, groups: Sequence[Duplicates]) -> list[S
     for number, group in enumerate(groups, 1):
         tiles = []
         for item in collection.browser.items(group[:_MAX_DRAWN_COPIES]):
-            caption = ", ".join(filter(None, ["keep" if item.id in group.keep else "spare", group.splits.get(item.id)]))
+            verdict = "spare" if item.id in group.left_out else "keep"
+            caption = ", ".join(filter(None, [verdict, group.splits.get(item.id)]))
             tiles.append(Tile(item.picture, caption, item.id))
         strips.append(Strip(f"Group {number}, of {len(group):,} images: {group.kind}", [], tiles))
     return strips
@@ -94,12 +99,14 @@ def _section(title: str, text: str, name: str, records: Records, strips: list[St
         return Section(f"{title}: none", ["The check has found nothing."])
     blocks: list[Block] = [text]
     if any(tile.picture for strip in strips for tile in strip.hits):
-        blocks.append(
-            Picture("The first of them, or all if they are few.", sheet_bytes(strips, "JPEG", _COLUMNS), "jpeg")
-        )
-    rows = [{column: "" if cell is None else cell for column, cell in record.items()} for record in records]
+        blocks.append(Picture("The first pictures of this check.", sheet_bytes(strips, "JPEG", _COLUMNS), "jpeg"))
+    rows = [{column: "" if cell is None else in_words(cell) for column, cell in record.items()} for record in records]
     blocks.append(Table(name, "", rows, decimals=decimals, max_page_rows=_MAX_PAGE_ROWS))
     return Section(title, blocks)
+
+
+def mended_text(leaks: Records) -> str:
+    return f"An export mends {sum(leak['is_mended'] for leak in leaks):,} of them."
 
 
 def _counted(records: Records, noun: str) -> str:
@@ -133,7 +140,7 @@ def _outliers(collection: Collection) -> Section:
 
 def _duplicates(collection: Collection, groups: Sequence[Duplicates]) -> Section:
     header, rows = group_rows(groups)
-    spares = sum(len(group) - len(group.keep) for group in groups)
+    spares = sum(len(group.left_out) for group in groups)
     text = f"{len(rows):,} images are in {count_of(len(groups), 'group')}. An export leaves out {spares:,} of them."
     records = [dict(zip(header, row, strict=True)) for row in rows]
     return _section("Duplicates", text, "duplicates", records, group_strips(collection, groups[:_MAX_DRAWN_GROUPS]))
@@ -145,6 +152,7 @@ def _leaks_between_splits(collection: Collection, groups: Sequence[Duplicates]) 
     leaks = leaks_between_splits(groups)
     text = (
         f"The check found {count_of(len(leaks), 'image')} in two splits, which flatters a model: {_by(leaks, 'kind')}."
+        f" {mended_text(leaks)}"
     )
     strips = leak_strips(collection, collection, leaks[:_MAX_DRAWN_GROUPS])
     return _section("Leaks between splits", text, "leaks", leaks, strips)
@@ -153,5 +161,6 @@ def _leaks_between_splits(collection: Collection, groups: Sequence[Duplicates]) 
 def _leaks_into(collection: Collection, other: Collection) -> Section:
     leaks = [leak | {"collection": other.path.stem} for leak in collection.leaks(other)]
     text = f"The check found {count_of(len(leaks), 'pair')} with an image in each collection: {_by(leaks, 'kind')}."
+    text += f" {mended_text(leaks)}"
     strips = leak_strips(collection, other, leaks[:_MAX_DRAWN_GROUPS])
     return _section(f"Leaks into {other.path.stem}", text, "leaks", leaks, strips)

@@ -26,6 +26,13 @@ def terminal_table(header: Sequence[str], rows: Sequence[Sequence[Cell]], decima
     return table
 
 
+def in_words(cell: Cell) -> Cell:
+    """Return True and False as yes and no, and any other cell as it is."""
+    if isinstance(cell, bool):
+        return "yes" if cell else "no"
+    return cell
+
+
 def cell_string(cell: Cell, decimals: int) -> str:
     if isinstance(cell, float):
         return f"{cell:.{decimals}f}"
@@ -77,11 +84,17 @@ def guess_rows(factors: Sequence[str], images: Sequence[dict[str, Any]]) -> tupl
 def group_rows(groups: Sequence[Duplicates]) -> tuple[list[str], list[list[Cell]]]:
     """Return the header and rows of a table of groups of copies, with a row for each image."""
     rows: list[list[Cell]] = [
-        [number, key, group.kind, "yes" if key in group.keep else "no", group.reasons[key]]
+        [number, key, group.kind, _keep_cell(key, group), group.reasons[key]]
         for number, group in enumerate(groups, 1)
         for key in group
     ]
     return ["group", "id", "kind", "keep", "why"], rows
+
+
+def _keep_cell(key: str, group: Duplicates) -> str:
+    if key not in group.keep:
+        return "no"
+    return "on disk only" if key in group.left_out else "yes"
 
 
 def evaluation_rows(records: Sequence[dict[str, Any]]) -> tuple[list[str], list[list[Cell]]]:

@@ -23,7 +23,6 @@ from pliant._search.query import unknown_id
 from pliant._store.cells import CELL, CELL_SIDE, ITEM, OBJECT, find_cells
 from pliant._store.reader import Item, Reader
 from pliant._store.reviews import (
-    YES_OR_NO,
     NewAnswer,
     Points,
     StoredReview,
@@ -34,6 +33,7 @@ from pliant._store.reviews import (
     answers_of,
     answers_with_receipt,
 )
+from pliant._store.schema import YES_OR_NO
 
 MAX_OBJECTS = 2_000  # in one image
 

@@ -17,7 +17,8 @@ from pliant._search.search import ImageSearch, Search
 from pliant._search.workspace import COMPOSER, CollectionState, Workspace
 from pliant._store.cells import ITEM
 from pliant._store.review_file import Lessons, Start
-from pliant._store.reviews import YES_OR_NO, NewAnswer, Value
+from pliant._store.reviews import NewAnswer, Value
+from pliant._store.schema import YES_OR_NO
 
 _SAME_VECTOR = 0.9999  # cosine
 _MAX_FROZEN_ANSWERS = 1_500  # the latest

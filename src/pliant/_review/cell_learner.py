@@ -11,7 +11,7 @@ from pliant._learn.kernel import Kernel, KernelClassifier, Scaling
 from pliant._learn.yes_or_no import YES
 from pliant._review.question import Question
 from pliant._store.review_file import Lessons, Start
-from pliant._store.reviews import YES_OR_NO
+from pliant._store.schema import YES_OR_NO
 
 WAS, IS = "was", "is"  # the factors of the first guesses of a change: the minus words, and the plus words
 DOUBTED = "doubted"  # that of a thing which the collection seems to lack; its guesses only rank the cells

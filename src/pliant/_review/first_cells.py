@@ -22,7 +22,8 @@ from pliant._search.search import ImageSearch, Search
 from pliant._search.workspace import Workspace
 from pliant._store.cells import items_of
 from pliant._store.review_file import Lessons, Start
-from pliant._store.reviews import YES_OR_NO, Value
+from pliant._store.reviews import Value
+from pliant._store.schema import YES_OR_NO
 
 _CANDIDATES = 4_000  # among which places are chosen
 _PLACES = 48  # that are embedded

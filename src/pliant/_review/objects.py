@@ -22,7 +22,8 @@ from pliant._review.state import ReviewState
 from pliant._store.cells import tile_grid
 from pliant._store.reader import Reader
 from pliant._store.review_file import Lessons, Start
-from pliant._store.reviews import YES_OR_NO, Value
+from pliant._store.reviews import Value
+from pliant._store.schema import YES_OR_NO
 
 Mask = NDArray[np.bool_]
 

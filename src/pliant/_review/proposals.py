@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from pliant._base.errors import unknown
-from pliant._base.tags import tags_of
+from pliant._base.tags import same_label
 from pliant._base.text import fold_label
 from pliant._base.vectors import Ints
 from pliant._io.tables.own_columns import NONE_OF_THESE
@@ -109,9 +109,4 @@ def corrections(state: ReviewState) -> list[dict[str, Any]]:
         of_folder = reader.folder_label(key) if factor == FOLDER_FACTOR else None
         values = (key, factor, label or of_folder, reader.label(key, factor) or of_folder)
         records.append(dict(zip(CORRECTION_COLUMNS, values, strict=True)))
-    return [record for record in records if record["was"] and _differ(record["was"], record["now"] or "")]
-
-
-def _differ(first: str, second: str) -> bool:
-    """The order of tags is no difference."""
-    return set(tags_of(first)) != set(tags_of(second))
+    return [record for record in records if record["was"] and not same_label(record["was"], record["now"])]

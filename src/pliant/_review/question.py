@@ -18,7 +18,8 @@ from pliant._search.filters import Filters
 from pliant._search.request import in_one_line
 from pliant._search.workspace import FactorClasses
 from pliant._store.cells import CELL, ITEM, OBJECT
-from pliant._store.reviews import YES_OR_NO, Tags, Value
+from pliant._store.reviews import Tags, Value
+from pliant._store.schema import YES_OR_NO
 
 MAX_NAME_LENGTH = 100
 MAX_TAGS = 100  # each has a learner of its own

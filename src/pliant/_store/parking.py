@@ -20,6 +20,7 @@ import numpy as np
 
 from pliant._base.miniatures import is_retouch
 from pliant._store.reader import VECTOR_TYPE, Reader
+from pliant._store.schema import YES_OR_NO
 
 UNKNOWN_CONTENT = b""  # stands for a SHA-256 that is not on record
 
@@ -154,8 +155,14 @@ def has_work(reader: Reader, key: str) -> bool:
     return bool(reader.db.execute(f"SELECT {_HAS_WORK.format(key=':key')}", {"key": key}).fetchone()[0])
 
 
-def has_answers(reader: Reader, key: str) -> bool:
-    return reader.db.execute(f"SELECT 1 FROM answers WHERE {_OWN_ANSWERS}", {"key": key}).fetchone() is not None
+def labels_before_answers(reader: Reader, key: str) -> dict[str, str | None]:
+    """Return, for each factor that was answered about a photo, the label that it had before.
+
+    All answers that make no label, such as a yes or a cell's word, stand under the factor `YES_OR_NO`.
+    """
+    sql = f"""SELECT iif(part = '', factor, :other), replaced_label FROM answers
+              WHERE {_OWN_ANSWERS} AND factor IS NOT NULL ORDER BY id DESC"""
+    return dict(reader.db.execute(sql, {"key": key, "other": YES_OR_NO}).fetchall())
 
 
 def _item_has_work(reader: Reader, key: str, part: str) -> bool:

@@ -449,6 +449,10 @@ class Reader:
         """Return, for each factor that has any, how many items have a label that is a model's."""
         return dict(self.db.execute("SELECT factor, count(*) FROM adopted_item_labels WHERE NOT is_answer GROUP BY 1"))
 
+    def spared(self) -> set[str]:
+        """Return the keys of the photos that a person has turned down."""
+        return {key for key, is_kept in self.copy_decisions().items() if not is_kept}
+
     def copy_decisions(self) -> dict[str, bool]:
         """Return whether each photo is to be kept, if a person has decided that of its present content."""
         sql = """SELECT key, is_kept FROM copy_decisions AS decisions JOIN items USING (key)

@@ -11,10 +11,8 @@ import numpy as np
 from pliant._base.tags import as_label
 from pliant._store.cells import CELL, ITEM, OBJECT, cell_part, find_cells, is_cell, split_cells
 from pliant._store.reader import Reader
-from pliant._store.schema import NOT_DELETED
+from pliant._store.schema import NOT_DELETED, YES_OR_NO
 from pliant._store.writer import Writer
-
-YES_OR_NO = ""  # the factor of an answer to a question of yes or no
 
 Points = tuple[tuple[float, float], ...]  # columns and rows, in the pixels of a file
 

@@ -4,6 +4,7 @@ APPLICATION_ID = int.from_bytes(b"PLNT")
 PAGE_SIZE = 32768  # several vectors to a page, so that little space is lost
 FOLDER_FACTOR = "class"  # the factor whose labels are the names of the images' folders
 SPLIT_FACTOR = "split"  # that of the folders such as train and val
+YES_OR_NO = ""  # the factor of an answer to a question of yes or no
 NOT_DELETED = "+review IN (SELECT id FROM reviews WHERE name NOT LIKE '%/%')"  # a condition on answers
 
 SCHEMA = f"""

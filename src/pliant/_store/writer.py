@@ -11,6 +11,8 @@ from pathlib import Path
 from typing import Any
 
 from pliant._base.model import ModelCard
+from pliant._base.tags import same_label
+from pliant._base.text import count_of
 from pliant._base.vectors import Floats
 from pliant._store import parking
 from pliant._store.privacy import protect_secrets
@@ -270,15 +272,13 @@ class Writer(Reader):
             for key, factor, value in labels:
                 if (key, factor) not in answered:
                     yield key, factor, value
-                elif value is not None and value != self.label(key, factor):
+                elif value is not None and not same_label(value, self.label(key, factor)):
                     contradicted.append(key)
 
         cleared = self.replace_labels(unanswered())
         if contradicted:
-            count = f"{len(contradicted):,}"
-            _log.warning(
-                "Kept %s answers from reviews that the table contradicts, such as for %s.", count, contradicted[0]
-            )
+            count = count_of(len(contradicted), "answer")
+            _log.warning("Kept %s from reviews that the table contradicts, such as for %s.", count, contradicted[0])
         return cleared
 
     def replace_labels(self, labels: Iterable[tuple[str, str, str | None]]) -> int:

@@ -57,13 +57,8 @@ def collection_routes(service: Service) -> APIRouter:
     async def outliers(k: Annotated[int, Query(ge=1, le=limits.K)] = 100) -> dict[str, Any]:
         """The images that stand out, each with whether to `keep` it. That is null for all but photos."""
         found = await service.in_turn(lambda: collection.outliers(k))
-        decisions = collection.browser.kept_or_not()
         photos = {item.id for item in collection.browser.items(one["id"] for one in found) if item.is_photo}
-        return {
-            "outliers": [
-                one | {"keep": decisions.get(one["id"], True) if one["id"] in photos else None} for one in found
-            ]
-        }
+        return {"outliers": [one | {"keep": not one["is_spared"] if one["id"] in photos else None} for one in found]}
 
     @api.get("/duplicates")
     async def duplicates(min_similarity: float | None = None) -> dict[str, Any]:
