@@ -47,6 +47,7 @@ def test_a_missing_tag_is_added_in_the_check_of_labels(page, serve, tmp_path):
     tag(page, "2", "trees").click()
     page.keyboard.press("Control+Enter")
     expect(page.locator(".progress")).to_contain_text("1 label corrected")
+    assert page.get_by_role("button", name="Corrections as CSV").bounding_box()["width"] < 300
     assert collection.labels["tags"][2] == "sea, trees"
 
 

@@ -83,7 +83,7 @@ def leak_strips(collection: Collection, other: Collection, leaks: Records) -> li
         own, theirs = (
             (leak["split"], leak["other_split"]) if other is collection else (collection.path.stem, other.path.stem)
         )
-        tiles.append(Tile(second.picture, theirs, second.id, Tile(first.picture, f"{own}: {leak['kind']}", first.id)))
+        tiles.append(Tile(second.picture, theirs, second.id, Tile(first.picture, own, first.id)))
     return [Strip("The same or nearly the same picture", [], tiles)]
 
 
