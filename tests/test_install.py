@@ -14,7 +14,7 @@ pytestmark = pytest.mark.full
 TEST_TOOLS = ("pytest", "hypothesis", "pandas", "playwright", "tifffile")
 TESTS_WITHOUT_TORCH = (
     "tests/search/test_shortlist.py",
-    "tests/search/test_duplicates.py",
+    "tests/curation/test_duplicates.py",
     "tests/search/test_geography.py",
     "tests/io/test_layers.py",
     "tests/geo",
