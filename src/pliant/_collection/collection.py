@@ -579,7 +579,7 @@ class Collection:
 
         Each dictionary has an image's ``id`` and ``split``, the ``other`` image with its ``other_split``, and their
         ``kind`` as for `duplicates`. The other is that in the test or validation split, if there is one. A leak
-        ``is_mended`` if an export leaves one side of it out.
+        ``is_mended`` if an export leaves one side of it out, or between collections if you have spared one.
 
         Parameters
         ----------
