@@ -186,7 +186,15 @@ def test_a_slow_request_holds_up_no_search(url, collection, monkeypatch):
         has_begun.wait(30)
         assert call(url, "/api/search", {"like": ["top.png"]})[0] == 200
         may_end.set()
-    assert slow_answer.result()[1]["groups"] == [["waited"]]
+    assert slow_answer.result()[1] == {
+        "groups": [["waited"]],
+        "kinds": ["identical"],
+        "keep": [["waited"]],
+        "reasons": {"waited": ""},
+        "splits": {},
+        "leaks": [False],
+        "decisions": {},
+    }
 
 
 def test_a_huge_upload_is_thinned_before_it_is_copied(url, monkeypatch):
