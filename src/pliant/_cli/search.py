@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from pliant._base.errors import PliantError, listing
-from pliant._base.text import tidy
+from pliant._base.text import count_of, tidy
 from pliant._cli.console import is_standard_output, require_one_printer, save_csv, say, show_json, show_table, tell
 from pliant._cli.options import AsJson, CollectionPath, CsvPath, RuntimeName, SheetPath, Writes
 from pliant._cli.query import search_arguments, with_example_files, with_search_options
@@ -169,8 +169,7 @@ def _show_hits(hits: Hits, text: str) -> None:
     if len(hits):
         show_table(*hit_rows(hits))
         say()
-    count = "1 hit" if len(hits) == 1 else f"{len(hits):,} hits"
-    say(f"{count}; {summary_line(hits)}")
+    say(f"{count_of(len(hits), 'hit')}; {summary_line(hits)}")
     if hits.parsed is not None and was_split(tidy(text), hits.parsed):
         say(f"The text was read as {describe(hits.parsed)}.")
     if hits.explanation:

@@ -59,7 +59,7 @@ class Duplicates(list[str]):
         super().__init__(advice)
         self.kind = kind
         self.keep = [key for key, one in advice.items() if one.is_kept]
-        self.left_out = [key for key in advice if key not in self.keep or not decisions.get(key, True)]
+        self.left_out = [key for key, one in advice.items() if not (one.is_kept and decisions.get(key, True))]
         self.reasons = {key: one.reason for key, one in advice.items()}
         self.splits = splits
         self.decisions = decisions

@@ -294,9 +294,11 @@ class YesOrNoLearner:
 
 def _kernel(first: _Features, second: _Features, parameters: YesOrNoParameters) -> Floats:
     """Return the prior covariance (m, n) of f at m and at n images."""
+    of_query = parameters.prior_variance * np.outer(first.prior, second.prior)
+    if parameters.score_variance:  # only a review of tags has this term
+        of_query += parameters.score_variance * np.outer(first.z_scores, second.z_scores)
     return (
-        parameters.prior_variance * np.outer(first.prior, second.prior)
-        + parameters.score_variance * np.outer(first.z_scores, second.z_scores)
+        of_query
         + parameters.bias_variance
         + parameters.linear_variance * (first.smooth.T @ second.smooth)
         + parameters.local_variance * nearness(first.local, second.local, parameters.sharpness)

@@ -60,7 +60,7 @@ def outlier_strips(collection: Collection, outliers: Records) -> list[Strip]:
 
 
 def _oddity(outlier: dict[str, Any]) -> str:
-    return "{kind}, {score:.1f}".format_map(outlier) + (", spare" if outlier["is_spared"] else "")
+    return f"{outlier['kind']}, {outlier['score']:.1f}" + (", spare" if outlier["is_spared"] else "")
 
 
 def group_strips(collection: Collection, groups: Sequence[Duplicates]) -> list[Strip]:

@@ -190,13 +190,13 @@ def _tags_answer(item: int, factor: str, given: Any, question: Question, reader:
         given = tags_of(without_brackets(given))
     listed = [] if given is None else given if isinstance(given, Iterable) else [given]
     offered = list(enumerate((question.vocabulary or {})[factor]))
-    none = len(offered)
-    is_none_a_tag = question.words_of[factor].find(_NONE) is not None
+    classes = question.words_of[factor]
+    is_none_a_tag = classes.find(_NONE) is not None
     numbers = {
-        none if fold_label(str(tag)) == _NONE and not is_none_a_tag else _find_word(tag, factor, question)
+        classes.none if fold_label(str(tag)) == _NONE and not is_none_a_tag else _find_word(tag, factor, question)
         for tag in listed
     }
-    if none in numbers and len(numbers) > 1:
+    if classes.none in numbers and len(numbers) > 1:
         raise PliantError(f"An answer of {factor} names some tags and also none. Give one or the other.")
     tags = Tags(
         shown=tuple(tag for number, tag in offered if number in numbers),
@@ -204,7 +204,7 @@ def _tags_answer(item: int, factor: str, given: Any, question: Question, reader:
     )
     (record,) = reader.describe([item])
     label = "" if factor in record.guessed else record.labels.get(factor, "")
-    others = tuple(tag for tag in tags_of(label) if question.words_of[factor].find(tag) is None)
+    others = tuple(tag for tag in tags_of(label) if classes.find(tag) is None)
     return NewAnswer(item, factor, tags, other_tags=others)
 
 

@@ -3,7 +3,7 @@
 import { imageUrl } from "./api.js";
 import { h } from "./dom.js";
 
-const LARGE_SIZE = 1024; // pixels
+export const LARGE_SIZE = 1024; // the longer side, in pixels
 
 /** Build the picture of an item, as the API gives it. `properties` go to each `img`. */
 export function itemPicture(item, size, properties = {}) {

@@ -2,11 +2,10 @@
 
 import { byId, faint, h, redraw } from "../base/dom.js";
 import { showNotice } from "../base/notice.js";
-import { itemPicture } from "../base/pictures.js";
+import { itemPicture, LARGE_SIZE } from "../base/pictures.js";
 import { currentState, leaveState, recordState } from "../base/state.js";
 import { actionForKey, ACTIONS, firstClickOnly } from "./cards.js";
 
-const IMAGE_SIZE = 1024; // the longer side, in pixels
 const STEPS = { ArrowLeft: -1, ArrowRight: 1 };
 
 let card = null; // the one on show
@@ -94,7 +93,7 @@ function showCard(chosen) {
       stepButton("Next →", 1),
       h("button", { class: "close", onclick: close }, "Close"),
     ),
-    itemPicture({ id, ...JSON.parse(card.dataset.pair ?? "{}") }, IMAGE_SIZE, { alt: id }),
+    itemPicture({ id, ...JSON.parse(card.dataset.pair ?? "{}") }, LARGE_SIZE, { alt: id }),
     h("p", {}, id, " ", faint(facts)),
     h("div", { class: "lead" }, actionButtons),
   );

@@ -4,13 +4,13 @@ import { arrowKeyGrid } from "../base/arrow-keys.js";
 import { h } from "../base/dom.js";
 import { fileName } from "../base/format.js";
 import { menu, options } from "../base/menus.js";
-import { itemPicture } from "../base/pictures.js";
+import { itemPicture, LARGE_SIZE } from "../base/pictures.js";
 import { objectMarks } from "./marks.js";
 
 export const SCREENFUL = 12; // images
 
 /** For each size of the cards, the pixels on the longer side of their pictures. */
-export const SIZES = { small: 320, medium: 512, large: 1024 };
+export const SIZES = { small: 320, medium: 512, large: LARGE_SIZE };
 
 const UNCHOSEN = ""; // the value of a menu in which nothing is chosen
 export const NONE_OF_THESE = "none of these";
