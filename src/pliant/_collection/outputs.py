@@ -19,7 +19,7 @@ from pliant._geo.scenes.identity import members
 from pliant._geo.scenes.item_scene import ItemScene
 from pliant._io.folders import SUFFIXES
 from pliant._io.layers import layers_of, require_room_for_layer
-from pliant._review.answers import has_unstored_answers
+from pliant._review.table_answers import has_unstored_answers
 from pliant._store.database import Database, is_collection, is_part_of_collection
 from pliant._store.reader import Reader
 from pliant._store.scenes import every_scene

@@ -13,18 +13,10 @@ from pliant._io.layers import Layer
 from pliant._io.tables.csv_output import Cell
 from pliant._io.tables.own_columns import NONE_OF_THESE
 from pliant._output.contact_sheet import MAX_EXAMPLES, Strip, Tile, hit_tiles, write_contact_sheet
-from pliant._review.answers import (
-    ASKED_BY,
-    NUMBER,
-    PROPOSED,
-    VERSION,
-    answer_columns,
-    asker_text,
-    points_text,
-    version_text,
-)
+from pliant._review.answers import points_text
 from pliant._review.proposals import Proposal
 from pliant._review.question import Question
+from pliant._review.table_answers import ASKED_BY, NUMBER, PROPOSED, VERSION, answer_columns, asker_text, version_text
 from pliant._search.hits import Hits
 from pliant._store.cells import ITEM
 

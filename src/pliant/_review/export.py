@@ -16,9 +16,9 @@ from pliant._io.layers import CSV, DATE_COLUMNS, GEOJSON, GEOPACKAGE, Layer, cen
 from pliant._io.tables.own_columns import DECIDED_BY, MODEL, PERSON, PROBABILITY
 from pliant._learn.classifiers import UNKNOWN
 from pliant._learn.yes_or_no import YES
-from pliant._review.answers import answer_columns, columns_about
 from pliant._review.rasters import by_scene, dissolved
 from pliant._review.result import NO_AUDIT, Result, deciders, reported_probabilities, result_words
+from pliant._review.table_answers import answer_columns, columns_about
 from pliant._review.wording import describe_estimate
 from pliant._store.cells import ITEM, OBJECT
 from pliant._store.places import has_footprints

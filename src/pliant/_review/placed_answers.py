@@ -13,7 +13,9 @@ from pliant._geo.footprints import geometries
 from pliant._geo.gis_files import LAYER_SUFFIXES, Features, read_features, split_layer
 from pliant._io.tables.cells import cell_text
 from pliant._io.tables.own_columns import DECIDED_BY
-from pliant._review.answers import (
+from pliant._review.question import Question
+from pliant._review.state import ReviewState
+from pliant._review.table_answers import (
     ASKED_BY,
     PROPOSED,
     VERSION,
@@ -25,8 +27,6 @@ from pliant._review.answers import (
     require_asked_by,
     require_version,
 )
-from pliant._review.question import Question
-from pliant._review.state import ReviewState
 from pliant._search.workspace import CollectionState
 from pliant._store.cells import CELL, CELL_SIDE, OBJECT, TileGrid, items_of, tile_grid, unit_keys
 from pliant._store.places import all_footprints

@@ -13,8 +13,8 @@ from pliant._base.vectors import Floats, Ints
 from pliant._geo.areas import areas_of
 from pliant._io.layers import AREA_DECIMALS, Layer
 from pliant._learn.yes_or_no import YES
-from pliant._review.answers import answer_columns
 from pliant._review.result import Result, reported_probabilities
+from pliant._review.table_answers import answer_columns
 from pliant._store.cells import CELL_SIDE, split_cells
 from pliant._store.scenes import StoredScene
 

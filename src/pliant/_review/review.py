@@ -22,7 +22,7 @@ from pliant._indexing.on_ray import ray_blocks
 from pliant._io.layers import Layer, export_layer
 from pliant._learn.classifiers import UNKNOWN
 from pliant._review.adopting import adopted_labels
-from pliant._review.answers import checked_answers, new_in_table, read_answers, uncontested
+from pliant._review.answers import checked_answers, uncontested
 from pliant._review.asking import asks_nothing
 from pliant._review.audit import drawn_audits
 from pliant._review.box_answers import read_box_answers
@@ -37,6 +37,7 @@ from pliant._review.rasters import is_raster, result_rasters
 from pliant._review.report import is_report, result_report
 from pliant._review.result import NO_AUDIT, as_values, progress_of, values_of
 from pliant._review.starting import require_unit, start_review
+from pliant._review.table_answers import new_in_table, read_answers
 from pliant._review.teaching import load_review, saved_review
 from pliant._review.wording import review_html
 from pliant._search.request import Request, in_one_line, input_files
